@@ -1,0 +1,66 @@
+#!/bin/sh
+# Installs the packages that vmsnap needs and this machine lacks, with apt or Homebrew.
+# Usage: install-deps.sh [build|test|lint]...     each includes `build`, which is the default
+set -eu
+
+apt_packages() {
+    case $1 in
+    build)
+        echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
+            libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev
+        ;;
+    test) echo check g++ libjemalloc2 libmimalloc2.0 ;;
+    lint) echo check g++ clang-format clang-tidy shellcheck ;;
+    esac
+}
+
+brew_packages() {
+    case $1 in
+    build) echo pkgconf protobuf-c nng mbedtls zstd jansson ;;
+    test) echo check ;;
+    lint) echo check clang-format llvm shellcheck ;;
+    esac
+}
+
+apt_has() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
+brew_has() { [ -e "$brew_prefix/opt/$1" ]; }
+
+apt_install() {
+    as_root=
+    if [ "$(id -u)" -ne 0 ]; then
+        command -v sudo >/dev/null || { echo "Run this as root: apt-get install $*" >&2; exit 1; }
+        echo 'apt needs root, so sudo may ask for your password.'
+        as_root=sudo
+    fi
+    $as_root apt-get update -qq
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+brew_install() { brew install "$@"; }
+
+if [ "$(uname -s)" = Darwin ]; then
+    command -v brew >/dev/null || { echo 'Install Homebrew first: https://brew.sh' >&2; exit 1; }
+    manager=brew
+    brew_prefix=$(brew --prefix)
+elif command -v apt-get >/dev/null; then
+    manager=apt
+else
+    echo "There is no apt here, so nothing is installed. The build needs the equivalents of: $(apt_packages build)"
+    exit 0
+fi
+
+missing=
+for purpose in build "$@"; do
+    packages=$("${manager}_packages" "$purpose")
+    [ -n "$packages" ] || { echo "Unknown purpose \"$purpose\"; the top of $0 lists them." >&2; exit 2; }
+    for package in $packages; do
+        case "$missing " in *" $package "*) continue ;; esac
+        "${manager}_has" "$package" || missing="$missing $package"
+    done
+done
+
+if [ -n "$missing" ]; then
+    echo "Installing with $manager:$missing"
+    # shellcheck disable=SC2086 # a list of words
+    "${manager}_install" $missing
+fi

@@ -1,0 +1,30 @@
+# A stamp for each file, so that only what changed is checked again.
+
+FORMATTED := $(sort $(shell find agent common viewer tests deploy -name '*.[ch]' -o -name '*.cc'))
+SCRIPTS := .ci/run $(sort $(shell find deploy tests -name '*.sh'))
+TIDIED := $(filter %.c %.cc,$(foreach file,$(FORMATTED),$(if $(findstring /$(OTHER_OS)/,$(file)),,$(file))))
+STRICT := $(filter agent/% common/% viewer/%,$(TIDIED))
+
+.PHONY: lint lint-all format
+lint:
+	$(MAKE) --no-print-directory -j$(JOBS) -k lint-all
+
+lint-all: $(TIDIED:%=$(BUILD)/obj/lint/%.tidy) $(STRICT:%=$(BUILD)/obj/lint/%.strict)
+	clang-format --dry-run -Werror $(FORMATTED)
+	shellcheck $(SCRIPTS)
+	@echo 'lint: clean'
+
+tidy_flags = $(if $(filter %.cc,$(1)),$(filter-out -std=%,$(BASE_FLAGS)) -std=gnu++17,$(BASE_FLAGS)) $(TEST_CPPFLAGS)
+
+$(BUILD)/obj/lint/%.tidy: % .clang-tidy $(PROTO_STAMP)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(call tidy_flags,$<) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(CC) $(call tidy_flags,$<) -MM -MP -MT $@ -MF $@.d $<
+	@touch $@
+
+$(BUILD)/obj/lint/%.strict: % $(PROTO_STAMP)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(WARNINGS) -Werror -O2 -MMD -MP -MF $@.d -MT $@ -c -o $@ $<
+
+format:
+	clang-format -i $(FORMATTED)
