@@ -1,0 +1,179 @@
+#include "common/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/os.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+void vms_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+bool vms_write_all(int fd, const void *data, size_t size, const char *name, struct vms_error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)data + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return vms_fail_errno(err, "write", name);
+        done += (size_t)VMS_MAX(written, 0);
+    }
+    return true;
+}
+
+ssize_t vms_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got < 0 && errno != EINTR)
+            return -1;
+        if (got == 0)
+            break;
+        done += (size_t)VMS_MAX(got, 0);
+    }
+    return (ssize_t)done;
+}
+
+bool vms_read_file(const char *path, size_t limit, struct vms_buffer *out, struct vms_error *err)
+{
+    VMS_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return vms_fail_errno(err, "open", path);
+    for (size_t total = 0; total <= limit;) {
+        char chunk[16384];
+        ssize_t got = read(fd, chunk, sizeof chunk);
+        if (got == 0)
+            return true;
+        if (got < 0 && errno != EINTR)
+            return vms_fail_errno(err, "read", path);
+        vms_buffer_append(out, chunk, (size_t)VMS_MAX(got, 0));
+        total += (size_t)VMS_MAX(got, 0);
+    }
+    return vms_fail(err, VMS_ERR_INVALID, "check that it is the right file", "%s is larger than %s", path,
+                    vms_size_label(limit).text);
+}
+
+static bool make_folder(const char *path, struct vms_error *err)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 || mkdir(path, 0700) == 0 || errno == EEXIST)
+        return true;
+    return vms_fail_errno(err, "create", path);
+}
+
+bool vms_make_folders(const char *path, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *prefix = vms_strdup(path);
+    for (char *slash = strchr(prefix + (*prefix == '/'), '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (!make_folder(prefix, err))
+            return false;
+        *slash = '/';
+    }
+    return make_folder(path, err);
+}
+
+void vms_sync_parent(const char *path)
+{
+    VMS_AUTO_FREE char *folder = vms_format("%.*s.", (int)(vms_basename(path) - path), path);
+    VMS_AUTO_CLOSE int fd = open(folder, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        (void)vms_os_sync(fd);
+}
+
+bool vms_lock_file(const char *path, int *fd, struct vms_error *err)
+{
+    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (*fd < 0)
+        return vms_fail_errno(err, "open", path);
+    while (flock(*fd, LOCK_EX) != 0) {
+        if (errno != EINTR) {
+            vms_close(fd);
+            return vms_fail_errno(err, "lock", path);
+        }
+    }
+    return true;
+}
+
+char *vms_default_state_folder(void)
+{
+    const char *chosen = getenv("VMSNAP_HOME");
+    if (chosen && *chosen)
+        return vms_strdup(chosen);
+    if (geteuid() == 0)
+        return vms_strdup(vms_os_system_state_folder);
+    const char *home = getenv("HOME");
+    if (!home || !*home) {
+        const struct passwd *user = getpwuid(geteuid());
+        home = user ? user->pw_dir : ".";
+    }
+    return vms_os_user_state_folder(home);
+}
+
+bool vms_new_file_open(struct vms_new_file *file, const char *path, struct vms_error *err)
+{
+    *file = VMS_NEW_FILE_INIT;
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    /* Renaming over a device or a link would replace it. */
+    if (exists && !S_ISREG(status.st_mode)) {
+        file->path = vms_strdup(path);
+        file->fd = open(path, O_WRONLY | O_CLOEXEC);
+        return file->fd >= 0 || vms_fail_errno(err, "write", path);
+    }
+    struct stat link_status;
+    if (exists && lstat(path, &link_status) == 0 && S_ISLNK(link_status.st_mode))
+        file->path = realpath(path, NULL);
+    if (!file->path)
+        file->path = vms_strdup(path);
+
+    VMS_AUTO_FREE char *temporary =
+        vms_format("%.*s.vmsnap-partial-XXXXXX", (int)(vms_basename(file->path) - file->path), file->path);
+    file->fd = mkostemp(temporary, O_CLOEXEC);
+    if (file->fd < 0)
+        return vms_fail_errno(err, "create", path);
+    file->temporary_path = vms_strdup(temporary);
+    return true;
+}
+
+bool vms_new_file_commit(struct vms_new_file *file, struct vms_error *err)
+{
+    if (!file->temporary_path)
+        return true;
+    if (!vms_os_sync(file->fd) || rename(file->temporary_path, file->path) != 0)
+        return vms_fail_errno(err, "write", file->path);
+    free(file->temporary_path);
+    file->temporary_path = NULL;
+    vms_sync_parent(file->path);
+    return true;
+}
+
+void vms_new_file_deinit(struct vms_new_file *file)
+{
+    vms_close(&file->fd);
+    if (file->temporary_path)
+        unlink(file->temporary_path);
+    free(file->temporary_path);
+    free(file->path);
+    *file = VMS_NEW_FILE_INIT;
+}
+
+bool vms_replace_file(const char *path, const void *data, size_t size, struct vms_error *err)
+{
+    VMS_SCOPED(vms_new_file_deinit) struct vms_new_file file = VMS_NEW_FILE_INIT;
+    return vms_new_file_open(&file, path, err) && vms_write_all(file.fd, data, size, path, err) &&
+           vms_new_file_commit(&file, err);
+}
