@@ -1,0 +1,57 @@
+/* Records over a byte stream: TLS on the network, or a plain socket between our own processes. One thread at a time. */
+#pragma once
+
+#include "collector.pb-c.h"
+#include "common/base/message.h"
+#include "common/net/address.h"
+#include "common/net/identity.h"
+#include "common/snapshot/record.h"
+
+enum { VMS_PROTOCOL_VERSION = 1 };
+
+/* A peer that is busy sends progress, so this much silence means that it is gone. */
+#define VMS_PEER_TIMEOUT (30 * VMS_SECOND)
+#define VMS_NO_TIMEOUT UINT64_MAX
+
+struct vms_connection;
+struct vms_stream;
+
+/* Returns a connection only to an agent that proves it holds the expected key. Fails with VMS_ERR_UNREACHABLE or
+ * VMS_ERR_KEY_MISMATCH, whose hint the caller may improve. */
+bool vms_connection_dial(const struct vms_address *address, const struct vms_identity *identity,
+                         const struct vms_fingerprint *expected, struct vms_connection **out, struct vms_error *err);
+/* Learns an agent's fingerprint, and sends it nothing else. */
+bool vms_connection_probe(const struct vms_address *address, const struct vms_identity *identity,
+                          struct vms_fingerprint *out, struct vms_error *err);
+/* These own the socket or stream from now on. */
+struct vms_connection *vms_connection_over_socket(int fd);
+struct vms_connection *vms_connection_over_stream(struct vms_stream *stream);
+void vms_connection_destroy(struct vms_connection *connection);
+VMS_DEFINE_RELEASE(vms_connection)
+
+/* A lost peer is VMS_ERR_UNREACHABLE, a silent one VMS_ERR_TIMED_OUT, and one that talks nonsense VMS_ERR_PROTOCOL. */
+bool vms_connection_send(struct vms_connection *connection, const void *message, struct vms_error *err);
+bool vms_connection_send_record(struct vms_connection *connection, const struct vms_record *record,
+                                struct vms_error *err);
+/* The record lasts until the next receive. */
+bool vms_connection_receive(struct vms_connection *connection, uint64_t timeout_ns, struct vms_record *record,
+                            struct vms_error *err);
+/* Decodes a message record into the arena. */
+bool vms_record_message(const struct vms_record *record, const ProtobufCMessageDescriptor *type,
+                        struct vms_arena *arena, void *message_out, struct vms_error *err);
+
+/* What a caller does with the replies to one request. */
+struct vms_reply_handler {
+    /* Optional. Gets every reply but Error, Done included, which lasts only for the call. */
+    bool (*reply)(void *context, const Vms__Reply *reply, struct vms_error *err);
+    void *context;
+    struct vms_record_sink *batches; /* optional */
+};
+
+/* Sends the request and passes on what comes, up to Done; replies and records from a newer version are skipped. The
+ * peer's Error becomes ours, and only after that kind of failure can the connection be used again. */
+bool vms_connection_call(struct vms_connection *connection, const Vms__Request *request,
+                         const struct vms_reply_handler *handler, struct vms_error *err);
+/* The first call on a connection to an agent. A refusal is VMS_ERR_DENIED. *agent lives in the arena. */
+bool vms_connection_greet(struct vms_connection *connection, struct vms_arena *arena, Vms__Hello **agent,
+                          struct vms_error *err);

@@ -1,0 +1,94 @@
+#include "common/snapshot/columns.h"
+
+#include <string.h>
+
+_Static_assert(sizeof(Vms__LeakState) == sizeof(uint32_t), "leak states are gathered as 32-bit keys");
+
+/* Gathers one 32-bit member of each row, and returns the column's length: 0 if it is all zeros. */
+static size_t gather_keys(const void *first, size_t stride, size_t count, struct vms_arena *arena, uint32_t **column)
+{
+    uint32_t any = 0;
+    *column = vms_arena_alloc(arena, count, sizeof **column);
+    for (size_t i = 0; i < count; i++) {
+        memcpy(&(*column)[i], (const char *)first + i * stride, sizeof **column);
+        any |= (*column)[i];
+    }
+    return any ? count : 0;
+}
+
+void vms_blocks_encode(const struct vms_block *rows, size_t count, struct vms_arena *arena, Vms__Blocks *out)
+{
+    vms__blocks__init(out);
+    VMS_SET(out, kind, rows->kind);
+    out->n_gap = out->n_size = count;
+    out->n_age_delta = rows->age_ns == VMS_UNKNOWN ? 0 : count;
+    out->gap = vms_arena_alloc(arena, count, sizeof *out->gap);
+    out->size = vms_arena_alloc(arena, count, sizeof *out->size);
+    out->age_delta = vms_arena_alloc(arena, count, sizeof *out->age_delta);
+    uint64_t end = 0, age = 0;
+    for (size_t i = 0; i < count; i++) {
+        out->gap[i] = (int64_t)(rows[i].address - end);
+        out->size[i] = rows[i].size;
+        out->age_delta[i] = (int64_t)(rows[i].age_ns - age);
+        end = rows[i].address + rows[i].size;
+        age = rows[i].age_ns;
+    }
+    out->n_stack = gather_keys(&rows->stack, sizeof *rows, count, arena, &out->stack);
+    out->n_thread = gather_keys(&rows->thread, sizeof *rows, count, arena, &out->thread);
+    out->n_block_class = gather_keys(&rows->block_class, sizeof *rows, count, arena, &out->block_class);
+    out->n_leak = gather_keys(&rows->leak, sizeof *rows, count, arena, &out->leak);
+}
+
+void vms_totals_encode(const struct vms_total *rows, size_t count, struct vms_arena *arena, Vms__Totals *out)
+{
+    vms__totals__init(out);
+    VMS_SET(out, kind, rows->kind);
+    out->n_bytes = out->n_stack_delta = count;
+    out->n_count = rows->count == VMS_UNKNOWN ? 0 : count;
+    out->bytes = vms_arena_alloc(arena, count, sizeof *out->bytes);
+    out->count = vms_arena_alloc(arena, count, sizeof *out->count);
+    out->stack_delta = vms_arena_alloc(arena, count, sizeof *out->stack_delta);
+    for (size_t i = 0; i < count; i++) {
+        out->bytes[i] = rows[i].bytes;
+        out->count[i] = rows[i].count;
+        out->stack_delta[i] = (int64_t)rows[i].stack - (i ? rows[i - 1].stack : 0);
+    }
+    out->n_thread = gather_keys(&rows->thread, sizeof *rows, count, arena, &out->thread);
+    out->n_block_class = gather_keys(&rows->block_class, sizeof *rows, count, arena, &out->block_class);
+    out->n_leak = gather_keys(&rows->leak, sizeof *rows, count, arena, &out->leak);
+}
+
+bool vms_blocks_next(struct vms_block_cursor *cursor)
+{
+    const Vms__Blocks *blocks = cursor->blocks;
+    struct vms_block *row = &cursor->row;
+    if (cursor->next >= blocks->n_size)
+        return false;
+    size_t i = cursor->next++;
+    row->address += row->size + (uint64_t)blocks->gap[i];
+    row->size = blocks->size[i];
+    row->age_ns = blocks->n_age_delta ? row->age_ns + (uint64_t)blocks->age_delta[i] : VMS_UNKNOWN;
+    row->stack = blocks->n_stack ? blocks->stack[i] : 0;
+    row->thread = blocks->n_thread ? blocks->thread[i] : 0;
+    row->block_class = blocks->n_block_class ? blocks->block_class[i] : 0;
+    row->leak = blocks->n_leak ? (Vms__LeakState)blocks->leak[i] : VMS__LEAK_STATE__NOT_SCANNED;
+    row->kind = blocks->kind;
+    return true;
+}
+
+bool vms_totals_next(struct vms_total_cursor *cursor)
+{
+    const Vms__Totals *totals = cursor->totals;
+    struct vms_total *row = &cursor->row;
+    if (cursor->next >= totals->n_bytes)
+        return false;
+    size_t i = cursor->next++;
+    row->bytes = totals->bytes[i];
+    row->count = totals->n_count ? totals->count[i] : VMS_UNKNOWN;
+    row->stack += totals->n_stack_delta ? (uint32_t)totals->stack_delta[i] : 0;
+    row->thread = totals->n_thread ? totals->thread[i] : 0;
+    row->block_class = totals->n_block_class ? totals->block_class[i] : 0;
+    row->leak = totals->n_leak ? (Vms__LeakState)totals->leak[i] : VMS__LEAK_STATE__NOT_SCANNED;
+    row->kind = totals->kind;
+    return true;
+}

@@ -1,0 +1,44 @@
+/* Blocks and totals as rows, and their conversion to and from the columns that travel. */
+#pragma once
+
+#include "common/snapshot/sink.h"
+
+/* Keys are 0 for none. */
+struct vms_block {
+    uint64_t address, size;
+    uint64_t age_ns; /* or VMS_UNKNOWN */
+    uint32_t stack, thread, block_class;
+    Vms__BlockKind kind;
+    Vms__LeakState leak;
+};
+
+struct vms_total {
+    uint64_t bytes;
+    uint64_t count; /* or VMS_UNKNOWN */
+    uint32_t stack, thread, block_class;
+    Vms__BlockKind kind;
+    Vms__LeakState leak;
+};
+
+/* Rows that one element holds. */
+enum { VMS_COLUMN_ROWS = 16384 };
+
+/* The rows must agree in kind, and in whether age or count is known. The columns live in the arena. */
+void vms_blocks_encode(const struct vms_block *rows, size_t count, struct vms_arena *arena, Vms__Blocks *out);
+void vms_totals_encode(const struct vms_total *rows, size_t count, struct vms_arena *arena, Vms__Totals *out);
+
+/* Cursors over a checked element: `for (struct vms_block_cursor at = {.blocks = b}; vms_blocks_next(&at);) at.row` */
+struct vms_block_cursor {
+    const Vms__Blocks *blocks;
+    size_t next;
+    struct vms_block row;
+};
+
+struct vms_total_cursor {
+    const Vms__Totals *totals;
+    size_t next;
+    struct vms_total row;
+};
+
+bool vms_blocks_next(struct vms_block_cursor *cursor);
+bool vms_totals_next(struct vms_total_cursor *cursor);

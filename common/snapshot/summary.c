@@ -1,0 +1,152 @@
+#include "common/snapshot/summary.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+
+/* A summary has to fit in one reply, however many processes it covers. */
+enum { MOST_MISSING = 64 };
+
+#define ADD_KNOWN(message, field, value) VMS_SET_KNOWN(message, field, vms_add_known((message)->field, value))
+
+void vms_summary_complete(Vms__Summary *summary, struct vms_arena *arena)
+{
+    if (!summary->header)
+        summary->header = vms_message_new(arena, &vms__header__descriptor);
+    if (!summary->process)
+        summary->process = vms_message_new(arena, &vms__process__descriptor);
+    if (!summary->heap)
+        summary->heap = vms_message_new(arena, &vms__heap__descriptor);
+    if (!summary->regions)
+        summary->regions = vms_message_new(arena, &vms__region_total__descriptor);
+    if (!summary->regions->sum)
+        summary->regions->sum = vms_message_new(arena, &vms__region__descriptor);
+}
+
+/* Several processes may have different sources: "recorder+heap". */
+static void add_source(struct vms_arena *arena, char **sources, const char *source)
+{
+    if (source && !*sources)
+        *sources = vms_arena_strdup(arena, source);
+    else if (source && !strstr(*sources, source) && strlen(*sources) < 256)
+        *sources = vms_arena_format(arena, "%s+%s", *sources, source);
+}
+
+static void add_region(struct vms_region_sums *sums, const Vms__Region *region, uint64_t count)
+{
+    sums->count = vms_add(sums->count, count);
+    sums->size = vms_add(sums->size, region->size);
+    sums->resident = vms_add(sums->resident, region->resident);
+    sums->dirty = vms_add(sums->dirty, region->dirty);
+    sums->swapped = vms_add(sums->swapped, region->swapped);
+}
+
+static void close_process(struct vms_summarizer *summarizer)
+{
+    const struct vms_region_sums *sums = summarizer->listed.count ? &summarizer->listed : &summarizer->totalled;
+    Vms__RegionTotal *regions = summarizer->summary->regions;
+    if (summarizer->has_regions) {
+        ADD_KNOWN(regions, count, sums->count);
+        ADD_KNOWN(regions->sum, size, sums->size);
+        ADD_KNOWN(regions->sum, resident, sums->resident);
+        ADD_KNOWN(regions->sum, dirty, sums->dirty);
+        ADD_KNOWN(regions->sum, swapped, sums->swapped);
+    }
+    summarizer->listed = summarizer->totalled = (struct vms_region_sums){0};
+    summarizer->has_regions = false;
+}
+
+static void add_process(struct vms_summarizer *summarizer, const Vms__Process *process)
+{
+    Vms__Summary *summary = summarizer->summary;
+    if (!summary->process_count) {
+        Vms__Process brief = *process;
+        brief.n_argv = 0;
+        summary->process = vms_message_copy(&summarizer->arena, &brief);
+    }
+    VMS_SET(summary, process_count, summary->process_count + 1);
+    ADD_KNOWN(summary, footprint, process->footprint);
+}
+
+static void add_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
+{
+    Vms__Heap *sum = summarizer->summary->heap;
+    add_source(&summarizer->arena, &sum->source, heap->source);
+    ADD_KNOWN(sum, blocks, heap->blocks);
+    ADD_KNOWN(sum, bytes, heap->bytes);
+    ADD_KNOWN(sum, peak_bytes, heap->peak_bytes);
+    ADD_KNOWN(sum, extra_bytes, heap->extra_bytes);
+    ADD_KNOWN(sum, stack_bytes, heap->stack_bytes);
+    ADD_KNOWN(sum, mapping_bytes, heap->mapping_bytes);
+    ADD_KNOWN(sum, recorder_bytes, heap->recorder_bytes);
+    if (heap->sample_interval > sum->sample_interval)
+        VMS_SET(sum, sample_interval, heap->sample_interval);
+}
+
+static void add_missing(struct vms_summarizer *summarizer, const Vms__Missing *missing)
+{
+    Vms__Summary *summary = summarizer->summary;
+    for (size_t i = 0; i < summary->n_missing; i++)
+        if (vms_text_equal(summary->missing[i]->what, missing->what) &&
+            vms_text_equal(summary->missing[i]->why, missing->why))
+            return;
+    if (summary->n_missing > MOST_MISSING)
+        return;
+    Vms__Missing more = VMS__MISSING__INIT;
+    more.what = vms_borrow("more");
+    more.why = vms_borrow("the summary has no room for all that is missing");
+    more.hint = vms_borrow("look at one process at a time, with --process");
+    Vms__Missing *copy = vms_message_copy(&summarizer->arena, summary->n_missing < MOST_MISSING ? missing : &more);
+    VMS_APPEND(&summarizer->arena, summary, missing, copy);
+}
+
+static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
+{
+    (void)err;
+    struct vms_summarizer *summarizer = (struct vms_summarizer *)sink;
+    switch (element->kind_case) {
+    case VMS__ELEMENT__KIND_HEADER:
+        vms_arena_reset(&summarizer->arena);
+        summarizer->summary = vms_message_new(&summarizer->arena, &vms__summary__descriptor);
+        summarizer->summary->header = vms_message_copy(&summarizer->arena, element->header);
+        vms_summary_complete(summarizer->summary, &summarizer->arena);
+        break;
+    case VMS__ELEMENT__KIND_PROCESS:
+        close_process(summarizer);
+        add_process(summarizer, element->process);
+        break;
+    case VMS__ELEMENT__KIND_END:
+        close_process(summarizer);
+        break;
+    case VMS__ELEMENT__KIND_REGION_SOURCE:
+        summarizer->has_regions = true;
+        add_source(&summarizer->arena, &summarizer->summary->region_source, element->region_source->source);
+        break;
+    case VMS__ELEMENT__KIND_REGION:
+        add_region(&summarizer->listed, element->region, 1);
+        break;
+    case VMS__ELEMENT__KIND_REGION_TOTAL:
+        add_region(&summarizer->totalled, element->region_total->sum, element->region_total->count);
+        break;
+    case VMS__ELEMENT__KIND_HEAP:
+        add_heap(summarizer, element->heap);
+        break;
+    case VMS__ELEMENT__KIND_MISSING:
+        add_missing(summarizer, element->missing);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+struct vms_sink *vms_summarizer_init(struct vms_summarizer *summarizer)
+{
+    *summarizer = (struct vms_summarizer){.sink = {put}};
+    return &summarizer->sink;
+}
+
+void vms_summarizer_deinit(struct vms_summarizer *summarizer)
+{
+    vms_arena_deinit(&summarizer->arena);
+}

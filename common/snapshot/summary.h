@@ -1,0 +1,24 @@
+/* A sink that adds a snapshot up. It needs only the core part, and starts afresh at each Header.
+ *
+ * Within a process, one region of unknown size makes that sum unknown. Across processes, sums cover those where the
+ * figure is known, and `missing` says what the others lack. */
+#pragma once
+
+#include "common/snapshot/sink.h"
+
+struct vms_summarizer {
+    struct vms_sink sink;
+    /* Complete after the End, and valid until the next Header. Its sub-messages are never NULL then. */
+    Vms__Summary *summary;
+    struct vms_arena arena;
+    struct vms_region_sums {
+        uint64_t count, size, resident, dirty, swapped;
+    } listed, totalled; /* of the current process */
+    bool has_regions;
+};
+
+struct vms_sink *vms_summarizer_init(struct vms_summarizer *summarizer);
+void vms_summarizer_deinit(struct vms_summarizer *summarizer);
+
+/* Gives a summary that came from a peer an empty sub-message wherever it has none. */
+void vms_summary_complete(Vms__Summary *summary, struct vms_arena *arena);
