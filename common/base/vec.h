@@ -27,7 +27,7 @@
 /* Declares `item` as a pointer to each item in turn. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define VMS_EACH(item, vec) \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+    for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* For a local vector: `VMS_AUTO_VEC VMS_VEC(int) numbers = {0};` */

@@ -57,7 +57,7 @@ void vms_args_deinit(struct vms_args *args)
 const char *vms_args_value(const struct vms_args *args, const char *name)
 {
     const char *value = NULL;
-    VMS_EACH (option, &args->options) {
+    VMS_EACH(option, &args->options) {
         if (!strcmp(option->name, name))
             value = option->value;
     }

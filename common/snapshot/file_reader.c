@@ -148,7 +148,7 @@ void vms_file_deinit(struct vms_file *file)
 bool vms_file_verify(struct vms_file *file, struct vms_error *err)
 {
     struct vms_record record;
-    VMS_EACH (batch, &file->batches) {
+    VMS_EACH(batch, &file->batches) {
         if (!read_batch(file, batch, &record, err))
             return false;
     }

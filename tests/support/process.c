@@ -91,7 +91,7 @@ struct vms_test_result vms_test_finish(struct vms_test_process *process, int sig
 
 void vms_test_stop_all(void)
 {
-    VMS_EACH (process, &started) {
+    VMS_EACH(process, &started) {
         if (!(*process)->reaped)
             vms_test_finish(*process, SIGKILL);
     }
