@@ -23,9 +23,15 @@ bool vms_connection_dial(const struct vms_address *address, const struct vms_ide
 /* Learns an agent's fingerprint, and sends it nothing else. */
 bool vms_connection_probe(const struct vms_address *address, const struct vms_identity *identity,
                           struct vms_fingerprint *out, struct vms_error *err);
-/* These own the socket or stream from now on. */
+/* Decides on a client's key, which is empty if it presented none. The reason for a refusal is sent to the client. */
+typedef bool vms_admit(void *context, const struct vms_fingerprint *client, struct vms_error *refusal);
+/* Returns a connection only to a client that `admit` accepts. Borrows `transport`, which must outlive it. */
+bool vms_connection_accept(struct vms_stream *transport, const struct vms_identity *identity, vms_admit *admit,
+                           void *context, struct vms_connection **out, struct vms_error *err);
+/* Owns the socket from now on. */
 struct vms_connection *vms_connection_over_socket(int fd);
-struct vms_connection *vms_connection_over_stream(struct vms_stream *stream);
+/* Owns both from now on. `transport` is what `stream` runs over, or NULL. */
+struct vms_connection *vms_connection_over_stream(struct vms_stream *stream, struct vms_stream *transport);
 void vms_connection_destroy(struct vms_connection *connection);
 VMS_DEFINE_RELEASE(vms_connection)
 
@@ -33,12 +39,16 @@ VMS_DEFINE_RELEASE(vms_connection)
 bool vms_connection_send(struct vms_connection *connection, const void *message, struct vms_error *err);
 bool vms_connection_send_record(struct vms_connection *connection, const struct vms_record *record,
                                 struct vms_error *err);
-/* The record lasts until the next receive. */
+/* The record lasts until the next receive. After a timeout, another call carries on where this one stopped. */
 bool vms_connection_receive(struct vms_connection *connection, uint64_t timeout_ns, struct vms_record *record,
                             struct vms_error *err);
 /* Decodes a message record into the arena. */
 bool vms_record_message(const struct vms_record *record, const ProtobufCMessageDescriptor *type,
                         struct vms_arena *arena, void *message_out, struct vms_error *err);
+
+/* Sends the Error reply that closes a failed request. */
+bool vms_connection_send_error(struct vms_connection *connection, const struct vms_error *failure,
+                               struct vms_error *err);
 
 /* What a caller does with the replies to one request. */
 struct vms_reply_handler {
@@ -52,6 +62,9 @@ struct vms_reply_handler {
  * peer's Error becomes ours, and only after that kind of failure can the connection be used again. */
 bool vms_connection_call(struct vms_connection *connection, const Vms__Request *request,
                          const struct vms_reply_handler *handler, struct vms_error *err);
+/* One step of that, for a caller that receives for itself. Sets *done at Done. */
+bool vms_reply_dispatch(const struct vms_record *record, const struct vms_reply_handler *handler, bool *done,
+                        struct vms_error *err);
 /* The first call on a connection to an agent. A refusal is VMS_ERR_DENIED. *agent lives in the arena. */
 bool vms_connection_greet(struct vms_connection *connection, struct vms_arena *arena, Vms__Hello **agent,
                           struct vms_error *err);

@@ -23,3 +23,5 @@ void vms_identity_destroy(struct vms_identity *identity);
 VMS_DEFINE_RELEASE(vms_identity)
 
 const struct vms_fingerprint *vms_identity_fingerprint(const struct vms_identity *identity);
+/* The private key and the certificate. Each connection parses its own copy, so that threads share nothing. */
+const char *vms_identity_pem(const struct vms_identity *identity);
