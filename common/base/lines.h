@@ -1,4 +1,6 @@
-/* Streams the lines of a text file. A byte-order mark, CRLF and trailing blanks never reach the caller. */
+/* Streams the lines of a text file. A byte-order mark, line ends and trailing blanks never reach the caller, UTF-16
+ * with a mark arrives as UTF-8, and a NUL is an error. A lone CR ends lines only in a file that starts without any LF,
+ * so that one in a path or a name cannot forge a line. */
 #pragma once
 
 #include <stdint.h>
@@ -8,12 +10,15 @@
 enum { VMS_LONGEST_LINE = 1 << 20 };
 
 struct vms_lines {
-    const char *name; /* for messages */
-    uint64_t number;  /* of the line last returned, from 1 */
+    const char *name;  /* for messages */
+    uint64_t number;   /* of the line last returned, from 1 */
+    bool unterminated; /* the file ends within that line, which may therefore be cut short */
     int fd;
+    enum { VMS_ENCODING_UNSEEN, VMS_UTF8, VMS_UTF16_LITTLE, VMS_UTF16_BIG } encoding;
+    struct vms_buffer undecoded;
     struct vms_buffer buffer;
     size_t position;
-    bool at_end;
+    bool at_end, splits_at_cr, after_cr;
 };
 
 /* Borrows both the descriptor and the name. */
