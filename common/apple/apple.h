@@ -1,0 +1,58 @@
+/* The text that Apple's vmmap, heap, malloc_history, leaks and sample print, as snapshot elements.
+ *
+ * Opening is a dry run: it reads the whole text and writes nothing, so a caller can still turn to another source.
+ * Writing reads the text again, and then fails only if the sink does or the file has changed. */
+#pragma once
+
+#include "common/snapshot/builder.h"
+
+enum vms_apple_tool {
+    VMS_APPLE_ANY,
+    VMS_APPLE_VMMAP,
+    VMS_APPLE_HEAP,
+    VMS_APPLE_MALLOC_HISTORY,
+    VMS_APPLE_LEAKS,
+    VMS_APPLE_SAMPLE,
+};
+
+/* What makes a text usable. Zeroed, it accepts any report, and "missing" entries say what that lacks. */
+struct vms_apple_needs {
+    enum vms_apple_tool tool;
+    bool uncut;  /* the report reaches its end */
+    bool blocks; /* it has a list of blocks, as `heap -addresses` prints after its marker line */
+};
+
+/* What the dry run learnt about a report. */
+struct vms_apple_facts {
+    enum vms_apple_tool tool;
+    Vms__Header header;
+    Vms__Process process;
+    bool restricted; /* the tool warned that the process "is not debuggable", and carried on */
+    bool cut_off;
+    bool lists_blocks;
+};
+
+struct vms_apple_text;
+
+/* Whether the file holds a report, or a tool's refusal to make one. Moves the file's offset. */
+bool vms_apple_recognise(int fd);
+
+/* Borrows the name and the descriptor, which must be seekable; it is read from its start. Spool the tool's stderr into
+ * the same file, so that its refusals become errors: VMS_ERR_DENIED ("cannot examine process"), VMS_ERR_GONE, or
+ * VMS_ERR_UNSUPPORTED (no stack logging). Any other unusable text is VMS_ERR_INVALID. */
+bool vms_apple_text_open(int fd, const char *name, struct vms_apple_needs needs, struct vms_apple_text **out,
+                         struct vms_error *err);
+void vms_apple_text_destroy(struct vms_apple_text *text);
+VMS_DEFINE_RELEASE(vms_apple_text)
+
+/* Of the first report; they last as long as the text. */
+const struct vms_apple_facts *vms_apple_text_facts(const struct vms_apple_text *text);
+
+/* A whole snapshot, from header to end mark, for each report in the text. */
+bool vms_apple_write_snapshots(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err);
+
+/* Only the first report's own part, into a process that is already open, with "missing" entries for that part alone:
+ *   vmmap                        the region source and the regions
+ *   heap, malloc_history, leaks  blocks and totals with their definitions, then the heap
+ *   sample                       images, stacks, threads and totals of CPU samples */
+bool vms_apple_write_part(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err);

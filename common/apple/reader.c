@@ -1,0 +1,105 @@
+#include "common/apple/reader.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool vms_apple_unreadable(struct vms_apple_reader *reader, const char *what)
+{
+    if (!reader->lines->unterminated)
+        return vms_fail(reader->err, VMS_ERR_INVALID,
+                        "mend or delete the line, or save the tool's output again by redirecting it to a file",
+                        "cannot read this %s of %s's output", what, reader->report->parser->name);
+    reader->report->facts.cut_off = true;
+    return vms_apple_skip(reader);
+}
+
+bool vms_apple_skip(struct vms_apple_reader *reader)
+{
+    if (!reader->skipped_lines++)
+        reader->skipped_line = reader->lines->number;
+    return true;
+}
+
+bool vms_apple_fail_overflow(struct vms_apple_reader *reader)
+{
+    return vms_fail(reader->err, VMS_ERR_INVALID, "the file is damaged: save the tool's output again",
+                    "the figures add up to more than 64 bits can hold");
+}
+
+bool vms_apple_add(struct vms_apple_reader *reader, struct vms_apple_amount *sum, struct vms_apple_amount more)
+{
+    sum->count = vms_add(sum->count, more.count);
+    sum->bytes = vms_add(sum->bytes, more.bytes);
+    return (sum->count != VMS_UNKNOWN && sum->bytes != VMS_UNKNOWN) || vms_apple_fail_overflow(reader);
+}
+
+struct vms_apple_amount vms_apple_minus(struct vms_apple_amount whole, struct vms_apple_amount part)
+{
+    return (struct vms_apple_amount){whole.count - VMS_MIN(whole.count, part.count),
+                                     whole.bytes - VMS_MIN(whole.bytes, part.bytes)};
+}
+
+void vms_apple_missing(struct vms_apple_reader *reader, const char *what, const char *hint, const char *why_format, ...)
+{
+    char why[sizeof reader->err->message];
+    va_list arguments;
+    va_start(arguments, why_format);
+    vsnprintf(why, sizeof why, why_format, arguments);
+    va_end(arguments);
+    vms_builder_missing(reader->builder, what, why, hint);
+}
+
+static bool count_in(struct vms_apple_reader *reader, Vms__BlockKind kind, uint64_t count, uint64_t bytes)
+{
+    return vms_apple_add(reader, kind == VMS__BLOCK_KIND__MAPPING ? &reader->mappings : &reader->heap,
+                         (struct vms_apple_amount){count, bytes});
+}
+
+bool vms_apple_write_block(struct vms_apple_reader *reader, const struct vms_block *block)
+{
+    if (vms_add(block->address, block->size) == VMS_UNKNOWN)
+        return vms_apple_fail_overflow(reader);
+    struct vms_block ageless = *block;
+    ageless.age_ns = VMS_UNKNOWN;
+    vms_builder_block(reader->builder, &ageless);
+    return count_in(reader, block->kind, 1, block->size);
+}
+
+bool vms_apple_write_total(struct vms_apple_reader *reader, const struct vms_total *total)
+{
+    if (total->count || total->bytes)
+        vms_builder_total(reader->builder, total);
+    return count_in(reader, total->kind, total->count, total->bytes);
+}
+
+bool vms_apple_write_rest(struct vms_apple_reader *reader, struct vms_apple_amount stated, Vms__LeakState leak)
+{
+    struct vms_apple_amount rest = vms_apple_minus(stated, reader->heap);
+    /* Bytes without blocks are the rounding of the stated size. */
+    return !rest.count ||
+           vms_apple_write_total(reader, &(struct vms_total){.bytes = rest.bytes, .count = rest.count, .leak = leak});
+}
+
+bool vms_apple_reconcile(struct vms_apple_reader *reader, struct vms_apple_amount stated, Vms__LeakState leak)
+{
+    struct vms_apple_amount rows = reader->heap;
+    bool fewer = rows.count < stated.count && rows.bytes <= stated.bytes;
+    if (rows.count != stated.count || rows.bytes != stated.bytes)
+        vms_apple_missing(reader, fewer ? "rows" : "exact sizes", "save the tool's whole output, unedited",
+                          "the rows add up to %s blocks and %s bytes, but %s states %s and %s%s",
+                          vms_count_label(rows.count).text, vms_count_label(rows.bytes).text,
+                          reader->report->parser->name, vms_count_label(stated.count).text,
+                          vms_count_label(stated.bytes).text, fewer ? "; the rest has no class or stack" : "");
+    return vms_apple_write_rest(reader, stated, leak);
+}
+
+void vms_apple_write_heap(struct vms_apple_reader *reader)
+{
+    Vms__Heap heap = VMS__HEAP__INIT;
+    heap.source = vms_borrow(reader->report->parser->name);
+    VMS_SET(&heap, blocks, reader->heap.count);
+    VMS_SET(&heap, bytes, reader->heap.bytes);
+    if (reader->mappings.count)
+        VMS_SET(&heap, mapping_bytes, reader->mappings.bytes);
+    vms_builder_heap(reader->builder, &heap);
+}
