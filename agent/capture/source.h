@@ -28,6 +28,8 @@ struct vms_source {
     enum vms_outcome (*capture)(struct vms_capture *capture, void *handles, struct vms_error *why);
     /* Optional. Follows a successful open. */
     void (*close)(void *handles);
+    /* For a heap source that writes stacks without vms_capture_frames, so that they are not reported as missing. */
+    bool has_stacks;
 };
 
 /* Heap sources add blocks through this, so that the capture can read their contents afterwards. */

@@ -22,6 +22,9 @@ pid_t vms_platform_responsible_pid(pid_t pid);
 bool vms_platform_describe(pid_t pid, bool with_environment, struct vms_arena *arena, Vms__ProcessInfo **out,
                            struct vms_error *err);
 
+/* Keeps the user that we have become from reading our memory or taking our handles. False with errno. */
+bool vms_platform_forbid_inspection(void);
+
 /* The ladders, best first and ending with NULL (see agent/capture/source.h). The recorder comes before the second. */
 extern const struct vms_source *const vms_platform_region_sources[];
 extern const struct vms_source *const vms_platform_heap_sources[];

@@ -1,0 +1,181 @@
+#include "agent/capture/capture.h"
+
+#include <inttypes.h>
+
+#include "agent/capture/state.h"
+#include "common/base/text.h"
+
+#define RECORD_HINT "start the program with `vmagent run -- PROGRAM`"
+
+struct rung {
+    const struct vms_source *source;
+    void *handles;
+    bool opened;
+    struct vms_error why; /* it is unavailable */
+};
+
+struct ladder {
+    VMS_VEC(struct rung) rungs;
+    const struct vms_source *used;
+};
+
+static void open_source(struct ladder *ladder, const struct vms_capture *capture, const struct vms_source *source)
+{
+    struct rung rung = {.source = source};
+    rung.opened = !source->open || source->open(capture, &rung.handles, &rung.why);
+    vms_vec_push(&ladder->rungs, rung);
+}
+
+static void open_sources(struct ladder *ladder, const struct vms_capture *capture,
+                         const struct vms_source *const *sources)
+{
+    for (; *sources; sources++)
+        open_source(ladder, capture, *sources);
+}
+
+static void close_ladder(struct ladder *ladder)
+{
+    VMS_EACH(rung, &ladder->rungs) {
+        if (rung->opened && rung->source->close)
+            rung->source->close(rung->handles);
+    }
+    vms_vec_deinit(&ladder->rungs);
+}
+
+/* Tries each source until one captures. False if one fails the snapshot. */
+static bool descend(struct ladder *ladder, struct vms_capture *capture, struct vms_error *err)
+{
+    VMS_EACH(rung, &ladder->rungs) {
+        if (!rung->opened)
+            continue;
+        enum vms_outcome outcome = rung->source->capture(capture, rung->handles, &rung->why);
+        if (outcome == VMS_FAILED) {
+            *err = rung->why;
+            return false;
+        }
+        if (outcome == VMS_CAPTURED) {
+            ladder->used = rung->source;
+            break;
+        }
+    }
+    return vms_builder_check(capture->builder, err);
+}
+
+/* Gives the reasons of the sources that were passed over, and the best one's hint. */
+static void report_missing(struct vms_capture *capture, const struct ladder *ladder, const char *what,
+                           const char *usual_reason, const char *usual_hint)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer why = {0};
+    const char *hint = NULL, *previous = "";
+    VMS_EACH(rung, &ladder->rungs) {
+        if (rung->source == ladder->used)
+            break;
+        if (*rung->why.message && !vms_text_equal(rung->why.message, previous))
+            vms_buffer_printf(&why, "%s%s", why.size ? "; " : "", rung->why.message);
+        if (!hint && *rung->why.hint)
+            hint = rung->why.hint;
+        previous = rung->why.message;
+    }
+    vms_builder_missing(capture->builder, what, why.size ? vms_buffer_text(&why) : usual_reason,
+                        hint ? hint : usual_hint);
+}
+
+static void report_gaps(struct vms_capture *capture, const struct ladder *regions, const struct ladder *heap)
+{
+    static const char not_recorded[] = "the process is not being recorded";
+    if (!regions->used)
+        report_missing(capture, regions, "regions", "the system does not list them", "run `vmagent doctor`");
+    if (!heap->used)
+        report_missing(capture, heap, "heap", not_recorded, RECORD_HINT);
+    else if (!heap->used->has_stacks && !capture->state->saw_stacks &&
+             !(capture->process->recorded && heap->used == heap->rungs.items[0].source))
+        report_missing(capture, heap, "stacks", not_recorded, RECORD_HINT);
+    vms_capture_report_symbols(capture);
+}
+
+static bool add_contents(struct vms_capture *capture, const struct ladder *heap, struct vms_error *err)
+{
+    if (!capture->state->with_contents)
+        return true;
+    if (heap->used)
+        return vms_capture_contents(capture, err);
+    vms_builder_missing(capture->builder, "contents", "the heap's blocks are unknown", RECORD_HINT);
+    return true;
+}
+
+static bool capture_parts(struct vms_capture *capture, struct ladder *regions, struct ladder *heap,
+                          struct vms_error *err)
+{
+    if (!descend(regions, capture, err))
+        return false;
+    vms_capture_loaded_images(capture);
+    if (!descend(heap, capture, err))
+        return false;
+    if (!regions->used && !heap->used && regions->rungs.count) {
+        *err = regions->rungs.items[regions->rungs.count - 1].why; /* the source that asks for least */
+        return false;
+    }
+    report_gaps(capture, regions, heap);
+    return add_contents(capture, heap, err) && vms_builder_check(capture->builder, err);
+}
+
+/* The process as it is now, with its argv. */
+static Vms__ProcessInfo *describe(const Vms__Process *process, struct vms_arena *arena, struct vms_error *err)
+{
+    Vms__ProcessInfo *info;
+    if (!vms_platform_describe((pid_t)process->pid, false, arena, &info, err))
+        return NULL;
+    info->process->has_recorded = process->has_recorded;
+    info->process->recorded = process->recorded;
+    return info;
+}
+
+static void write_process(struct vms_builder *builder, const Vms__ProcessInfo *info)
+{
+    vms_builder_process(builder, info->process);
+    for (size_t i = 0; i < info->n_missing; i++) {
+        const Vms__Missing *missing = info->missing[i];
+        if (vms_text_equal(missing->what, "argv"))
+            vms_builder_missing(builder, missing->what, missing->why, missing->hint);
+    }
+}
+
+static bool capture_target(struct vms_target *target, const Vms__Process *process,
+                           const struct vms_capture_options *options, struct vms_builder *builder,
+                           struct vms_error *err)
+{
+    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {.with_contents = options->with_contents};
+    Vms__ProcessInfo *info = describe(process, &state.arena, err);
+    if (!info)
+        return false;
+    struct vms_capture capture = {.target = target, .process = info->process, .state = &state};
+
+    VMS_SCOPED(close_ladder) struct ladder regions = {0};
+    VMS_SCOPED(close_ladder) struct ladder heap = {0};
+    open_sources(&regions, &capture, vms_platform_region_sources);
+    open_sources(&heap, &capture, vms_platform_heap_sources);
+    if (options->drop_privileges && !vms_become_owner_of(target, err))
+        return false;
+
+    capture.builder = builder;
+    write_process(builder, info);
+    return capture_parts(&capture, &regions, &heap, err);
+}
+
+bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
+                         struct vms_builder *builder, struct vms_error *err)
+{
+    VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
+    if (!vms_target_open(process, &target, err))
+        return false;
+    bool captured = capture_target(target, process, options, builder, err);
+    if (!vms_builder_check(builder, err))
+        return false;
+    /* A process that ends takes its memory map with it, which looks like a short map and not like an error. */
+    if (!vms_target_is_alive(target))
+        return vms_fail(err, VMS_ERR_GONE,
+                        "to see the heap of a program that ends, start it with `vmagent run --snapshot-at-exit NAME`",
+                        "%s (pid %" PRIu64 ") exited or became another program during the snapshot",
+                        process->name ? process->name : "the process", process->pid);
+    return captured;
+}

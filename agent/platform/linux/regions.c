@@ -1,0 +1,247 @@
+#include "agent/platform/linux/regions.h"
+
+#include <string.h>
+
+#include "agent/platform/platform.h"
+#include "common/base/text.h"
+
+/* glibc gives the heaps of its thread arenas this size and alignment. */
+#define ARENA_SIZE (UINT64_C(64) << 20)
+enum { USUAL_STACK_SIZE = 8 << 20, LARGEST_GUARD = 64 << 10, LARGEST_PAGE = 64 << 10 };
+
+struct kind {
+    const char *type;
+    Vms__Category category;
+    const char *detail; /* if not the mapping's name */
+};
+#define KIND(type, category) ((struct kind){type, VMS__CATEGORY__##category, NULL})
+
+/* The place of one mapping in the walk through all of them. */
+struct walk {
+    const struct vms_memory_map *map;
+    const struct vms_mapping *end;
+    const struct vms_mapping *file_end; /* of the run of mappings of one file that the walk is in, or has just left */
+    const struct vms_mapping *code;     /* that run's executable mapping, or NULL */
+    const char *previous_type;
+};
+
+static const char arena_type[] = "malloc arena";
+
+static void keep_mapping(void *context, const struct vms_mapping *mapping)
+{
+    struct vms_memory_map *map = context;
+    struct vms_mapping kept = *mapping;
+    kept.name = *mapping->name ? vms_intern_text(&map->texts, mapping->name) : "";
+    /* The kernel lists a mapping again if it grew or merged between two reads. The later word on it stands. */
+    while (map->mappings.count && map->mappings.items[map->mappings.count - 1].end > kept.start)
+        map->mappings.count--;
+    vms_vec_push(&map->mappings, kept);
+}
+
+bool vms_memory_map_read(struct vms_memory_map *map, int fd, const char *name, struct vms_error *err)
+{
+    return vms_smaps_parse(fd, name, keep_mapping, map, err);
+}
+
+void vms_memory_map_deinit(struct vms_memory_map *map)
+{
+    vms_vec_deinit(&map->mappings);
+    vms_map_deinit(&map->image_ends);
+    vms_vec_deinit(&map->stack_pointers);
+    vms_interner_deinit(&map->texts);
+}
+
+static uint64_t size_of(const struct vms_mapping *mapping)
+{
+    return mapping->end - mapping->start;
+}
+
+static bool is_anonymous(const struct vms_mapping *mapping)
+{
+    return !*mapping->name || vms_starts_with(mapping->name, "[anon:");
+}
+
+static bool is_anonymous_with(const struct vms_mapping *mapping, unsigned access)
+{
+    return mapping && (mapping->flags & (VMS_MAP_READ | VMS_MAP_WRITE)) == access && is_anonymous(mapping);
+}
+
+/* The neighbours that touch it, or NULL. */
+static const struct vms_mapping *below(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    return mapping > walk->map->mappings.items && mapping[-1].end == mapping->start ? mapping - 1 : NULL;
+}
+
+static const struct vms_mapping *above(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    return mapping + 1 < walk->end && mapping[1].start == mapping->end ? mapping + 1 : NULL;
+}
+
+/* The label of a thread whose stack pointer is in the mapping, or NULL. */
+static const char *thread_in(const struct vms_memory_map *map, const struct vms_mapping *mapping)
+{
+    const struct vms_range *pointer = vms_ranges_find_before(&map->stack_pointers, mapping->end);
+    return pointer && pointer->start >= mapping->start ? map->texts.entries.items[pointer->value - 1].data : NULL;
+}
+
+static bool is_guard(const struct vms_mapping *mapping)
+{
+    return is_anonymous_with(mapping, 0) && size_of(mapping) <= LARGEST_GUARD;
+}
+
+/* No one sign is enough: a coroutine runs on the heap, and allocators have guards too. */
+static bool is_thread_stack(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    if (!is_anonymous_with(mapping, VMS_MAP_READ | VMS_MAP_WRITE))
+        return false;
+    bool guarded = is_guard(below(walk, mapping)), in_use = thread_in(walk->map, mapping) != NULL;
+    bool mapped_as_stack = mapping->flags & VMS_MAP_NO_HUGE_PAGES;
+    return guarded ? in_use || mapped_as_stack || size_of(mapping) == USUAL_STACK_SIZE : in_use && mapped_as_stack;
+}
+
+/* A heap that is full has no reserve to be known by, and merges with the next. Its header says how much is in use. */
+static bool starts_with_full_arena(const struct vms_memory_map *map, const struct vms_mapping *mapping)
+{
+    struct {
+        uint64_t arena, previous, size, accessible_size;
+    } header;
+    return map->target && mapping->resident &&
+           vms_target_read(map->target, mapping->start, &header, sizeof header) == sizeof header &&
+           header.accessible_size == ARENA_SIZE && header.size <= ARENA_SIZE;
+}
+
+static bool is_arena(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    if (mapping->start % ARENA_SIZE ||
+        ((mapping->flags & VMS_MAP_HAS_VM_FLAGS) && !(mapping->flags & VMS_MAP_NO_RESERVE)))
+        return false;
+    if (size_of(mapping) >= ARENA_SIZE)
+        return starts_with_full_arena(walk->map, mapping);
+    const struct vms_mapping *reserve = above(walk, mapping);
+    return is_anonymous_with(reserve, 0) && reserve->end == mapping->start + ARENA_SIZE;
+}
+
+/* The kernel merges .bss with any anonymous memory that follows it. The larger share names the region. */
+static bool is_bss(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    if (!walk->code || mapping != walk->file_end || !below(walk, mapping))
+        return false;
+    uint64_t image_end = vms_map_get(&walk->map->image_ends, walk->code->start);
+    if (!image_end)
+        return mapping[-1].flags & VMS_MAP_WRITE;
+    return image_end > mapping->start &&
+           (size_of(mapping) <= LARGEST_PAGE || image_end - mapping->start >= size_of(mapping) / 2);
+}
+
+static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    if (!(mapping->flags & VMS_MAP_ACCESS)) {
+        if (walk->previous_type == arena_type && below(walk, mapping) && size_of(mapping) < ARENA_SIZE)
+            return KIND("malloc arena reserve", HEAP);
+        if (is_guard(mapping) && is_thread_stack(walk, above(walk, mapping)))
+            return KIND("stack guard", STACK);
+        return is_guard(mapping) ? KIND("guard", OTHER) : KIND("reserved", OTHER);
+    }
+    if (is_bss(walk, mapping))
+        return (struct kind){"bss", VMS__CATEGORY__DATA, walk->code->name};
+    if (is_thread_stack(walk, mapping))
+        return (struct kind){"thread stack", VMS__CATEGORY__STACK, thread_in(walk->map, mapping)};
+    if (mapping->flags & VMS_MAP_EXECUTE)
+        return KIND("generated code", CODE);
+    return is_arena(walk, mapping) ? KIND(arena_type, HEAP) : KIND("anonymous", OTHER);
+}
+
+static struct kind file_kind(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    if (!walk->code || (mapping->flags & VMS_MAP_SHARED))
+        return KIND("mapped file", MAPPED);
+    if (mapping->flags & VMS_MAP_EXECUTE)
+        return KIND("code", CODE);
+    if (mapping->flags & VMS_MAP_WRITE)
+        return KIND("data", DATA);
+    return mapping->flags & VMS_MAP_READ ? KIND("read-only data", DATA) : KIND("reserved", OTHER);
+}
+
+static struct kind kind_of(const struct walk *walk, const struct vms_mapping *mapping)
+{
+    static const struct {
+        const char *prefix, *type;
+        Vms__Category category;
+        bool only_if_shared;
+    } named[] = {
+        {"[heap]", "heap", VMS__CATEGORY__HEAP, false},
+        {"[stack]", "main stack", VMS__CATEGORY__STACK, false},
+        {"[stack:", "thread stack", VMS__CATEGORY__STACK, false},
+        {"[vdso]", "vdso", VMS__CATEGORY__SYSTEM, false},
+        {"[anon_shmem:", "shared memory", VMS__CATEGORY__SHARED, false},
+        {"[", "kernel", VMS__CATEGORY__SYSTEM, false},
+        {"anon_inode:", "kernel", VMS__CATEGORY__SYSTEM, false},
+        {"socket:", "kernel", VMS__CATEGORY__SYSTEM, false},
+        {"/[aio]", "kernel", VMS__CATEGORY__SYSTEM, false},
+        {"/memfd:vmsnap", "recorder", VMS__CATEGORY__SYSTEM, false},
+        {"/memfd:", "shared memory", VMS__CATEGORY__SHARED, true},
+        {"/dev/shm/", "shared memory", VMS__CATEGORY__SHARED, true},
+        {"/SYSV", "shared memory", VMS__CATEGORY__SHARED, true},
+        {"/dev/zero", "shared memory", VMS__CATEGORY__SHARED, true},
+        {"/dev/zero", "anonymous", VMS__CATEGORY__OTHER, false},
+        {"/anon_hugepage", "huge pages", VMS__CATEGORY__SHARED, true},
+        {"/anon_hugepage", "huge pages", VMS__CATEGORY__OTHER, false},
+    };
+    if (is_anonymous(mapping))
+        return anonymous_kind(walk, mapping);
+    for (size_t i = 0; i < VMS_COUNT(named); i++) {
+        if (vms_starts_with(mapping->name, named[i].prefix) &&
+            (!named[i].only_if_shared || (mapping->flags & VMS_MAP_SHARED)))
+            return (struct kind){named[i].type, named[i].category, NULL};
+    }
+    return mapping->flags & VMS_MAP_DEVICE ? KIND("device", SYSTEM) : file_kind(walk, mapping);
+}
+
+/* A file is an image if one of its consecutive mappings is executable. Names are interned, so they compare by address.
+ */
+static void enter_file(struct walk *walk, const struct vms_mapping *first)
+{
+    walk->code = NULL;
+    for (walk->file_end = first; walk->file_end < walk->end && walk->file_end->name == first->name; walk->file_end++) {
+        if (!walk->code && (walk->file_end->flags & VMS_MAP_EXECUTE))
+            walk->code = walk->file_end;
+    }
+}
+
+static char *protection_text(unsigned access)
+{
+    static const char *const texts[] = {"---", "r--", "-w-", "rw-", "--x", "r-x", "-wx", "rwx"};
+    return vms_borrow(texts[access & VMS_MAP_ACCESS]);
+}
+
+static void write_region(struct vms_builder *builder, const struct vms_mapping *mapping, struct kind kind)
+{
+    Vms__Region region = VMS__REGION__INIT;
+    VMS_SET(&region, start, mapping->start);
+    VMS_SET(&region, size, size_of(mapping));
+    VMS_SET(&region, category, kind.category);
+    VMS_SET_KNOWN(&region, resident, mapping->resident);
+    VMS_SET_KNOWN(&region, dirty, mapping->dirty);
+    VMS_SET_KNOWN(&region, swapped, mapping->swapped);
+    region.type = vms_borrow(kind.type);
+    region.protection = protection_text(mapping->flags);
+    if (mapping->flags & VMS_MAP_HAS_VM_FLAGS) /* [vsyscall] has access that it "may" not have */
+        region.max_protection = protection_text(mapping->flags >> VMS_MAP_MAY_SHIFT | mapping->flags);
+    region.sharing = vms_borrow(mapping->flags & VMS_MAP_SHARED ? "shared" : "private");
+    if (kind.detail || *mapping->name)
+        region.detail = vms_borrow(kind.detail ? kind.detail : mapping->name);
+    vms_builder_region(builder, &region);
+}
+
+void vms_memory_map_write(const struct vms_memory_map *map, struct vms_builder *builder)
+{
+    struct walk walk = {.map = map, .file_end = map->mappings.items};
+    VMS_EACH(mapping, &map->mappings) {
+        walk.end = map->mappings.items + map->mappings.count;
+        if (mapping->inode && mapping >= walk.file_end)
+            enter_file(&walk, mapping);
+        struct kind kind = kind_of(&walk, mapping);
+        write_region(builder, mapping, kind);
+        walk.previous_type = kind.type;
+    }
+}

@@ -1,0 +1,23 @@
+/* Says what each mapping is for. Linux labels few of them, so most are known by their shape and their neighbours. */
+#pragma once
+
+#include "agent/platform/linux/smaps.h"
+#include "common/base/map.h"
+#include "common/snapshot/builder.h"
+#include "common/symbols/ranges.h"
+
+struct vms_target;
+
+/* Zeroed is empty. All but the mappings are optional clues. */
+struct vms_memory_map {
+    VMS_VEC(struct vms_mapping) mappings;
+    struct vms_map image_ends; /* from the start of an image's code to the end of its .bss */
+    vms_ranges stack_pointers; /* each a byte long; the value is the id of a label in `texts` */
+    struct vms_target *target;
+    struct vms_interner texts;
+};
+
+bool vms_memory_map_read(struct vms_memory_map *map, int fd, const char *name, struct vms_error *err);
+/* Writes a region for each mapping. */
+void vms_memory_map_write(const struct vms_memory_map *map, struct vms_builder *builder);
+void vms_memory_map_deinit(struct vms_memory_map *map);

@@ -1,0 +1,82 @@
+/* Linux's ladders, and the source that reads regions from smaps. */
+#include "agent/capture/source.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "agent/platform/linux/regions.h"
+#include "agent/platform/linux/target.h"
+#include "common/base/file.h"
+
+struct smaps_handles {
+    int fd;
+    struct vms_memory_map map;
+};
+
+/* The kernel tells where a waiting thread's stack is without stopping it: "CALL ARGUMENT... STACK INSTRUCTION". For a
+ * thread that is running, or without the right to trace it, the result is 0. */
+static uint64_t stack_pointer_of(const struct vms_proc *proc, pid_t thread, struct vms_buffer *storage)
+{
+    VMS_AUTO_FREE char *path = vms_format("task/%d/syscall", thread);
+    char *last = vms_proc_read(proc->folder, path, 256, storage) ? strrchr(vms_buffer_text(storage), ' ') : NULL;
+    const char *before_last = last ? memrchr(storage->data, ' ', (size_t)(last - storage->data)) : NULL;
+    return before_last ? strtoull(before_last, NULL, 16) : 0;
+}
+
+static void find_stack_pointers(const struct vms_proc *proc, struct vms_memory_map *map)
+{
+    VMS_AUTO_VEC vms_pids threads = {0};
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer storage = {0};
+    vms_proc_list(proc->folder, "task", &threads);
+    VMS_EACH(thread, &threads) {
+        uint64_t pointer = stack_pointer_of(proc, *thread, &storage);
+        const char *name = pointer ? vms_proc_thread_name(proc, *thread, &storage) : NULL;
+        if (!name)
+            continue;
+        VMS_AUTO_FREE char *label = vms_format("thread %d (%s)", *thread, name);
+        vms_ranges_add(&map->stack_pointers, pointer, pointer + 1, vms_intern(&map->texts, label, strlen(label), NULL));
+    }
+    vms_ranges_sort(&map->stack_pointers);
+}
+
+static bool open_smaps(const struct vms_capture *capture, void **out, struct vms_error *why)
+{
+    const struct vms_proc *proc = &capture->target->proc;
+    int fd = openat(proc->memory_folder, "smaps", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return vms_proc_fail(proc, "the memory map", why);
+    struct smaps_handles *handles = vms_alloc(1, sizeof *handles);
+    handles->fd = fd;
+    handles->map.target = capture->target;
+    find_stack_pointers(proc, &handles->map);
+    *out = handles;
+    return true;
+}
+
+static enum vms_outcome capture_smaps(struct vms_capture *capture, void *opened, struct vms_error *why)
+{
+    struct smaps_handles *handles = opened;
+    VMS_AUTO_FREE char *name = vms_format("/proc/%d/smaps", capture->target->proc.pid);
+    if (!vms_memory_map_read(&handles->map, handles->fd, name, why))
+        return VMS_UNAVAILABLE;
+    vms_target_examine_modules(capture->target);
+    VMS_EACH(module, &capture->target->modules)
+        *vms_map_at(&handles->map.image_ends, module->start) = module->image_end;
+    vms_builder_region_source(capture->builder, "smaps");
+    vms_memory_map_write(&handles->map, capture->builder);
+    return VMS_CAPTURED;
+}
+
+static void close_smaps(void *opened)
+{
+    struct smaps_handles *handles = opened;
+    vms_close(&handles->fd);
+    vms_memory_map_deinit(&handles->map);
+    free(handles);
+}
+
+static const struct vms_source smaps_source = {
+    .name = "smaps", .open = open_smaps, .capture = capture_smaps, .close = close_smaps};
+
+const struct vms_source *const vms_platform_region_sources[] = {&smaps_source, NULL};
+const struct vms_source *const vms_platform_heap_sources[] = {NULL};

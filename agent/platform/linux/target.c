@@ -1,0 +1,92 @@
+#include "agent/platform/linux/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+
+/* The kernel checks our rights when such a file is opened, and ties it to the address space of that moment. */
+static int open_handle(const struct vms_proc *proc, const char *name, const char *what, struct vms_error *why)
+{
+    int fd = openat(proc->memory_folder, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        vms_proc_fail(proc, what, why);
+    return fd;
+}
+
+static bool open_target(struct vms_target *target, const Vms__Process *process, struct vms_error *err)
+{
+    struct vms_proc *proc = &target->proc;
+    if (!vms_proc_open(proc, process->pid > INT32_MAX ? 0 : (pid_t)process->pid, err))
+        return false;
+    if (process->has_start_time_ns && process->start_time_ns != vms_proc_start_time_ns(proc, vms_boot_time_ns()))
+        return vms_proc_fail_gone(proc, err);
+    target->maps = open_handle(proc, "maps", "the memory map", &target->why_no_maps);
+    target->memory = open_handle(proc, "mem", "the memory", &target->why_no_memory);
+    target->root = openat(proc->memory_folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    target->executable = openat(proc->memory_folder, "exe", O_RDONLY | O_CLOEXEC);
+    return target->maps < 0 || vms_target_scan_modules(target, err);
+}
+
+bool vms_target_open(const Vms__Process *process, struct vms_target **out, struct vms_error *err)
+{
+    struct vms_target *target = vms_alloc(1, sizeof *target);
+    target->maps = target->memory = target->root = target->executable = -1;
+    if (!open_target(target, process, err)) {
+        vms_target_destroy(target);
+        return false;
+    }
+    *out = target;
+    return true;
+}
+
+void vms_target_destroy(struct vms_target *target)
+{
+    if (!target)
+        return;
+    VMS_EACH(cached, &target->symbols)
+        vms_symbols_destroy(cached->symbols);
+    vms_vec_deinit(&target->symbols);
+    vms_target_close_modules(target);
+    vms_close(&target->maps);
+    vms_close(&target->memory);
+    vms_close(&target->root);
+    vms_close(&target->executable);
+    vms_proc_deinit(&target->proc);
+    vms_arena_deinit(&target->arena);
+    free(target);
+}
+
+void vms_target_owner(const struct vms_target *target, uid_t *user, gid_t *group)
+{
+    *user = target->proc.user;
+    *group = target->proc.group;
+}
+
+bool vms_target_is_alive(struct vms_target *target)
+{
+    /* The map reads as empty once its address space is gone, by exit or by exec. */
+    char byte;
+    return target->maps >= 0 ? vms_read_at(target->maps, &byte, 1, 0) == 1 : vms_proc_is_alive(&target->proc);
+}
+
+bool vms_target_can_read(struct vms_target *target, struct vms_error *why)
+{
+    if (target->memory < 0)
+        *why = target->why_no_memory;
+    return target->memory >= 0;
+}
+
+size_t vms_target_read(struct vms_target *target, uint64_t address, void *data, size_t size)
+{
+    size_t done = 0;
+    while (done < size && address <= INT64_MAX - size) {
+        ssize_t got = pread(target->memory, (char *)data + done, size - done, (off_t)(address + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
+}
