@@ -28,6 +28,35 @@ static const struct vms_apple_parser *parser_that_begins(const char *line)
     return NULL;
 }
 
+/* Takes out what a terminal or a web page adds to copied text: colour codes and non-breaking spaces. */
+static void remove_styling(char *line)
+{
+    char *out = strpbrk(line, "\033\xc2");
+    if (!out)
+        return;
+    for (const char *in = out; *in;) {
+        const char *code = vms_starts_with(in, "\033[") ? in + 2 + strspn(in + 2, "0123456789;") : "";
+        if (*code == 'm' || *code == 'K') {
+            in = code + 1;
+        } else if (vms_starts_with(in, "\xc2\xa0")) {
+            *out++ = ' ';
+            in += 2;
+        } else {
+            *out++ = *in++;
+        }
+    }
+    vms_cut_at(line, out);
+}
+
+static bool next_line(struct vms_lines *lines, char **line, struct vms_error *err)
+{
+    if (!vms_lines_next(lines, line, err))
+        return false;
+    if (*line)
+        remove_styling(*line);
+    return true;
+}
+
 /* What people put in place of rows: "...", "[..]", "…", "<snip>". */
 static bool is_elision(const char *line)
 {
@@ -99,7 +128,7 @@ bool vms_apple_recognise(int fd)
     vms_lines_init(&lines, fd, "");
     if (!rewind_text(fd, "", &ignored))
         return false;
-    for (char *line; vms_lines_next(&lines, &line, &ignored) && line;) {
+    for (char *line; next_line(&lines, &line, &ignored) && line;) {
         line = vms_skip_blanks(line);
         if (vms_starts_with(line, "Analysis Tool:") || parser_that_begins(line) ||
             vms_apple_read_refusal(line, &ignored))
@@ -184,7 +213,7 @@ static bool survey(struct vms_apple_text *text, struct vms_error *err)
     run.reader = (struct vms_apple_reader){.report = &run.report, .builder = builder, .lines = &lines, .err = err};
 
     for (char *line;;) {
-        if (!vms_lines_next(&lines, &line, err) || (line && !survey_line(&run, line)))
+        if (!next_line(&lines, &line, err) || (line && !survey_line(&run, line)))
             return false;
         if (!line)
             break;
@@ -256,7 +285,7 @@ static bool write_body(struct vms_apple_report *report, struct vms_lines *lines,
         image->key = vms_builder_image(builder, image);
     while (lines->number < report->last_line) {
         char *line;
-        if (!vms_lines_next(lines, &line, err) || !vms_builder_check(builder, err))
+        if (!next_line(lines, &line, err) || !vms_builder_check(builder, err))
             return false;
         if (!line)
             return vms_fail(err, VMS_ERR_INVALID, "try again once the tool has ended", "%s shrank while it was read",

@@ -1,4 +1,5 @@
 /* malloc_history: totals per stack (-allBySize, -allByCount), a call tree (-callTree), or events (-allEvents). */
+#include <ctype.h>
 #include <string.h>
 
 #include "common/apple/call_tree.h"
@@ -32,9 +33,15 @@ static const char *event_name(const char *line)
     return vms_scan(name, "ALLOC 0x", NULL) || vms_scan(name, "FREE 0x", NULL) ? name : NULL;
 }
 
+static bool resembles_total(const char *line)
+{
+    return isdigit((unsigned char)*line) && vms_scan(line + strspn(line, "0123456789"), " call%w for ", NULL);
+}
+
 static bool begins(const char *line)
 {
-    return vms_scan(line, TOTAL_ROW, NULL) || vms_scan(event_name(line), EVENT_ROW, NULL) || begins_tree(line);
+    return (resembles_total(line) && strstr(line, " bytes:")) || (event_name(line) && strstr(line, "[size=")) ||
+           begins_tree(line);
 }
 
 static bool read_total(struct vms_apple_reader *reader, char *line)
@@ -87,7 +94,7 @@ static bool read_line(struct vms_apple_reader *reader, char *line)
     history->has_rows = true;
     if (history->tree.has_sizes)
         return vms_call_tree_read(reader, &history->tree, line);
-    bool is_total = vms_scan_first(line, "call%w for ", NULL) && *line >= '0' && *line <= '9';
+    bool is_total = resembles_total(line);
     if (!is_total && !event_name(line))
         return !strcmp(line, "----") || vms_apple_skip(reader);
     /* Nothing else marks the end of a row, and a stack that is cut short loses its innermost frames. */

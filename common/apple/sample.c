@@ -1,9 +1,13 @@
 /* sample: a call graph for each thread, counted in samples. */
+#include <string.h>
+
 #include "common/apple/call_tree.h"
 
 static bool begins(const char *line)
 {
-    return vms_scan(line, "%u Thread_%u", NULL) || vms_scan(line, "%u Thread_<multiple>", NULL);
+    /* A frame without its thread begins it too, and is reported. */
+    bool is_frame = vms_scan(line, "+ %u ", NULL) && strstr(line, "  (in ");
+    return is_frame || vms_scan(line, "%u Thread_%u", NULL) || vms_scan(line, "%u Thread_<multiple>", NULL);
 }
 
 static bool read_line(struct vms_apple_reader *reader, char *line)

@@ -68,7 +68,7 @@ static bool begins(const char *line)
 {
     struct row row;
     return section_heading(line, NULL) || vms_scan(line, "REGION TYPE START", NULL) || find_row(line, &row) ||
-           vms_vmmap_summary_begins(line);
+           (strstr(line, " SM=") && strpbrk(line, "[]")) || vms_vmmap_summary_begins(line);
 }
 
 static bool begins_again(const void *state, const char *line)
