@@ -1,4 +1,4 @@
-#include "common/cli/program.h"
+#include "agent/commands/commands.h"
 
 static const struct vms_option options[] = {
     {"state", "DIR", "keep keys and the store here, not in $VMSNAP_HOME or the default folder", 0},
@@ -6,14 +6,18 @@ static const struct vms_option options[] = {
 };
 
 static const struct vms_command *const commands[] = {
-    NULL,
+    &vms_command_serve,     &vms_command_allow,    &vms_command_allowed, &vms_command_revoke,
+    &vms_command_agent_key, &vms_command_embedded, &vms_command_worker,  NULL,
 };
 
 static const struct vms_program program = {
     .name = "vmagent",
     .summary = "Serves snapshots of this machine's processes to vmclient.",
+    .examples = "vmagent allow SHA256:... --name dev && vmagent\n"
+                "vmagent run -- redis-server",
     .options = options,
     .commands = commands,
+    .default_command = &vms_command_serve,
 };
 
 int main(int argc, char **argv)

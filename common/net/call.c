@@ -2,6 +2,15 @@
 #include "common/base/version.h"
 #include "common/net/connection.h"
 
+bool vms_connection_send_reply(struct vms_connection *connection, Vms__Reply__KindCase kind, const void *message,
+                               struct vms_error *err)
+{
+    Vms__Reply reply = VMS__REPLY__INIT;
+    reply.kind_case = kind;
+    reply.hello = (Vms__Hello *)message; /* every member of the union is a pointer to a message */
+    return vms_connection_send(connection, &reply, err);
+}
+
 bool vms_connection_send_error(struct vms_connection *connection, const struct vms_error *failure,
                                struct vms_error *err)
 {
@@ -9,10 +18,7 @@ bool vms_connection_send_error(struct vms_connection *connection, const struct v
     VMS_SET(&error, code, (Vms__ErrorCode)failure->code);
     error.message = vms_borrow(failure->message);
     error.hint = vms_borrow(failure->hint);
-    Vms__Reply reply = VMS__REPLY__INIT;
-    reply.kind_case = VMS__REPLY__KIND_ERROR;
-    reply.error = &error;
-    return vms_connection_send(connection, &reply, err);
+    return vms_connection_send_reply(connection, VMS__REPLY__KIND_ERROR, &error, err);
 }
 
 static bool adopt_error(const Vms__Error *error, struct vms_error *err)

@@ -46,6 +46,9 @@ bool vms_connection_receive(struct vms_connection *connection, uint64_t timeout_
 bool vms_record_message(const struct vms_record *record, const ProtobufCMessageDescriptor *type,
                         struct vms_arena *arena, void *message_out, struct vms_error *err);
 
+/* `message` is the member of Reply that `kind` names. */
+bool vms_connection_send_reply(struct vms_connection *connection, Vms__Reply__KindCase kind, const void *message,
+                               struct vms_error *err);
 /* Sends the Error reply that closes a failed request. */
 bool vms_connection_send_error(struct vms_connection *connection, const struct vms_error *failure,
                                struct vms_error *err);

@@ -1,0 +1,107 @@
+/* The three ways in which vmagent serves: as the daemon, inside one vmclient command, and as a worker of either. */
+#include <inttypes.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/commands/commands.h"
+#include "agent/service/daemon.h"
+#include "agent/service/session.h"
+#include "agent/worker/worker.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+char *vms_state_folder(const struct vms_args *args)
+{
+    const char *chosen = vms_args_value(args, "state");
+    return chosen ? vms_strdup(chosen) : vms_default_state_folder();
+}
+
+/* A closed peer or a file size limit must be an error, not our end. */
+static void set_signals_for_serving(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+static bool run_serve(const struct vms_args *args, struct vms_error *err)
+{
+    struct vms_address address = {.port = VMS_DEFAULT_PORT};
+    uint64_t quota = VMS_DEFAULT_QUOTA;
+    const char *listen = vms_args_value(args, "listen");
+    uint64_t port;
+    if (listen && vms_parse_u64(listen, &port))
+        return vms_fail(err, VMS_ERR_USAGE, "write HOST:PORT, or :PORT for every interface",
+                        "--listen %s names no host", listen);
+    if ((listen && !vms_address_parse(listen, &address, err)) || !vms_args_size(args, "quota", &quota, err))
+        return false;
+    VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
+    set_signals_for_serving();
+    return vms_daemon_run(state_folder, address, quota, err);
+}
+
+const struct vms_command vms_command_serve = {
+    .name = "serve",
+    .arguments = "[--listen HOST:PORT] [--quota SIZE]",
+    .summary = "Serve allowed clients, in the foreground (the default command)",
+    .details = "It admits nobody until `vmagent allow` names a key. Run it as root to see every user's processes.",
+    .examples = "vmagent\nvmagent --listen 127.0.0.1:7464 --quota 2G",
+    .options =
+        (const struct vms_option[]){
+            {"listen", "HOST:PORT", "where to listen (every interface, port 7464); port 0 picks one", 0},
+            {"quota", "SIZE", "the most that stored snapshots may take (10G)", 0},
+            {0},
+        },
+    .run = run_serve,
+};
+
+static bool check_input_is_socket(struct vms_error *err)
+{
+    struct stat status;
+    return (fstat(STDIN_FILENO, &status) == 0 && S_ISSOCK(status.st_mode)) ||
+           vms_fail(err, VMS_ERR_USAGE, "`vmagent --help` lists the commands for people",
+                    "only vmsnap itself starts this command");
+}
+
+static void name_local_user(struct vms_client *client)
+{
+    const struct passwd *user = getpwuid(geteuid());
+    struct vms_error unusable = {0};
+    if (user && vms_check_name("user", user->pw_name, &unusable))
+        snprintf(client->name, sizeof client->name, "%s", user->pw_name);
+    else
+        snprintf(client->name, sizeof client->name, "uid-%" PRIu64, (uint64_t)geteuid());
+}
+
+static bool run_embedded(const struct vms_args *args, struct vms_error *err)
+{
+    if (!check_input_is_socket(err))
+        return false;
+    set_signals_for_serving();
+    signal(SIGINT, SIG_IGN); /* ^C ends the client, and we tidy up when its socket closes */
+    VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
+    VMS_SCOPED(vms_connection_release) struct vms_connection *connection = vms_connection_over_socket(STDIN_FILENO);
+    struct vms_session session = {
+        .connection = connection, .state_folder = state_folder, .client.role = VMS_ROLE_LOCAL};
+    name_local_user(&session.client);
+    vms_session_serve(&session);
+    return true;
+}
+
+const struct vms_command vms_command_embedded = {.name = "embedded", .run = run_embedded};
+
+static bool run_worker(const struct vms_args *args, struct vms_error *err)
+{
+    (void)args;
+    if (!check_input_is_socket(err))
+        return false;
+    set_signals_for_serving();
+    vms_worker_serve(STDIN_FILENO);
+    /* Without exit handlers: a sanitizer's cannot inspect a process that has changed its user. */
+    _exit(EXIT_SUCCESS);
+}
+
+const struct vms_command vms_command_worker = {.name = "worker", .run = run_worker};

@@ -1,0 +1,36 @@
+/* The clients that may connect: a text file in the state folder, with a line "FINGERPRINT NAME ROLE" for each. */
+#pragma once
+
+#include "common/base/vec.h"
+#include "common/net/identity.h"
+
+/* Each includes the one before. */
+enum vms_role {
+    VMS_ROLE_READ_ONLY, /* list and download */
+    VMS_ROLE_STANDARD,  /* look at processes, take, and delete its own */
+    VMS_ROLE_CONTENTS,  /* block contents and environments */
+    VMS_ROLE_LOCAL,     /* the user of an embedded agent, whose files the store is: delete anyone's */
+};
+
+struct vms_client {
+    struct vms_fingerprint fingerprint;
+    char name[132];
+    enum vms_role role;
+};
+
+typedef VMS_VEC(struct vms_client) vms_clients;
+
+const char *vms_role_name(enum vms_role role);
+/* The caller frees it. */
+char *vms_clients_path(const char *state_folder);
+
+/* An absent file is an empty list. A line that cannot be read is an error that names it. */
+bool vms_clients_load(const char *state_folder, vms_clients *clients, struct vms_error *err);
+/* Reads the file afresh. VMS_ERR_DENIED, with the line that would admit it, if the key is not there. A line that cannot
+ * be read is logged and admits nobody. */
+bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *key, struct vms_client *client,
+                      struct vms_error *err);
+/* Replaces any line with the same key. Comments and other lines are kept. */
+bool vms_clients_allow(const char *state_folder, const struct vms_client *client, struct vms_error *err);
+/* Removes every line with this name or fingerprint, and counts them. */
+bool vms_clients_revoke(const char *state_folder, const char *who, size_t *removed, struct vms_error *err);

@@ -1,0 +1,194 @@
+#include "agent/worker/snapshot.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/capture/capture.h"
+#include "agent/worker/worker.h"
+#include "common/base/file.h"
+#include "common/base/os.h"
+#include "common/base/spawn.h"
+#include "common/base/text.h"
+#include "common/snapshot/encoder.h"
+#include "common/snapshot/file_reader.h"
+#include "common/snapshot/file_writer.h"
+
+enum { MOST_HELPERS_NAMED = 3 };
+
+static const char *name_of(const Vms__Process *process)
+{
+    return process->name ? process->name : "?";
+}
+
+/* Agents and clients hold private keys. */
+static bool holds_our_secrets(const Vms__Process *process)
+{
+    VMS_AUTO_FREE char *own_path = vms_os_executable_path();
+    const char *program = process->path ? vms_basename(process->path) : name_of(process);
+    return vms_text_equal(program, "vmagent") || vms_text_equal(program, "vmclient") ||
+           (own_path && vms_text_equal(process->path, own_path));
+}
+
+static bool capture(const Vms__Process *process, const Vms__Header *header, struct vms_builder *builder,
+                    struct vms_error *err)
+{
+    if (header->with_contents && holds_our_secrets(process))
+        return vms_fail(err, VMS_ERR_DENIED, "take it without --with-contents",
+                        "the memory of %s holds a private key, so its contents are never given out", name_of(process));
+    struct vms_capture_options options = {.with_contents = header->with_contents, .drop_privileges = true};
+    vms_builder_header(builder, header);
+    if (vms_capture_process(process, &options, builder, err))
+        return true;
+    if (err->code != VMS_ERR_DENIED)
+        err->code = VMS_ERR_SNAPSHOT_FAILED;
+    return false;
+}
+
+static int compare_footprints(const void *left, const void *right)
+{
+    const Vms__Process *a = *(Vms__Process *const *)left, *b = *(Vms__Process *const *)right;
+    return VMS_COMPARE(b->footprint + 1, a->footprint + 1); /* unknown wraps to the end */
+}
+
+static void mention_helpers(const vms_processes *helpers, struct vms_builder *builder)
+{
+    if (!helpers->count)
+        return;
+    VMS_AUTO_VEC vms_processes largest = {0};
+    uint64_t footprint = VMS_UNKNOWN;
+    VMS_EACH(helper, helpers) {
+        footprint = vms_add_known(footprint, (*helper)->footprint);
+        vms_vec_push(&largest, *helper);
+    }
+    vms_vec_sort(&largest, compare_footprints);
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer why = {0};
+    vms_buffer_printf(&why, "%zu helper %s a further %s:", largest.count,
+                      largest.count == 1 ? "process has" : "processes have", vms_size_label(footprint).text);
+    for (size_t i = 0; i < VMS_MIN(largest.count, MOST_HELPERS_NAMED); i++)
+        vms_buffer_printf(&why, "%s %s[%" PRIu64 "] %s", i ? "," : "", name_of(largest.items[i]), largest.items[i]->pid,
+                          vms_size_label(largest.items[i]->footprint).text);
+    if (largest.count > MOST_HELPERS_NAMED)
+        vms_buffer_printf(&why, " and %zu more", largest.count - MOST_HELPERS_NAMED);
+    vms_builder_missing(builder, "helpers", vms_buffer_text(&why), "add --tree to take them too");
+}
+
+static bool capture_to_file(const Vms__Process *process, const Vms__Header *header, int fd, struct vms_error *err)
+{
+    VMS_SCOPED(vms_file_writer_deinit) struct vms_file_writer writer;
+    VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
+    VMS_SCOPED(vms_builder_release)
+    struct vms_builder *builder =
+        vms_builder_create(vms_encoder_init(&encoder, vms_file_writer_init(&writer, fd, "a temporary file")));
+    return capture(process, header, builder, err) && vms_builder_end(builder, err) &&
+           vms_file_writer_finish(&writer, err);
+}
+
+/* Each process gets a child, since they may have different users, and a file, since it may fail halfway. */
+static bool capture_in_child(const Vms__Process *process, const Vms__Header *header, int fd, struct vms_error *err)
+{
+    int report[2];
+    if (!vms_os_socket_pair(report))
+        return vms_fail_errno(err, "start", "a worker");
+    VMS_AUTO_CLOSE int reading = report[0];
+    VMS_AUTO_CLOSE int writing = report[1];
+    pid_t child = fork();
+    if (child < 0)
+        return vms_fail_errno(err, "start", "a worker");
+    if (child == 0) {
+        vms_worker_limit_lifetime();
+        bool captured = capture_to_file(process, header, fd, err);
+        struct vms_error ignored = {0};
+        if (!captured)
+            vms_write_all(writing, err, sizeof *err, "the report", &ignored);
+        _exit(captured ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    vms_close(&writing);
+    int status = vms_wait(child);
+    if (status && read(reading, err, sizeof *err) != (ssize_t)sizeof *err)
+        vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "look in the agent's log", "its worker died with status %d", status);
+    err->message[sizeof err->message - 1] = err->hint[sizeof err->hint - 1] = '\0';
+    return !status;
+}
+
+/* Joins snapshots into one: the first header is kept, and the end marks are added up. */
+struct joiner {
+    struct vms_sink sink;
+    struct vms_sink *out;
+    Vms__End end;
+};
+
+static bool join(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
+{
+    struct joiner *joiner = (struct joiner *)sink;
+    Vms__End *end = &joiner->end;
+    if (element->kind_case == VMS__ELEMENT__KIND_HEADER && end->processes)
+        return true;
+    if (element->kind_case != VMS__ELEMENT__KIND_END)
+        return joiner->out->put(joiner->out, element, err);
+    VMS_SET(end, processes, end->processes + element->end->processes);
+    VMS_SET(end, regions, end->regions + element->end->regions);
+    VMS_SET(end, stacks, end->stacks + element->end->stacks);
+    VMS_SET(end, blocks, end->blocks + element->end->blocks);
+    VMS_SET(end, content_bytes, end->content_bytes + element->end->content_bytes);
+    return true;
+}
+
+static void close_stream(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+
+/* *captured is false, with the reason in err, if the process failed but the snapshot can go on. */
+static bool join_process(const Vms__Process *process, const Vms__Header *header, struct joiner *joiner, bool *captured,
+                         struct vms_error *err)
+{
+    VMS_SCOPED(close_stream) FILE *scratch = tmpfile();
+    if (!scratch)
+        return vms_fail_errno(err, "create", "a temporary file");
+    *captured = capture_in_child(process, header, fileno(scratch), err);
+    VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
+    return !*captured || (vms_file_open_fd(&file, fileno(scratch), "a temporary file", err) &&
+                          vms_file_read(&file, 0, VMS_ALL_PARTS, &joiner->sink, err));
+}
+
+static bool snapshot_several(const struct vms_selection *selection, const Vms__Header *header, struct vms_sink *out,
+                             struct vms_error *err)
+{
+    struct joiner joiner = {{join}, out, VMS__END__INIT};
+    VMS_AUTO_VEC VMS_VEC(struct vms_error) failures = {0};
+    VMS_EACH(process, &selection->chosen) {
+        bool captured = false;
+        if (!join_process(*process, header, &joiner, &captured, err))
+            return false;
+        bool is_last_match = (size_t)(process - selection->chosen.items) + 1 == selection->match_count;
+        if (is_last_match && !joiner.end.processes)
+            return false;
+        if (!captured) {
+            vms_context(err, "%s[%" PRIu64 "] is left out", name_of(*process), (*process)->pid);
+            vms_vec_push(&failures, *err);
+        }
+    }
+    VMS_SCOPED(vms_builder_release) struct vms_builder *notes = vms_builder_create(out);
+    VMS_EACH(failure, &failures) {
+        vms_builder_missing(notes, "process", failure->message, failure->hint);
+    }
+    mention_helpers(&selection->helpers, notes);
+    Vms__Element end = VMS__ELEMENT__INIT;
+    end.kind_case = VMS__ELEMENT__KIND_END;
+    end.end = &joiner.end;
+    return vms_builder_check(notes, err) && out->put(out, &end, err);
+}
+
+bool vms_snapshot_selection(const struct vms_selection *selection, const Vms__Header *header, struct vms_sink *out,
+                            struct vms_error *err)
+{
+    if (selection->chosen.count > 1)
+        return snapshot_several(selection, header, out, err);
+    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(out);
+    if (!capture(selection->chosen.items[0], header, builder, err))
+        return false;
+    mention_helpers(&selection->helpers, builder);
+    return vms_builder_end(builder, err);
+}
