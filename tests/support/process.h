@@ -38,10 +38,21 @@ void vms_test_stop_all(void);
 
 #define RUN(...) vms_test_finish(START(__VA_ARGS__), 0)
 /* Asserts status 0, and returns stdout. */
-#define RUN_OK(...) vms_test_expect(RUN(__VA_ARGS__), 0, __FILE__, __LINE__).out
+#define RUN_OK(...) vms_test_stdout(vms_test_expect(RUN(__VA_ARGS__), 0, __FILE__, __LINE__))
 /* Asserts the status and that there is a hint, and returns stderr. */
-#define RUN_FAILS(status, ...) vms_test_expect(RUN(__VA_ARGS__), status, __FILE__, __LINE__).err
+#define RUN_FAILS(status, ...) vms_test_stderr(vms_test_expect(RUN(__VA_ARGS__), status, __FILE__, __LINE__))
 struct vms_test_result vms_test_expect(struct vms_test_result result, int status, const char *file, int line);
+
+/* Functions, so that a caller may ignore the value without a warning. */
+static inline char *vms_test_stdout(struct vms_test_result result)
+{
+    return result.out;
+}
+
+static inline char *vms_test_stderr(struct vms_test_result result)
+{
+    return result.err;
+}
 
 /* Runs `vmclient --json ...` and returns an array of its lines. */
 #define CLIENT_JSON(...) vms_test_json_lines(RUN_OK(VMCLIENT, "--json", __VA_ARGS__))
