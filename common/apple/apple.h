@@ -53,6 +53,6 @@ bool vms_apple_write_snapshots(struct vms_apple_text *text, struct vms_builder *
 
 /* Only the first report's own part, into a process that is already open, with "missing" entries for that part alone:
  *   vmmap                        the region source and the regions
- *   heap, malloc_history, leaks  blocks and totals with their definitions, then the heap
+ *   heap, malloc_history, leaks  blocks and totals with their definitions, then the heap; one of them a process
  *   sample                       images, stacks, threads and totals of CPU samples */
 bool vms_apple_write_part(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err);

@@ -5,11 +5,6 @@
 
 #include "common/base/text.h"
 
-static struct vms_call_node *innermost(const struct vms_call_tree *tree)
-{
-    return tree->open.count ? &tree->open.items[tree->open.count - 1] : NULL;
-}
-
 static bool close_node(struct vms_apple_reader *reader, struct vms_call_tree *tree)
 {
     const struct vms_call_node *node = &tree->open.items[--tree->open.count];
@@ -70,7 +65,8 @@ static bool has_room(const struct vms_call_node *parent, const struct vms_call_n
 /* Closes the rows that are not above the new one. Where rows were left out, its parent may be among those. */
 static bool find_parent(struct vms_apple_reader *reader, struct vms_call_tree *tree, const struct vms_call_node *node)
 {
-    for (const struct vms_call_node *last; (last = innermost(tree));) {
+    while (tree->open.count) {
+        const struct vms_call_node *last = &tree->open.items[tree->open.count - 1];
         if (last->column < node->column && has_room(last, node))
             break;
         if (last->column < node->column && !reader->elision_line)
@@ -98,13 +94,15 @@ bool vms_call_tree_read(struct vms_apple_reader *reader, struct vms_call_tree *t
     struct vms_call_node node = {.column = reader->indent + decoration, .amount = {figures[0], figures[1]}};
     if (!find_parent(reader, tree, &node))
         return false;
-    struct vms_call_node *parent = innermost(tree);
-    if (parent)
+    if (tree->open.count) {
+        struct vms_call_node *parent = &tree->open.items[tree->open.count - 1];
         node.stack = parent->stack;
-    if ((parent && !vms_apple_add(reader, &parent->children, node.amount)) ||
-        !read_label(reader, tree, vms_skip_blanks(label), &node.stack))
+        if (!vms_apple_add(reader, &parent->children, node.amount))
+            return false;
+    }
+    if (!read_label(reader, tree, vms_skip_blanks(label), &node.stack))
         return false;
-    if (!parent && node.stack.depth && !tree->has_sizes && !reader->elision_line)
+    if (!tree->open.count && node.stack.depth && !tree->has_sizes && !reader->elision_line)
         return vms_fail(reader->err, VMS_ERR_INVALID, "keep the call graph's indentation as the tool printed it",
                         "this frame is under no thread");
     vms_vec_push(&tree->open, node);
