@@ -1,13 +1,36 @@
-#include "common/cli/program.h"
+#include "viewer/commands/commands.h"
+#include "viewer/output/json.h"
 
 static const struct vms_command *const commands[] = {
-    NULL,
+    &vms_client_ps,       &vms_client_info,
+    &vms_client_take,     &vms_client_show,
+    &vms_client_top,      &vms_client_regions,
+    &vms_client_blocks,   &vms_client_list,
+    &vms_client_download, &vms_client_delete,
+    &vms_client_prune,    &vms_client_agents,
+    &vms_client_key,      NULL,
+};
+
+static const struct vms_option options[] = {
+    {"agent", "NAME", "the agent to ask, if not the default one", 0},
+    {"json", NULL, "print an object a line, with exact figures", 0},
+    {0},
 };
 
 static const struct vms_program program = {
     .name = "vmclient",
     .summary = "Shows where the memory of a process went, on this machine or another.",
+    .details = "PROCESS is a name or a pid. SNAP is a file, [AGENT:]ID or [AGENT:][OWNER/]NAME;\n"
+               "where it means a series, SNAP@0, SNAP@-1 and SNAP@peak pick one snapshot.\n"
+               "The agent is --agent, else $VMSNAP_AGENT, else the default, else this machine.\n"
+               "Exit status: 0 done, 1 failed, 2 wrong usage, 3 over budget.",
+    .examples = "vmclient ps redis\n"
+                "vmclient take redis-server --name before\n"
+                "vmclient top before\n"
+                "vmclient agents add lab lab.example.com --default",
+    .options = options,
     .commands = commands,
+    .report_json = vms_json_report_error,
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,22 @@
+/* --fail-over SIZE [--metric heap|footprint|peak] */
+#pragma once
+
+#include "viewer/commands/client.h"
+
+// clang-format off
+#define VMS_BUDGET_OPTIONS \
+    {"fail-over", "SIZE", "exit with status 3 if the figure is larger", 0}, \
+    {"metric", "METRIC", "the figure: heap (the default), footprint or peak", 0}
+// clang-format on
+
+enum vms_metric { VMS_METRIC_HEAP, VMS_METRIC_FOOTPRINT, VMS_METRIC_PEAK };
+
+struct vms_budget {
+    uint64_t limit; /* VMS_NO_LIMIT if none was given */
+    enum vms_metric metric;
+};
+
+bool vms_budget_parse(const struct vms_args *args, struct vms_budget *budget, struct vms_error *err);
+/* Every point that the SNAP means must be within it. A figure that is unknown fails too, unless one is over. */
+bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series, struct vms_wrappers *wrappers,
+                      struct vms_error *err);

@@ -1,0 +1,120 @@
+#include "viewer/commands/client.h"
+
+#include <string.h>
+
+#include "common/base/text.h"
+#include "viewer/model/figures.h"
+#include "viewer/output/json.h"
+#include "viewer/output/labels.h"
+#include "viewer/remote/requests.h"
+
+struct vms_client vms_client_start(const struct vms_args *args)
+{
+    struct vms_client client = {.args = args, .json = vms_args_has(args, "json")};
+    vms_remotes_init(&client.remotes, vms_args_value(args, "agent"));
+    VMS_EACH(option, &args->options) {
+        if (!strcmp(option->name, "alloc-fn"))
+            vms_vec_push(&client.wrappers.added, option->value);
+    }
+    return client;
+}
+
+void vms_client_deinit(struct vms_client *client)
+{
+    vms_remotes_deinit(&client->remotes);
+    vms_wrappers_deinit(&client->wrappers);
+}
+
+bool vms_client_bound(const struct vms_client *client, const char *option, uint64_t *value, struct vms_error *err)
+{
+    if (!vms_args_number(client->args, option, value, err))
+        return false;
+    if (!*value && vms_args_has(client->args, option))
+        *value = VMS_NO_LIMIT;
+    return true;
+}
+
+bool vms_client_row_limit(const struct vms_client *client, uint64_t table_rows, uint64_t *limit, struct vms_error *err)
+{
+    *limit = client->json ? VMS_NO_LIMIT : table_rows;
+    return vms_client_bound(client, "limit", limit, err);
+}
+
+static size_t count_selectors(const struct vms_args *args)
+{
+    return args->words.count + vms_args_has(args, "by-name") + vms_args_has(args, "by-pid");
+}
+
+bool vms_client_names_process(const struct vms_client *client)
+{
+    return count_selectors(client->args) != 0;
+}
+
+bool vms_client_selector(const struct vms_client *client, Vms__ProcessSelector *selector, struct vms_error *err)
+{
+    const struct vms_args *args = client->args;
+    const char *word = args->words.count ? args->words.items[0] : NULL;
+    vms__process_selector__init(selector);
+    if (count_selectors(args) != 1 || (word && !*word))
+        return vms_fail(err, VMS_ERR_USAGE, "give a name or a pid, or one of --by-name NAME and --by-pid PID",
+                        count_selectors(args) > 1 ? "the process is given more than once" : "no process is given");
+    VMS_SET(selector, all, vms_args_has(args, "all"));
+    VMS_SET(selector, tree, vms_args_has(args, "tree"));
+    selector->kind_case = VMS__PROCESS_SELECTOR__KIND_BY_PID;
+    if (vms_args_has(args, "by-pid"))
+        return vms_args_number(args, "by-pid", &selector->by_pid, err);
+    if (word && vms_parse_u64(word, &selector->by_pid))
+        return true;
+    selector->kind_case = VMS__PROCESS_SELECTOR__KIND_BY_NAME;
+    selector->by_name = vms_borrow(word ? word : vms_args_value(args, "by-name"));
+    return true;
+}
+
+bool vms_client_open_snap(struct vms_client *client, struct vms_series *series, struct vms_error *err)
+{
+    series->only_process = vms_args_value(client->args, "process");
+    return vms_series_open(series, &client->remotes, client->args->words.items[0], err);
+}
+
+bool vms_read_model(struct vms_series *series, size_t index, struct vms_block_visitor *visitor, struct vms_model *model,
+                    struct vms_error *err)
+{
+    uint32_t parts = VMS_CORE_ONLY;
+    if (visitor && visitor->block)
+        parts |= VMS_PART_BIT(VMS_PART_BLOCKS);
+    if (visitor && visitor->contents)
+        parts |= VMS_PART_BIT(VMS_PART_CONTENTS);
+    return vms_series_read(series, index, parts, vms_model_init(model, visitor), err);
+}
+
+bool vms_fail_missing(const struct vms_series *series, const struct vms_model *model, const char *what,
+                      const char *fallback_hint, struct vms_error *err)
+{
+    const Vms__Missing *missing = vms_model_find_missing(model, what);
+    const char *why = missing ? vms_or(missing->why, "") : "";
+    vms_fail(err, VMS_ERR_NOT_FOUND, vms_or(missing ? missing->hint : NULL, fallback_hint), "%s has no %s%s%s",
+             series->word, what, *why ? ": " : "", why);
+    return series->remote && vms_blame_agent(series->remote->name, err);
+}
+
+bool vms_require_heap(const struct vms_series *series, const struct vms_model *model, struct vms_error *err)
+{
+    size_t without = 0;
+    VMS_EACH(process, &model->processes) {
+        without += !vms_process_has_heap(*process);
+    }
+    if (without == model->processes.count)
+        return vms_fail_missing(series, model, "heap", VMS_RECORD_HINT, err);
+    if (without)
+        vms_print_note("this leaves out %zu of %zu processes, whose heap is unknown; `show` says why", without,
+                       model->processes.count);
+    return true;
+}
+
+json_t *vms_stored_json(const struct vms_remote *remote, const Vms__Summary *summary, uint64_t size)
+{
+    VMS_AUTO_FREE char *ref = vms_remote_ref(remote, summary->header->id);
+    json_t *row = vms_overview_json(summary, (struct vms_whereabouts){ref, remote->name});
+    vms_json_number(row, "size", size);
+    return row;
+}

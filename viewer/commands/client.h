@@ -1,0 +1,56 @@
+/* What the commands share: the options that recur, and the state of one run. */
+#pragma once
+
+#include "common/cli/args.h"
+#include "viewer/import/series.h"
+#include "viewer/model/call_site.h"
+#include "viewer/output/overview.h"
+
+// clang-format off
+#define VMS_BY_NAME_OPTION {"by-name", "NAME", "the process with this name, even if that is all digits", 0}
+#define VMS_BY_PID_OPTION {"by-pid", "PID", "the process with this pid", 0}
+#define VMS_ALL_OPTION {"all", NULL, "every process that matches", 0}
+#define VMS_TREE_OPTION {"tree", NULL, "its helper processes too", 0}
+#define VMS_PROCESS_OPTION {"process", "NAME|PID", "only this process of a snapshot that has several", 0}
+#define VMS_ALLOC_FN_OPTION {"alloc-fn", "NAME", "skip this allocator wrapper too; a glob, repeatable", 0}
+#define VMS_LIMIT_OPTION {"limit", "N", "at most N rows; 0 for all", 0}
+#define VMS_DEPTH_OPTION {"depth", "N", "list N frames of each stack in a table; 0 for all", 0}
+// clang-format on
+
+#define VMS_NO_LIMIT UINT64_MAX
+
+struct vms_client {
+    const struct vms_args *args;
+    bool json;
+    struct vms_remotes remotes;
+    struct vms_wrappers wrappers;
+};
+
+struct vms_client vms_client_start(const struct vms_args *args);
+void vms_client_deinit(struct vms_client *client);
+#define VMS_CLIENT(name, args) VMS_SCOPED(vms_client_deinit) struct vms_client name = vms_client_start(args)
+
+/* Leaves *value alone if the option is absent, and reads 0 as VMS_NO_LIMIT. */
+bool vms_client_bound(const struct vms_client *client, const char *option, uint64_t *value, struct vms_error *err);
+/* --limit, else `table_rows` for a table and no limit for JSON. */
+bool vms_client_row_limit(const struct vms_client *client, uint64_t table_rows, uint64_t *limit, struct vms_error *err);
+
+/* Whether the line has a PROCESS, and what it selects. Failure is a usage error. */
+bool vms_client_names_process(const struct vms_client *client);
+bool vms_client_selector(const struct vms_client *client, Vms__ProcessSelector *selector, struct vms_error *err);
+
+/* Opens the first word as a SNAP, limited by --process. */
+bool vms_client_open_snap(struct vms_client *client, struct vms_series *series, struct vms_error *err);
+/* Reads one point into a model that the caller releases either way. Blocks are read only for a visitor of them. */
+bool vms_read_model(struct vms_series *series, size_t index, struct vms_block_visitor *visitor, struct vms_model *model,
+                    struct vms_error *err);
+
+/* Fails because the snapshot lacks `what`, in its own words if it has any about that. */
+bool vms_fail_missing(const struct vms_series *series, const struct vms_model *model, const char *what,
+                      const char *fallback_hint, struct vms_error *err);
+/* Fails unless some process has a heap, and remarks on those that have none. */
+bool vms_require_heap(const struct vms_series *series, const struct vms_model *model, struct vms_error *err);
+#define VMS_RECORD_HINT "start the program with `vmagent run -- PROGRAM`, and take the snapshot again"
+
+/* The JSON row of a snapshot in an agent's store. */
+json_t *vms_stored_json(const struct vms_remote *remote, const Vms__Summary *summary, uint64_t size);

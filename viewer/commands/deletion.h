@@ -1,0 +1,18 @@
+/* Snapshots to delete. All are chosen before the first goes, so that a mistake on the line deletes nothing. */
+#pragma once
+
+#include "viewer/commands/client.h"
+
+/* Zeroed is empty. */
+struct vms_deletion {
+    VMS_VEC(struct vms_doomed) snapshots;
+    struct vms_interner refs;
+    struct vms_arena arena;
+};
+
+/* A snapshot that is there already is not added again. */
+void vms_deletion_add(struct vms_deletion *deletion, struct vms_remote *remote, const Vms__Summary *summary,
+                      uint64_t size);
+/* Prints a line for each. A dry run does nothing else. */
+bool vms_deletion_run(const struct vms_deletion *deletion, bool json, bool dry_run, struct vms_error *err);
+void vms_deletion_deinit(struct vms_deletion *deletion);

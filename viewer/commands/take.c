@@ -1,0 +1,109 @@
+#include "common/base/text.h"
+#include "viewer/commands/client.h"
+#include "viewer/commands/commands.h"
+#include "viewer/output/json.h"
+#include "viewer/output/progress.h"
+#include "viewer/output/snapshot_file.h"
+#include "viewer/output/terminal.h"
+#include "viewer/remote/requests.h"
+
+/* The summary needs only the core, so the blocks stay on the agent. */
+static bool take_summary(struct vms_remote *remote, const Vms__TakeLiveSnapshot *take, struct vms_model *model,
+                         uint64_t *id, struct vms_error *err)
+{
+    VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
+    struct vms_transfer transfer = {.parts = VMS_CORE_ONLY,
+                                    .out = vms_decoder_init(&decoder, VMS_CORE_ONLY, &model->sink)};
+    if (!vms_remote_take(remote, *take, &transfer, err))
+        return false;
+    *id = transfer.id;
+    return vms_decoder_finish(&decoder, err) || vms_blame_agent(remote->name, err);
+}
+
+static bool take_to_file(struct vms_remote *remote, const Vms__TakeLiveSnapshot *take, struct vms_snapshot_file *file,
+                         uint64_t *id, struct vms_error *err)
+{
+    struct vms_transfer transfer = {.parts = VMS_ALL_PARTS, .out = &file->sink};
+    bool done = vms_remote_take(remote, *take, &transfer, err) && vms_snapshot_file_commit(file, err);
+    *id = transfer.id;
+    if (file->write_failed)
+        *err->agent = '\0';
+    if (!done && *id != VMS_UNKNOWN) {
+        VMS_AUTO_FREE char *ref = vms_remote_ref(remote, *id);
+        vms_hint(err, "%s; the snapshot is stored, and `vmclient download %s -o FILE` gets it", err->hint, ref);
+    }
+    return done;
+}
+
+static void report(struct vms_client *client, const struct vms_remote *remote, const struct vms_model *model,
+                   uint64_t id, const struct vms_snapshot_file *file)
+{
+    const char *path = vms_args_value(client->args, "output");
+    VMS_AUTO_FREE char *ref = id == VMS_UNKNOWN ? vms_strdup(path) : vms_remote_ref(remote, id);
+    struct vms_whereabouts where = {ref, remote->name};
+    if (client->json) {
+        json_t *row = vms_overview_json(model->summary, where);
+        vms_json_number(row, "id", id);
+        vms_json_text(row, "file", path);
+        vms_json_print(row);
+        return;
+    }
+    vms_print_overview(model, where, &client->wrappers);
+    if (path)
+        vms_print_field(VMS_GREEN, "Wrote", "%s (%s)", path, vms_size_label(file->writer.size).text);
+}
+
+static bool run(const struct vms_args *args, struct vms_error *err)
+{
+    VMS_CLIENT(client, args);
+    Vms__ProcessSelector selector;
+    Vms__TakeLiveSnapshot take = VMS__TAKE_LIVE_SNAPSHOT__INIT;
+    take.selector = &selector;
+    take.name = vms_borrow(vms_args_value(args, "name"));
+    VMS_SET(&take, with_contents, vms_args_has(args, "with-contents"));
+    VMS_SET(&take, no_store, vms_args_has(args, "no-store"));
+    if (!vms_client_selector(&client, &selector, err) || (take.name && !vms_check_name("snapshot", take.name, err)))
+        return false;
+
+    VMS_SCOPED(vms_model_deinit) struct vms_model model;
+    VMS_SCOPED(vms_snapshot_file_deinit) struct vms_snapshot_file file = VMS_SNAPSHOT_FILE_INIT;
+    vms_model_init(&model, NULL);
+    const char *path = vms_args_value(args, "output");
+    struct vms_remote *remote;
+    if ((path && !vms_snapshot_file_open(&file, path, &model.sink, err)) ||
+        !vms_remotes_connect(&client.remotes, NULL, &remote, err))
+        return false;
+    uint64_t id = VMS_UNKNOWN;
+    bool done = path ? take_to_file(remote, &take, &file, &id, err) : take_summary(remote, &take, &model, &id, err);
+    vms_progress_clear();
+    if (done && !vms_output_file_is_stdout(&file.file))
+        report(&client, remote, &model, id, &file);
+    return done;
+}
+
+static const struct vms_option options[] = {
+    VMS_BY_NAME_OPTION,
+    VMS_BY_PID_OPTION,
+    VMS_ALL_OPTION,
+    VMS_TREE_OPTION,
+    {"name", "NAME", "store it under this name, which keeps it from expiring", 0},
+    {"with-contents", NULL, "the bytes in each block too, which may hold secrets", 0},
+    {"output", "FILE", "also write it to a file here", 'o'},
+    {"no-store", NULL, "keep no copy on the agent", 0},
+    VMS_ALLOC_FN_OPTION,
+    {0},
+};
+
+const struct vms_command vms_client_take = {
+    .name = "take",
+    .arguments = "PROCESS [--name NAME] [--with-contents] [-o FILE] [--no-store]",
+    .summary = "Take a snapshot, store it on the agent and say where the memory is",
+    .details = "Snapshots that share a name form a series.\n"
+               "Stacks need a program that was started with `vmagent run -- PROGRAM`.",
+    .examples = "vmclient take redis-server --name before\n"
+                "vmclient take --by-pid 4242 --no-store -o app.vmsnap\n"
+                "vmclient --agent lab take --by-name nginx --all",
+    .options = options,
+    .max_words = 1,
+    .run = run,
+};

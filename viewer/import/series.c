@@ -1,0 +1,75 @@
+#include "viewer/import/series.h"
+
+#include "viewer/model/figures.h"
+#include "viewer/model/process_filter.h"
+#include "viewer/output/progress.h"
+#include "viewer/remote/requests.h"
+
+void vms_series_deinit(struct vms_series *series)
+{
+    if (series->source && series->source->close)
+        series->source->close(series);
+    vms_vec_deinit(&series->points);
+    vms_arena_deinit(&series->arena);
+    *series = (struct vms_series){0};
+}
+
+size_t vms_series_chosen(const struct vms_series *series)
+{
+    return series->end - 1;
+}
+
+bool vms_series_read(struct vms_series *series, size_t index, uint32_t parts, struct vms_sink *out,
+                     struct vms_error *err)
+{
+    VMS_SCOPED(vms_process_filter_deinit) struct vms_process_filter filter;
+    bool done =
+        series->source->read(series, index, parts, vms_process_filter_init(&filter, series->only_process, out), err);
+    vms_progress_clear();
+    return done;
+}
+
+const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err)
+{
+    struct vms_point *point = &series->points.items[index];
+    if (point->summary && !series->only_process)
+        return point->summary;
+    VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
+    if (!vms_series_read(series, index, VMS_CORE_ONLY, vms_summarizer_init(&summarizer), err))
+        return NULL;
+    const Vms__Summary *summary = vms_message_copy(&series->arena, summarizer.summary);
+    if (!series->only_process)
+        point->summary = summary;
+    return summary;
+}
+
+char *vms_series_ref(const struct vms_series *series, size_t index)
+{
+    if (series->remote)
+        return vms_remote_ref(series->remote, series->points.items[index].id);
+    return series->points.count == 1 ? vms_strdup(series->word) : vms_format("%s@%zu", series->word, index);
+}
+
+static void consider(size_t index, uint64_t value, size_t *best_index, uint64_t *best)
+{
+    if (value != VMS_UNKNOWN && (*best_index == SIZE_MAX || value > *best)) {
+        *best_index = index;
+        *best = value;
+    }
+}
+
+bool vms_series_find_peaks(struct vms_series *series, struct vms_series_peaks *peaks, struct vms_error *err)
+{
+    *peaks = (struct vms_series_peaks){SIZE_MAX, SIZE_MAX, SIZE_MAX};
+    uint64_t total = 0, footprint = 0;
+    for (size_t i = 0; i < series->points.count; i++) {
+        const Vms__Summary *summary = vms_series_summary(series, i, err);
+        if (!summary)
+            return false;
+        if (summary->header->recorded_peak && peaks->recorded == SIZE_MAX)
+            peaks->recorded = i;
+        consider(i, vms_summary_total(summary), &peaks->highest_total, &total);
+        consider(i, summary->footprint, &peaks->highest_footprint, &footprint);
+    }
+    return true;
+}

@@ -1,0 +1,18 @@
+/* Chooses among the blocks of one model. */
+#pragma once
+
+#include "viewer/model/model.h"
+
+struct vms_block_filter {
+    const char *function;    /* part of the name of any frame of its stack; NULL for any */
+    const char *block_class; /* part of its class's name; NULL for any */
+    uint64_t address;        /* one that it covers; VMS_UNKNOWN for any */
+
+    const struct vms_model_process *process;
+    VMS_VEC(bool) frame_matches, node_matches; /* of that process, so far */
+};
+
+bool vms_block_filter_accepts(struct vms_block_filter *filter, const struct vms_model_process *process,
+                              const struct vms_block *block);
+/* Forgets the model but not the criteria, so the filter can serve another. */
+void vms_block_filter_deinit(struct vms_block_filter *filter);

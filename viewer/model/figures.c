@@ -1,0 +1,68 @@
+#include "viewer/model/figures.h"
+
+#include "common/base/text.h"
+
+void vms_region_accumulate(struct vms_model_region *sum, const struct vms_model_region *region)
+{
+    sum->count = vms_add(sum->count, region->count);
+    sum->size = vms_add(sum->size, region->size);
+    sum->resident = vms_add(sum->resident, region->resident);
+    sum->dirty = vms_add(sum->dirty, region->dirty);
+    sum->swapped = vms_add(sum->swapped, region->swapped);
+}
+
+uint64_t vms_region_weight(const struct vms_model_region *region)
+{
+    uint64_t used = vms_add_known(region->resident, region->swapped);
+    if (used != VMS_UNKNOWN)
+        return used;
+    return region->size == VMS_UNKNOWN ? 0 : region->size;
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct vms_model_region *a = left, *b = right;
+    int order = VMS_COMPARE(vms_region_weight(b), vms_region_weight(a));
+    return order ? order : VMS_COMPARE(a->category, b->category);
+}
+
+size_t vms_model_categories(const struct vms_model *model, struct vms_model_region sums[VMS_CATEGORY_COUNT])
+{
+    struct vms_model_region all[VMS_CATEGORY_COUNT] = {{0}};
+    VMS_EACH(process, &model->processes) {
+        VMS_EACH(region, &(*process)->regions) {
+            all[region->category].category = region->category;
+            vms_region_accumulate(&all[region->category], region);
+        }
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < VMS_CATEGORY_COUNT; i++)
+        if (all[i].count)
+            sums[count++] = all[i];
+    qsort(sums, count, sizeof *sums, heaviest_first);
+    return count;
+}
+
+bool vms_process_has_heap(const struct vms_model_process *process)
+{
+    return process->heap && process->heap->bytes != VMS_UNKNOWN;
+}
+
+const Vms__Missing *vms_model_find_missing(const struct vms_model *model, const char *what)
+{
+    VMS_EACH(process, &model->processes) {
+        VMS_EACH(missing, &(*process)->missing) {
+            if (vms_text_equal((*missing)->what, what))
+                return *missing;
+        }
+    }
+    return NULL;
+}
+
+uint64_t vms_summary_total(const Vms__Summary *summary)
+{
+    const Vms__Heap *heap = summary->heap;
+    if (heap->bytes == VMS_UNKNOWN)
+        return VMS_UNKNOWN;
+    return vms_add_known(heap->bytes, vms_add_known(heap->extra_bytes, heap->stack_bytes));
+}

@@ -1,0 +1,20 @@
+/* Figures that several views derive from a snapshot. */
+#pragma once
+
+#include "viewer/model/model.h"
+
+enum { VMS_CATEGORY_COUNT = VMS__CATEGORY__SYSTEM + 1 };
+
+/* Adds the region's count and sizes to `sum`, in which each becomes unknown if the region's is. */
+void vms_region_accumulate(struct vms_model_region *sum, const struct vms_model_region *region);
+/* The memory that it takes up, resident or swapped; its virtual size if neither is known, else 0. For ranking. */
+uint64_t vms_region_weight(const struct vms_model_region *region);
+/* Fills `sums` with the categories that occur, heaviest first, and returns how many do. */
+size_t vms_model_categories(const struct vms_model *model, struct vms_model_region sums[VMS_CATEGORY_COUNT]);
+
+bool vms_process_has_heap(const struct vms_model_process *process);
+/* The snapshot's own word on why it lacks `what`, or NULL. */
+const Vms__Missing *vms_model_find_missing(const struct vms_model *model, const char *what);
+
+/* The heap, with the allocator's overhead and the stacks where the source counts them. Unknown if the heap is. */
+uint64_t vms_summary_total(const Vms__Summary *summary);

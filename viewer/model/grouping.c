@@ -1,0 +1,180 @@
+#include "viewer/model/grouping.h"
+
+#include <string.h>
+
+#include "viewer/model/figures.h"
+
+/* What a group is known by. Identity 0 is the group of all that lacks the property. */
+struct group_key {
+    uint64_t identity;
+    const char *name;
+    uint64_t number;
+};
+
+static const struct group_key no_key = {0, NULL, VMS_UNKNOWN};
+
+static void add(struct vms_grouping *grouping, struct group_key key, const struct vms_model_process *process,
+                const struct vms_total *member)
+{
+    uint64_t *row = vms_map_at(&grouping->row_of_identity, key.identity);
+    if (!*row) {
+        struct vms_group empty = {
+            .known = key.identity != 0, .name = key.name, .number = key.number, .arrival = grouping->groups.count};
+        vms_vec_push(&grouping->groups, empty);
+        *row = grouping->groups.count;
+    }
+    struct vms_group *group = &grouping->groups.items[*row - 1];
+    group->bytes = vms_add(group->bytes, member->bytes);
+    group->blocks = vms_add(group->blocks, member->count);
+    if (!group->process || member->bytes > group->heaviest) {
+        group->process = process;
+        group->leaf = process->leaf_of_stack.items[member->stack];
+        group->heaviest = member->bytes;
+    }
+}
+
+static struct group_key name_key(struct vms_grouping *grouping, const char *name)
+{
+    if (!name)
+        return no_key;
+    uint32_t id = vms_intern(&grouping->names, name, strlen(name), NULL);
+    return (struct group_key){id, grouping->names.entries.items[id - 1].data, VMS_UNKNOWN};
+}
+
+static struct group_key thread_key(const struct vms_model_process *process, uint32_t key)
+{
+    const struct vms_model_thread *thread = &process->threads.items[key];
+    return key ? (struct group_key){(uint64_t)process->index << 32 | key, thread->name, thread->id} : no_key;
+}
+
+static struct group_key site_key(struct vms_grouping *grouping, const struct vms_model_process *process, uint32_t leaf)
+{
+    if (!leaf)
+        return no_key;
+    const struct vms_model_frame *frame = vms_node_frame(process, vms_call_site(grouping->wrappers, process, leaf));
+    if (grouping->by == VMS_BY_IMAGE)
+        return name_key(grouping, frame->image ? frame->image->path : NULL);
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer name = {0};
+    vms_frame_name(frame, &name);
+    return name_key(grouping, vms_buffer_text(&name));
+}
+
+static struct group_key key_of_total(struct vms_grouping *grouping, const struct vms_model_process *process,
+                                     const struct vms_total *total)
+{
+    switch (grouping->by) {
+    case VMS_BY_FUNCTION:
+    case VMS_BY_IMAGE:
+        return site_key(grouping, process, process->leaf_of_stack.items[total->stack]);
+    case VMS_BY_THREAD:
+        return thread_key(process, total->thread);
+    case VMS_BY_CLASS:
+        return name_key(grouping, process->classes.items[total->block_class]);
+    default:
+        return no_key;
+    }
+}
+
+static bool add_block(struct vms_block_visitor *visitor, const struct vms_model_process *process,
+                      const struct vms_block *block, struct vms_error *err)
+{
+    (void)err;
+    struct vms_grouping *grouping = (struct vms_grouping *)visitor;
+    struct group_key key = grouping->by == VMS_BY_SIZE ? (struct group_key){block->size + 1, NULL, block->size}
+                                                       : thread_key(process, block->thread);
+    add(grouping, key, process, &(struct vms_total){.bytes = block->size, .count = 1, .stack = block->stack});
+    return true;
+}
+
+/* Returns their sum. */
+static struct vms_total add_totals(struct vms_grouping *grouping, const struct vms_model_process *process)
+{
+    VMS_AUTO_FREE uint32_t *paths = grouping->by == VMS_BY_STACK ? vms_paths_of_nodes(&grouping->paths, process) : NULL;
+    struct vms_total sum = {0};
+    VMS_EACH(total, &process->totals) {
+        if (total->kind != VMS__BLOCK_KIND__MALLOC)
+            continue;
+        struct group_key key = key_of_total(grouping, process, total);
+        if (paths)
+            key.identity = paths[process->leaf_of_stack.items[total->stack]];
+        add(grouping, key, process, total);
+        sum.bytes = vms_add(sum.bytes, total->bytes);
+        sum.count = vms_add(sum.count, total->count);
+    }
+    return sum;
+}
+
+/* The groups add up to the heap, even where its source itemised only a part. */
+static void add_heap(struct vms_grouping *grouping, const struct vms_model_process *process)
+{
+    struct vms_total seen = {.bytes = process->listed_bytes, .count = process->listed_blocks};
+    if (!grouping->visitor.block || !process->listed_blocks)
+        seen = add_totals(grouping, process);
+    if (!vms_process_has_heap(process) || process->heap->bytes <= seen.bytes)
+        return;
+    uint64_t blocks = process->heap->blocks;
+    struct vms_total rest = {.bytes = process->heap->bytes - seen.bytes,
+                             .count = blocks != VMS_UNKNOWN && blocks > seen.count ? blocks - seen.count : VMS_UNKNOWN};
+    add(grouping, no_key, process, &rest);
+}
+
+static void add_process(struct vms_grouping *grouping, const struct vms_model_process *process)
+{
+    struct vms_total heap = {.bytes = process->heap ? process->heap->bytes : VMS_UNKNOWN,
+                             .count = process->heap ? process->heap->blocks : VMS_UNKNOWN};
+    add(grouping, (struct group_key){process->index + 1, process->info->name, process->info->pid}, process, &heap);
+}
+
+/* Adding 1 wraps an unknown figure round to the smallest. */
+static int largest_first(const void *left, const void *right)
+{
+    const struct vms_group *a = left, *b = right;
+    int order = VMS_COMPARE(b->bytes + 1, a->bytes + 1);
+    if (!order)
+        order = VMS_COMPARE(b->process->info->footprint + 1, a->process->info->footprint + 1);
+    return order ? order : VMS_COMPARE(a->arrival, b->arrival);
+}
+
+struct vms_block_visitor *vms_grouping_init(struct vms_grouping *grouping, enum vms_group_by by,
+                                            struct vms_wrappers *wrappers)
+{
+    *grouping = (struct vms_grouping){.by = by, .wrappers = wrappers};
+    if (by != VMS_BY_SIZE && by != VMS_BY_THREAD)
+        return NULL;
+    grouping->visitor.block = add_block;
+    return &grouping->visitor;
+}
+
+void vms_grouping_finish(struct vms_grouping *grouping, const struct vms_model *model)
+{
+    VMS_EACH(process, &model->processes) {
+        if (grouping->by == VMS_BY_PROCESS)
+            add_process(grouping, *process);
+        else
+            add_heap(grouping, *process);
+    }
+    vms_vec_sort(&grouping->groups, largest_first);
+    VMS_EACH(group, &grouping->groups) {
+        if (group->bytes == VMS_UNKNOWN)
+            continue;
+        grouping->bytes = vms_add(grouping->bytes, group->bytes);
+        grouping->blocks = vms_add(grouping->blocks, group->blocks);
+    }
+}
+
+void vms_grouping_deinit(struct vms_grouping *grouping)
+{
+    vms_vec_deinit(&grouping->groups);
+    vms_map_deinit(&grouping->row_of_identity);
+    vms_interner_deinit(&grouping->names);
+    vms_paths_deinit(&grouping->paths);
+}
+
+bool vms_grouping_knows_any(const struct vms_grouping *grouping)
+{
+    VMS_EACH(group, &grouping->groups) {
+        if (group->known)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,35 @@
+/* JSON output: an object a line, with null for what is unknown. */
+#pragma once
+
+#include <jansson.h>
+
+#include "viewer/model/model.h"
+
+/* Each sets a member of `object`. NULL and VMS_UNKNOWN give null. */
+void vms_json_text(json_t *object, const char *key, const char *text);
+void vms_json_number(json_t *object, const char *key, uint64_t number);
+void vms_json_address(json_t *object, const char *key, uint64_t address);
+void vms_json_time(json_t *object, const char *key, uint64_t ns);
+void vms_json_flag(json_t *object, const char *key, bool flag);
+void vms_json_texts(json_t *object, const char *key, char *const *texts, size_t count);
+void vms_json_missing(json_t *object, Vms__Missing *const *missing, size_t count);
+/* Adds an empty object, and returns it. */
+json_t *vms_json_child(json_t *object, const char *key);
+
+/* Prints the row and releases it. */
+void vms_json_print(json_t *row);
+/* The same without the closing brace, for a row whose last members are too large to build. */
+void vms_json_begin_row(json_t *row);
+void vms_json_end_row(void);
+
+/* Keeps the encoding of each frame of one model, since rows repeat them. Zeroed is empty. */
+struct vms_json_frames {
+    struct vms_map encoding_of_frame;
+    VMS_VEC(char *) encodings;
+};
+
+/* Prints the member "frames" of a row that has begun: the whole stack, or null for node 0. */
+void vms_json_print_frames(struct vms_json_frames *frames, const struct vms_model_process *process, uint32_t leaf);
+void vms_json_frames_deinit(struct vms_json_frames *frames);
+
+void vms_json_report_error(const struct vms_error *err);

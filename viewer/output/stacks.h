@@ -1,0 +1,13 @@
+/* Frames as the cells of a table. */
+#pragma once
+
+#include "viewer/model/call_site.h"
+#include "viewer/output/table.h"
+
+/* One cell: the frame's name and place, after `prefix`. */
+void vms_table_frame(struct vms_table *table, enum vms_style style, const char *prefix,
+                     const struct vms_model_frame *frame);
+/* One cell: the name of the frame at `node`, and dimly those of its nearest callers. */
+void vms_table_call_chain(struct vms_table *table, const struct vms_model_process *process, uint32_t node);
+/* Whole rows for up to `most` callers of `node`, in a table whose last column holds frames. */
+void vms_table_callers(struct vms_table *table, const struct vms_model_process *process, uint32_t node, uint64_t most);
