@@ -92,8 +92,8 @@ bool vms_fail_missing(const struct vms_series *series, const struct vms_model *m
 {
     const Vms__Missing *missing = vms_model_find_missing(model, what);
     const char *why = missing ? vms_or(missing->why, "") : "";
-    vms_fail(err, VMS_ERR_NOT_FOUND, vms_or(missing ? missing->hint : NULL, fallback_hint), "%s has no %s%s%s",
-             series->word, what, *why ? ": " : "", why);
+    vms_fail(err, VMS_ERR_NOT_FOUND, vms_or(missing ? missing->hint : NULL, fallback_hint),
+             "snapshot %s lacks the %s%s%s", series->word, what, *why ? ": " : "", why);
     return series->remote && vms_blame_agent(series->remote->name, err);
 }
 

@@ -78,7 +78,10 @@ static void print_table(const struct row *rows, size_t count, size_t shown, bool
             vms_region_accumulate(&left_out, rows[i].region);
     }
     vms_table_finish(&table);
-    vms_print_left_out(count - shown, "region", left_out.resident, "resident; --limit 0 shows all");
+    if (shown < count)
+        vms_print_line(VMS_DIM, "%s and %s more with %s virtual, %s resident (--limit 0 shows all)",
+                       vms_glyph("…", "..."), vms_count_label(count - shown).text, vms_size_label(left_out.size).text,
+                       vms_size_label(left_out.resident).text);
     vms_print_line(VMS_BOLD, "%s: %s virtual, %s resident, %s dirty, %s swapped",
                    vms_quantity_label(all.count, "region").text, vms_size_label(all.size).text,
                    vms_size_label(all.resident).text, vms_size_label(all.dirty).text, vms_size_label(all.swapped).text);
