@@ -4,6 +4,12 @@
 
 enum { FRAMES_PER_ELEMENT = 32768, CONTENTS_PER_ELEMENT = 256 << 10 };
 
+struct block_sum {
+    struct vms_total total;
+    double age_ns;
+    uint64_t aged_blocks;
+};
+
 /* What starts again with each process. */
 struct process_state {
     struct vms_interner images, frames, threads, classes;
@@ -11,7 +17,8 @@ struct process_state {
     vms_keys frame_counts, caller_distances, stack_frames;
     VMS_VEC(struct vms_block) blocks;
     VMS_VEC(struct vms_total) totals;
-    struct vms_map total_of_blocks; /* from a block's keys to its row in `totals`, plus 1 */
+    VMS_VEC(struct block_sum) sums;
+    struct vms_map sum_of_keys; /* from a block's keys to its row in `sums`, plus 1 */
     uint64_t heap_bytes, heap_blocks;
 };
 
@@ -44,7 +51,8 @@ static void clear_process(struct process_state *process)
     vms_vec_deinit(&process->stack_frames);
     vms_vec_deinit(&process->blocks);
     vms_vec_deinit(&process->totals);
-    vms_map_deinit(&process->total_of_blocks);
+    vms_vec_deinit(&process->sums);
+    vms_map_deinit(&process->sum_of_keys);
     *process = (struct process_state){0};
 }
 
@@ -107,11 +115,32 @@ static bool totals_share_columns(const struct vms_total *a, const struct vms_tot
     return a->kind == b->kind && (a->count == VMS_UNKNOWN) == (b->count == VMS_UNKNOWN);
 }
 
+static int compare_sums(const void *left, const void *right)
+{
+    const struct block_sum *a = left, *b = right;
+    if (a->total.kind != b->total.kind)
+        return VMS_COMPARE(a->total.kind, b->total.kind);
+    return VMS_COMPARE(a->total.stack, b->total.stack);
+}
+
+static void turn_sums_into_totals(struct process_state *process)
+{
+    vms_vec_sort(&process->sums, compare_sums);
+    VMS_EACH(sum, &process->sums) {
+        if (sum->aged_blocks)
+            sum->total.mean_age_ns = (uint64_t)VMS_MIN(sum->age_ns / (double)sum->aged_blocks + 1, 0x1p63);
+        vms_vec_push(&process->totals, sum->total);
+    }
+    process->sums.count = 0;
+    vms_map_deinit(&process->sum_of_keys);
+}
+
 static void flush_rows(struct vms_builder *builder)
 {
     struct process_state *process = &builder->process;
     flush_stacks(builder);
     flush_blocks(builder);
+    turn_sums_into_totals(process);
     for (size_t first = 0, count; first < process->totals.count; first += count) {
         const struct vms_total *rows = process->totals.items + first;
         size_t most = VMS_MIN(process->totals.count - first, VMS_COLUMN_ROWS);
@@ -123,7 +152,6 @@ static void flush_rows(struct vms_builder *builder)
         vms_arena_reset(&builder->columns);
     }
     process->totals.count = 0;
-    vms_map_deinit(&process->total_of_blocks);
 }
 
 void vms_builder_header(struct vms_builder *builder, const Vms__Header *header)
@@ -252,15 +280,20 @@ static void add_to_totals(struct process_state *process, const struct vms_block 
     /* Class keys stay far below 2^28: each takes memory of its own. */
     uint64_t keys =
         block->stack | (uint64_t)block->block_class << 32 | (uint64_t)block->leak << 60 | (uint64_t)block->kind << 62;
-    uint64_t *row = vms_map_at(&process->total_of_blocks, keys);
+    uint64_t *row = vms_map_at(&process->sum_of_keys, keys);
     if (!*row) {
         struct vms_total empty = {
             .stack = block->stack, .block_class = block->block_class, .kind = block->kind, .leak = block->leak};
-        vms_vec_push(&process->totals, empty);
-        *row = process->totals.count;
+        vms_vec_push(&process->sums, (struct block_sum){.total = empty});
+        *row = process->sums.count;
     }
-    process->totals.items[*row - 1].bytes += block->size;
-    process->totals.items[*row - 1].count++;
+    struct block_sum *sum = &process->sums.items[*row - 1];
+    sum->total.bytes += block->size;
+    sum->total.count++;
+    if (block->age_ns != VMS_UNKNOWN) {
+        sum->age_ns += (double)block->age_ns;
+        sum->aged_blocks++;
+    }
     count_in_heap(process, block->kind, block->size, 1);
 }
 

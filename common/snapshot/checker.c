@@ -64,7 +64,8 @@ static bool totals_are_valid(const struct vms_process_keys *defined, const Vms__
             return false;
     }
     return (!totals->n_count || totals->n_count == rows) && (!totals->n_stack_delta || totals->n_stack_delta == rows) &&
-           (!totals->n_leak || totals->n_leak == rows) && (!totals->n_variance || totals->n_variance == rows) &&
+           (!totals->n_mean_age || totals->n_mean_age == rows) && (!totals->n_leak || totals->n_leak == rows) &&
+           (!totals->n_variance || totals->n_variance == rows) &&
            keys_are_defined(totals->thread, totals->n_thread, rows, defined->threads) &&
            keys_are_defined(totals->block_class, totals->n_block_class, rows, defined->classes);
 }

@@ -39,6 +39,21 @@ void vms_blocks_encode(const struct vms_block *rows, size_t count, struct vms_ar
     out->n_leak = gather_keys(&rows->leak, sizeof *rows, count, arena, &out->leak);
 }
 
+/* Three bits of mantissa: exact ages would be most of a watch's point. */
+static uint32_t encode_age(uint64_t ns)
+{
+    if (!ns)
+        return 0;
+    ns = VMS_MAX(ns, 9);
+    uint32_t shift = 60 - (uint32_t)__builtin_clzll(ns);
+    return shift * 8 + (uint32_t)(ns >> shift) % 8;
+}
+
+static uint64_t decode_age(uint32_t code)
+{
+    return code ? (uint64_t)(8 + code % 8) << VMS_MIN(code / 8, 60) : 0;
+}
+
 void vms_totals_encode(const struct vms_total *rows, size_t count, struct vms_arena *arena, Vms__Totals *out)
 {
     vms__totals__init(out);
@@ -48,7 +63,11 @@ void vms_totals_encode(const struct vms_total *rows, size_t count, struct vms_ar
     out->bytes = vms_arena_alloc(arena, count, sizeof *out->bytes);
     out->count = vms_arena_alloc(arena, count, sizeof *out->count);
     out->stack_delta = vms_arena_alloc(arena, count, sizeof *out->stack_delta);
+    out->mean_age = vms_arena_alloc(arena, count, sizeof *out->mean_age);
     for (size_t i = 0; i < count; i++) {
+        out->mean_age[i] = encode_age(rows[i].mean_age_ns);
+        if (out->mean_age[i])
+            out->n_mean_age = count;
         out->bytes[i] = rows[i].bytes;
         out->count[i] = rows[i].count;
         out->stack_delta[i] = (int64_t)rows[i].stack - (i ? rows[i - 1].stack : 0);
@@ -85,6 +104,7 @@ bool vms_totals_next(struct vms_total_cursor *cursor)
     size_t i = cursor->next++;
     row->bytes = totals->bytes[i];
     row->count = totals->n_count ? totals->count[i] : VMS_UNKNOWN;
+    row->mean_age_ns = totals->n_mean_age ? decode_age(totals->mean_age[i]) : 0;
     row->stack += totals->n_stack_delta ? (uint32_t)totals->stack_delta[i] : 0;
     row->thread = totals->n_thread ? totals->thread[i] : 0;
     row->block_class = totals->n_block_class ? totals->block_class[i] : 0;

@@ -14,7 +14,8 @@ struct vms_block {
 
 struct vms_total {
     uint64_t bytes;
-    uint64_t count; /* or VMS_UNKNOWN */
+    uint64_t count;       /* or VMS_UNKNOWN */
+    uint64_t mean_age_ns; /* of the blocks, to within an eighth; 0 if unknown */
     uint32_t stack, thread, block_class;
     Vms__BlockKind kind;
     Vms__LeakState leak;

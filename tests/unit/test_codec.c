@@ -158,6 +158,19 @@ START_TEST(long_stacks_and_contents_are_split_and_joined)
 }
 END_TEST
 
+START_TEST(totals_keep_the_mean_age_of_their_blocks)
+{
+    begin_round_trip();
+    vms_builder_block(builder, &(struct vms_block){.address = 16, .size = 8, .age_ns = VMS_SECOND});
+    vms_builder_block(builder, &(struct vms_block){.address = 32, .size = 8, .age_ns = 9 * VMS_SECOND});
+    vms_builder_block(builder, &(struct vms_block){.age_ns = VMS_UNKNOWN, .kind = VMS__BLOCK_KIND__MAPPING});
+    ASSERT_OK(vms_builder_end(builder, &err));
+    ck_assert_uint_eq(collected.totals.count, 2);
+    ck_assert_double_eq_tol((double)collected.totals.items[0].mean_age_ns, 5e9, 5e9 / 8);
+    ck_assert_uint_eq(collected.totals.items[1].mean_age_ns, 0);
+}
+END_TEST
+
 START_TEST(a_renamed_thread_gets_a_new_key)
 {
     begin_round_trip();
@@ -303,8 +316,9 @@ START_TEST(a_summary_keeps_unknown_apart_from_zero)
 }
 END_TEST
 
-VMS_SUITE(blocks_survive_any_batch_split, long_stacks_and_contents_are_split_and_joined,
-          a_renamed_thread_gets_a_new_key, elements_from_a_newer_version_are_skipped,
-          a_required_feature_that_we_lack_is_refused, an_undefined_key_is_damage, a_stream_without_its_end_mark_fails,
-          batches_that_would_swell_are_refused, one_snapshot_of_a_series_is_read_without_its_blocks,
-          every_changed_byte_and_every_cut_is_noticed, a_summary_keeps_unknown_apart_from_zero)
+VMS_SUITE(totals_keep_the_mean_age_of_their_blocks, blocks_survive_any_batch_split,
+          long_stacks_and_contents_are_split_and_joined, a_renamed_thread_gets_a_new_key,
+          elements_from_a_newer_version_are_skipped, a_required_feature_that_we_lack_is_refused,
+          an_undefined_key_is_damage, a_stream_without_its_end_mark_fails, batches_that_would_swell_are_refused,
+          one_snapshot_of_a_series_is_read_without_its_blocks, every_changed_byte_and_every_cut_is_noticed,
+          a_summary_keeps_unknown_apart_from_zero)
