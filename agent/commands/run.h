@@ -1,0 +1,5 @@
+#pragma once
+
+#include "common/cli/program.h"
+
+extern const struct vms_command vms_command_run;

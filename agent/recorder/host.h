@@ -1,0 +1,37 @@
+/* What each operating system owes the agent's side of the recorder. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+/* For starting a program. */
+
+/* Fails, with the reason, if the system would not load the library into this executable. */
+bool vms_recorder_check_program(const char *path, struct vms_error *err);
+/* Sets the environment so that programs executed from now on load the library. */
+bool vms_recorder_preload(struct vms_error *err);
+
+/* For the keeper. */
+
+/* Closes every descriptor from `first` up. */
+void vms_recorder_close_from(int first);
+/* A descriptor that becomes readable when the process has ended, or -1 with errno: ESRCH if it has already. */
+int vms_recorder_watch_exit(pid_t pid);
+
+/* For readers. */
+
+/* The table that a process has mapped. */
+struct vms_table_sighting {
+    uint64_t door_name;
+    uint64_t address, end; /* of its first mapping */
+    uint64_t inode;
+};
+
+/* False with errno: ENOENT if it has none. */
+bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out);
+/* Opens the table without its keeper, which may take privilege; -1 on failure. */
+int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting);
+/* Whether the descriptor is that table, and cannot shrink under a reader. */
+bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting);

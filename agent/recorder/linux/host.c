@@ -1,0 +1,82 @@
+#include "agent/recorder/host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/recorder/door.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+void vms_recorder_close_from(int first)
+{
+    if (syscall(SYS_close_range, first, ~0U, 0) == 0)
+        return;
+    for (long fd = sysconf(_SC_OPEN_MAX); fd-- > first;)
+        close((int)fd);
+}
+
+int vms_recorder_watch_exit(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
+static bool parse_mapping(char *line, struct vms_table_sighting *out)
+{
+    static const char label[] = "/memfd:" VMS_TABLE_LABEL;
+    char *name = strchr(line, '/');
+    if (!name || !vms_starts_with(name, label))
+        return false;
+    out->door_name = strtoull(name + strlen(label), NULL, 16);
+    out->address = strtoull(line, &line, 16);
+    out->end = strtoull(line + 1, &line, 16);
+    for (int skipped = 0; line && skipped < 3; skipped++)
+        line = strchr(line + 1, ' ');
+    out->inode = line ? strtoull(line, NULL, 10) : 0;
+    return true;
+}
+
+bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
+{
+    VMS_AUTO_FREE char *path = vms_format("/proc/%d/maps", pid);
+    FILE *maps = fopen(path, "re");
+    if (!maps)
+        return false;
+    VMS_AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    while (!found && getline(&line, &capacity, maps) > 0)
+        found = parse_mapping(line, out);
+    fclose(maps);
+    errno = ENOENT;
+    return found;
+}
+
+int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting)
+{
+    VMS_AUTO_FREE char *path =
+        vms_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, sighting->address, sighting->end);
+    /* The process may have mapped something else there since, so it is looked at before it is opened. */
+    int found = open(path, O_PATH | O_CLOEXEC);
+    if (found < 0)
+        return -1;
+    struct stat status;
+    bool nameless_file = fstat(found, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 0;
+    VMS_AUTO_FREE char *own_path = vms_format("/proc/self/fd/%d", found);
+    int fd = nameless_file ? open(own_path, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
+    close(found);
+    return fd;
+}
+
+bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting)
+{
+    struct stat status;
+    int seals = fcntl(fd, F_GET_SEALS);
+    return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &status) == 0 && status.st_ino == sighting->inode;
+}

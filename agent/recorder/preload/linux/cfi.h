@@ -1,0 +1,33 @@
+/* Reduces an image's call frame information (.eh_frame) to one small rule for an address. */
+#pragma once
+
+#include <stdint.h>
+
+/* The fast unwinder knows x86-64's registers. Elsewhere the compiler's own unwinder does the work. */
+#if defined(__x86_64__) && !defined(VMS_PORTABLE_UNWINDER)
+#define VMS_CACHED_RULES 1
+#else
+#define VMS_CACHED_RULES 0
+#endif
+
+/* How to find a frame's base: the caller's stack pointer, just below which the return address lies. */
+enum vms_rule_kind {
+    VMS_RULE_FROM_SP,  /* the stack pointer plus base_offset */
+    VMS_RULE_FROM_FP,  /* the frame pointer plus base_offset */
+    VMS_RULE_INDIRECT, /* stored at the frame pointer plus base_offset, in a function that realigns its stack */
+    VMS_RULE_SIGNAL,   /* the kernel saved the interrupted registers at the stack pointer */
+    VMS_RULE_LAST,     /* the outermost frame, or one that these rules cannot express */
+};
+
+struct vms_rule {
+    int32_t base_offset;
+    int16_t saved_fp; /* where the caller's frame pointer is, from the base; 0 if it is still in its register */
+    uint8_t kind;
+    uint8_t in_recorder;
+};
+
+/* The rule for code with no information, such as a JIT's: it may well keep a frame pointer. */
+#define VMS_FRAME_POINTER_RULE ((struct vms_rule){.kind = VMS_RULE_FROM_FP, .base_offset = 16, .saved_fp = -16})
+
+/* `index` is the image's .eh_frame_hdr, or NULL. */
+struct vms_rule vms_cfi_rule(const uint8_t *index, uintptr_t address);

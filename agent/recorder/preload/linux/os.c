@@ -1,0 +1,166 @@
+#include "agent/recorder/preload/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/recorder/door.h"
+#include "agent/recorder/preload/record.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* Any other model may allocate on first use. */
+static _Thread_local uint64_t thread_word __attribute__((tls_model("initial-exec")));
+static pthread_key_t exit_key;
+/* Read once, since the program may clear its environment before it forks. */
+static struct vms_door door;
+
+static void on_thread_exit(void *unused)
+{
+    (void)unused;
+    vms_record_thread_exit();
+}
+
+enum vms_wish vms_os_wish(void)
+{
+    if (!environ)
+        return VMS_WISH_UNKNOWN;
+    return vms_door_from_environment(&door) && pthread_key_create(&exit_key, on_thread_exit) == 0 ? VMS_WISH_YES
+                                                                                                  : VMS_WISH_NO;
+}
+
+static uint64_t limit_of(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+uint64_t vms_os_largest_table(void)
+{
+    uint64_t by_space = limit_of(RLIMIT_AS) / 8, by_file = limit_of(RLIMIT_FSIZE);
+    return by_space < by_file ? by_space : by_file;
+}
+
+/* The connection queues, so the program does not wait. Should the keeper be gone, root can still read the table. */
+static void give_to_keeper(int table)
+{
+    int connection = vms_door_connect(door.name);
+    if (connection < 0)
+        return;
+    pid_t pid;
+    uid_t user;
+    if (vms_door_peer(connection, &pid, &user) && user == door.user)
+        vms_door_send(connection, (struct vms_door_message){VMS_DOOR_KEEP, door.secret}, table);
+    close(connection);
+}
+
+static void *map_table(int fd, uint64_t size)
+{
+    /* Going over the limit on file size would raise a signal. */
+    if (size > limit_of(RLIMIT_FSIZE) || ftruncate(fd, (off_t)size) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return NULL;
+    give_to_keeper(fd);
+    void *table = mmap(NULL, size, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    if (table == MAP_FAILED)
+        return NULL;
+    madvise(table, size, MADV_DONTFORK);
+    madvise(table, size, MADV_DONTDUMP);
+    return table;
+}
+
+void *vms_os_reserve_table(uint64_t size)
+{
+    char label[sizeof VMS_TABLE_LABEL + 16] = VMS_TABLE_LABEL;
+    vms_door_spell(door.name, label + sizeof VMS_TABLE_LABEL - 1);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int fd = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    void *table = fd < 0 ? NULL : map_table(fd, size);
+    if (fd >= 0)
+        close(fd);
+    pthread_setcancelstate(cancel_state, NULL);
+    return table;
+}
+
+/* The kernel wipes it, so this holds for _Fork and a bare clone too, which run no fork handlers. */
+void *vms_os_reserve_private(uint64_t size)
+{
+    void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (madvise(memory, size, MADV_WIPEONFORK) != 0) {
+        munmap(memory, size);
+        return NULL;
+    }
+    madvise(memory, size, MADV_DONTDUMP);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+bool vms_os_commit(void *start, size_t size, bool populate)
+{
+    if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+    /* This fails where a page fault would be fatal. Kernels before 5.14 lack it, and fault the pages in. */
+    return !populate || madvise(start, size, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
+}
+
+size_t vms_os_discard(void *start, size_t size)
+{
+    uintptr_t page = (uintptr_t)getpagesize();
+    uintptr_t first = ((uintptr_t)start + page - 1) & -page, end = ((uintptr_t)start + size) & -page;
+    return first < end && madvise((void *)first, end - first, MADV_DONTNEED) == 0 ? end - first : 0;
+}
+
+uint64_t vms_os_thread_word(void)
+{
+    return thread_word;
+}
+
+void vms_os_set_thread_word(uint64_t word)
+{
+    thread_word = word;
+}
+
+void vms_os_watch_thread_exit(void)
+{
+    pthread_setspecific(exit_key, &exit_key);
+}
+
+uint64_t vms_os_thread_id(void)
+{
+    return (uint64_t)syscall(SYS_gettid);
+}
+
+void vms_os_thread_name(char *name)
+{
+    syscall(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
+}
+
+uint32_t vms_os_tick(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint32_t)now.tv_sec * (uint32_t)(1000000000 / VMS_TABLE_TICK_NS) +
+           (uint32_t)now.tv_nsec / (uint32_t)VMS_TABLE_TICK_NS;
+}
+
+/* Only sleeping lets a holder of lower priority run. The C library's sleep would be a cancellation point. */
+void vms_os_yield(unsigned attempt)
+{
+    enum { YIELDS = 8, NAP_NS = 50000 };
+    if (attempt < YIELDS)
+        sched_yield();
+    else
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+}

@@ -1,0 +1,43 @@
+/* What each operating system owes the library. All of it runs inside a hook, so none of it may call malloc, use stdio
+ * or wait for a lock of the program's. It may change errno. */
+#pragma once
+
+#include <stddef.h>
+
+#include "agent/recorder/table.h"
+
+struct vms_thread;
+
+/* Whether this process should be recorded. It may be asked before the environment exists, and then again. */
+enum vms_wish { VMS_WISH_UNKNOWN, VMS_WISH_NO, VMS_WISH_YES };
+enum vms_wish vms_os_wish(void);
+
+/* The largest table that the process's limits leave room for. */
+uint64_t vms_os_largest_table(void);
+/* Address space that cannot be touched until it is committed; NULL on failure. The keeper is given the table, and a
+ * child of fork does not inherit it. Private memory reads as zeros in such a child, by the time of its first hook. */
+void *vms_os_reserve_table(uint64_t size);
+void *vms_os_reserve_private(uint64_t size);
+/* The range is aligned to VMS_COMMIT_UNIT. With `populate`, every page of it is given memory at once. */
+enum { VMS_COMMIT_UNIT = 1 << 16 };
+bool vms_os_commit(void *start, size_t size, bool populate);
+/* Gives back the whole pages of a private range, which stay readable. Returns their size. */
+size_t vms_os_discard(void *start, size_t size);
+
+/* A word for each thread, at first 0. */
+uint64_t vms_os_thread_word(void);
+void vms_os_set_thread_word(uint64_t word);
+/* Arranges for vms_record_thread_exit to be called when this thread ends. */
+void vms_os_watch_thread_exit(void);
+uint64_t vms_os_thread_id(void);
+/* `name` has VMS_TABLE_NAME_SIZE zeros. */
+void vms_os_thread_name(char *name);
+
+/* The clock of vms_monotonic_ns in ticks. It may lag by one. */
+uint32_t vms_os_tick(void);
+/* Lets the holder of a lock run. `attempt` counts from 0. */
+void vms_os_yield(unsigned attempt);
+
+/* Fills thread->frames, leaf first, from the caller of the function whose frame address is given, and returns their
+ * number: at most VMS_TABLE_DEEPEST_STACK + 1. Each frame names its image, from vms_images_add. */
+size_t vms_os_unwind(struct vms_thread *thread, const void *hook_frame);

@@ -1,0 +1,99 @@
+/* Threads' working state and their entries in the table. Both are reused, so threads that come and go cost nothing. */
+#include <string.h>
+
+#include "agent/recorder/preload/writer.h"
+
+/* A thread holds this many references to its entry, so that it can count its own blocks without atomic operations. */
+#define OWNER_REFERENCES (UINT64_C(1) << 62)
+
+enum { TYPICAL_USE = 4096 };
+
+struct vms_thread *vms_threads_take(struct vms_writer *writer)
+{
+    vms_lock_take(&writer->pool_lock);
+    struct vms_thread *thread = writer->idle_threads;
+    if (thread)
+        writer->idle_threads = thread->next_idle;
+    vms_lock_release(&writer->pool_lock);
+    if (!thread)
+        thread = vms_private_take(writer, sizeof *thread, TYPICAL_USE);
+    if (thread)
+        thread->writer = writer;
+    return thread;
+}
+
+VMS_SLOW_PATH static void drop_references(struct vms_writer *writer, uint32_t index, uint64_t count)
+{
+    struct vms_table_thread *entry = &writer->threads[index];
+    if (atomic_fetch_sub(&entry->references, count) != count)
+        return;
+    vms_lock_take(&writer->pool_lock);
+    entry->next = writer->free_thread_entries;
+    writer->free_thread_entries = index;
+    vms_lock_release(&writer->pool_lock);
+}
+
+static void leave_entry(struct vms_thread *thread)
+{
+    if (thread->entry)
+        drop_references(thread->writer, thread->entry, OWNER_REFERENCES - thread->entry_blocks);
+    thread->entry = 0;
+    thread->entry_blocks = 0;
+}
+
+void vms_threads_give_back(struct vms_thread *thread)
+{
+    struct vms_writer *writer = thread->writer;
+    leave_entry(thread);
+    vms_blocks_flush_bytes(thread);
+    thread->stack_low = thread->stack_high = 0;
+    vms_lock_take(&writer->pool_lock);
+    thread->next_idle = writer->idle_threads;
+    writer->idle_threads = thread;
+    vms_lock_release(&writer->pool_lock);
+}
+
+static uint32_t take_entry(struct vms_writer *writer)
+{
+    vms_lock_take(&writer->pool_lock);
+    uint32_t index = writer->free_thread_entries;
+    if (index)
+        writer->free_thread_entries = writer->threads[index].next;
+    vms_lock_release(&writer->pool_lock);
+    return index ? index : vms_area_take(writer, VMS_AREA_THREADS, 1);
+}
+
+VMS_SLOW_PATH static void refresh_entry(struct vms_thread *thread)
+{
+    struct vms_writer *writer = thread->writer;
+    char name[VMS_TABLE_NAME_SIZE] = {0};
+    thread->renames_seen = atomic_load(&writer->renames);
+    vms_os_thread_name(name);
+    if (thread->entry && memcmp(writer->threads[thread->entry].name, name, sizeof name) == 0)
+        return;
+    leave_entry(thread);
+    thread->entry = take_entry(writer);
+    if (!thread->entry)
+        return;
+    struct vms_table_thread *entry = &writer->threads[thread->entry];
+    entry->id = vms_os_thread_id();
+    memcpy(entry->name, name, sizeof name);
+    atomic_store(&entry->references, OWNER_REFERENCES);
+}
+
+uint32_t vms_threads_refer(struct vms_thread *thread)
+{
+    uint32_t renames = atomic_load_explicit(&thread->writer->renames, memory_order_relaxed);
+    if (VMS_RARELY(!thread->entry || thread->renames_seen != renames))
+        refresh_entry(thread);
+    thread->entry_blocks++;
+    return thread->entry;
+}
+
+void vms_threads_unrefer(struct vms_thread *thread, uint32_t entry)
+{
+    if (entry == thread->entry)
+        thread->entry_blocks--;
+    else if (entry)
+        drop_references(thread->writer, entry, 1);
+}

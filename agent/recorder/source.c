@@ -1,0 +1,169 @@
+#include "agent/recorder/source.h"
+
+#include <errno.h>
+
+#include "agent/recorder/host.h"
+#include "agent/recorder/keeper.h"
+#include "agent/recorder/stack_keys.h"
+#include "common/base/file.h"
+#include "common/base/units.h"
+
+#define LARGER_TABLE "start it with a larger VMSNAP_TABLE_MIB, and without limits on its address space or file size"
+
+enum { AGE_BITS = 5, CHECK_EVERY = 1 << 16 };
+
+bool vms_recorder_is_recording(const Vms__Process *process)
+{
+    struct vms_table_sighting sighting;
+    return vms_recorder_sight_table((pid_t)process->pid, &sighting);
+}
+
+static bool fetch_table(pid_t pid, const struct vms_table_sighting *sighting, int *fd, struct vms_error *why)
+{
+    if (vms_keeper_fetch(sighting->door_name, pid, fd, why)) {
+        if (vms_recorder_is_table(*fd, sighting))
+            return true;
+        vms_close(fd);
+        vms_error_set(why, VMS_ERR_BUSY, "take the snapshot again", "its recorder's keeper holds another table for it");
+    }
+    *fd = vms_recorder_seize_table(pid, sighting);
+    if (*fd >= 0 && !vms_recorder_is_table(*fd, sighting))
+        vms_close(fd);
+    return *fd >= 0;
+}
+
+static bool open_table(const struct vms_capture *capture, void **handles, struct vms_error *why)
+{
+    pid_t pid = (pid_t)capture->process->pid;
+    struct vms_table_sighting sighting;
+    if (!vms_recorder_sight_table(pid, &sighting)) {
+        if (errno != ENOENT)
+            return vms_fail_errno(why, "look for", "its recorder");
+        return vms_fail(why, VMS_ERR_UNSUPPORTED, "start it with `vmagent run -- PROGRAM`",
+                        "the process is not recorded");
+    }
+    int fd;
+    if (!fetch_table(pid, &sighting, &fd, why))
+        return false;
+    int *handle = *handles = vms_alloc(1, sizeof *handle);
+    *handle = fd;
+    return true;
+}
+
+static void close_table(void *handles)
+{
+    vms_close(handles);
+    free(handles);
+}
+
+/* Only the leading bits are kept, so that the ages of neighbouring blocks are mostly equal and cost no space. */
+static uint64_t coarse_age_ns(uint32_t now, uint32_t birth)
+{
+    uint32_t ticks = now - birth;
+    if (ticks >> AGE_BITS) {
+        int dropped = 32 - __builtin_clz(ticks) - AGE_BITS;
+        ticks = ticks >> dropped << dropped;
+    }
+    return ticks * VMS_TABLE_TICK_NS;
+}
+
+static void define_threads(struct vms_builder *builder, const struct vms_instant *instant, uint32_t *keys)
+{
+    VMS_EACH(block, &instant->blocks) {
+        if (block->thread && !keys[block->thread]) {
+            const struct vms_live_thread *thread = &instant->threads.items[block->thread];
+            keys[block->thread] = vms_builder_thread(builder, thread->id, thread->name);
+        }
+    }
+}
+
+struct tally {
+    uint64_t bytes, stackless_blocks;
+};
+
+static bool write_blocks(struct vms_capture *capture, const struct vms_instant *instant, const uint32_t *stack_keys,
+                         struct tally *tally, struct vms_error *err)
+{
+    VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant->threads.count + 1, sizeof *thread_keys);
+    define_threads(capture->builder, instant, thread_keys);
+    for (size_t i = 0; i < instant->blocks.count; i++) {
+        const struct vms_live_block *live = &instant->blocks.items[i];
+        struct vms_block block = {.address = vms_live_address(live),
+                                  .size = vms_live_size(live),
+                                  .age_ns = coarse_age_ns(instant->tick, live->tick),
+                                  .stack = stack_keys[live->stack],
+                                  .thread = thread_keys[live->thread]};
+        if (__builtin_add_overflow(tally->bytes, block.size, &tally->bytes))
+            return vms_table_corrupt(err, "its blocks are larger than any memory");
+        tally->stackless_blocks += !block.stack;
+        vms_capture_block(capture, &block);
+        if (i % CHECK_EVERY == 0 && !vms_builder_check(capture->builder, err))
+            return false;
+    }
+    return true;
+}
+
+static void report_count(struct vms_builder *builder, const char *what, uint64_t count, const char *fate,
+                         const char *hint)
+{
+    if (!count)
+        return;
+    VMS_AUTO_FREE char *why = vms_format("%s %s", vms_count_label(count).text, fate);
+    vms_builder_missing(builder, what, why, hint);
+}
+
+static void report_gaps(struct vms_builder *builder, struct vms_table *table, const struct tally *tally, bool any_cut)
+{
+    if (atomic_load(&table->flags) & VMS_TABLE_FORKED)
+        vms_builder_missing(builder, "inherited blocks", "blocks allocated before the process was forked are left out",
+                            "take a snapshot of its parent, which allocated them");
+    report_count(builder, "blocks", atomic_load(&table->dropped_blocks),
+                 "allocations were not recorded, because the recorder's table was full", LARGER_TABLE);
+    report_count(builder, "blocks", atomic_load(&table->nested_calls),
+                 "calls to the allocator were not recorded, because they interrupted the recorder",
+                 "do not allocate or free in signal handlers");
+    report_count(builder, "stacks", tally->stackless_blocks,
+                 "blocks have no stack, because the recorder's table was full", LARGER_TABLE);
+    report_count(builder, "stacks", any_cut ? VMS_TABLE_DEEPEST_STACK : 0,
+                 "frames is the most that a stack keeps, and some were cut", "those end in [deeper frames cut]");
+}
+
+static bool write_heap(struct vms_capture *capture, struct vms_table_view *view, struct vms_error *err)
+{
+    VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
+    VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
+    struct tally tally = {0};
+    if (!vms_instant_read(&instant, view, err) || !vms_stack_keys_init(&stacks, capture, view, &instant, err) ||
+        !write_blocks(capture, &instant, stacks.keys, &tally, err))
+        return false;
+    report_gaps(capture->builder, view->table, &tally, stacks.any_cut);
+
+    Vms__Heap heap = VMS__HEAP__INIT;
+    heap.source = (char *)vms_recorder_source.name;
+    VMS_SET(&heap, blocks, instant.blocks.count);
+    VMS_SET(&heap, bytes, tally.bytes);
+    VMS_SET(&heap, peak_bytes, VMS_MAX(instant.peak_bytes, tally.bytes));
+    VMS_SET(&heap, recorder_bytes, vms_add(view->resident_bytes, atomic_load(&view->table->private_bytes)));
+    vms_builder_heap(capture->builder, &heap);
+    return true;
+}
+
+static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
+{
+    VMS_SCOPED(vms_table_view_deinit) struct vms_table_view view = {0};
+    if (!vms_table_view_init(&view, *(int *)handles, why))
+        return why->code == VMS_ERR_SNAPSHOT_FAILED ? VMS_FAILED : VMS_UNAVAILABLE;
+    if (atomic_load(&view.table->flags) & VMS_TABLE_BYPASSED) {
+        vms_error_set(why, VMS_ERR_UNSUPPORTED, "link its allocator as a shared library, or use the system's",
+                      "the executable has its own malloc built in, which the recorder cannot see");
+        return VMS_UNAVAILABLE;
+    }
+    return write_heap(capture, &view, why) ? VMS_CAPTURED : VMS_FAILED;
+}
+
+const struct vms_source vms_recorder_source = {
+    .name = "recorder",
+    .open = open_table,
+    .capture = capture_heap,
+    .close = close_table,
+};

@@ -1,0 +1,25 @@
+# The library that `vmagent run` loads into a program. It is never sanitized, and exports only its hooks.
+
+RECORDER_SOURCES := $(sort $(shell find agent/recorder/preload -name '*.c' ! -path '*/$(OTHER_OS)/*')) \
+	agent/recorder/$(OS)/door.c
+# A hook's path crosses several files, and link-time optimisation makes it one function.
+RECORDER_CFLAGS ?= -O2 -g -flto
+RECORDER_FLAGS = $(BASE_FLAGS) $(WARNINGS) $(RECORDER_CFLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables
+RECORDER_INPUTS := $(RECORDER_SOURCES) $(shell find agent/recorder/preload -name '*.h') agent/recorder/table.h \
+	agent/recorder/door.h
+
+ifeq ($(OS),linux)
+RECORDER := $(BUILD)/lib/vmsnap/libvmsnap-recorder.so
+# The same with the unwinder that other CPUs use, so that x86-64 tests it too.
+PORTABLE_RECORDER := $(BUILD)/tests/portable/libvmsnap-recorder.so
+
+all: $(RECORDER)
+test-programs: $(PORTABLE_RECORDER)
+
+# Bound at once, so that no hook enters the loader.
+$(PORTABLE_RECORDER): RECORDER_FLAGS += -DVMS_PORTABLE_UNWINDER
+$(RECORDER) $(PORTABLE_RECORDER): $(RECORDER_INPUTS)
+	@mkdir -p $(@D)
+	$(CC) $(RECORDER_FLAGS) -fno-plt -shared -static-libgcc -Wl,-z,now,-z,relro,-z,defs,-z,nodelete \
+		-Wl,--exclude-libs,ALL -o $@ $(RECORDER_SOURCES) -ldl -lpthread
+endif
