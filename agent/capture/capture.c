@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/capture/state.h"
+#include "agent/recorder/source.h"
 #include "common/base/text.h"
 
 #define RECORD_HINT "start the program with `vmagent run -- PROGRAM`"
@@ -125,8 +126,7 @@ static Vms__ProcessInfo *describe(const Vms__Process *process, struct vms_arena 
     Vms__ProcessInfo *info;
     if (!vms_platform_describe((pid_t)process->pid, false, arena, &info, err))
         return NULL;
-    info->process->has_recorded = process->has_recorded;
-    info->process->recorded = process->recorded;
+    VMS_SET(info->process, recorded, vms_recorder_is_recording(info->process));
     return info;
 }
 
@@ -153,6 +153,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     VMS_SCOPED(close_ladder) struct ladder regions = {0};
     VMS_SCOPED(close_ladder) struct ladder heap = {0};
     open_sources(&regions, &capture, vms_platform_region_sources);
+    open_source(&heap, &capture, &vms_recorder_source);
     open_sources(&heap, &capture, vms_platform_heap_sources);
     if (options->drop_privileges && !vms_become_owner_of(target, err))
         return false;

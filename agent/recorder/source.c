@@ -163,6 +163,7 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
 
 const struct vms_source vms_recorder_source = {
     .name = "recorder",
+    .has_stacks = true,
     .open = open_table,
     .capture = capture_heap,
     .close = close_table,

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define VMS_TABLE_MAGIC UINT64_C(0x4c4254504e534d56) /* "VMSNPTBL" */
