@@ -9,3 +9,12 @@ test-programs: $(BUILD)/tests/targets/linux/layout-no-id
 $(BUILD)/tests/targets/linux/layout-no-id: tests/targets/linux/layout.c
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -no-pie -Wl,--build-id=none -o $@ $< -lpthread
+
+# Libraries for the symbol tests. The stem is COMPILER-DWARF_VERSION; clang's are left out where it is absent.
+ELF := $(BUILD)/tests/elf
+ELF_BUILDS := gcc-2 gcc-4 gcc-5 $(if $(shell command -v clang),clang-4 clang-5)
+test-programs: $(ELF_BUILDS:%=$(ELF)/%.so)
+$(ELF)/%.so: tests/fixtures/symbols/shapes.cc
+	@mkdir -p $(@D)
+	$(firstword $(subst -, ,$*)) $(SHAPES_FLAGS) -gdwarf-$(lastword $(subst -, ,$*)) -ffunction-sections -fPIC -shared \
+		-nostdlib -Wl,--build-id -o $@ $<

@@ -8,6 +8,7 @@
 
 enum { SEGMENT_LOAD = 1, SEGMENT_NOTE = 4, SEGMENT_EXECUTABLE = 1, NOTE_BUILD_ID = 3, LONGEST_NOTES = 64 << 10 };
 enum { SECTION_SYMBOLS = 2, SECTION_NOTE = 7, SECTION_NO_BITS = 8, SECTION_EXPORTS = 11, SECTION_RESERVED = 0xff00 };
+enum { SECTION_COMPRESSED = 0x800 };
 enum { SYMBOL_OBJECT = 1, SYMBOL_FUNCTION = 2, SYMBOL_INDIRECT_FUNCTION = 10, BINDING_LOCAL = 0, BINDING_WEAK = 2 };
 
 /* Each field is given by its offsets in the 32-bit and the 64-bit layout. */
@@ -88,7 +89,8 @@ static void parse_sections(struct vms_elf *elf, const uint8_t *header)
                                           .type = (uint32_t)field(elf, entry, 4, 4, 4),
                                           .link = (uint32_t)field(elf, entry, 24, 40, 4),
                                           .offset = word(elf, entry, 16, 24),
-                                          .size = word(elf, entry, 20, 32)};
+                                          .size = word(elf, entry, 20, 32),
+                                          .compressed = word(elf, entry, 8, 8) & SECTION_COMPRESSED};
         if (section.type == SECTION_NOTE) /* a debug file's segments may no longer lead to its notes */
             find_build_id(elf, section.offset, section.size, word(elf, entry, 32, 48));
         vms_vec_push(&elf->sections, section);

@@ -12,6 +12,7 @@ struct vms_elf_segment {
 struct vms_elf_section {
     uint32_t name, type, link;
     uint64_t offset, size;
+    bool compressed;
 };
 
 /* Zeroed is empty. */
@@ -47,6 +48,8 @@ int vms_elf_open_matching(const struct vms_elf_origin *origin, const char *path)
  * the descriptor, which is -1 if only a debug file can help. NULL if there is neither. */
 struct vms_symbols *vms_elf_symbols(int fd, const struct vms_elf_origin *origin);
 
+/* Through the reader in dwarf/, which needs no library. NULL if the file has none, or has it compressed. */
+struct vms_debug_info *vms_elf_plain_debug_info(int fd);
 /* linux/ and darwin/ implement this. Borrows the descriptor; NULL if the file has none or the system cannot read it. */
 struct vms_debug_info *vms_elf_debug_info(int fd, const struct vms_elf_origin *origin);
 /* Opens the file with that build id in the system's folder of debug files, or returns -1. */

@@ -8,6 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/snapshot/record.h"
+#include "common/symbols/dwarf/dwarf.h"
 #include "common/symbols/table.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -116,4 +117,24 @@ struct vms_symbols *vms_elf_symbols(int fd, const struct vms_elf_origin *origin)
     vms_vec_push(&symbols->files, fd);
     vms_vec_push(&symbols->files, debug_fd);
     return symbols;
+}
+
+static struct vms_reader dwarf_section(const void *elf, const char *name)
+{
+    VMS_AUTO_FREE char *full_name = vms_format(".%s", name);
+    struct vms_reader section = {0};
+    vms_elf_section(elf, full_name, &section);
+    return section;
+}
+
+struct vms_debug_info *vms_elf_plain_debug_info(int fd)
+{
+    VMS_SCOPED(vms_elf_deinit) struct vms_elf elf = {0};
+    if (!parse_file(fd, &elf))
+        return NULL;
+    VMS_EACH(section, &elf.sections) {
+        if (section->compressed)
+            return NULL;
+    }
+    return vms_dwarf_open(dwarf_section, &elf);
 }

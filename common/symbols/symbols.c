@@ -74,7 +74,7 @@ static void cut_suffixes(char *name)
 
 static const char *readable_name(struct vms_symbols *symbols, const char *raw)
 {
-    if (!raw || !*raw)
+    if (!raw || !*raw || strcmp(raw, "<redacted>") == 0) /* as Apple's shared cache names its local functions */
         return NULL;
     bool added;
     uint32_t id = vms_intern(&symbols->raw_names, raw, strlen(raw), &added);

@@ -1,9 +1,8 @@
 #include "common/symbols/elf.h"
 
-/* macOS has no libdw, so an ELF file gives the names in its symbol table, without lines. */
+/* macOS has no libdw. */
 struct vms_debug_info *vms_elf_debug_info(int fd, const struct vms_elf_origin *origin)
 {
-    (void)fd;
     (void)origin;
-    return NULL;
+    return vms_elf_plain_debug_info(fd);
 }
