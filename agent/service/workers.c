@@ -16,6 +16,11 @@ enum { MOST_WORKERS = 8 };
 static atomic_int workers_at_work;
 
 /* A failure to send is also how we learn that the client has gone. */
+static bool tell_client(void *session, const Vms__Progress *progress, struct vms_error *err)
+{
+    return vms_session_reply(session, VMS__REPLY__KIND_PROGRESS, progress, err);
+}
+
 static bool send_progress_if_due(struct vms_worker *worker, const char *stage, struct vms_error *err)
 {
     if (vms_monotonic_ns() < worker->progress_due)
@@ -24,7 +29,7 @@ static bool send_progress_if_due(struct vms_worker *worker, const char *stage, s
     Vms__Progress progress = VMS__PROGRESS__INIT;
     progress.stage = vms_borrow(stage);
     VMS_SET(&progress, bytes, worker->bytes_received);
-    return vms_session_reply(worker->session, VMS__REPLY__KIND_PROGRESS, &progress, err);
+    return worker->heartbeat(worker->context, &progress, err);
 }
 
 static bool take_slot(struct vms_worker *worker, struct vms_error *err)
@@ -43,11 +48,8 @@ static bool take_slot(struct vms_worker *worker, struct vms_error *err)
     return true;
 }
 
-bool vms_worker_start(struct vms_worker *worker, struct vms_session *session, struct vms_error *err)
+static bool spawn_worker(struct vms_worker *worker, struct vms_error *err)
 {
-    *worker = (struct vms_worker){.session = session, .progress_due = vms_monotonic_ns() + PROGRESS_INTERVAL};
-    if (!take_slot(worker, err))
-        return false;
     VMS_AUTO_FREE char *program = vms_os_restart_path();
     int sockets[2];
     if (!program || !vms_os_socket_pair(sockets))
@@ -61,6 +63,20 @@ bool vms_worker_start(struct vms_worker *worker, struct vms_session *session, st
         .own_group = true,
     };
     return vms_spawn(&spawn, &worker->pid, err);
+}
+
+bool vms_worker_start(struct vms_worker *worker, struct vms_session *session, struct vms_error *err)
+{
+    *worker = (struct vms_worker){
+        .heartbeat = tell_client, .context = session, .progress_due = vms_monotonic_ns() + PROGRESS_INTERVAL};
+    return take_slot(worker, err) && spawn_worker(worker, err);
+}
+
+bool vms_worker_start_resident(struct vms_worker *worker, vms_heartbeat *heartbeat, void *context,
+                               struct vms_error *err)
+{
+    *worker = (struct vms_worker){.heartbeat = heartbeat, .context = context};
+    return spawn_worker(worker, err);
 }
 
 static int reap(struct vms_worker *worker)

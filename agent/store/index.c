@@ -14,23 +14,36 @@
 
 enum { BUSY_TIMEOUT_MS = 20000, DEFAULT_PAGE_SIZE = 256, LARGEST_PAGE_SIZE = 1024 };
 
+/* A watch's point has a thin_rank, and counts as expirable although a series always keeps a few. */
 static const char schema[] =
     "BEGIN;"
-    "CREATE TABLE snapshot(id INTEGER PRIMARY KEY, name TEXT, owner TEXT, time INTEGER, size INTEGER,"
-    "                      expirable INTEGER, summary BLOB);"
+    "CREATE TABLE snapshot(id INTEGER PRIMARY KEY, name TEXT, owner TEXT, time INTEGER, size INTEGER, summary BLOB,"
+    "                      expirable INTEGER, from_program INTEGER, sequence INTEGER, thin_rank INTEGER,"
+    "                      heap INTEGER, footprint INTEGER);"
     "CREATE INDEX snapshot_by_name ON snapshot(name, id);"
-    "CREATE INDEX snapshot_to_expire ON snapshot(id) WHERE expirable;"
+    "CREATE INDEX snapshot_to_expire ON snapshot(id) WHERE expirable AND thin_rank IS NULL;"
+    "CREATE INDEX snapshot_from_program ON snapshot(owner, id) WHERE from_program;"
+    "CREATE INDEX point_by_sequence ON snapshot(owner, name, sequence) WHERE thin_rank IS NOT NULL;"
+    "CREATE INDEX point_by_rank ON snapshot(owner, name, thin_rank) WHERE thin_rank IS NOT NULL;"
+    "CREATE INDEX point_by_heap ON snapshot(owner, name, heap DESC) WHERE thin_rank IS NOT NULL;"
+    "CREATE INDEX point_by_footprint ON snapshot(owner, name, footprint DESC) WHERE thin_rank IS NOT NULL;"
     "CREATE TABLE process(snapshot INTEGER, pid INTEGER, name TEXT COLLATE NOCASE);"
     "CREATE INDEX process_by_snapshot ON process(snapshot);"
+    "CREATE TABLE watched(owner TEXT, name TEXT, bytes INTEGER, PRIMARY KEY(owner, name));"
     "CREATE TABLE usage(snapshots INTEGER, bytes INTEGER, expirable_bytes INTEGER);"
     "INSERT INTO usage VALUES(0, 0, 0);"
     "CREATE TRIGGER added AFTER INSERT ON snapshot BEGIN"
     "  UPDATE usage SET snapshots = snapshots + 1, bytes = bytes + new.size,"
     "                   expirable_bytes = expirable_bytes + new.size * new.expirable;"
+    "  INSERT INTO watched SELECT new.owner, new.name, new.size WHERE new.thin_rank IS NOT NULL"
+    "    ON CONFLICT(owner, name) DO UPDATE SET bytes = bytes + new.size;"
     "END;"
     "CREATE TRIGGER removed AFTER DELETE ON snapshot BEGIN"
     "  UPDATE usage SET snapshots = snapshots - 1, bytes = bytes - old.size,"
     "                   expirable_bytes = expirable_bytes - old.size * old.expirable;"
+    "  UPDATE watched SET bytes = bytes - old.size WHERE old.thin_rank IS NOT NULL AND owner = old.owner AND name = "
+    "old.name;"
+    "  DELETE FROM watched WHERE bytes = 0 AND owner = old.owner AND name = old.name;"
     "  DELETE FROM process WHERE snapshot = old.id;"
     "END;"
     "COMMIT;";
@@ -173,12 +186,33 @@ static bool insert_processes(struct vms_index *index, const struct vms_store_ent
     return true;
 }
 
+/* Points go in order of this. Every other one outlasts its neighbours, every fourth those, and so on, so that what is
+ * left is dense for the recent past and ever sparser, but never empty, further back. */
+static uint64_t thin_rank(uint64_t sequence)
+{
+    enum { SPREAD = 256, HIGHEST_LEVEL = 40 };
+    return sequence + ((uint64_t)SPREAD << (sequence ? VMS_MIN(__builtin_ctzll(sequence), HIGHEST_LEVEL) : 0));
+}
+
+static void bind_retention(sqlite3_stmt *insert, const Vms__Summary *summary)
+{
+    const Vms__Header *header = summary->header;
+    bind_number(insert, 7, !header->name || header->origin != VMS__ORIGIN__PERSON);
+    bind_number(insert, 8, header->origin == VMS__ORIGIN__PROGRAM);
+    if (header->origin != VMS__ORIGIN__WATCH)
+        return;
+    bind_number(insert, 9, header->sequence);
+    bind_number(insert, 10, thin_rank(header->sequence));
+    bind_number(insert, 11, vms_add_known(0, summary->heap->bytes));
+    bind_number(insert, 12, vms_add_known(0, summary->footprint));
+}
+
 bool vms_index_insert(struct vms_index *index, const struct vms_store_entry *entry, uint64_t size,
                       struct vms_error *err)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer summary = {0};
     STATEMENT *insert = NULL;
-    if (!prepare(index, "INSERT INTO snapshot VALUES(?1, ?2, ?3, ?4, ?5, ?2 IS NULL, ?6)", &insert, err))
+    if (!prepare(index, "INSERT INTO snapshot VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", &insert, err))
         return false;
     const Vms__Header *header = entry->summary->header;
     vms_message_pack(entry->summary, &summary);
@@ -188,6 +222,7 @@ bool vms_index_insert(struct vms_index *index, const struct vms_store_entry *ent
     bind_number(insert, 4, header->time_ns);
     bind_number(insert, 5, size);
     sqlite3_bind_blob64(insert, 6, summary.data, summary.size, SQLITE_STATIC);
+    bind_retention(insert, entry->summary);
     return check(index, sqlite3_step(insert), err) && insert_processes(index, entry, err);
 }
 
@@ -203,32 +238,81 @@ bool vms_index_remove(struct vms_index *index, uint64_t id, struct vms_error *er
 bool vms_index_usage(struct vms_index *index, struct vms_index_usage *usage, struct vms_error *err)
 {
     STATEMENT *row = NULL;
-    if (!prepare(index, "SELECT * FROM usage", &row, err) || !check(index, sqlite3_step(row), err))
+    if (!prepare(index, "SELECT *, (SELECT sum(bytes) FROM watched) FROM usage", &row, err) ||
+        !check(index, sqlite3_step(row), err))
         return false;
-    *usage = (struct vms_index_usage){number_at(row, 0), number_at(row, 1), number_at(row, 2)};
+    *usage = (struct vms_index_usage){number_at(row, 0), number_at(row, 1), number_at(row, 2), number_at(row, 3)};
     return true;
-}
-
-/* Collects ids from the first column until the second has added up to `enough`. */
-static bool collect_ids(struct vms_index *index, const char *sql, uint64_t enough, vms_ids *ids, struct vms_error *err)
-{
-    STATEMENT *rows = NULL;
-    if (!prepare(index, sql, &rows, err))
-        return false;
-    int result = SQLITE_OK;
-    for (uint64_t sum = 0; sum < enough && (result = sqlite3_step(rows)) == SQLITE_ROW; sum += number_at(rows, 1))
-        vms_vec_push(ids, number_at(rows, 0));
-    return check(index, result, err);
 }
 
 bool vms_index_all_ids(struct vms_index *index, vms_ids *ids, struct vms_error *err)
 {
-    return collect_ids(index, "SELECT id, 0 FROM snapshot ORDER BY id", UINT64_MAX, ids, err);
+    STATEMENT *rows = NULL;
+    if (!prepare(index, "SELECT id FROM snapshot ORDER BY id", &rows, err))
+        return false;
+    int result;
+    while ((result = sqlite3_step(rows)) == SQLITE_ROW)
+        vms_vec_push(ids, number_at(rows, 0));
+    return check(index, result, err);
 }
 
-bool vms_index_choose_to_expire(struct vms_index *index, uint64_t bytes, vms_ids *ids, struct vms_error *err)
+/* The first column of the first row, or 0. The query may use ?1 for the owner and ?2 for the name. */
+static bool ask(struct vms_index *index, const char *sql, const char *owner, const char *name, uint64_t *answer,
+                struct vms_error *err)
 {
-    return collect_ids(index, "SELECT id, size FROM snapshot WHERE expirable ORDER BY id", bytes, ids, err);
+    STATEMENT *row = NULL;
+    if (!prepare(index, sql, &row, err))
+        return false;
+    bind_text(row, 1, owner);
+    bind_text(row, 2, name);
+    int result = sqlite3_step(row);
+    *answer = result == SQLITE_ROW ? number_at(row, 0) : 0;
+    return check(index, result, err);
+}
+
+bool vms_index_oldest_to_expire(struct vms_index *index, uint64_t *id, struct vms_error *err)
+{
+    return ask(index, "SELECT min(id) FROM snapshot WHERE expirable AND thin_rank IS NULL", NULL, NULL, id, err);
+}
+
+bool vms_index_oldest_from_programs(struct vms_index *index, const char *owner, uint64_t *id, struct vms_error *err)
+{
+    return ask(index, "SELECT min(id) FROM snapshot WHERE from_program AND owner = ?1", owner, NULL, id, err);
+}
+
+bool vms_index_bytes_from_programs(struct vms_index *index, const char *owner, uint64_t *bytes, struct vms_error *err)
+{
+    return ask(index, "SELECT sum(size) FROM snapshot WHERE from_program AND owner = ?1", owner, NULL, bytes, err);
+}
+
+#define FROM_POINTS " FROM snapshot WHERE thin_rank IS NOT NULL AND owner = ?1 AND name = ?2 "
+#define BUT_THE_FIRST_BY(order) "AND id != (SELECT id" FROM_POINTS "ORDER BY " order " LIMIT 1) "
+
+bool vms_index_last_sequence(struct vms_index *index, const char *owner, const char *name, uint64_t *sequence,
+                             struct vms_error *err)
+{
+    return ask(index, "SELECT max(sequence)" FROM_POINTS, owner, name, sequence, err);
+}
+
+bool vms_index_next_to_thin(struct vms_index *index, uint64_t *id, struct vms_error *err)
+{
+    // clang-format off
+    static const char least_needed[] =
+        "SELECT id" FROM_POINTS
+        BUT_THE_FIRST_BY("sequence") BUT_THE_FIRST_BY("sequence DESC")
+        BUT_THE_FIRST_BY("heap DESC, id") BUT_THE_FIRST_BY("footprint DESC, id")
+        "ORDER BY thin_rank LIMIT 1";
+    // clang-format on
+    STATEMENT *series = NULL;
+    if (!prepare(index, "SELECT owner, name FROM watched ORDER BY bytes DESC", &series, err))
+        return false;
+    int result = SQLITE_OK;
+    for (*id = 0; !*id && (result = sqlite3_step(series)) == SQLITE_ROW;) {
+        const char *owner = (const char *)sqlite3_column_text(series, 0);
+        if (!ask(index, least_needed, owner, (const char *)sqlite3_column_text(series, 1), id, err))
+            return false;
+    }
+    return check(index, result, err);
 }
 
 static bool prepare_listing(struct vms_index *index, const Vms__ListStoredSnapshots *query, sqlite3_stmt **rows,

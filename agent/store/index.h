@@ -9,7 +9,7 @@ struct vms_index {
 };
 
 struct vms_index_usage {
-    uint64_t snapshots, bytes, expirable_bytes;
+    uint64_t snapshots, bytes, expirable_bytes, watch_bytes;
 };
 
 typedef VMS_VEC(uint64_t) vms_ids;
@@ -33,7 +33,14 @@ bool vms_index_remove(struct vms_index *index, uint64_t id, struct vms_error *er
 bool vms_index_usage(struct vms_index *index, struct vms_index_usage *usage, struct vms_error *err);
 /* In rising order. */
 bool vms_index_all_ids(struct vms_index *index, vms_ids *ids, struct vms_error *err);
-/* The oldest unnamed snapshots that together free this many bytes. */
-bool vms_index_choose_to_expire(struct vms_index *index, uint64_t bytes, vms_ids *ids, struct vms_error *err);
+/* Each of these gives 0 if there is none. */
+bool vms_index_oldest_to_expire(struct vms_index *index, uint64_t *id, struct vms_error *err);
+bool vms_index_oldest_from_programs(struct vms_index *index, const char *owner, uint64_t *id, struct vms_error *err);
+bool vms_index_bytes_from_programs(struct vms_index *index, const char *owner, uint64_t *bytes, struct vms_error *err);
+bool vms_index_last_sequence(struct vms_index *index, const char *owner, const char *name, uint64_t *sequence,
+                             struct vms_error *err);
+/* From the largest series of a watch, but never its first or newest point, or that of its peak heap or footprint. */
+bool vms_index_next_to_thin(struct vms_index *index, uint64_t *id, struct vms_error *err);
+
 bool vms_index_list(struct vms_index *index, const Vms__ListStoredSnapshots *query, struct vms_store_page *page,
                     struct vms_error *err);

@@ -9,6 +9,7 @@
 #include "agent/store/internal.h"
 #include "agent/store/spool.h"
 #include "common/base/file.h"
+#include "common/base/os.h"
 #include "common/base/text.h"
 
 #define QUOTA_FILE "quota"
@@ -39,16 +40,17 @@ static uint64_t read_number(const struct vms_store *store, const char *name, uin
     return vms_parse_u64(text, &number) ? number : if_absent;
 }
 
-/* By way of the spool folder, where what a crash leaves is cleared away. Needs the lock. */
-static bool write_number(const struct vms_store *store, const char *name, uint64_t number, struct vms_error *err)
+/* In place and at one width, which needs no free space and cannot be left half done. Needs the lock. */
+static bool write_number(const struct vms_store *store, const char *name, uint64_t number, bool durably,
+                         struct vms_error *err)
 {
-    VMS_AUTO_FREE char *draft = vms_format("%s/%s", store->spool_folder, name);
     VMS_AUTO_FREE char *path = vms_format("%s/%s", store->folder, name);
-    VMS_AUTO_FREE char *text = vms_format("%" PRIu64 "\n", number);
-    if (!vms_replace_file(draft, text, strlen(text), err) || rename(draft, path) != 0)
-        return vms_fail_errno(err, "write", "the agent's store");
-    vms_sync_parent(path);
-    return true;
+    VMS_AUTO_FREE char *text = vms_format("%-20" PRIu64 "\n", number);
+    VMS_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return vms_fail_errno(err, "write", path);
+    return vms_write_all(fd, text, strlen(text), path, err) &&
+           (!durably || vms_os_sync(fd) || vms_fail_errno(err, "write", path));
 }
 
 static bool open_index(struct vms_store *store, bool *ready, struct vms_error *err)
@@ -120,7 +122,8 @@ bool vms_store_recover(struct vms_store *store, bool log_damage, struct vms_erro
 bool vms_store_set_quota(struct vms_store *store, uint64_t quota, struct vms_error *err)
 {
     VMS_AUTO_CLOSE int lock = -1;
-    if (quota != store->quota && (!vms_store_lock(store, &lock, err) || !write_number(store, QUOTA_FILE, quota, err)))
+    if (quota != store->quota &&
+        (!vms_store_lock(store, &lock, err) || !write_number(store, QUOTA_FILE, quota, true, err)))
         return false;
     store->quota = quota;
     return true;
@@ -139,7 +142,7 @@ bool vms_store_status(struct vms_store *store, Vms__Status *status, struct vms_e
 
 bool vms_store_reserve_ids(const struct vms_store *store, uint64_t highest, struct vms_error *err)
 {
-    return highest <= read_number(store, LAST_ID_FILE, 0) || write_number(store, LAST_ID_FILE, highest, err);
+    return highest <= read_number(store, LAST_ID_FILE, 0) || write_number(store, LAST_ID_FILE, highest, true, err);
 }
 
 bool vms_store_new_id(struct vms_store *store, uint64_t *id, struct vms_error *err)
@@ -147,23 +150,17 @@ bool vms_store_new_id(struct vms_store *store, uint64_t *id, struct vms_error *e
     VMS_AUTO_CLOSE int lock = -1;
     if (!lock_for_change(store, &lock, err))
         return false;
-    /* If the counter is lost, the files still bound it. */
+    /* If the counter is lost, or falls behind in a power cut, the files still bound it. */
     if (!read_number(store, LAST_ID_FILE, 0) && !vms_store_reconcile(store, false, err))
         return false;
     *id = read_number(store, LAST_ID_FILE, 0) + 1;
-    return write_number(store, LAST_ID_FILE, *id, err);
+    return write_number(store, LAST_ID_FILE, *id, false, err);
 }
 
-bool vms_store_fail_full(const struct vms_store *store, uint64_t named_bytes, struct vms_error *err)
+bool vms_store_last_sequence(struct vms_store *store, const char *owner, const char *name, uint64_t *sequence,
+                             struct vms_error *err)
 {
-    if (!named_bytes)
-        return vms_fail(err, VMS_ERR_STORE_FULL, "restart the agent with a larger `vmagent --quota`",
-                        "the snapshot does not fit in the store's quota of %s", vms_size_label(store->quota).text);
-    return vms_fail(err, VMS_ERR_STORE_FULL,
-                    "make room with `vmclient delete` or `vmclient prune`, take it with --no-store -o FILE, or raise "
-                    "`vmagent --quota`",
-                    "the store is full: named snapshots use %s of its quota of %s", vms_size_label(named_bytes).text,
-                    vms_size_label(store->quota).text);
+    return vms_index_last_sequence(&store->index, owner, name, sequence, err);
 }
 
 static void remove_file(const struct vms_store *store, uint64_t id)
@@ -172,25 +169,14 @@ static void remove_file(const struct vms_store *store, uint64_t id)
     unlink(path);
 }
 
-static bool choose_room(struct vms_store *store, uint64_t size, vms_ids *expiring, struct vms_error *err)
+static bool move_into_place(struct vms_spool *spool, const char *path, struct vms_error *err)
 {
-    struct vms_index_usage usage;
-    if (!vms_index_usage(&store->index, &usage, err))
-        return false;
-    uint64_t needed = usage.bytes + size;
-    if (needed - usage.expirable_bytes > store->quota)
-        return vms_store_fail_full(store, usage.bytes - usage.expirable_bytes, err);
-    return needed <= store->quota || vms_index_choose_to_expire(&store->index, needed - store->quota, expiring, err);
-}
-
-static bool update_index(struct vms_store *store, const struct vms_store_entry *entry, uint64_t size,
-                         const vms_ids *expiring, struct vms_error *err)
-{
-    bool updated = vms_index_begin(&store->index, err);
-    VMS_EACH(id, expiring) {
-        updated = updated && vms_index_remove(&store->index, *id, err);
-    }
-    return vms_index_end(&store->index, updated && vms_index_insert(&store->index, entry, size, err), err);
+    if (rename(spool->path, path) != 0)
+        return vms_fail_errno(err, "write", path);
+    free(spool->path);
+    spool->path = NULL;
+    vms_sync_parent(path);
+    return true;
 }
 
 /* The files are the truth. A crash between the steps leaves only whole files, which recovery lists. */
@@ -198,20 +184,19 @@ bool vms_store_commit(struct vms_store *store, struct vms_spool *spool, const st
                       struct vms_error *err)
 {
     VMS_AUTO_CLOSE int lock = -1;
-    VMS_AUTO_VEC vms_ids expiring = {0};
-    if (!lock_for_change(store, &lock, err) || !choose_room(store, spool->writer.size, &expiring, err))
+    if (!lock_for_change(store, &lock, err))
         return false;
-    VMS_AUTO_FREE char *path = vms_store_snapshot_path(store, entry->summary->header->id);
-    if (rename(spool->path, path) != 0)
-        return vms_fail_errno(err, "write", path);
-    free(spool->path);
-    spool->path = NULL;
-    vms_sync_parent(path);
-    if (!update_index(store, entry, spool->writer.size, &expiring, err)) {
+    const Vms__Header *header = entry->summary->header;
+    VMS_AUTO_FREE char *path = vms_store_snapshot_path(store, header->id);
+    VMS_AUTO_VEC vms_ids dropped = {0};
+    bool placed = vms_index_begin(&store->index, err) &&
+                  vms_store_make_room(store, header, spool->writer.size, &dropped, err) &&
+                  vms_index_insert(&store->index, entry, spool->writer.size, err) && move_into_place(spool, path, err);
+    if (!vms_index_end(&store->index, placed, err)) {
         unlink(path);
         return false;
     }
-    VMS_EACH(id, &expiring) {
+    VMS_EACH(id, &dropped) {
         remove_file(store, *id);
     }
     return true;
@@ -256,6 +241,9 @@ bool vms_store_delete(struct vms_store *store, uint64_t id, struct vms_error *er
 {
     VMS_AUTO_CLOSE int lock = -1;
     if (!lock_for_change(store, &lock, err))
+        return false;
+    /* This file may be what bounds the counter. */
+    if (!write_number(store, LAST_ID_FILE, VMS_MAX(id, read_number(store, LAST_ID_FILE, 0)), true, err))
         return false;
     /* The file goes first: on a full disk, that is what makes room for the index's journal. */
     VMS_AUTO_FREE char *path = vms_store_snapshot_path(store, id);

@@ -25,6 +25,10 @@ bool vms_store_status(struct vms_store *store, Vms__Status *status, struct vms_e
 /* Never the same twice, even if the index is lost. */
 bool vms_store_new_id(struct vms_store *store, uint64_t *id, struct vms_error *err);
 
+/* Of the newest point of that watch, or 0. */
+bool vms_store_last_sequence(struct vms_store *store, const char *owner, const char *name, uint64_t *sequence,
+                             struct vms_error *err);
+
 /* What the index keeps of a snapshot. */
 struct vms_store_entry {
     Vms__Summary *summary;
@@ -32,7 +36,7 @@ struct vms_store_entry {
 };
 
 struct vms_spool;
-/* Makes a finished spool the stored snapshot with its header's id, expiring unnamed ones if it needs their room. */
+/* Makes a finished spool the stored snapshot with its header's id, dropping others if it needs their room. */
 bool vms_store_commit(struct vms_store *store, struct vms_spool *spool, const struct vms_store_entry *entry,
                       struct vms_error *err);
 

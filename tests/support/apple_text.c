@@ -87,8 +87,12 @@ static void describe_blocks(struct vms_test_reading *reading, const Vms__Blocks 
     for (struct vms_block_cursor at = {.blocks = blocks}; vms_blocks_next(&at);) {
         const struct vms_block *row = &at.row;
         vms_buffer_printf(&reading->description, "block %s %s", hex(row->address), decimal(row->size));
-        describe_keys(reading, &(struct vms_total){row->size, 1, row->stack, row->thread, row->block_class, row->kind,
-                                                   row->leak});
+        struct vms_total keys = {.stack = row->stack,
+                                 .thread = row->thread,
+                                 .block_class = row->block_class,
+                                 .kind = row->kind,
+                                 .leak = row->leak};
+        describe_keys(reading, &keys);
     }
 }
 
