@@ -1,4 +1,5 @@
 #include "agent/commands/commands.h"
+#include "agent/commands/run.h"
 
 static const struct vms_option options[] = {
     {"state", "DIR", "keep keys and the store here, not in $VMSNAP_HOME or the default folder", 0},
@@ -6,8 +7,9 @@ static const struct vms_option options[] = {
 };
 
 static const struct vms_command *const commands[] = {
-    &vms_command_serve,     &vms_command_allow,    &vms_command_allowed, &vms_command_revoke,
-    &vms_command_agent_key, &vms_command_embedded, &vms_command_worker,  NULL,
+    &vms_command_serve,    &vms_command_run,    &vms_command_allow,
+    &vms_command_allowed,  &vms_command_revoke, &vms_command_agent_key,
+    &vms_command_embedded, &vms_command_worker, NULL,
 };
 
 static const struct vms_program program = {

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/recorder/source.h"
 #include "agent/worker/snapshot.h"
 #include "common/net/connection.h"
 #include "common/snapshot/encoder.h"
@@ -50,6 +51,7 @@ static bool run_list_processes(struct worker *worker, const Vms__ListProcesses *
     VMS_EACH(process, &worker->running) {
         if (!vms_process_matches(*process, job->pattern))
             continue;
+        VMS_SET(*process, recorded, vms_recorder_is_recording(*process));
         if (!vms_connection_send_reply(worker->agent, VMS__REPLY__KIND_PROCESS, *process, err))
             return false;
     }
@@ -87,6 +89,7 @@ static bool run_process_info(struct worker *worker, const Vms__GetProcessInfo *j
                 continue;
             return false;
         }
+        VMS_SET(info->process, recorded, vms_recorder_is_recording(info->process));
         if (!send_info(worker, info, err))
             return false;
     }
