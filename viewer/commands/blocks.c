@@ -166,7 +166,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 }
 
 static const struct vms_option options[] = {
-    {"function", "TEXT", "blocks with this text in any function of their stack", 0},
+    {"function", "TEXT", "blocks with this text in a function of their stack", 0},
     {"class", "TEXT", "blocks with this text in their class", 0},
     {"address", "ADDR", "the block that covers this address, in hex", 0},
     {"contents", NULL, "dump their bytes; needs `take --with-contents`", 0},
@@ -180,7 +180,7 @@ static const struct vms_option options[] = {
 
 const struct vms_command vms_client_blocks = {
     .name = "blocks",
-    .arguments = "SNAP [--function TEXT] [--class TEXT] [--address ADDR] [--contents] [--limit N]",
+    .arguments = "SNAP [--function TEXT] [--address ADDR] [OPTION]...",
     .summary = "List the live blocks of the heap, and what is in them",
     .examples = "vmclient blocks before --largest\n"
                 "vmclient blocks before --function parse_request --contents --limit 3\n"

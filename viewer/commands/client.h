@@ -7,7 +7,7 @@
 #include "viewer/output/overview.h"
 
 // clang-format off
-#define VMS_BY_NAME_OPTION {"by-name", "NAME", "the process with this name, even if that is all digits", 0}
+#define VMS_BY_NAME_OPTION {"by-name", "NAME", "the process with this name, even one of digits", 0}
 #define VMS_BY_PID_OPTION {"by-pid", "PID", "the process with this pid", 0}
 #define VMS_ALL_OPTION {"all", NULL, "every process that matches", 0}
 #define VMS_TREE_OPTION {"tree", NULL, "its helper processes too", 0}

@@ -99,7 +99,7 @@ const struct vms_command vms_client_show = {
     .arguments = "SNAP [--fail-over SIZE [--metric heap|footprint|peak]]",
     .summary = "Say where the memory is, on one screen",
     .details = "A series is listed first, and its newest snapshot explained.\n"
-               "A budget holds for every snapshot shown; a figure that is unknown fails with status 1.",
+               "A budget holds for every snapshot shown; an unknown figure fails with status 1.",
     .examples = "vmclient show before\n"
                 "vmclient show nightly@peak\n"
                 "vmclient show tests.vmsnap --fail-over 200MiB --metric peak",

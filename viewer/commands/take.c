@@ -86,7 +86,7 @@ static const struct vms_option options[] = {
     VMS_BY_PID_OPTION,
     VMS_ALL_OPTION,
     VMS_TREE_OPTION,
-    {"name", "NAME", "store it under this name, which keeps it from expiring", 0},
+    {"name", "NAME", "store it under this name, so that it never expires", 0},
     {"with-contents", NULL, "the bytes in each block too, which may hold secrets", 0},
     {"output", "FILE", "also write it to a file here", 'o'},
     {"no-store", NULL, "keep no copy on the agent", 0},
@@ -96,7 +96,7 @@ static const struct vms_option options[] = {
 
 const struct vms_command vms_client_take = {
     .name = "take",
-    .arguments = "PROCESS [--name NAME] [--with-contents] [-o FILE] [--no-store]",
+    .arguments = "PROCESS [--name NAME] [-o FILE] [OPTION]...",
     .summary = "Take a snapshot, store it on the agent and say where the memory is",
     .details = "Snapshots that share a name form a series.\n"
                "Stacks need a program that was started with `vmagent run -- PROGRAM`.",

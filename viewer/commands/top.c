@@ -69,7 +69,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 }
 
 static const struct vms_option options[] = {
-    {"by", "WHAT", "stack, function, image, thread, size, class or process", 0},
+    {"by", "WHAT", "what a row is; see above", 0},
     VMS_LIMIT_OPTION,
     VMS_DEPTH_OPTION,
     VMS_PROCESS_OPTION,
@@ -81,8 +81,9 @@ const struct vms_command vms_client_top = {
     .name = "top",
     .arguments = "SNAP [--by WHAT] [--limit N]",
     .summary = "Rank what holds the heap: stacks, functions, threads and more",
-    .details = "Rows are stacks unless --by says otherwise. A call site is the innermost frame\n"
-               "that is not an allocator wrapper such as operator new or xmalloc.",
+    .details = "A row is a stack (the default), function, image, thread, size, class or process.\n"
+               "Tables start a stack at its call site: the innermost frame that is not an\n"
+               "allocator wrapper such as operator new or xmalloc.",
     .examples = "vmclient top before\n"
                 "vmclient top app.vmsnap --by function --alloc-fn 'pool_*'\n"
                 "vmclient top lab:42 --by size --json",

@@ -14,8 +14,8 @@ static const char *const well_known[] = {
     /* C libraries */
     "malloc|calloc|realloc|reallocf|reallocarray|valloc|pvalloc|memalign|posix_memalign|aligned_alloc|strdup|strndup",
     "wcsdup|__strdup|__strndup|__GI___strdup|__GI___strndup|__libc_*alloc|__libc_reallocarray|__libc_memalign",
-    "malloc_zone_*|_malloc_zone_*|malloc_type_*|_malloc_type_*|je_*alloc|je_*allocx|mallocx|rallocx|tc_*alloc|mi_*"
-    "alloc",
+    "malloc_zone_*|_malloc_zone_*|malloc_type_*|_malloc_type_*|je_*alloc",
+    "je_*allocx|mallocx|rallocx|tc_*alloc|mi_*alloc",
     /* gnulib, libiberty, git, GLib, OpenSSL */
     "xmalloc|xcalloc|xrealloc|xzalloc|xmallocz|xstrdup|xstrndup|xmemdup|xmemdupz|xnmalloc|xreallocarray|x2nrealloc",
     "xpalloc|do_xmalloc|g_malloc*|g_realloc*|g_try_malloc*|g_try_realloc*|g_strdup|g_strndup|g_memdup*|g_slice_alloc*",
@@ -37,8 +37,8 @@ static const char *const well_known[] = {
     "_PyObject_New*|_PyObject_GC_New*|_PyObject_GC_Resize|_PyObject_GC_Alloc|gc_alloc|PyType_GenericAlloc",
     "_PyType_AllocNoTrack",
     /* SQLite */
-    "sqlite3Malloc*|sqlite3Realloc|sqlite3Mem*alloc|sqlite3_malloc*|sqlite3_realloc*|sqlite3DbMalloc*|"
-    "sqlite3DbRealloc*",
+    "sqlite3Malloc*|sqlite3Realloc|sqlite3Mem*alloc|sqlite3_malloc*",
+    "sqlite3_realloc*|sqlite3DbMalloc*|sqlite3DbRealloc*",
     "sqlite3DbStr*Dup|dbMallocRawFinish|dbReallocFinish|mallocWithAlarm",
 };
 

@@ -233,7 +233,7 @@ void vms_table_finish(struct vms_table *table)
         if (table->dropped[i] && *table->columns[i].title)
             vms_buffer_printf(&dropped, "%s%s", dropped.size ? ", " : "", table->columns[i].title);
     if (dropped.size)
-        vms_print_line(VMS_DIM, "No room for %s: widen the terminal or pipe the output.", vms_buffer_text(&dropped));
+        vms_print_line(VMS_DIM, "No room for %s (a pipe gets all).", vms_buffer_text(&dropped));
 }
 
 void vms_print_left_out(uint64_t rows, const char *noun, uint64_t bytes, const char *remedy)
