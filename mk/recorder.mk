@@ -22,4 +22,22 @@ $(RECORDER) $(PORTABLE_RECORDER): $(RECORDER_INPUTS)
 	@mkdir -p $(@D)
 	$(CC) $(RECORDER_FLAGS) -fno-plt -shared -static-libgcc -Wl,-z,now,-z,relro,-z,defs,-z,nodelete \
 		-Wl,--exclude-libs,ALL -o $@ $(RECORDER_SOURCES) -ldl -lpthread
+
+# Libraries and programs for its tests that are built in unusual ways.
+RECORDER_PARTS := $(BUILD)/tests/targets/linux/parts
+test-programs: $(addprefix $(RECORDER_PARTS)/,first.so second.so operators.so own_malloc static)
+
+$(RECORDER_PARTS)/first.so: PLUGIN_FLAGS = -DNAME=first_block -DFRAME=1000
+$(RECORDER_PARTS)/second.so: PLUGIN_FLAGS = -DNAME=second_block -DFRAME=3000
+$(RECORDER_PARTS)/first.so $(RECORDER_PARTS)/second.so: tests/targets/linux/parts/plugin.c
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(CC) $(TARGET_FLAGS) $(PLUGIN_FLAGS) -shared -fPIC -o $@ $<
+
+$(RECORDER_PARTS)/operators.so: tests/targets/linux/operators.cc
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -shared -fPIC -o $@ $<
+
+$(RECORDER_PARTS)/static: tests/targets/holder.c
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(CC) $(TARGET_FLAGS) -static -o $@ $<
 endif

@@ -8,9 +8,8 @@
 
 struct vms_thread;
 
-/* Whether this process should be recorded. It may be asked before the environment exists, and then again. */
-enum vms_wish { VMS_WISH_UNKNOWN, VMS_WISH_NO, VMS_WISH_YES };
-enum vms_wish vms_os_wish(void);
+/* Whether this process should be recorded. It is asked once, before anything below. */
+bool vms_os_prepare(void);
 
 /* The largest table that the process's limits leave room for. */
 uint64_t vms_os_largest_table(void);

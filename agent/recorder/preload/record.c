@@ -40,8 +40,7 @@ static uint64_t private_size(void)
 
 static struct vms_writer *create_writer(void)
 {
-    enum vms_wish wish = atomic_load(&decided) ? VMS_WISH_UNKNOWN : vms_os_wish();
-    if (wish == VMS_WISH_UNKNOWN || atomic_exchange(&decided, true) || wish == VMS_WISH_NO)
+    if (atomic_load(&decided) || atomic_exchange(&decided, true) || !vms_os_prepare())
         return NULL;
     table_size = choose_table_size();
     struct vms_writer *writer = table_size ? vms_os_reserve_private(private_size()) : NULL;

@@ -30,12 +30,19 @@ static void on_thread_exit(void *unused)
     vms_record_thread_exit();
 }
 
-enum vms_wish vms_os_wish(void)
+/* The C library sets `environ` just after a program's earliest constructors, which may allocate. */
+static char **initial_environment(void)
+{
+    extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's
+    long *argc = __libc_stack_end;
+    return (char **)(argc + 1) + *argc + 1;
+}
+
+bool vms_os_prepare(void)
 {
     if (!environ)
-        return VMS_WISH_UNKNOWN;
-    return vms_door_from_environment(&door) && pthread_key_create(&exit_key, on_thread_exit) == 0 ? VMS_WISH_YES
-                                                                                                  : VMS_WISH_NO;
+        environ = initial_environment();
+    return vms_door_from_environment(&door) && pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
 static uint64_t limit_of(int resource)

@@ -1,0 +1,195 @@
+/* The table and its keeper, when things go wrong. */
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "agent/recorder/host.h"
+#include "agent/recorder/instant.h"
+#include "agent/recorder/keeper.h"
+#include "agent/recorder/lease.h"
+#include "common/base/file.h"
+#include "common/base/spawn.h"
+#include "tests/support/recording.h"
+#include "tests/targets/restless.h"
+
+#define ODD_LIVES TARGET("linux/odd_lives")
+
+enum { NOBODY = 65534, PATIENCE_MS = 60000 };
+
+static uint64_t door_of(pid_t pid)
+{
+    struct vms_table_sighting sighting;
+    ck_assert(vms_recorder_sight_table(pid, &sighting));
+    return sighting.door_name;
+}
+
+static struct vms_table_view view_of(pid_t pid)
+{
+    struct vms_error err = {0};
+    struct vms_table_view view;
+    int fd;
+    ASSERT_OK(vms_keeper_fetch(door_of(pid), pid, &fd, &err));
+    ASSERT_OK(vms_table_view_init(&view, fd, &err) && vms_table_view_measure(&view, &err));
+    return view;
+}
+
+/* A socket's peer is whoever listened first, so the keeper is found by its command line. */
+static pid_t keeper_of(pid_t pid)
+{
+    view_of(pid);
+    const char *pattern = FORMAT("^vmsnap-keeper.run.--keeper.%d.$", pid);
+    const char *path = RUN("sh", "-c", "grep -alsP \"$0\" /proc/[0-9]*/cmdline", pattern).out;
+    ASSERT_CONTAINS(path, "/proc/");
+    return (pid_t)strtol(path + strlen("/proc/"), NULL, 10);
+}
+
+static void await_end(int watch)
+{
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = watch, .events = POLLIN}, 1, PATIENCE_MS), 1);
+}
+
+START_TEST(the_keeper_holds_nothing_of_the_programs_and_leaves_after_a_crash)
+{
+    struct vms_test_process *program = RECORD(ODD_LIVES, "alone");
+    pid_t keeper = keeper_of(program->pid);
+    uint64_t door = door_of(program->pid);
+    ck_assert_int_ne(getsid(keeper), getsid(program->pid));
+    ck_assert_str_eq(RUN_OK("readlink", FORMAT("/proc/%d/cwd", keeper)), "/\n");
+    ck_assert_str_eq(RUN_OK("sh", "-c", "cd /proc/$0/fd && readlink 0 1 2", FORMAT("%d", keeper)),
+                     "/dev/null\n/dev/null\n/dev/null\n");
+
+    int watch = vms_recorder_watch_exit(keeper);
+    SKIP_UNLESS(watch >= 0, "this kernel cannot watch another's child");
+    vms_test_finish(program, SIGKILL);
+    await_end(watch);
+    ck_assert_int_eq(vms_door_connect(door), -1);
+}
+END_TEST
+
+START_TEST(the_keeper_refuses_another_user)
+{
+    SKIP_UNLESS(geteuid() == 0, "becoming another user takes root");
+    pid_t pid = RECORD(ODD_LIVES, "alone")->pid;
+    uint64_t door = door_of(pid);
+    struct vms_error err = {0};
+    int fd;
+    ck_assert_int_eq(seteuid(NOBODY), 0);
+    bool fetched = vms_keeper_fetch(door, pid, &fd, &err);
+    ck_assert_int_eq(seteuid(0), 0);
+    ck_assert(!fetched && fd < 0);
+    ck_assert_int_eq(err.code, VMS_ERR_DENIED);
+}
+END_TEST
+
+START_TEST(the_program_outlives_its_keeper)
+{
+    struct vms_test_process *program = RECORD(ODD_LIVES, "many", "5");
+    pid_t keeper = keeper_of(program->pid);
+    int watch = vms_recorder_watch_exit(keeper);
+    SKIP_UNLESS(watch >= 0, "this kernel cannot watch another's child");
+    ck_assert_int_eq(kill(keeper, SIGKILL), 0);
+    await_end(watch);
+
+    struct vms_table_sighting sighting;
+    ck_assert(vms_recorder_sight_table(program->pid, &sighting));
+    const struct vms_test_heap *heap = vms_test_capture(program->pid);
+    if (vms_recorder_seize_table(program->pid, &sighting) >= 0)
+        ASSERT_HOLDS(heap, "one_of_many", 5, 40);
+    else
+        ASSERT_CONTAINS(heap->missing, "keeper has ended");
+    ck_assert_int_eq(vms_test_finish(program, 0).status, 0);
+}
+END_TEST
+
+START_TEST(a_killed_reader_holds_up_neither_the_program_nor_the_next_reader)
+{
+    struct vms_test_process *program = RECORD(TARGET("restless"));
+    struct vms_table_view view = view_of(program->pid);
+    pid_t reader = fork();
+    if (reader == 0) {
+        struct vms_lease lease;
+        vms_lease_take(&lease, view.table, 0, &(struct vms_error){0});
+        raise(SIGKILL);
+    }
+    ck_assert_int_eq(vms_wait(reader), 128 + SIGKILL);
+    ck_assert_uint_eq(vms_lease_epoch(view.table->lease), 1);
+    vms_test_send(program, "g");
+    vms_test_await(program, "still running");
+    ck_assert_uint_eq(vms_test_share(vms_test_capture(program->pid), "resized_block").blocks, RESTLESS_RING);
+}
+END_TEST
+
+START_TEST(the_program_ends_a_lapsed_lease_and_its_reader_finds_out)
+{
+    struct vms_table_view view = view_of(RECORD(TARGET("restless"))->pid);
+    struct vms_lease lease;
+    struct vms_error err = {0};
+    ASSERT_OK(vms_lease_take(&lease, view.table, 0, &err));
+    lease.word -= 2 * VMS_LEASE_TICKS;
+    view.table->lease = lease.word;
+    while (vms_lease_is_held(view.table->lease))
+        vms_sleep_ns(VMS_MILLISECOND);
+    ck_assert(!vms_lease_release(&lease));
+}
+END_TEST
+
+START_TEST(a_full_table_is_counted_and_never_fatal)
+{
+    enum { BLOCKS = 500000 };
+    setenv("VMSNAP_TABLE_MIB", "16", 1);
+    struct vms_test_process *program = RECORD(ODD_LIVES, "many", FORMAT("%d", BLOCKS));
+    const struct vms_test_heap *heap = vms_test_capture(program->pid);
+    uint64_t lost = BLOCKS - vms_test_share(heap, "one_of_many").blocks;
+    ASSERT_CONTAINS(heap->missing, FORMAT("blocks: %s allocations were not recorded", vms_count_label(lost).text));
+    ck_assert_int_eq(vms_test_finish(program, 0).status, 0);
+}
+END_TEST
+
+START_TEST(records_are_reused_when_passing_threads_do_the_freeing)
+{
+    struct vms_table_view view = view_of(RECORD(ODD_LIVES, "come-and-go", "100")->pid);
+    ck_assert_uint_lt(view.areas[VMS_AREA_BLOCKS].count, 3000);
+    ck_assert_uint_lt(view.areas[VMS_AREA_THREADS].count, 5);
+}
+END_TEST
+
+/* Overwrites a field, expects the capture to fail, and puts the field back. */
+static void assert_noticed(pid_t pid, const volatile void *field, uint32_t value)
+{
+    volatile uint32_t *word = (volatile uint32_t *)field;
+    uint32_t original = *word;
+    struct vms_error err = {0};
+    *word = value;
+    ck_assert_ptr_null(vms_test_try_capture(pid, &err));
+    ASSERT_CONTAINS(err.message, "table is corrupted");
+    *word = original;
+}
+
+START_TEST(a_corrupted_table_is_an_error)
+{
+    pid_t pid = RECORD(ODD_LIVES, "many", "5")->pid;
+    struct vms_table_view view = view_of(pid);
+    const struct vms_table_block *block = (const struct vms_table_block *)view.areas[VMS_AREA_BLOCKS].items + 1;
+    const struct vms_table_stack *stack = (const struct vms_table_stack *)view.areas[VMS_AREA_STACKS].items + 1;
+    const struct vms_table_image *image = (const struct vms_table_image *)view.areas[VMS_AREA_IMAGES].items + 1;
+    assert_noticed(pid, &view.table->magic, 1);
+    assert_noticed(pid, &view.table->areas[VMS_AREA_BLOCKS].offset, 3);
+    assert_noticed(pid, &view.table->areas[VMS_AREA_STACKS].used, UINT32_MAX);
+    assert_noticed(pid, &view.table->areas[VMS_AREA_BLOCKS].used, 10000000);
+    assert_noticed(pid, &block->stack, 1000000);
+    assert_noticed(pid, &block->thread, 1000000);
+    assert_noticed(pid, &stack->caller, 1);
+    assert_noticed(pid, (const uint32_t *)&stack->frame + 1, UINT32_MAX);
+    assert_noticed(pid, &image->path, UINT32_MAX);
+    assert_noticed(pid, &image->build_id_size, 1000);
+    ASSERT_HOLDS(vms_test_capture(pid), "one_of_many", 5, 40);
+
+    view.table->version++;
+    ASSERT_CONTAINS(vms_test_capture(pid)->missing, "table version");
+}
+END_TEST
+
+VMS_SUITE(the_keeper_holds_nothing_of_the_programs_and_leaves_after_a_crash, the_keeper_refuses_another_user,
+          the_program_outlives_its_keeper, a_killed_reader_holds_up_neither_the_program_nor_the_next_reader,
+          the_program_ends_a_lapsed_lease_and_its_reader_finds_out, a_full_table_is_counted_and_never_fatal,
+          records_are_reused_when_passing_threads_do_the_freeing, a_corrupted_table_is_an_error)
