@@ -1,0 +1,46 @@
+/* Stopping a process's threads and reading their registers. linux/ and darwin/ implement it.
+ *
+ * The process keeps its signals and its job-control state, and runs on if we are killed. Only the thread that attached
+ * may call the rest. On Linux a thread that gets a signal or starts another waits for us, so while attached to running
+ * threads, sleep only in vms_threads_wait_until, and leave slow work until after vms_threads_destroy. */
+#pragma once
+
+#include "agent/platform/platform.h"
+
+struct vms_threads;
+typedef VMS_VEC(uint64_t) vms_thread_ids;
+
+enum { VMS_MOST_REGISTERS = 32 };
+
+struct vms_registers {
+    uint64_t pc, sp;
+    uint64_t thread_pointer;              /* where its thread-local storage is anchored; 0 if unknown */
+    uint64_t general[VMS_MOST_REGISTERS]; /* in the order that DWARF numbers them */
+    size_t general_count;
+};
+
+/* Needs the agent's privileges, which later calls do not. Stops nothing. The target must outlive *out. */
+bool vms_threads_attach(struct vms_target *target, struct vms_threads **out, struct vms_error *err);
+/* Resumes what is stopped, and lets go of the process. */
+void vms_threads_destroy(struct vms_threads *threads);
+VMS_DEFINE_RELEASE(vms_threads)
+
+/* Replaces `ids` with the threads of this moment: none once the process has exited or become another program. */
+void vms_threads_list(struct vms_threads *threads, vms_thread_ids *ids);
+/* NULL if it has none or has ended. Lasts until the next call. */
+const char *vms_threads_name(struct vms_threads *threads, uint64_t id);
+
+/* False if it has ended, or is in a wait that the kernel will not interrupt. */
+bool vms_threads_stop(struct vms_threads *threads, uint64_t id);
+void vms_threads_resume(struct vms_threads *threads, uint64_t id);
+/* Also stops those that start meanwhile. On failure none is left stopped. */
+bool vms_threads_stop_all(struct vms_threads *threads, struct vms_error *err);
+void vms_threads_resume_all(struct vms_threads *threads);
+
+/* Of a thread that we stopped. False if it has been killed since, or is of a CPU mode that we cannot read. */
+bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_registers *registers);
+/* True only if it still sleeps in the system call in which it was last stopped, so that its stack is as it was. */
+bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id);
+
+/* Sleeps until that time of vms_monotonic_ns, or until no thread is left. */
+void vms_threads_wait_until(struct vms_threads *threads, uint64_t deadline_ns);
