@@ -215,6 +215,21 @@ START_TEST(a_replaced_program_is_still_named_from_the_file_that_runs)
 }
 END_TEST
 
+START_TEST(a_program_in_another_mount_namespace_is_named)
+{
+    ck_assert_int_eq(mkdir("inside", 0755), 0);
+    SKIP_UNLESS(RUN("unshare", "--mount", "mount", "-t", "tmpfs", "none", "inside").status == 0, "mounting needs root");
+    struct vms_test_process *layout =
+        START_LAYOUT("unshare", "--mount", "sh", "-c",
+                     "mount -t tmpfs none inside && cp \"$0\" inside/program && exec inside/program", LAYOUT_NO_ID);
+    RUN_OK("cp", "/bin/sh", "inside/program");
+    VMS_SCOPED(vms_target_release) struct vms_target *target = opened(layout->pid);
+    uint64_t address = vms_test_layout_address(layout, "return");
+    struct vms_code_image image = image_at(target, address);
+    ck_assert_pstr_eq(caller_in(target, &image, address), "inlined_caller");
+}
+END_TEST
+
 START_TEST(an_unloaded_image_is_named_only_by_a_file_with_its_build_id)
 {
     struct vms_test_process *layout = START_LAYOUT(LAYOUT);
@@ -242,5 +257,5 @@ VMS_SUITE(a_listed_process_has_its_facts, a_process_keeps_the_whole_name_that_it
           a_process_outlives_its_first_thread, a_description_has_argv_threads_and_on_request_the_environment,
           what_is_cut_or_withheld_is_reported, a_reused_pid_is_another_process,
           a_target_is_gone_once_it_executes_another_program, a_read_stops_at_the_first_unreadable_page,
-          a_replaced_program_is_still_named_from_the_file_that_runs,
+          a_replaced_program_is_still_named_from_the_file_that_runs, a_program_in_another_mount_namespace_is_named,
           an_unloaded_image_is_named_only_by_a_file_with_its_build_id)
