@@ -145,6 +145,26 @@ START_TEST(wrappers_leave_tables_but_json_stacks_stay_whole)
 }
 END_TEST
 
+START_TEST(nameless_callers_make_room_for_named_ones)
+{
+    struct vms_builder *builder = vms_test_file_begin(APP);
+    vms_test_snapshot_begin(builder, false);
+    vms_test_add_process(builder, 10, "server", VMS_UNKNOWN);
+    uint32_t stack = vms_test_add_stack(builder, "+1;+2;+3;+4;insert;insert;run;main");
+    vms_test_add_blocks(builder, (struct vms_block){.size = 8, .stack = stack}, 1);
+    vms_test_add_heap(builder, VMS_UNKNOWN);
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+
+    setenv("LC_ALL", "C", 1);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", APP), "server+0x1  <- ... <- insert <- run <- main\n");
+    const char *text = RUN_OK(VMCLIENT, "top", APP, "--depth", "3");
+    ASSERT_CONTAINS(text, "3 frames without names in server");
+    ASSERT_CONTAINS(text, "... 3 more");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "top", APP), "server+0x3");
+}
+END_TEST
+
 START_TEST(a_limit_says_what_it_left_out)
 {
     make_app(true, false);
@@ -306,8 +326,8 @@ START_TEST(bad_files_get_one_clear_error_and_no_output)
 END_TEST
 
 VMS_SUITE(show_gives_exact_figures_and_null_for_the_unknown, regions_are_listed_by_address_or_by_weight,
-          top_groups_in_every_way, wrappers_leave_tables_but_json_stacks_stay_whole, a_limit_says_what_it_left_out,
-          blocks_are_chosen_by_every_filter, contents_and_deep_stacks_come_back_whole,
-          a_view_without_its_data_fails_with_the_snapshots_hint, several_processes_are_summed_unless_one_is_chosen,
-          a_series_is_shown_whole_and_picked_from, budgets_set_the_exit_status,
-          bad_files_get_one_clear_error_and_no_output)
+          top_groups_in_every_way, wrappers_leave_tables_but_json_stacks_stay_whole,
+          nameless_callers_make_room_for_named_ones, a_limit_says_what_it_left_out, blocks_are_chosen_by_every_filter,
+          contents_and_deep_stacks_come_back_whole, a_view_without_its_data_fails_with_the_snapshots_hint,
+          several_processes_are_summed_unless_one_is_chosen, a_series_is_shown_whole_and_picked_from,
+          budgets_set_the_exit_status, bad_files_get_one_clear_error_and_no_output)

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "common/base/text.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
 #include "viewer/output/groups.h"
@@ -37,7 +38,10 @@ static void print_table(const struct vms_grouping *grouping, const struct vms_mo
     if (model->summary->heap->bytes != VMS_UNKNOWN)
         vms_print_line(VMS_BOLD, "The heap holds %s in %s", vms_size_label(grouping->bytes).text,
                        vms_quantity_label(grouping->blocks, "block").text);
-    vms_print_missing(model->summary->missing, model->summary->n_missing);
+    bool shows_frames = grouping->by == VMS_BY_STACK || grouping->by == VMS_BY_FUNCTION;
+    for (size_t i = 0; i < model->summary->n_missing; i++)
+        if (shows_frames || !vms_text_equal(model->summary->missing[i]->what, "symbols"))
+            vms_print_missing(&model->summary->missing[i], 1);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)

@@ -7,7 +7,8 @@
 /* One cell: the frame's name and place, after `prefix`. */
 void vms_table_frame(struct vms_table *table, enum vms_style style, const char *prefix,
                      const struct vms_model_frame *frame);
-/* One cell: the name of the frame at `node`, and dimly those of its nearest callers. */
+/* One cell: the name of the frame at `node`, and dimly those of its nearest callers that have names. */
 void vms_table_call_chain(struct vms_table *table, const struct vms_model_process *process, uint32_t node);
-/* Whole rows for up to `most` callers of `node`, in a table whose last column holds frames. */
+/* About `most` whole rows for the callers of `node`, in a table whose last column holds frames. Where they do not all
+ * fit, frames without names share a row. */
 void vms_table_callers(struct vms_table *table, const struct vms_model_process *process, uint32_t node, uint64_t most);
