@@ -30,6 +30,8 @@ struct vms_source {
     void (*close)(void *handles);
     /* For a heap source that writes stacks without vms_capture_frames, so that they are not reported as missing. */
     bool has_stacks;
+    /* It suspends the process, or runs a tool that does, so a watch limits how often it is used. */
+    bool pauses_target;
 };
 
 /* Heap sources add blocks through this, so that the capture can read their contents afterwards. */
