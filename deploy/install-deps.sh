@@ -1,6 +1,11 @@
 #!/bin/sh
 # Installs the packages that vmsnap needs and this machine lacks, with apt or Homebrew.
-# Usage: install-deps.sh [build|test|lint]...     each includes `build`, which is the default
+# Usage: install-deps.sh [PURPOSE]...     each includes `build`, which is the default
+#   build, test, lint    for those targets of the Makefile
+#   static               on macOS, for `make static`
+#   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
+#   cross, mbedtls4      on Linux, for `make cross-darwin` and `make test-mbedtls4`
+# The last three also fill $TOOLCHAIN (~/.cache/vmsnap/toolchain), and need micromamba.
 set -eu
 
 apt_packages() {
@@ -11,6 +16,9 @@ apt_packages() {
         ;;
     test) echo check g++ libjemalloc2 libmimalloc2.0 ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
+    zig) echo clang lld llvm ;;
+    cross) echo check clang lld llvm clang-tidy cmake dpkg-dev tcl ;;
+    mbedtls4) echo check cmake dpkg-dev ;;
     esac
 }
 
@@ -19,6 +27,7 @@ brew_packages() {
     build) echo pkgconf protobuf-c nng mbedtls zstd jansson ;;
     test) echo check ;;
     lint) echo check clang-format llvm shellcheck ;;
+    static) echo cmake ;;
     esac
 }
 
@@ -52,7 +61,7 @@ fi
 missing=
 for purpose in build "$@"; do
     packages=$("${manager}_packages" "$purpose")
-    [ -n "$packages" ] || { echo "Unknown purpose \"$purpose\"; the top of $0 lists them." >&2; exit 2; }
+    [ -n "$packages" ] || { echo "\"$purpose\" is no purpose on this system; the top of $0 lists them." >&2; exit 2; }
     for package in $packages; do
         case "$missing " in *" $package "*) continue ;; esac
         "${manager}_has" "$package" || missing="$missing $package"
@@ -64,3 +73,12 @@ if [ -n "$missing" ]; then
     # shellcheck disable=SC2086 # a list of words
     "${manager}_install" $missing
 fi
+
+for purpose in "$@"; do
+    case $purpose in
+    zig | cross | mbedtls4)
+        MAKEFLAGS='' make -s -j"$(getconf _NPROCESSORS_ONLN)" -f "$(dirname "$0")/toolchain.mk" \
+            TOOLCHAIN="${TOOLCHAIN:-$HOME/.cache/vmsnap/toolchain}" "$purpose"
+        ;;
+    esac
+done

@@ -5,20 +5,23 @@ SCRIPTS := .ci/run $(sort $(shell find deploy tests -name '*.sh'))
 TIDIED := $(filter %.c %.cc,$(foreach file,$(FORMATTED),$(if $(findstring /$(OTHER_OS)/,$(file)),,$(file))))
 STRICT := $(filter agent/% common/% viewer/%,$(TIDIED))
 
-.PHONY: lint lint-all format
+.PHONY: lint lint-all lint-own-system format
 lint:
 	$(MAKE) --no-print-directory -j$(JOBS) -k lint-all
 
 lint-all: $(TIDIED:%=$(BUILD)/obj/lint/%.tidy) $(STRICT:%=$(BUILD)/obj/lint/%.strict)
 	clang-format --dry-run -Werror $(FORMATTED)
-	shellcheck $(SCRIPTS)
+	shellcheck -x $(SCRIPTS)
 	@echo 'lint: clean'
+
+# Only this system's own folders: `make lint-darwin` asks for it, with a TIDY_TARGET.
+lint-own-system: $(foreach file,$(TIDIED),$(if $(findstring /$(OS)/,$(file)),$(BUILD)/obj/lint/$(file).tidy))
 
 tidy_flags = $(if $(filter %.cc,$(1)),$(filter-out -std=%,$(BASE_FLAGS)) -std=gnu++17,$(BASE_FLAGS)) $(TEST_CPPFLAGS)
 
 $(BUILD)/obj/lint/%.tidy: % .clang-tidy $(PROTO_STAMP)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(call tidy_flags,$<) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	clang-tidy --quiet $< -- $(TIDY_TARGET) $(call tidy_flags,$<) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	$(CC) $(call tidy_flags,$<) -MM -MP -MT $@ -MF $@.d $<
 	@touch $@
 

@@ -1,0 +1,54 @@
+# What Linux can check of a Mac's build.
+#
+#   make cross-darwin     link everything for macOS 13 on both CPUs, into build/darwin-CPU, with no warning
+#   make lint-darwin      run clang-tidy on the darwin/ folders
+#   make test-mbedtls4    test TLS on the mbedTLS that Homebrew has, alone and against this machine's
+
+TOOLCHAIN ?= $(HOME)/.cache/vmsnap/toolchain
+ZIG := $(TOOLCHAIN)/zig/bin/zig
+DARWIN_HEADERS := $(TOOLCHAIN)/zig/lib/zig/libc/include/any-macos-any
+DARWIN_CPUS := arm64 x86_64
+# clang warns alike at every level, so the quickest will do.
+CROSS_CFLAGS ?= -O0 -g0
+
+STRICTLY := -Werror -Werror=unguarded-availability-new
+INSTALL_DEPS = TOOLCHAIN='$(TOOLCHAIN)' deploy/install-deps.sh
+SUB_MAKE_FLAGS = --no-print-directory -j$(JOBS)
+# The toolchain's folder for a CPU stands in for Homebrew's prefix.
+for_darwin = OS=darwin BUILD=$(BUILD)/darwin-$(1) BREW_PREFIX=$(TOOLCHAIN)/darwin-$(1) SANITIZE= \
+	CC='$(TOOLCHAIN)/darwin-$(1)/bin/cc $(STRICTLY)' CXX='$(TOOLCHAIN)/darwin-$(1)/bin/c++ $(STRICTLY)' \
+	AR=$(TOOLCHAIN)/darwin-$(1)/bin/ar CFLAGS='$(CROSS_CFLAGS)' RECORDER_CFLAGS='-O2 -g0' CHECK_LIBS=-lcheck
+
+.PHONY: cross-darwin cross-toolchain cross-programs lint-darwin test-mbedtls4 $(DARWIN_CPUS:%=cross-darwin-%)
+cross-darwin: $(DARWIN_CPUS:%=cross-darwin-%)
+
+cross-toolchain:
+	$(INSTALL_DEPS) cross
+
+$(DARWIN_CPUS:%=cross-darwin-%): cross-darwin-%: cross-toolchain
+	$(MAKE) $(SUB_MAKE_FLAGS) $(call for_darwin,$*) cross-programs
+	tests/check-macho.sh $* $(BUILD)/darwin-$*
+
+# Test programs in C++ are only compiled: to link one, zig would first build libc++.
+cross-programs:
+	$(MAKE) --no-print-directory all $(SUITES) $(patsubst tests/%.c,$(BUILD)/tests/%,$(filter %.c,$(TARGET_SOURCES))) \
+		$(patsubst %,$(BUILD)/obj/%.o,$(filter %.cc,$(TARGET_SOURCES)))
+
+$(BUILD)/obj/%.cc.o: %.cc
+	@mkdir -p $(@D)
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -c -o $@ $<
+
+lint-darwin: cross-toolchain
+	$(MAKE) $(SUB_MAKE_FLAGS) -k $(call for_darwin,arm64) \
+		TIDY_TARGET='-target arm64-apple-macos13 -nostdlibinc -isystem $(DARWIN_HEADERS)' lint-own-system
+	@echo 'lint-darwin: clean'
+
+MBEDTLS4 := $(TOOLCHAIN)/mbedtls4
+MBEDTLS4_BUILD := $(BUILD)/mbedtls4
+test-mbedtls4: all
+	$(INSTALL_DEPS) mbedtls4
+	$(MAKE) $(SUB_MAKE_FLAGS) BUILD=$(MBEDTLS4_BUILD) CFLAGS='-O0 -Werror' CPPFLAGS='-isystem $(MBEDTLS4)/include' \
+		LDFLAGS='-L$(TOOLCHAIN)/plain-nng/lib -L$(MBEDTLS4)/lib -Wl,-rpath,$(MBEDTLS4)/lib' \
+		MBEDTLS_CRYPTO_LIB=-ltfpsacrypto $(addprefix $(MBEDTLS4_BUILD)/,bin/vmagent bin/vmclient tests/unit/test_tls)
+	tests/run.sh 1 $(MBEDTLS4_BUILD)/tests/unit/test_tls
+	tests/pair-mbedtls.sh $(BUILD) $(MBEDTLS4_BUILD)
