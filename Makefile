@@ -4,6 +4,7 @@
 #   make demo       install what is missing, build, and find a leak
 #   make test       install what is missing, build, and run the suites (ONLY=word picks some)
 #   make lint       check format, lint and strict warnings; `make format` mends the first
+#   make bench      measure speed and memory beside other tools (Linux)
 #   make install    copy into PREFIX (and DESTDIR); `make uninstall` removes it
 
 BUILD ?= build

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the packages that vmsnap needs and this machine lacks, with apt or Homebrew.
 # Usage: install-deps.sh [PURPOSE]...     each includes `build`, which is the default
-#   build, test, lint    for those targets of the Makefile
+#   build, test, lint, bench for those targets of the Makefile
 #   static               on macOS, for `make static`
 #   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
 #   cross, mbedtls4      on Linux, for `make cross-darwin` and `make test-mbedtls4`
@@ -16,6 +16,7 @@ apt_packages() {
         ;;
     test) echo check g++ libjemalloc2 libmimalloc2.0 ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
+    bench) echo time heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     zig) echo clang lld llvm ;;
     cross) echo check clang lld llvm clang-tidy cmake dpkg-dev tcl ;;
     mbedtls4) echo check cmake dpkg-dev ;;
