@@ -5,6 +5,8 @@
 
 struct vms_capture_options {
     bool with_contents;
+    /* Marks each block as reachable or lost, for which it pauses the process. If it cannot, "leaks" are missing. */
+    bool find_leaks;
     /* A root caller becomes the target's user, for good, once it holds its handles. */
     bool drop_privileges;
 };

@@ -4,12 +4,17 @@
 #include "agent/platform/platform.h"
 #include "common/snapshot/builder.h"
 
+struct vms_sampling {
+    uint64_t duration_ns, every_ns;
+};
+
 /* One process's capture, as its sources see it. */
 struct vms_capture {
     struct vms_target *target;
     const Vms__Process *process;
     struct vms_builder *builder;
     struct vms_capture_state *state;
+    const struct vms_sampling *sampling; /* NULL unless it is a capture of CPU samples */
 };
 
 enum vms_outcome {
@@ -32,7 +37,20 @@ struct vms_source {
     bool has_stacks;
     /* It suspends the process, or runs a tool that does, so a watch limits how often it is used. */
     bool pauses_target;
+    /* For a heap source that follows the steps below, so that its blocks can be searched for leaks. */
+    bool can_be_scanned;
 };
+
+/* If this is true, all threads are stopped when a source that can be scanned starts. It then lists its live blocks, in
+ * any order, and calls vms_capture_scan, which lets the process run again. Only after that does it do slow work, such
+ * as naming frames, and give the same blocks to vms_capture_block, which marks them. Without a search, the three
+ * functions do nothing. */
+bool vms_capture_seeks_leaks(const struct vms_capture *capture);
+void vms_capture_list_block(struct vms_capture *capture, uint64_t address, uint64_t size);
+/* Memory whose pointers count whether or not anything points to it, such as a raw mapping. */
+void vms_capture_list_root(struct vms_capture *capture, uint64_t address, uint64_t size);
+/* `why_partial` is NULL, or says why there are live blocks that were not listed. */
+void vms_capture_scan(struct vms_capture *capture, const char *why_partial);
 
 /* Heap sources add blocks through this, so that the capture can read their contents afterwards. */
 void vms_capture_block(struct vms_capture *capture, const struct vms_block *block);
