@@ -18,7 +18,7 @@ apt_packages() {
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo time heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     zig) echo clang lld llvm ;;
-    cross) echo check clang lld llvm clang-tidy cmake dpkg-dev tcl ;;
+    cross) echo check clang lld llvm clang-tidy cmake dpkg-dev libncurses-dev ;;
     mbedtls4) echo check cmake dpkg-dev ;;
     esac
 }

@@ -8,11 +8,11 @@ endif
 ZIG := $(TOOLCHAIN)/zig/bin/zig
 SOURCES := $(TOOLCHAIN)/sources
 CPUS := arm64 x86_64
-LIBRARIES := sqlite3 nng check jansson zstd z protobuf-c mbedtls mbedx509 mbedcrypto
+LIBRARIES := $(addsuffix .a,nng check jansson zstd protobuf-c mbedtls mbedx509 mbedcrypto) sqlite3.tbd z.tbd ncurses.tbd
 
 .PHONY: zig cross mbedtls4
 zig: $(TOOLCHAIN)/zig/ready
-cross: $(foreach library,$(LIBRARIES),$(CPUS:%=$(TOOLCHAIN)/darwin-%/lib/lib$(library).a))
+cross: $(foreach library,$(LIBRARIES),$(CPUS:%=$(TOOLCHAIN)/darwin-%/lib/lib$(library)))
 mbedtls4: $(TOOLCHAIN)/mbedtls4/ready $(TOOLCHAIN)/plain-nng/lib/libnng.a
 
 # Runs a command, and shows its output only if it fails.
@@ -32,7 +32,7 @@ $(TOOLCHAIN)/%/ready:
 
 # From the distribution's source packages, through a private copy of apt's list that names only the base release
 
-SOURCE_PACKAGES := nng mbedtls protobuf-c libzstd zlib jansson check sqlite3
+SOURCE_PACKAGES := nng mbedtls protobuf-c libzstd jansson check
 APT = apt-get -qq -o Dir::Etc::SourceList=$(SOURCES)/apt/sources.list -o Dir::Etc::SourceParts=- \
 	-o Dir::State::Lists=$(SOURCES)/apt/lists -o Dir::Cache=$(SOURCES)/apt -o APT::Sandbox::User=$$(id -un)
 
@@ -45,9 +45,6 @@ $(SOURCES)/ready:
 	$(call quietly,cd $(SOURCES) && for p in $(SOURCE_PACKAGES); do dpkg-source -x $${p}_*.dsc $$p || exit 1; done)
 	cd $(SOURCES) && rm -rf apt *.dsc *.tar.*
 	touch $@
-
-$(SOURCES)/sqlite3/sqlite3.c: $(SOURCES)/ready
-	$(call quietly,cd $(@D) && ./configure --disable-tcl && MAKEFLAGS= make sqlite3.c)
 
 # A folder for each CPU, laid out as Homebrew's prefix is, with the compilers in bin/
 
@@ -86,23 +83,16 @@ CHECK_HAS := FORK GETLINE GETPID GETTIMEOFDAY LOCALTIME_R MALLOC REALLOC MKSTEMP
 	SYS_TIME_H STDINT_H DECL_ALARM DECL_LOCALTIME_R DECL_SETENV DECL_STRDUP DECL_STRSIGNAL SNPRINTF VSNPRINTF
 $(LIB)check.a: $(NEEDS)
 	cp /usr/include/check.h /usr/include/check_stdint.h $(prefix)/include
+	: >$(SOURCES)/check/lib/config.h
 	$(call compile,$(SOURCES)/check/src/*.c $(SOURCES)/check/lib/timer_*.c,-I$(prefix)/include -I$(SOURCES)/check/lib \
 		$(CHECK_HAS:%=-DHAVE_%=1) -DSTRUCT_ITIMERSPEC_DEFINITION_MISSING -Dtimer_t=int)
 
 $(LIB)jansson.a: $(NEEDS)
 	$(call cmake,jansson,$(FOR_MACOS) -DJANSSON_BUILD_DOCS=OFF -DJANSSON_WITHOUT_TESTS=ON -DJANSSON_EXAMPLES=OFF)
 
-$(LIB)sqlite3.a: $(NEEDS) $(SOURCES)/sqlite3/sqlite3.c
-	cp $(SOURCES)/sqlite3/sqlite3.h $(prefix)/include
-	$(call compile,$(SOURCES)/sqlite3/sqlite3.c,-DSQLITE_ENABLE_LOCKING_STYLE=0)
-
 $(LIB)zstd.a: $(NEEDS)
 	cp $(SOURCES)/libzstd/lib/zstd.h $(SOURCES)/libzstd/lib/zstd_errors.h $(prefix)/include
 	$(call compile,$(patsubst %,$(SOURCES)/libzstd/lib/%/*.c,common compress decompress),-DZSTD_DISABLE_ASM -DZSTD_NO_INLINE)
-
-$(LIB)z.a: $(NEEDS)
-	cp $(SOURCES)/zlib/zlib.h $(SOURCES)/zlib/zconf.h $(prefix)/include
-	$(call compile,$(SOURCES)/zlib/*.c,-DHAVE_UNISTD_H)
 
 $(LIB)protobuf-c.a: $(NEEDS)
 	mkdir -p $(prefix)/include/protobuf-c && cp $(SOURCES)/protobuf-c/protobuf-c/protobuf-c.h $(prefix)/include/protobuf-c
@@ -115,6 +105,26 @@ $(LIB)mbedtls.a: $(NEEDS)
 
 $(LIB)mbedx509.a $(LIB)mbedcrypto.a: $(LIB)mbedtls.a
 	ln -sf libmbedtls.a $(@D)/libmbedx509.a && ln -sf libmbedtls.a $(@D)/libmbedcrypto.a
+
+# What macOS ships needs only a header and a list of names, which the distribution's copy gives.
+# $(call stub,FILE_ON_MACOS,LIBRARIES_HERE,PATTERN) lists their symbols, except those that match.
+stub = listing=$$(nm -D --defined-only $(foreach name,$(2),$$(gcc -print-file-name=$(name)))) && \
+	symbols=$$(echo "$$listing" | \
+		awk 'NF == 3 && $$2 != "A" && $$3 !~ /$(or $(3),^$$)/ { sub(/@.*/, "", $$3); print "_" $$3 }' | paste -s -d , -) && \
+	printf '%s\n' '--- !tapi-tbd' 'tbd-version: 4' 'targets: [ $*-macos ]' "install-name: '/usr/lib/$(1)'" 'exports:' \
+		'  - targets: [ $*-macos ]' "    symbols: [ $$symbols ]" ... >$@
+
+$(LIB)sqlite3.tbd: $(NEEDS)
+	cp /usr/include/sqlite3.h $(prefix)/include
+	$(call stub,libsqlite3.dylib,libsqlite3.so.0)
+
+$(LIB)z.tbd: $(NEEDS)
+	$(call stub,libz.1.dylib,libz.so.1)
+
+# macOS 13 has ncurses 5.7, with the wide functions in it and no libncursesw.
+$(LIB)ncurses.tbd: $(NEEDS)
+	cp $(patsubst %,/usr/include/%.h,curses ncurses ncurses_dll unctrl term) $(prefix)/include
+	$(call stub,libncurses.5.4.dylib,libncursesw.so.6 libtinfo.so.6,@.*_(5\.[89]|6\.[0-9]+)\.[0-9]+$$)
 
 # The distribution's nng would bring its own mbedTLS into the process.
 $(TOOLCHAIN)/plain-nng/lib/libnng.a: $(SOURCES)/ready

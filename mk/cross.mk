@@ -43,12 +43,29 @@ lint-darwin: cross-toolchain
 		TIDY_TARGET='-target arm64-apple-macos13 -nostdlibinc -isystem $(DARWIN_HEADERS)' lint-own-system
 	@echo 'lint-darwin: clean'
 
+# Only common/net sees mbedTLS, so its objects are built again and linked ahead of the usual archives.
 MBEDTLS4 := $(TOOLCHAIN)/mbedtls4
 MBEDTLS4_BUILD := $(BUILD)/mbedtls4
-test-mbedtls4: all
+MBEDTLS4_OBJECTS := $(patsubst %.c,$(BUILD)/obj/mbedtls4/%.o,$(call sources_in,common/net))
+MBEDTLS4_PROGRAMS := $(addprefix $(MBEDTLS4_BUILD)/,bin/vmagent bin/vmclient tests/unit/test_tls)
+
+test-mbedtls4:
 	$(INSTALL_DEPS) mbedtls4
-	$(MAKE) $(SUB_MAKE_FLAGS) BUILD=$(MBEDTLS4_BUILD) CFLAGS='-O0 -Werror' CPPFLAGS='-isystem $(MBEDTLS4)/include' \
-		LDFLAGS='-L$(TOOLCHAIN)/plain-nng/lib -L$(MBEDTLS4)/lib -Wl,-rpath,$(MBEDTLS4)/lib' \
-		MBEDTLS_CRYPTO_LIB=-ltfpsacrypto $(addprefix $(MBEDTLS4_BUILD)/,bin/vmagent bin/vmclient tests/unit/test_tls)
+	$(MAKE) $(SUB_MAKE_FLAGS) all $(MBEDTLS4_PROGRAMS)
 	tests/run.sh 1 $(MBEDTLS4_BUILD)/tests/unit/test_tls
 	tests/pair-mbedtls.sh $(BUILD) $(MBEDTLS4_BUILD)
+
+$(BUILD)/obj/mbedtls4/%.o: %.c $(PROTO_STAMP)
+	@mkdir -p $(@D)
+	$(CC) -isystem $(MBEDTLS4)/include $(BASE_FLAGS) $(WARNINGS) -Werror -O0 -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/mbedtls4/tests/%.o: WARNINGS = $(TEST_WARNINGS) $(TEST_CPPFLAGS)
+$(MBEDTLS4_BUILD)/bin/vmagent: $(BUILD)/obj/agent/main.o
+$(MBEDTLS4_BUILD)/bin/vmclient: $(BUILD)/obj/viewer/main.o
+$(MBEDTLS4_BUILD)/tests/unit/test_tls: $(BUILD)/obj/mbedtls4/tests/unit/test_tls.o $(BUILD)/obj/support.a
+$(MBEDTLS4_PROGRAMS): MBEDTLS_CRYPTO_LIB = -ltfpsacrypto
+$(MBEDTLS4_PROGRAMS): $(MBEDTLS4_OBJECTS) $(addprefix $(BUILD)/obj/,agent.a viewer.a common.a)
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE_FLAGS) $(OS_LDFLAGS) -L$(TOOLCHAIN)/plain-nng/lib -L$(MBEDTLS4)/lib -Wl,-rpath,$(MBEDTLS4)/lib -o $@ \
+		$(filter %.o,$^) $(filter %/support.a,$^) $(filter-out %.o,$^) \
+		$(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS) $(CHECK_LIBS)

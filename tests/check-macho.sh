@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: check-macho.sh CPU BUILD
-# Checks that the programs and libraries of a cross build are for macOS 13 on that CPU, and need only libSystem.
+# Checks that the programs and libraries of a cross build are for macOS 13 on that CPU, and load only what it ships.
 set -eu
 
 cpu=$1 build=$2
@@ -12,8 +12,9 @@ for file in "$build/bin/vmagent" "$build/bin/vmclient" $(find "$build" -path "$b
     echo "$headers" | grep -q '^MH_MAGIC_64.* TWOLEVEL' || fail 'does not say where its symbols come from'
     echo "$headers" | grep -q '^ *minos 13\.0$' || fail 'is not for macOS 13.0'
     libraries=$(echo "$headers" | awk '$1 == "cmd" { loads = $2 ~ /DYLIB$/ && $2 != "LC_ID_DYLIB" } loads && $1 == "name" { print $2 }')
-    [ "$libraries" = /usr/lib/libSystem.B.dylib ] || fail "loads $libraries"
-    undefined=$(llvm-nm -m -u "$file" | grep -v '(from libSystem)$' || true)
+    foreign=$(echo "$libraries" | grep -Evx '/usr/lib/lib(System\.B|sqlite3|z\.1|ncurses\.5\.4)\.dylib' || true)
+    [ -z "$foreign" ] || fail "loads $foreign"
+    undefined=$(llvm-nm -m -u "$file" | grep -v '(from lib[^ ]*)$' || true)
     [ -z "$undefined" ] || fail "leaves symbols undefined: $undefined"
-    echo "$file: macOS 13.0, $cpu, needs only libSystem"
+    echo "$file: macOS 13.0, $cpu, loads only the system's libraries"
 done
