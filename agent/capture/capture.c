@@ -1,6 +1,7 @@
 #include "agent/capture/capture.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "agent/capture/state.h"
 #include "agent/recorder/source.h"
@@ -140,6 +141,18 @@ static void write_process(struct vms_builder *builder, const Vms__ProcessInfo *i
     }
 }
 
+static bool note_visit(struct vms_visits *visits, const struct ladder *regions, const struct ladder *heap,
+                       struct vms_error *err)
+{
+    if (!visits)
+        return true;
+    if (visits->count++ && (visits->region_source != regions->used || visits->heap_source != heap->used))
+        return vms_fail(err, VMS_ERR_BUSY, "take the snapshot again", "the sources that the process allows changed");
+    visits->region_source = regions->used;
+    visits->heap_source = heap->used;
+    return true;
+}
+
 static bool capture_target(struct vms_target *target, const Vms__Process *process,
                            const struct vms_capture_options *options, struct vms_builder *builder,
                            struct vms_error *err)
@@ -160,15 +173,17 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
 
     capture.builder = builder;
     write_process(builder, info);
-    return capture_parts(&capture, &regions, &heap, err);
+    return capture_parts(&capture, &regions, &heap, err) && note_visit(options->visits, &regions, &heap, err);
 }
 
 bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
                          struct vms_builder *builder, struct vms_error *err)
 {
-    VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
-    if (!vms_target_open(process, &target, err))
+    VMS_SCOPED(vms_visits_deinit) struct vms_visits once = {0};
+    struct vms_visits *visits = options->visits ? options->visits : &once;
+    if (!visits->target && !vms_target_open(process, &visits->target, err))
         return false;
+    struct vms_target *target = visits->target;
     bool captured = capture_target(target, process, options, builder, err);
     if (!vms_builder_check(builder, err))
         return false;
@@ -179,4 +194,24 @@ bool vms_capture_process(const Vms__Process *process, const struct vms_capture_o
                         "%s (pid %" PRIu64 ") exited or became another program during the snapshot",
                         process->name ? process->name : "the process", process->pid);
     return captured;
+}
+
+void vms_visits_deinit(struct vms_visits *visits)
+{
+    vms_target_destroy(visits->target);
+    *visits = (struct vms_visits){0};
+}
+
+static bool names_pausing_source(const char *names, const struct vms_source *const *sources)
+{
+    for (; *sources; sources++)
+        if ((*sources)->pauses_target && strstr(names, (*sources)->name))
+            return true;
+    return false;
+}
+
+bool vms_capture_source_pauses(const char *names)
+{
+    return names && (names_pausing_source(names, vms_platform_region_sources) ||
+                     names_pausing_source(names, vms_platform_heap_sources));
 }

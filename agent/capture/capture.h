@@ -3,15 +3,29 @@
 
 #include "agent/capture/source.h"
 
+/* What a caller that captures one process again and again keeps in between: its handles and symbols. Zeroed is empty.
+ */
+struct vms_visits {
+    struct vms_target *target;
+    const struct vms_source *region_source, *heap_source;
+    uint64_t count;
+};
+
+void vms_visits_deinit(struct vms_visits *visits);
+
 struct vms_capture_options {
     bool with_contents;
     /* Marks each block as reachable or lost, for which it pauses the process. If it cannot, "leaks" are missing. */
     bool find_leaks;
     /* A root caller becomes the target's user, for good, once it holds its handles. */
     bool drop_privileges;
+    /* Optional. A later visit fails if it gets other sources than the first, since the privileges may be gone. */
+    struct vms_visits *visits;
 };
 
 /* Writes the Process element and all that belongs to it; the caller writes the header and the end. What cannot be had
  * becomes a "missing" entry. It fails if the process exits, or if nothing at all can be read of it. */
 bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
                          struct vms_builder *builder, struct vms_error *err);
+/* Whether a source with one of the names in this text pauses its target. */
+bool vms_capture_source_pauses(const char *names);

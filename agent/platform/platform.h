@@ -7,6 +7,7 @@
 #include "collector.pb-c.h"
 #include "common/base/message.h"
 #include "common/base/vec.h"
+#include "common/snapshot/sink.h"
 
 struct vms_source;
 struct vms_symbols;
@@ -45,6 +46,10 @@ bool vms_target_is_alive(struct vms_target *target);
 bool vms_target_can_read(struct vms_target *target, struct vms_error *why);
 /* Returns how many bytes it read before the first unreadable page. */
 size_t vms_target_read(struct vms_target *target, uint64_t address, void *data, size_t size);
+
+/* Fills in VMS_PAGE_RESIDENT, VMS_PAGE_SWAPPED or 0 for `count` pages of the process's page size, and touches none. */
+bool vms_target_page_states(struct vms_target *target, uint64_t address, size_t count, uint8_t *states,
+                            struct vms_error *why);
 
 enum { VMS_LONGEST_BUILD_ID = 32 };
 

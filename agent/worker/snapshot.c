@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/capture/capture.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
@@ -28,21 +27,6 @@ static bool holds_our_secrets(const Vms__Process *process)
     const char *program = process->path ? vms_basename(process->path) : name_of(process);
     return vms_text_equal(program, "vmagent") || vms_text_equal(program, "vmclient") ||
            (own_path && vms_text_equal(process->path, own_path));
-}
-
-static bool capture(const Vms__Process *process, const Vms__Header *header, struct vms_builder *builder,
-                    struct vms_error *err)
-{
-    if (header->with_contents && holds_our_secrets(process))
-        return vms_fail(err, VMS_ERR_DENIED, "take it without --with-contents",
-                        "the memory of %s holds a private key, so its contents are never given out", name_of(process));
-    struct vms_capture_options options = {.with_contents = header->with_contents, .drop_privileges = true};
-    vms_builder_header(builder, header);
-    if (vms_capture_process(process, &options, builder, err))
-        return true;
-    if (err->code != VMS_ERR_DENIED)
-        err->code = VMS_ERR_SNAPSHOT_FAILED;
-    return false;
 }
 
 static int compare_footprints(const void *left, const void *right)
@@ -73,19 +57,55 @@ static void mention_helpers(const vms_processes *helpers, struct vms_builder *bu
     vms_builder_missing(builder, "helpers", vms_buffer_text(&why), "add --tree to take them too");
 }
 
-static bool capture_to_file(const Vms__Process *process, const Vms__Header *header, int fd, struct vms_error *err)
+/* A whole snapshot of one process. */
+static bool capture(const Vms__Process *process, const vms_processes *helpers, const Vms__CaptureSelected *job,
+                    struct vms_snapshot_memory *memory, struct vms_sink *out, struct vms_error *err)
+{
+    if (job->header->with_contents && holds_our_secrets(process))
+        return vms_fail(err, VMS_ERR_DENIED, "take it without --with-contents",
+                        "the memory of %s holds a private key, so its contents are never given out", name_of(process));
+    VMS_SCOPED(vms_page_survey_deinit) struct vms_page_survey survey;
+    struct vms_tee surveyed;
+    vms_tee_init(&surveyed, out, vms_page_survey_init(&survey));
+    VMS_SCOPED(vms_builder_release)
+    struct vms_builder *builder = vms_builder_create(job->with_pages ? &surveyed.sink : out);
+    if (job->omit_blocks)
+        vms_builder_omit_blocks(builder, "a watch keeps only totals", "add --blocks to the watch");
+
+    struct vms_capture_options options = {
+        .with_contents = job->header->with_contents, .drop_privileges = true, .visits = &memory->visits};
+    vms_builder_header(builder, job->header);
+    if (!vms_capture_process(process, &options, builder, err)) {
+        if (err->code != VMS_ERR_DENIED)
+            err->code = VMS_ERR_SNAPSHOT_FAILED;
+        return false;
+    }
+    if (job->with_pages)
+        vms_page_survey_write(&survey, memory->visits.target, &memory->pages, builder);
+    if (memory->visits.count == 1) /* later, their figures would be stale */
+        mention_helpers(helpers, builder);
+    return vms_builder_end(builder, err);
+}
+
+void vms_snapshot_memory_deinit(struct vms_snapshot_memory *memory)
+{
+    vms_visits_deinit(&memory->visits);
+    vms_page_history_deinit(&memory->pages);
+    *memory = (struct vms_snapshot_memory){0};
+}
+
+static bool capture_to_file(const Vms__Process *process, const Vms__CaptureSelected *job, int fd, struct vms_error *err)
 {
     VMS_SCOPED(vms_file_writer_deinit) struct vms_file_writer writer;
     VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
-    VMS_SCOPED(vms_builder_release)
-    struct vms_builder *builder =
-        vms_builder_create(vms_encoder_init(&encoder, vms_file_writer_init(&writer, fd, "a temporary file")));
-    return capture(process, header, builder, err) && vms_builder_end(builder, err) &&
-           vms_file_writer_finish(&writer, err);
+    VMS_SCOPED(vms_snapshot_memory_deinit) struct vms_snapshot_memory memory = {0};
+    struct vms_sink *out = vms_encoder_init(&encoder, vms_file_writer_init(&writer, fd, "a temporary file"));
+    return capture(process, &(vms_processes){0}, job, &memory, out, err) && vms_file_writer_finish(&writer, err);
 }
 
 /* Each process gets a child, since they may have different users, and a file, since it may fail halfway. */
-static bool capture_in_child(const Vms__Process *process, const Vms__Header *header, int fd, struct vms_error *err)
+static bool capture_in_child(const Vms__Process *process, const Vms__CaptureSelected *job, int fd,
+                             struct vms_error *err)
 {
     int report[2];
     if (!vms_os_socket_pair(report))
@@ -97,7 +117,7 @@ static bool capture_in_child(const Vms__Process *process, const Vms__Header *hea
         return vms_fail_errno(err, "start", "a worker");
     if (child == 0) {
         vms_worker_limit_lifetime();
-        bool captured = capture_to_file(process, header, fd, err);
+        bool captured = capture_to_file(process, job, fd, err);
         struct vms_error ignored = {0};
         if (!captured)
             vms_write_all(writing, err, sizeof *err, "the report", &ignored);
@@ -141,26 +161,26 @@ static void close_stream(FILE **stream)
 }
 
 /* *captured is false, with the reason in err, if the process failed but the snapshot can go on. */
-static bool join_process(const Vms__Process *process, const Vms__Header *header, struct joiner *joiner, bool *captured,
-                         struct vms_error *err)
+static bool join_process(const Vms__Process *process, const Vms__CaptureSelected *job, struct joiner *joiner,
+                         bool *captured, struct vms_error *err)
 {
     VMS_SCOPED(close_stream) FILE *scratch = tmpfile();
     if (!scratch)
         return vms_fail_errno(err, "create", "a temporary file");
-    *captured = capture_in_child(process, header, fileno(scratch), err);
+    *captured = capture_in_child(process, job, fileno(scratch), err);
     VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
     return !*captured || (vms_file_open_fd(&file, fileno(scratch), "a temporary file", err) &&
                           vms_file_read(&file, 0, VMS_ALL_PARTS, &joiner->sink, err));
 }
 
-static bool snapshot_several(const struct vms_selection *selection, const Vms__Header *header, struct vms_sink *out,
-                             struct vms_error *err)
+static bool snapshot_several(const struct vms_selection *selection, const Vms__CaptureSelected *job,
+                             struct vms_sink *out, struct vms_error *err)
 {
     struct joiner joiner = {{join}, out, VMS__END__INIT};
     VMS_AUTO_VEC VMS_VEC(struct vms_error) failures = {0};
     VMS_EACH(process, &selection->chosen) {
         bool captured = false;
-        if (!join_process(*process, header, &joiner, &captured, err))
+        if (!join_process(*process, job, &joiner, &captured, err))
             return false;
         bool is_last_match = (size_t)(process - selection->chosen.items) + 1 == selection->match_count;
         if (is_last_match && !joiner.end.processes)
@@ -181,14 +201,10 @@ static bool snapshot_several(const struct vms_selection *selection, const Vms__H
     return vms_builder_check(notes, err) && out->put(out, &end, err);
 }
 
-bool vms_snapshot_selection(const struct vms_selection *selection, const Vms__Header *header, struct vms_sink *out,
-                            struct vms_error *err)
+bool vms_snapshot_selection(const struct vms_selection *selection, const Vms__CaptureSelected *job,
+                            struct vms_snapshot_memory *memory, struct vms_sink *out, struct vms_error *err)
 {
     if (selection->chosen.count > 1)
-        return snapshot_several(selection, header, out, err);
-    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(out);
-    if (!capture(selection->chosen.items[0], header, builder, err))
-        return false;
-    mention_helpers(&selection->helpers, builder);
-    return vms_builder_end(builder, err);
+        return snapshot_several(selection, job, out, err);
+    return capture(selection->chosen.items[0], &selection->helpers, job, memory, out, err);
 }

@@ -1,10 +1,20 @@
 /* One whole snapshot of a selection of processes. */
 #pragma once
 
+#include "agent/capture/capture.h"
+#include "agent/capture/pages.h"
 #include "agent/worker/select.h"
-#include "common/snapshot/sink.h"
+#include "worker.pb-c.h"
+
+/* What is kept between snapshots of the same single process. Zeroed is empty. */
+struct vms_snapshot_memory {
+    struct vms_visits visits;
+    struct vms_page_history pages;
+};
+
+void vms_snapshot_memory_deinit(struct vms_snapshot_memory *memory);
 
 /* A root caller may be an ordinary user afterwards. Of several processes, one that cannot be captured becomes a
  * "missing" entry, unless it is the only match. */
-bool vms_snapshot_selection(const struct vms_selection *selection, const Vms__Header *header, struct vms_sink *out,
-                            struct vms_error *err);
+bool vms_snapshot_selection(const struct vms_selection *selection, const Vms__CaptureSelected *job,
+                            struct vms_snapshot_memory *memory, struct vms_sink *out, struct vms_error *err);

@@ -18,6 +18,7 @@ struct worker {
     struct vms_arena arena;
     vms_processes running;
     struct vms_selection selection;
+    struct vms_snapshot_memory memory; /* of that selection */
 };
 
 void vms_worker_limit_lifetime(void)
@@ -41,6 +42,7 @@ static bool list_others(struct worker *worker, struct vms_error *err)
 static bool select_processes(struct worker *worker, const Vms__ProcessSelector *selector, struct vms_error *err)
 {
     vms_selection_deinit(&worker->selection);
+    vms_snapshot_memory_deinit(&worker->memory);
     return list_others(worker, err) && vms_select(&worker->running, selector, &worker->selection, err);
 }
 
@@ -120,7 +122,7 @@ static bool run_capture(struct worker *worker, const Vms__CaptureSelected *job, 
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
     struct vms_tee both;
     vms_tee_init(&both, vms_encoder_init(&encoder, &worker->batches), vms_summarizer_init(&summarizer));
-    if (!vms_snapshot_selection(&worker->selection, job->header, &both.sink, err))
+    if (!vms_snapshot_selection(&worker->selection, job, &worker->memory, &both.sink, err))
         return false;
     Vms__StoredSnapshot snapshot = VMS__STORED_SNAPSHOT__INIT;
     snapshot.summary = summarizer.summary;
@@ -148,9 +150,11 @@ static bool serve_job(struct worker *worker)
 {
     struct vms_error err = {0};
     struct vms_record record;
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     const Vms__Job *job;
+    alarm(0); /* a watch's worker may wait for days */
     if (!vms_connection_receive(worker->agent, VMS_NO_TIMEOUT, &record, &err) ||
-        !vms_record_message(&record, &vms__job__descriptor, &worker->arena, &job, &err))
+        !vms_record_message(&record, &vms__job__descriptor, &arena, &job, &err))
         return false;
     vms_worker_limit_lifetime();
     Vms__Done done = VMS__DONE__INIT;
@@ -165,6 +169,7 @@ void vms_worker_serve(int socket)
     struct worker worker = {.batches = {send_batch}, .agent = vms_connection_over_socket(socket)};
     while (serve_job(&worker)) {
     }
+    vms_snapshot_memory_deinit(&worker.memory);
     vms_selection_deinit(&worker.selection);
     vms_vec_deinit(&worker.running);
     vms_arena_deinit(&worker.arena);

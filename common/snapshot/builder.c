@@ -20,6 +20,7 @@ struct process_state {
     VMS_VEC(struct block_sum) sums;
     struct vms_map sum_of_keys; /* from a block's keys to its row in `sums`, plus 1 */
     uint64_t heap_bytes, heap_blocks;
+    bool omitted_blocks;
 };
 
 struct vms_builder {
@@ -27,6 +28,7 @@ struct vms_builder {
     bool failed;
     struct vms_error error;
     Vms__End end;
+    const char *why_no_blocks, *hint_for_blocks;
     struct process_state process;
     struct vms_arena columns;
     struct vms_buffer packed;
@@ -297,15 +299,27 @@ static void add_to_totals(struct process_state *process, const struct vms_block 
     count_in_heap(process, block->kind, block->size, 1);
 }
 
+void vms_builder_omit_blocks(struct vms_builder *builder, const char *why, const char *hint)
+{
+    builder->why_no_blocks = why;
+    builder->hint_for_blocks = hint;
+}
+
 void vms_builder_block(struct vms_builder *builder, const struct vms_block *block)
 {
     struct process_state *process = &builder->process;
+    add_to_totals(process, block);
+    if (builder->why_no_blocks) {
+        if (!process->omitted_blocks)
+            vms_builder_missing(builder, "blocks", builder->why_no_blocks, builder->hint_for_blocks);
+        process->omitted_blocks = true;
+        return;
+    }
     const struct vms_block *first = process->blocks.items;
     if (process->blocks.count && (process->blocks.count == VMS_COLUMN_ROWS || first->kind != block->kind ||
                                   (first->age_ns == VMS_UNKNOWN) != (block->age_ns == VMS_UNKNOWN)))
         flush_blocks(builder);
     vms_vec_push(&process->blocks, *block);
-    add_to_totals(process, block);
 }
 
 void vms_builder_total(struct vms_builder *builder, const struct vms_total *total)
@@ -341,4 +355,12 @@ void vms_builder_contents(struct vms_builder *builder, uint64_t address, uint64_
         emit(builder, VMS__ELEMENT__KIND_CONTENTS, &contents);
         done += chunk;
     } while (done < size);
+}
+
+void vms_builder_pages(struct vms_builder *builder, uint64_t address, const uint8_t *states, size_t count)
+{
+    Vms__Pages pages = VMS__PAGES__INIT;
+    VMS_SET(&pages, address, address);
+    VMS_SET(&pages, states, ((ProtobufCBinaryData){count, (uint8_t *)states}));
+    emit(builder, VMS__ELEMENT__KIND_PAGES, &pages);
 }

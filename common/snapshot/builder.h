@@ -40,6 +40,9 @@ uint32_t vms_builder_stack(struct vms_builder *builder, const uint32_t *frames, 
 
 /* Blocks compress best in order of address. Each also counts towards the totals. */
 void vms_builder_block(struct vms_builder *builder, const struct vms_block *block);
+/* From now on blocks only count towards the totals, and a process that has any gets a "missing" entry with these
+ * texts, which must outlive the builder. */
+void vms_builder_omit_blocks(struct vms_builder *builder, const char *why, const char *hint);
 /* For memory whose blocks are not listed. The bytes are this stack's own, without those of stacks that it calls. */
 void vms_builder_total(struct vms_builder *builder, const struct vms_total *total);
 /* If its `bytes` is unset, that and an unset `blocks` become the sums of the blocks and totals given. */
@@ -47,3 +50,5 @@ void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap);
 /* The next piece, of any size, of the block at `address`. A block's pieces come together, from offset 0. */
 void vms_builder_contents(struct vms_builder *builder, uint64_t address, uint64_t offset, const void *data,
                           size_t size);
+/* The VMS_PAGE_ bits of consecutive pages, of at most 256 Ki at a time. */
+void vms_builder_pages(struct vms_builder *builder, uint64_t address, const uint8_t *states, size_t count);

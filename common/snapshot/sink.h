@@ -28,5 +28,8 @@ enum vms_part { VMS_PART_CORE, VMS_PART_BLOCKS, VMS_PART_CONTENTS, VMS_PART_PAGE
 bool vms_parts_include(uint32_t parts, unsigned part);
 enum vms_part vms_element_part(const Vms__Element *element);
 
+/* The bits of a byte in a Pages element. */
+enum { VMS_PAGE_RESIDENT = 1, VMS_PAGE_SWAPPED = 2, VMS_PAGE_CHANGED = 4 };
+
 /* "code", "heap" and so on; "other" for a category from a newer version. */
 const char *vms_category_name(Vms__Category category);

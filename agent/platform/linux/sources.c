@@ -1,17 +1,12 @@
 /* Linux's ladders, and the source that reads regions from smaps. */
 #include "agent/capture/source.h"
 
-#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "agent/platform/linux/regions.h"
 #include "agent/platform/linux/target.h"
 #include "common/base/file.h"
-
-struct smaps_handles {
-    int fd;
-    struct vms_memory_map map;
-};
 
 /* The kernel tells where a waiting thread's stack is without stopping it: "CALL ARGUMENT... STACK INSTRUCTION". For a
  * thread that is running, or without the right to trace it, the result is 0. */
@@ -41,38 +36,35 @@ static void find_stack_pointers(const struct vms_proc *proc, struct vms_memory_m
 
 static bool open_smaps(const struct vms_capture *capture, void **out, struct vms_error *why)
 {
-    const struct vms_proc *proc = &capture->target->proc;
-    int fd = openat(proc->memory_folder, "smaps", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return vms_proc_fail(proc, "the memory map", why);
-    struct smaps_handles *handles = vms_alloc(1, sizeof *handles);
-    handles->fd = fd;
-    handles->map.target = capture->target;
-    find_stack_pointers(proc, &handles->map);
-    *out = handles;
+    if (capture->target->smaps < 0) {
+        *why = capture->target->why_no_maps;
+        return false;
+    }
+    struct vms_memory_map *map = *out = vms_alloc(1, sizeof *map);
+    map->target = capture->target;
+    find_stack_pointers(&capture->target->proc, map);
     return true;
 }
 
 static enum vms_outcome capture_smaps(struct vms_capture *capture, void *opened, struct vms_error *why)
 {
-    struct smaps_handles *handles = opened;
+    struct vms_memory_map *map = opened;
     VMS_AUTO_FREE char *name = vms_format("/proc/%d/smaps", capture->target->proc.pid);
-    if (!vms_memory_map_read(&handles->map, handles->fd, name, why))
+    lseek(capture->target->smaps, 0, SEEK_SET);
+    if (!vms_memory_map_read(map, capture->target->smaps, name, why))
         return VMS_UNAVAILABLE;
     vms_target_examine_modules(capture->target);
     VMS_EACH(module, &capture->target->modules)
-        *vms_map_at(&handles->map.image_ends, module->start) = module->image_end;
+        *vms_map_at(&map->image_ends, module->start) = module->image_end;
     vms_builder_region_source(capture->builder, "smaps");
-    vms_memory_map_write(&handles->map, capture->builder);
+    vms_memory_map_write(map, capture->builder);
     return VMS_CAPTURED;
 }
 
-static void close_smaps(void *opened)
+static void close_smaps(void *map)
 {
-    struct smaps_handles *handles = opened;
-    vms_close(&handles->fd);
-    vms_memory_map_deinit(&handles->map);
-    free(handles);
+    vms_memory_map_deinit(map);
+    free(map);
 }
 
 static const struct vms_source smaps_source = {

@@ -23,6 +23,8 @@ static bool open_target(struct vms_target *target, const Vms__Process *process, 
     if (process->has_start_time_ns && process->start_time_ns != vms_proc_start_time_ns(proc, vms_boot_time_ns()))
         return vms_proc_fail_gone(proc, err);
     target->maps = open_handle(proc, "maps", "the memory map", &target->why_no_maps);
+    target->smaps = target->maps < 0 ? -1 : open_handle(proc, "smaps", "the memory map", &target->why_no_maps);
+    target->pagemap = open_handle(proc, "pagemap", "the page map", &target->why_no_pagemap);
     target->memory = open_handle(proc, "mem", "the memory", &target->why_no_memory);
     target->root = openat(proc->memory_folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     target->executable = openat(proc->memory_folder, "exe", O_RDONLY | O_CLOEXEC);
@@ -32,7 +34,7 @@ static bool open_target(struct vms_target *target, const Vms__Process *process, 
 bool vms_target_open(const Vms__Process *process, struct vms_target **out, struct vms_error *err)
 {
     struct vms_target *target = vms_alloc(1, sizeof *target);
-    target->maps = target->memory = target->root = target->executable = -1;
+    target->maps = target->smaps = target->pagemap = target->memory = target->root = target->executable = -1;
     if (!open_target(target, process, err)) {
         vms_target_destroy(target);
         return false;
@@ -50,6 +52,8 @@ void vms_target_destroy(struct vms_target *target)
     vms_vec_deinit(&target->symbols);
     vms_target_close_modules(target);
     vms_close(&target->maps);
+    vms_close(&target->smaps);
+    vms_close(&target->pagemap);
     vms_close(&target->memory);
     vms_close(&target->root);
     vms_close(&target->executable);

@@ -26,8 +26,8 @@ struct vms_cached_symbols {
 
 struct vms_target {
     struct vms_proc proc;
-    int maps, memory, root, executable; /* each -1 if it was refused */
-    struct vms_error why_no_maps, why_no_memory;
+    int maps, smaps, pagemap, memory, root, executable; /* each -1 if it was refused */
+    struct vms_error why_no_maps, why_no_pagemap, why_no_memory;
     VMS_VEC(struct vms_module) modules;
     bool modules_listed; /* so the next listing must look again */
     VMS_VEC(struct vms_cached_symbols) symbols;
