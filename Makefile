@@ -33,7 +33,7 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 PROTO_SOURCES := $(patsubst proto/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 PROTO_STAMP := $(GENERATED)/stamp
 COMMON_OBJECTS := $(call objects_of,$(call sources_in,common)) $(PROTO_SOURCES:.c=.o)
-AGENT_OBJECTS := $(call objects_of,$(filter-out agent/main.c,$(call sources_in,agent)))
+AGENT_OBJECTS := $(call objects_of,$(filter-out agent/main.c agent/doctor/patient/%,$(call sources_in,agent)))
 VIEWER_OBJECTS := $(call objects_of,$(filter-out viewer/main.c,$(call sources_in,viewer)))
 
 COMMON_LIBS = -lnng -lmbedtls -lmbedx509 $(MBEDTLS_CRYPTO_LIB) -lprotobuf-c -lzstd -lz $(OS_LIBS) -lpthread -lm

@@ -27,16 +27,22 @@ static void set_signals_for_serving(void)
     signal(SIGCHLD, SIG_DFL);
 }
 
-static bool run_serve(const struct vms_args *args, struct vms_error *err)
+bool vms_listen_address(const struct vms_args *args, struct vms_address *address, struct vms_error *err)
 {
-    struct vms_address address = {.port = VMS_DEFAULT_PORT};
-    uint64_t quota = VMS_DEFAULT_QUOTA;
+    *address = (struct vms_address){.port = VMS_DEFAULT_PORT};
     const char *listen = vms_args_value(args, "listen");
     uint64_t port;
     if (listen && vms_parse_u64(listen, &port))
         return vms_fail(err, VMS_ERR_USAGE, "write HOST:PORT, or :PORT for every interface",
                         "--listen %s names no host", listen);
-    if ((listen && !vms_address_parse(listen, &address, err)) || !vms_args_size(args, "quota", &quota, err))
+    return !listen || vms_address_parse(listen, address, err);
+}
+
+static bool run_serve(const struct vms_args *args, struct vms_error *err)
+{
+    struct vms_address address;
+    uint64_t quota = VMS_DEFAULT_QUOTA;
+    if (!vms_listen_address(args, &address, err) || !vms_args_size(args, "quota", &quota, err))
         return false;
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     set_signals_for_serving();

@@ -1,0 +1,39 @@
+#include "agent/doctor/doctor.h"
+
+#include <signal.h>
+
+#include "agent/commands/commands.h"
+
+static bool run_doctor(const struct vms_args *args, struct vms_error *err)
+{
+    struct vms_address address;
+    if (!vms_listen_address(args, &address, err))
+        return false;
+    VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
+    signal(SIGCHLD, SIG_DFL);
+
+    struct vms_report report = {.out = stdout};
+    vms_doctor_check_system(&report);
+    vms_doctor_check_sources(&report);
+    vms_doctor_check_setup(&report, state_folder, address);
+    if (report.broken)
+        return vms_fail(err, VMS_ERR_FAILED, "follow the cure under each line marked FAIL", "%zu of %zu checks failed",
+                        report.broken, report.checks);
+    printf("All that should work here does.\n");
+    return true;
+}
+
+const struct vms_command vms_command_doctor = {
+    .name = "doctor",
+    .arguments = "[--listen HOST:PORT]",
+    .summary = "Check that snapshots are right on this machine, and that the daemon can serve",
+    .details = "It runs every source against a child with known memory, and checks privileges, key, store and port.\n"
+               "A note is a limit of this machine or user. The exit status is 1 if a line is marked FAIL.",
+    .examples = "sudo vmagent doctor",
+    .options =
+        (const struct vms_option[]){
+            {"listen", "HOST:PORT", "the daemon's address to check (every interface, port 7464)", 0},
+            {0},
+        },
+    .run = run_doctor,
+};

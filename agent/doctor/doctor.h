@@ -1,0 +1,20 @@
+/* The checks of `vmagent doctor`. Those of sources fork, so they must come before that of the port. */
+#pragma once
+
+#include "agent/doctor/examine.h"
+#include "common/net/address.h"
+
+/* sources.c: the process list, the platform's ladders and the recorder, each against a child with known memory. */
+void vms_doctor_check_sources(struct vms_report *report);
+/* Each source of a ladder, and then whether they agree. `logging` is a second patient for a source that the first
+ * does not suit, or NULL. `reference` is a figure that they must agree with too, or VMS_UNKNOWN. */
+void vms_doctor_check_ladder(struct vms_report *report, const struct vms_source *const *ladder, enum vms_duty duty,
+                             const struct vms_patient *plain, const struct vms_patient *logging, uint64_t reference);
+
+/* setup.c: the key, the allowed clients, the store and the port. */
+void vms_doctor_check_setup(struct vms_report *report, const char *state_folder, struct vms_address address);
+
+/* linux/ and darwin/: privileges, and what else the system may put in the way. */
+void vms_doctor_check_system(struct vms_report *report);
+/* The NAME=VALUE that makes the system's allocator log stacks, or NULL. */
+extern const char *const vms_doctor_stack_logging;

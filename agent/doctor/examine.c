@@ -1,0 +1,151 @@
+#include "agent/doctor/examine.h"
+
+#include <unistd.h>
+
+#include "agent/capture/state.h"
+#include "agent/doctor/evidence.h"
+#include "agent/doctor/isolate.h"
+#include "common/base/text.h"
+
+#define TIMEOUT (90 * VMS_SECOND)
+
+struct trial {
+    const struct vms_patient *patient;
+    const struct vms_source *source;
+    enum vms_duty duty;
+};
+
+/* The patient is our own unprotected child. So root has no reason to be refused, and nobody to be given nonsense. */
+static struct vms_finding judge_refusal(const struct vms_error *why)
+{
+    bool inexcusable = why->code == VMS_ERR_INVALID || why->code == VMS_ERR_TIMED_OUT ||
+                       (why->code == VMS_ERR_DENIED && geteuid() == 0);
+    if (!*why->message)
+        return vms_finding(VMS_LIMITED, why->hint, "does not apply to the test program");
+    return vms_finding_from(inexcusable ? VMS_BROKEN : VMS_LIMITED, why);
+}
+
+static bool open_patient(const struct vms_patient *patient, struct vms_arena *arena, Vms__Process **process,
+                         struct vms_target **target, struct vms_error *err)
+{
+    Vms__ProcessInfo *info;
+    if (!vms_platform_describe(patient->pid, false, arena, &info, err))
+        return false;
+    *process = info->process;
+    return vms_target_open(*process, target, err);
+}
+
+static enum vms_outcome try_source(const struct vms_source *source, struct vms_capture *capture, struct vms_error *why)
+{
+    void *handles = NULL;
+    if (source->open && !source->open(capture, &handles, why))
+        return VMS_UNAVAILABLE;
+    enum vms_outcome outcome = source->capture(capture, handles, why);
+    if (source->close)
+        source->close(handles);
+    return outcome;
+}
+
+/* A heap source may count on what a whole capture does before it. */
+static void prepare_for_heap(struct vms_capture *capture)
+{
+    struct vms_error ignored = {0};
+    for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
+        if (try_source(*source, capture, &ignored) != VMS_UNAVAILABLE)
+            break;
+    vms_capture_loaded_images(capture);
+}
+
+static struct vms_finding run_trial(const void *context)
+{
+    const struct trial *trial = context;
+    struct vms_error why = {0};
+    VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
+    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
+    Vms__Process *process;
+    if (!open_patient(trial->patient, &state.arena, &process, &target, &why))
+        return vms_finding_from(VMS_BROKEN, &why);
+    VMS_SET(process, recorded, trial->duty == VMS_DUTY_EXACT_HEAP);
+
+    VMS_SCOPED(vms_evidence_deinit) struct vms_evidence evidence;
+    struct vms_sink *sink = vms_evidence_init(&evidence, &trial->patient->truth);
+    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(sink);
+    vms_builder_header(builder, &(Vms__Header)VMS__HEADER__INIT);
+    vms_builder_process(builder, process);
+    struct vms_capture capture = {.target = target, .process = process, .builder = builder, .state = &state};
+    if (trial->duty != VMS_DUTY_REGIONS)
+        prepare_for_heap(&capture);
+
+    enum vms_outcome outcome = try_source(trial->source, &capture, &why);
+    if (outcome == VMS_UNAVAILABLE && trial->duty == VMS_DUTY_EXACT_HEAP && !*why.message)
+        return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "the test program runs, but is not being recorded");
+    if (outcome == VMS_UNAVAILABLE && trial->duty != VMS_DUTY_EXACT_HEAP)
+        return judge_refusal(&why);
+    if (outcome != VMS_CAPTURED || !vms_builder_end(builder, &why))
+        return vms_finding_from(VMS_BROKEN, &why);
+    return trial->duty == VMS_DUTY_REGIONS ? vms_judge_regions(&evidence)
+                                           : vms_judge_heap(&evidence, trial->duty == VMS_DUTY_EXACT_HEAP);
+}
+
+struct vms_finding vms_examine_source(const struct vms_patient *patient, const struct vms_source *source,
+                                      enum vms_duty duty)
+{
+    return vms_isolate(run_trial, &(struct trial){patient, source, duty}, TIMEOUT);
+}
+
+static struct vms_finding judge_listed(const Vms__Process *process, const struct vms_truth *truth, size_t count)
+{
+    if (!vms_text_equal(process->name, VMS_PATIENT_NAME))
+        return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, VMS_PATIENT_NAME " is listed as '%s'",
+                           process->name ? process->name : "");
+    /* Linux counts resident pages for each CPU, and adds them up late. */
+    uint64_t written = truth->bytes + VMS_PATIENT_WRITTEN_SIZE;
+    if (process->footprint < written / 2 || process->footprint > written * 4)
+        return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "a program that wrote %s has a footprint of %s",
+                           vms_size_label(written).text, vms_size_label(process->footprint).text);
+    return vms_finding(VMS_WORKS, "", "%s listed, the test program with its name and footprint",
+                       vms_count_label(count).text);
+}
+
+static struct vms_finding list_patient(const void *context)
+{
+    const struct vms_patient *patient = context;
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    VMS_AUTO_VEC vms_processes processes = {0};
+    if (!vms_platform_list_processes(&arena, &processes, &err))
+        return vms_finding_from(VMS_BROKEN, &err);
+    VMS_EACH(process, &processes) {
+        if ((*process)->pid == (uint64_t)patient->pid)
+            return judge_listed(*process, &patient->truth, processes.count);
+    }
+    return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "the test program is not listed");
+}
+
+struct vms_finding vms_examine_listing(const struct vms_patient *patient)
+{
+    return vms_isolate(list_patient, patient, TIMEOUT);
+}
+
+static struct vms_finding read_patient(const void *context)
+{
+    const struct vms_patient *patient = context;
+    struct vms_error why = {0};
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
+    Vms__Process *process;
+    if (!open_patient(patient, &arena, &process, &target, &why))
+        return vms_finding_from(VMS_BROKEN, &why);
+    if (!vms_target_can_read(target, &why))
+        return judge_refusal(&why);
+    uint8_t edge[2]; /* the last byte that it wrote, and the next */
+    size_t got = vms_target_read(target, patient->truth.mapping + VMS_PATIENT_WRITTEN_SIZE - 1, edge, sizeof edge);
+    if (got != sizeof edge || edge[0] != VMS_PATIENT_BYTE || edge[1] != 0)
+        return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "what is read is not what the test program wrote");
+    return vms_finding(VMS_WORKS, "", "what is read is what the test program wrote");
+}
+
+struct vms_finding vms_examine_contents(const struct vms_patient *patient)
+{
+    return vms_isolate(read_patient, patient, TIMEOUT);
+}

@@ -1,0 +1,19 @@
+/* Checks of the agent's ways of reading a process. Each runs in a child (see isolate.h). */
+#pragma once
+
+#include "agent/capture/source.h"
+#include "agent/doctor/finding.h"
+#include "agent/doctor/patient.h"
+
+enum vms_duty {
+    VMS_DUTY_REGIONS,
+    VMS_DUTY_HEAP,
+    VMS_DUTY_EXACT_HEAP, /* the recorder's, which also has no excuse for being unavailable */
+};
+
+struct vms_finding vms_examine_source(const struct vms_patient *patient, const struct vms_source *source,
+                                      enum vms_duty duty);
+/* That the process list has it, with its name and footprint. */
+struct vms_finding vms_examine_listing(const struct vms_patient *patient);
+/* That its memory can be read. */
+struct vms_finding vms_examine_contents(const struct vms_patient *patient);

@@ -1,0 +1,47 @@
+#include "agent/doctor/patient.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "agent/doctor/isolate.h"
+#include "common/base/file.h"
+#include "common/base/os.h"
+#include "common/base/spawn.h"
+
+#define START_TIMEOUT (30 * VMS_SECOND)
+
+bool vms_patient_start(const char *const *argv, struct vms_patient **out, struct vms_error *err)
+{
+    int pair[2];
+    if (!vms_os_socket_pair(pair))
+        return vms_fail_errno(err, "start", argv[0]);
+    VMS_AUTO_FREE struct vms_patient *patient = vms_alloc(1, sizeof *patient);
+    VMS_AUTO_CLOSE int ours = pair[0];
+    struct vms_spawn spawn = {.path = argv[0], .argv = argv, .fds = {pair[1], pair[1], STDERR_FILENO, VMS_SPAWN_NULL}};
+    bool timed_out, started = vms_spawn(&spawn, &patient->pid, err);
+    vms_close(&pair[1]);
+    if (!started)
+        return false;
+    if (!vms_receive_within(ours, &patient->truth, sizeof patient->truth, START_TIMEOUT, &timed_out)) {
+        kill(patient->pid, SIGKILL);
+        int status = vms_wait(patient->pid);
+        static const char hint[] = "see what it printed above, and install vmsnap again if a file is missing";
+        return timed_out ? vms_fail(err, VMS_ERR_TIMED_OUT, hint, "the test program hangs as it starts")
+                         : vms_fail(err, VMS_ERR_FAILED, hint, "the test program ended with status %d", status);
+    }
+    patient->socket = ours;
+    ours = -1;
+    *out = patient;
+    patient = NULL;
+    return true;
+}
+
+void vms_patient_destroy(struct vms_patient *patient)
+{
+    if (!patient)
+        return;
+    kill(patient->pid, SIGKILL); /* a source that crashed may have left it suspended */
+    vms_wait(patient->pid);
+    vms_close(&patient->socket);
+    free(patient);
+}

@@ -1,0 +1,72 @@
+/* A program of its own, because vmagent may be signed so that nothing can inspect it or be loaded into it. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "agent/doctor/truth.h"
+
+static struct vms_truth truth;
+
+__attribute__((noinline)) static void *allocate_known_block(size_t size)
+{
+    void *block = malloc(size);
+    if (!block)
+        _exit(EXIT_FAILURE);
+    memset(block, VMS_PATIENT_BYTE, size);
+    __asm__ volatile("" : : "r"(block) : "memory"); /* keeps the block, and this frame */
+    return block;
+}
+
+/* Allocators keep each of these sizes in another way. */
+static size_t size_of_block(size_t index)
+{
+    if (index < 2)
+        return (3 << 20) + 1;
+    return index < 40 ? 20000 : index < 1000 ? 1000 : 40;
+}
+
+static void fill_heap(void)
+{
+    static void *doomed[VMS_PATIENT_FREED_BLOCKS];
+    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++) {
+        size_t size = size_of_block(i);
+        truth.blocks[i] = (struct vms_known_block){(uintptr_t)allocate_known_block(size), size};
+        truth.bytes += size;
+        if (i < VMS_PATIENT_FREED_BLOCKS)
+            doomed[i] = allocate_known_block(600);
+    }
+    for (size_t i = 0; i < VMS_PATIENT_FREED_BLOCKS; i++) {
+        truth.freed[i] = (uintptr_t)doomed[i];
+        free(doomed[i]);
+    }
+}
+
+/* Between guards, so that the kernel joins it to no neighbour. */
+static void fill_mapping(void)
+{
+    enum { GUARD = 64 << 10 };
+    char *all = mmap(NULL, VMS_PATIENT_MAPPING_SIZE + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (all == MAP_FAILED || mprotect(all + GUARD, VMS_PATIENT_MAPPING_SIZE, PROT_READ | PROT_WRITE) != 0)
+        _exit(EXIT_FAILURE);
+    memset(all + GUARD, VMS_PATIENT_BYTE, VMS_PATIENT_WRITTEN_SIZE);
+    truth.mapping = (uintptr_t)(all + GUARD);
+}
+
+int main(void)
+{
+    truth.code = (uintptr_t)allocate_known_block;
+    truth.stack = (uintptr_t)__builtin_frame_address(0);
+    fill_mapping();
+    fill_heap();
+    for (size_t done = 0; done < sizeof truth;) {
+        ssize_t written = write(STDOUT_FILENO, (const char *)&truth + done, sizeof truth - done);
+        if (written < 0)
+            return EXIT_FAILURE;
+        done += (size_t)written;
+    }
+    char byte;
+    while (read(STDIN_FILENO, &byte, 1) > 0) {
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,112 @@
+#include "agent/doctor/doctor.h"
+
+#include "agent/recorder/source.h"
+#include "common/base/os.h"
+#include "common/base/spawn.h"
+
+#define PATIENT_PATH "../lib/vmsnap/" VMS_PATIENT_NAME
+
+struct figures {
+    size_t count;
+    struct figure {
+        uint64_t value;
+        const char *source;
+    } lowest, highest;
+};
+
+static void add_figure(struct figures *figures, uint64_t value, const char *source)
+{
+    if (value == VMS_UNKNOWN)
+        return;
+    if (!figures->count || value < figures->lowest.value)
+        figures->lowest = (struct figure){value, source};
+    if (!figures->count || value > figures->highest.value)
+        figures->highest = (struct figure){value, source};
+    figures->count++;
+}
+
+/* They differ a little: tools round, and the system allocates before the recorder starts. */
+static struct vms_finding compare(const struct figures *figures, enum vms_duty duty)
+{
+    struct figure low = figures->lowest, high = figures->highest;
+    const char *what = duty == VMS_DUTY_REGIONS ? "the bytes in memory of a mapping" : "the number of blocks";
+    if (high.value - low.value <= low.value / 4)
+        return vms_finding(VMS_WORKS, "", "%zu sources agree on %s", figures->count, what);
+    return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "for %s, %s gives %s and %s gives %s", what, low.source,
+                       vms_count_label(low.value).text, high.source, vms_count_label(high.value).text);
+}
+
+static void report_source(struct vms_report *report, const char *part, const struct vms_source *source,
+                          struct vms_finding finding)
+{
+    VMS_AUTO_FREE char *subject = vms_format("%s: %s", part, source->name);
+    vms_report_add(report, subject, finding);
+}
+
+void vms_doctor_check_ladder(struct vms_report *report, const struct vms_source *const *ladder, enum vms_duty duty,
+                             const struct vms_patient *plain, const struct vms_patient *logging, uint64_t reference)
+{
+    const char *part = duty == VMS_DUTY_REGIONS ? "regions" : "heap";
+    struct figures figures = {0};
+    bool any_works = false;
+    add_figure(&figures, reference, vms_recorder_source.name);
+    for (; *ladder; ladder++) {
+        struct vms_finding finding = vms_examine_source(plain, *ladder, duty);
+        if (finding.verdict == VMS_LIMITED && logging)
+            finding = vms_examine_source(logging, *ladder, duty);
+        report_source(report, part, *ladder, finding);
+        add_figure(&figures, finding.figure, (*ladder)->name);
+        any_works |= finding.verdict == VMS_WORKS;
+    }
+    if (figures.count > 1)
+        vms_report_add(report, part, compare(&figures, duty));
+    if (!any_works && duty == VMS_DUTY_REGIONS)
+        vms_report_add(report, part, vms_finding(VMS_BROKEN, "follow a cure above", "no source gives them"));
+}
+
+/* NULL, and reported, if it does not start. */
+static struct vms_patient *admit(struct vms_report *report, const char *subject, const char *const *argv)
+{
+    struct vms_patient *patient = NULL;
+    struct vms_error err = {0};
+    if (!vms_patient_start(argv, &patient, &err))
+        vms_report_add(report, subject, vms_finding_from(VMS_BROKEN, &err));
+    return patient;
+}
+
+/* Returns the number of blocks that it found. */
+static uint64_t check_recorder(struct vms_report *report, const char *agent, const char *program)
+{
+    VMS_SCOPED(vms_patient_release)
+    struct vms_patient *patient = admit(report, "vmagent run", (const char *const[]){agent, "run", program, NULL});
+    if (!patient)
+        return VMS_UNKNOWN;
+    struct vms_finding finding = vms_examine_source(patient, &vms_recorder_source, VMS_DUTY_EXACT_HEAP);
+    report_source(report, "heap", &vms_recorder_source, finding);
+    return finding.figure;
+}
+
+void vms_doctor_check_sources(struct vms_report *report)
+{
+    VMS_AUTO_FREE char *agent = vms_os_executable_path();
+    VMS_AUTO_FREE char *program = vms_installed_path(PATIENT_PATH);
+    if (!agent || !program) {
+        vms_report_add(report, "test program",
+                       vms_finding(VMS_BROKEN, "install lib/vmsnap together with bin/vmagent, as `make install` does",
+                                   "there is no " PATIENT_PATH " beside vmagent"));
+        return;
+    }
+    VMS_SCOPED(vms_patient_release)
+    struct vms_patient *plain = admit(report, "test program", (const char *const[]){program, NULL});
+    if (!plain)
+        return;
+    vms_report_add(report, "processes", vms_examine_listing(plain));
+    vms_report_add(report, "contents", vms_examine_contents(plain));
+    vms_doctor_check_ladder(report, vms_platform_region_sources, VMS_DUTY_REGIONS, plain, NULL, VMS_UNKNOWN);
+
+    uint64_t recorded_blocks = check_recorder(report, agent, program);
+    const char *const with_logging[] = {"/usr/bin/env", vms_doctor_stack_logging, program, NULL};
+    VMS_SCOPED(vms_patient_release)
+    struct vms_patient *logging = vms_doctor_stack_logging ? admit(report, "stack logging", with_logging) : NULL;
+    vms_doctor_check_ladder(report, vms_platform_heap_sources, VMS_DUTY_HEAP, plain, logging, recorded_blocks);
+}

@@ -1,0 +1,174 @@
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "agent/doctor/doctor.h"
+#include "agent/doctor/isolate.h"
+#include "agent/recorder/source.h"
+#include "tests/support/agent.h"
+#include "tests/support/suite.h"
+
+#define PATIENT (VMS_BUILD_DIR "/lib/vmsnap/" VMS_PATIENT_NAME)
+#define ANY_PORT "--listen=127.0.0.1:0"
+
+static const char *line(const char *mark, const char *subject)
+{
+    return FORMAT("%-4s  %-22s  ", mark, subject);
+}
+
+static struct vms_patient *start(const char *const *argv)
+{
+    struct vms_error err = {0};
+    struct vms_patient *patient = NULL;
+    ASSERT_OK(vms_patient_start(argv, &patient, &err));
+    return patient;
+}
+
+static void assert_broken(struct vms_finding finding, const char *text)
+{
+    ASSERT_CONTAINS(finding.text.message, text);
+    ck_assert_int_eq(finding.verdict, VMS_BROKEN);
+    ck_assert_str_ne(finding.text.hint, "");
+}
+
+static const char *check_setup(const char *state, const char *listen)
+{
+    struct vms_error err = {0};
+    struct vms_address address = {0};
+    ASSERT_OK(vms_address_parse(listen, &address, &err));
+    struct vms_report report = {.out = fopen("report", "w")};
+    vms_doctor_check_setup(&report, state, address);
+    fclose(report.out);
+    return vms_test_read_file("report", NULL);
+}
+
+static const char *check_regions(const struct vms_source *const *ladder, const struct vms_patient *patient,
+                                 uint64_t reference)
+{
+    struct vms_report report = {.out = fopen("report", "w")};
+    vms_doctor_check_ladder(&report, ladder, VMS_DUTY_REGIONS, patient, NULL, reference);
+    fclose(report.out);
+    return vms_test_read_file("report", NULL);
+}
+
+START_TEST(a_healthy_machine_passes_with_a_line_for_every_source)
+{
+    struct vms_test_result result = RUN(VMAGENT, "doctor", ANY_PORT);
+    ASSERT_LACKS(result.out, "FAIL");
+    ck_assert_int_eq(result.status, 0);
+    for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
+        ASSERT_CONTAINS(result.out, FORMAT("regions: %s ", (*source)->name));
+    for (const struct vms_source *const *source = vms_platform_heap_sources; *source; source++)
+        ASSERT_CONTAINS(result.out, FORMAT("heap: %s ", (*source)->name));
+    ASSERT_CONTAINS(result.out, FORMAT("%sall 10,000 known blocks, with exact sizes", line("ok", "heap: recorder")));
+    ASSERT_CONTAINS(result.out, line("note", "clients"));
+    ASSERT_CONTAINS(result.out, "cure: run `vmagent allow");
+}
+END_TEST
+
+START_TEST(a_copy_without_its_library_folder_fails)
+{
+    RUN_OK("mkdir", "bin");
+    RUN_OK("cp", VMAGENT, "bin");
+    struct vms_test_result result = RUN("bin/vmagent", "doctor", ANY_PORT);
+    ck_assert_int_eq(result.status, 1);
+    ASSERT_CONTAINS(result.out, line("FAIL", "test program"));
+    ASSERT_CONTAINS(result.out, line("ok", "store"));
+    ASSERT_CONTAINS(result.err, "1 of ");
+    ASSERT_CONTAINS(RUN_FAILS(2, VMAGENT, "doctor", "--listen", "127.0.0.1:99999"), "99999");
+}
+END_TEST
+
+/* Changing the truth is the same as a source that is wrong. */
+START_TEST(a_heap_that_differs_from_the_truth_is_caught)
+{
+    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = start(ARGV(VMAGENT, "run", PATIENT));
+    struct vms_truth *truth = &patient->truth;
+#define EXAMINE() vms_examine_source(patient, &vms_recorder_source, VMS_DUTY_EXACT_HEAP)
+    truth->bytes *= 2;
+    assert_broken(EXAMINE(), "for a heap of");
+    truth->blocks[7].size--;
+    assert_broken(EXAMINE(), "wrong size for 1 known");
+    truth->blocks[8].address++;
+    assert_broken(EXAMINE(), "finds 9,999 of 10,000");
+}
+END_TEST
+
+START_TEST(regions_that_differ_from_the_truth_or_each_other_are_caught)
+{
+    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = start(ARGV(PATIENT));
+    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, patient, VMS_PATIENT_WRITTEN_SIZE / 2),
+                    FORMAT("%sfor the bytes in memory", line("FAIL", "regions")));
+    patient->truth.mapping += VMS_PATIENT_WRITTEN_SIZE;
+    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, patient, VMS_UNKNOWN), "for a mapping of 16");
+    patient->truth.code = 1;
+    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, patient, VMS_UNKNOWN), "the program's code");
+    patient->truth.bytes *= 100;
+    assert_broken(vms_examine_listing(patient), "has a footprint of");
+}
+END_TEST
+
+static enum vms_outcome crash(struct vms_capture *capture, void *handles, struct vms_error *why)
+{
+    (void)capture, (void)handles, (void)why;
+    raise(SIGKILL);
+    return VMS_FAILED;
+}
+
+static enum vms_outcome decline(struct vms_capture *capture, void *handles, struct vms_error *why)
+{
+    (void)capture, (void)handles;
+    vms_fail(why, VMS_ERR_NOT_FOUND, "install the tool", "no \033[2Jtool");
+    return VMS_UNAVAILABLE;
+}
+
+static struct vms_finding hang(const void *context)
+{
+    (void)context;
+    pause();
+    return vms_finding(VMS_WORKS, "", "woke up");
+}
+
+START_TEST(a_source_that_crashes_hangs_or_declines_costs_only_its_line)
+{
+    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = start(ARGV(PATIENT));
+    const struct vms_source crashing = {.name = "one", .capture = crash};
+    const struct vms_source declining = {.name = "two", .capture = decline};
+    const char *report =
+        check_regions((const struct vms_source *[]){&crashing, &declining, NULL}, patient, VMS_UNKNOWN);
+    ASSERT_CONTAINS(report, FORMAT("%scrashed", line("FAIL", "regions: one")));
+    ASSERT_CONTAINS(report, FORMAT("%sno \\x1b[2Jtool", line("note", "regions: two")));
+    ASSERT_CONTAINS(report, "cure: install the tool");
+    ASSERT_CONTAINS(report, FORMAT("%sno source gives them", line("FAIL", "regions")));
+    assert_broken(vms_isolate(hang, NULL, VMS_MILLISECOND), "gave no answer");
+}
+END_TEST
+
+START_TEST(the_daemon_on_the_port_is_known_by_its_key)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    const char *report = check_setup(agent.state, agent.address);
+    ASSERT_CONTAINS(report, FORMAT("%sthe daemon is listening", line("ok", "port")));
+    ASSERT_CONTAINS(report, FORMAT("%s1 allowed", line("ok", "clients")));
+    ASSERT_CONTAINS(check_setup("other", agent.address),
+                    FORMAT("%sa daemon with another key, %s", line("note", "port"), agent.fingerprint));
+}
+END_TEST
+
+START_TEST(an_open_key_an_open_list_and_an_unusable_store_fail)
+{
+    RUN_OK(VMAGENT, "key", "--state", "state");
+    ck_assert_int_eq(chmod("state/agent.key", 0644), 0);
+    vms_test_write_file("state/allowed-clients", "", 0);
+    ck_assert_int_eq(chmod("state/allowed-clients", 0666), 0);
+    vms_test_write_file("state/store", "", 0);
+    const char *report = check_setup("state", "127.0.0.1:0");
+    ASSERT_CONTAINS(report, line("FAIL", "key"));
+    ASSERT_CONTAINS(report, line("FAIL", "clients"));
+    ASSERT_CONTAINS(report, line("FAIL", "store"));
+}
+END_TEST
+
+VMS_SUITE(a_healthy_machine_passes_with_a_line_for_every_source, a_copy_without_its_library_folder_fails,
+          a_heap_that_differs_from_the_truth_is_caught, regions_that_differ_from_the_truth_or_each_other_are_caught,
+          a_source_that_crashes_hangs_or_declines_costs_only_its_line, the_daemon_on_the_port_is_known_by_its_key,
+          an_open_key_an_open_list_and_an_unusable_store_fail)
