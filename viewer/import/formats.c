@@ -1,35 +1,94 @@
 #include "viewer/import/formats.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/file.h"
 
-enum { SNIFFED_BYTES = 16384 };
-#define WHERE_FILES_COME_FROM "`vmclient take -o FILE` and `vmclient download` write snapshot files"
+enum { PIPE_CHUNK = 65536 };
+#define LARGEST_TEXT (UINT64_C(2) << 30)
+#define LARGEST_PIPE LARGEST_TEXT
+#define WHERE_FILES_COME_FROM                                                                                   \
+    "`vmclient take -o FILE` and `vmclient download` write snapshot files; a compressed file must be unpacked " \
+    "first"
 
-static const struct vms_format *const formats[] = {&vms_vmsnap_format};
+/* Apple's reports come last: one may follow any amount of other text, so only the whole file can rule them out. */
+static const struct vms_format *const formats[] = {&vms_vmsnap_format, &vms_apple_format};
+
+static bool create_nameless_file(int *fd, struct vms_error *err)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/tmp";
+    VMS_AUTO_FREE char *path = vms_format("%s/vmsnap-input-XXXXXX", folder);
+    *fd = mkostemp(path, O_CLOEXEC);
+    if (*fd >= 0 && unlink(path) == 0)
+        return true;
+    vms_fail_errno(err, "keep what comes from a pipe in", folder);
+    return vms_hint(err, "set TMPDIR to a writable folder, or save the input as a file");
+}
+
+/* Every format is read more than once, which a pipe does not allow. */
+static bool spool(int pipe_fd, const char *name, int *copy, struct vms_error *err)
+{
+    if (!create_nameless_file(copy, err))
+        return false;
+    VMS_AUTO_FREE char *chunk = vms_alloc(1, PIPE_CHUNK);
+    for (uint64_t total = 0; total <= LARGEST_PIPE;) {
+        ssize_t got = read(pipe_fd, chunk, PIPE_CHUNK);
+        if (got == 0)
+            return true;
+        if (got < 0 && errno != EINTR)
+            return vms_fail_errno(err, "read", name);
+        if (!vms_write_all(*copy, chunk, (size_t)VMS_MAX(got, 0), "a temporary copy of the input", err))
+            return false;
+        total += (uint64_t)VMS_MAX(got, 0);
+    }
+    return vms_fail(err, VMS_ERR_INVALID, "save it as a file, and open that", "%s gives more than %s through a pipe",
+                    name, vms_size_label(LARGEST_PIPE).text);
+}
+
+static bool open_seekable(const char *path, int *fd, struct vms_error *err)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return vms_fail_errno(err, "open", path);
+    bool is_pipe = S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+    if (!is_pipe && !S_ISREG(status.st_mode))
+        return vms_fail(err, VMS_ERR_INVALID, "give the path of a snapshot that is saved in a file", "%s is %s", path,
+                        S_ISDIR(status.st_mode) ? "a folder" : "neither a regular file nor a pipe");
+    /* Linux cannot open its standard input by name if that is a socket, or another user's pipe. */
+    if (is_pipe && !strcmp(path, "/dev/stdin"))
+        return spool(STDIN_FILENO, path, fd, err);
+    *fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (*fd < 0)
+        return vms_fail_errno(err, "open", path);
+    if (!is_pipe)
+        return true;
+    VMS_AUTO_CLOSE int pipe_fd = *fd;
+    return spool(pipe_fd, path, fd, err);
+}
 
 bool vms_formats_open(struct vms_series *series, struct vms_error *err)
 {
     const char *path = series->word;
     struct stat status;
-    VMS_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return vms_fail_errno(err, "open", path);
-    if (!S_ISREG(status.st_mode))
-        return vms_fail(err, VMS_ERR_INVALID, "give the path of a snapshot that is saved in a file", "%s is %s", path,
-                        S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-    char start[SNIFFED_BYTES];
-    ssize_t size = vms_read_at(fd, start, sizeof start, 0);
-    if (size < 0)
+    VMS_AUTO_CLOSE int fd = -1;
+    if (!open_seekable(path, &fd, err))
+        return false;
+    if (fstat(fd, &status) != 0)
         return vms_fail_errno(err, "read", path);
-    if (!size)
-        return vms_fail(err, VMS_ERR_INVALID, WHERE_FILES_COME_FROM, "%s is empty", path);
+    if (!status.st_size)
+        return vms_fail(err, VMS_ERR_INVALID, "check that what wrote it succeeded", "%s is empty", path);
 
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer tried = {0};
     for (size_t i = 0; i < VMS_COUNT(formats); i++) {
-        if (formats[i]->recognises(start, (size_t)size))
+        if (formats[i]->is_text && (uint64_t)status.st_size > LARGEST_TEXT)
+            return vms_fail(err, VMS_ERR_INVALID, "check that it is the right file, or record a shorter one",
+                            "%s is not %s, and is over the limit of 2 GiB for text", path, vms_buffer_text(&tried));
+        if (formats[i]->recognises(fd))
             return formats[i]->open(series, fd, err);
         vms_buffer_printf(&tried, "%s%s", i ? ", nor " : "", formats[i]->description);
     }

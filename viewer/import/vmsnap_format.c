@@ -1,3 +1,4 @@
+#include "common/base/file.h"
 #include "common/snapshot/file_reader.h"
 #include "viewer/import/formats.h"
 
@@ -31,4 +32,11 @@ static bool open_file(struct vms_series *series, int fd, struct vms_error *err)
     return true;
 }
 
-const struct vms_format vms_vmsnap_format = {"a .vmsnap file", vms_file_has_magic, open_file};
+static bool recognises(int fd)
+{
+    char start[64];
+    ssize_t size = vms_read_at(fd, start, sizeof start, 0);
+    return size > 0 && vms_file_has_magic(start, (size_t)size);
+}
+
+const struct vms_format vms_vmsnap_format = {"a .vmsnap file", false, recognises, open_file};
