@@ -5,6 +5,7 @@
 #include "viewer/model/figures.h"
 #include "viewer/model/grouping.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/subjects.h"
 
 enum { OFFENDERS = 3, LONGEST_OFFENDER = 120 };
 
@@ -116,4 +117,54 @@ bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series
         return fail_over(budget, series, highest_index, highest, wrappers, err);
     *err = unknown;
     return !unknown.code;
+}
+
+static bool measure_side(const struct vms_budget *budget, struct vms_budget_side side, uint64_t *figure,
+                         struct vms_error *err)
+{
+    bool complete;
+    *figure = measure(side.model, budget->metric, &complete);
+    if (!complete)
+        describe_unknown(budget, side.series, side.model, err);
+    return complete;
+}
+
+static void list_rises(const struct vms_diff *diff, bool with_mappings, struct vms_buffer *out)
+{
+    size_t listed = 0;
+    VMS_EACH(change, &diff->changes) {
+        if (change->bytes <= 0 || listed == OFFENDERS)
+            break;
+        if (!change->subject.known || (change->subject.mapping && !with_mappings))
+            continue;
+        VMS_SCOPED(vms_buffer_deinit) struct vms_buffer name = {0};
+        vms_subject_name(&change->subject, diff->ledger.wrappers, &name);
+        vms_buffer_printf(out, "%s%.*s (%s)", listed++ ? ", " : "; largest rises: ", LONGEST_OFFENDER,
+                          vms_buffer_text(&name), vms_signed_size_label(change->bytes, diff->estimated).text);
+    }
+}
+
+bool vms_budget_check_growth(const struct vms_budget *budget, struct vms_budget_side before,
+                             struct vms_budget_side after, const struct vms_diff *diff, struct vms_error *err)
+{
+    uint64_t from, to;
+    if (budget->limit == VMS_NO_LIMIT)
+        return true;
+    if (!measure_side(budget, before, &from, err) || !measure_side(budget, after, &to, err))
+        return false;
+    if (to <= from || to - from <= budget->limit)
+        return true;
+    bool is_footprint = budget->metric == VMS_METRIC_FOOTPRINT;
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer rises = {0};
+    list_rises(diff, is_footprint, &rises);
+    static const char *const hints[] = {
+        [VMS_METRIC_HEAP] = "the rows of `diff` show where; --depth 0 gives whole stacks",
+        [VMS_METRIC_FOOTPRINT] = "--by region shows growth outside the heap too",
+        [VMS_METRIC_PEAK] = "the rows compare the heaps as they were taken, which may be after their peaks",
+    };
+    return vms_fail(err, VMS_ERR_OVER_BUDGET, hints[budget->metric],
+                    "the %s grew by %s%s, which is %s over the budget of %s%s", metric_names[budget->metric],
+                    diff->estimated && !is_footprint ? "an estimated " : "", vms_size_label(to - from).text,
+                    vms_size_label(to - from - budget->limit).text, vms_size_label(budget->limit).text,
+                    vms_buffer_text(&rises));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "viewer/commands/client.h"
+#include "viewer/model/diff.h"
 
 // clang-format off
 #define VMS_BUDGET_OPTIONS \
@@ -20,3 +21,12 @@ bool vms_budget_parse(const struct vms_args *args, struct vms_budget *budget, st
 /* Every point that the SNAP means must be within it. A figure that is unknown fails too, unless one is over. */
 bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series, struct vms_wrappers *wrappers,
                       struct vms_error *err);
+
+struct vms_budget_side {
+    const struct vms_series *series;
+    const struct vms_model *model;
+};
+
+/* The net growth of the figure must be within it. `diff` supplies the offenders. */
+bool vms_budget_check_growth(const struct vms_budget *budget, struct vms_budget_side before,
+                             struct vms_budget_side after, const struct vms_diff *diff, struct vms_error *err);

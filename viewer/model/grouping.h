@@ -12,6 +12,7 @@ enum vms_group_by {
     VMS_BY_SIZE,
     VMS_BY_CLASS,
     VMS_BY_PROCESS,
+    VMS_BY_REGION, /* only a ledger groups so */
 };
 
 struct vms_group {

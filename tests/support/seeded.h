@@ -1,0 +1,18 @@
+/* Random numbers that are the same on every system, so that a failing seed can be run again. */
+#pragma once
+
+#include <stdint.h>
+
+/* SplitMix64. From 0 up to, but not including, 1. */
+static inline double vms_test_random(uint64_t *state)
+{
+    uint64_t mixed = *state += UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (double)((mixed ^ mixed >> 31) >> 11) * 0x1p-53;
+}
+
+static inline uint32_t vms_test_below(uint64_t *state, uint32_t limit)
+{
+    return (uint32_t)(vms_test_random(state) * limit);
+}

@@ -1,0 +1,14 @@
+/* What `diff` and `growth` share. */
+#pragma once
+
+#include "viewer/commands/client.h"
+#include "viewer/output/groups.h"
+
+/* --by, with "region". Leaves *by alone if it is absent. */
+bool vms_parse_comparison(const struct vms_args *args, enum vms_group_by *by, struct vms_error *err);
+/* --limit and --depth, or what suits the grouping and the terminal. */
+bool vms_comparison_limits(const struct vms_client *client, enum vms_group_by by, struct vms_group_limits *limits,
+                           struct vms_error *err);
+/* Fails because the snapshot cannot be summed that way. */
+bool vms_fail_unsuited(const struct vms_series *series, const struct vms_model *model, enum vms_group_by by,
+                       struct vms_error *err);
