@@ -1,0 +1,31 @@
+/* The heap blocks of one process by address, so that what any range holds takes two searches. Zeroed is empty. */
+#pragma once
+
+#include "viewer/model/model.h"
+
+struct vms_indexed_block {
+    uint64_t address;
+    uint64_t bytes_through; /* the sizes of this block and of all before it */
+    uint32_t stack;
+};
+
+struct vms_block_index {
+    struct vms_block_visitor visitor;
+    size_t process_index;
+    VMS_VEC(struct vms_indexed_block) blocks;
+};
+
+/* Give the visitor to a model, read the snapshot, then finish. */
+struct vms_block_visitor *vms_block_index_init(struct vms_block_index *index, size_t process_index);
+void vms_block_index_finish(struct vms_block_index *index);
+void vms_block_index_deinit(struct vms_block_index *index);
+
+/* Starts `out` with the blocks of `index` for which `other` has none of the same address and size. */
+void vms_block_index_subtract(const struct vms_block_index *index, const struct vms_block_index *other,
+                              struct vms_block_index *out);
+
+uint64_t vms_block_index_size(const struct vms_block_index *index, size_t block);
+/* How many bytes of the range are in blocks. */
+uint64_t vms_block_index_covered(const struct vms_block_index *index, uint64_t address, uint64_t size);
+/* The block at the address, else the nearest; SIZE_MAX if there are none. */
+size_t vms_block_index_nearest(const struct vms_block_index *index, uint64_t address);
