@@ -25,7 +25,7 @@ static void describe(struct vms_buffer *line, const char *stage, uint64_t done, 
     double share = done < total ? (double)done / (double)total : 1;
     vms_buffer_puts(line, " ");
     for (int i = 0; i < BAR_WIDTH; i++)
-        vms_buffer_puts(line, i < (int)(share * BAR_WIDTH) ? vms_glyph("█", "#") : vms_glyph("░", "-"));
+        vms_buffer_puts(line, i < (int)(share * (double)BAR_WIDTH) ? vms_glyph("█", "#") : vms_glyph("░", "-"));
     vms_buffer_printf(line, " %3d%%  %s of %s", (int)(share * 100), vms_size_label(done).text,
                       vms_size_label(total).text);
 }

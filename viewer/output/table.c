@@ -211,7 +211,7 @@ void vms_table_bar(struct vms_table *table, enum vms_style style, uint64_t part,
     static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer bar = {0};
     if (part != VMS_UNKNOWN && whole != VMS_UNKNOWN && vms_terminal()->width != VMS_ANY_WIDTH) {
-        size_t length = (size_t)(share_of(part, whole) * BAR_WIDTH * 8);
+        size_t length = (size_t)(share_of(part, whole) * (double)BAR_WIDTH * 8);
         for (size_t i = 0; i < length / 8; i++)
             vms_buffer_puts(&bar, vms_glyph("█", "#"));
         vms_buffer_puts(&bar, vms_glyph(eighths[length % 8], ""));
