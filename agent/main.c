@@ -19,6 +19,7 @@ static const struct vms_program program = {
     .options = options,
     .commands = commands,
     .default_command = &vms_command_serve,
+    .complete = vms_agent_complete,
 };
 
 int main(int argc, char **argv)

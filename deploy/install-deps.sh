@@ -2,6 +2,7 @@
 # Installs the packages that vmsnap needs and this machine lacks, with apt or Homebrew.
 # Usage: install-deps.sh [PURPOSE]...     each includes `build`, which is the default
 #   build, test, lint, bench for those targets of the Makefile
+#   deb                  on Debian, for `make deb` and `make test-install`
 #   static               on macOS, for `make static`
 #   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
 #   cross, mbedtls4      on Linux, for `make cross-darwin` and `make test-mbedtls4`
@@ -14,9 +15,10 @@ apt_packages() {
         echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
             libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev
         ;;
-    test) echo check g++ libjemalloc2 libmimalloc2.0 ;;
+    test) echo check g++ libjemalloc2 libmimalloc2.0 clang lld llvm zsh fish mandoc ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo time heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
+    deb) echo dpkg-dev git man-db ;;
     zig) echo clang lld llvm ;;
     cross) echo check clang lld llvm clang-tidy cmake dpkg-dev libncurses-dev ;;
     mbedtls4) echo check cmake dpkg-dev ;;
@@ -26,7 +28,7 @@ apt_packages() {
 brew_packages() {
     case $1 in
     build) echo pkgconf protobuf-c nng mbedtls zstd jansson ;;
-    test) echo check ;;
+    test) echo check fish ;;
     lint) echo check clang-format llvm shellcheck ;;
     static) echo cmake ;;
     esac

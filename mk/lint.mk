@@ -1,7 +1,7 @@
 # A stamp for each file, so that only what changed is checked again.
 
 FORMATTED := $(sort $(shell find agent common viewer tests deploy -name '*.[ch]' -o -name '*.cc'))
-SCRIPTS := .ci/run $(sort $(shell find deploy tests -name '*.sh'))
+SCRIPTS := .ci/run $(sort $(shell find deploy tests -name '*.sh' -o -name '*.bash' -o -name postinst -o -name prerm))
 TIDIED := $(filter %.c %.cc,$(foreach file,$(FORMATTED),$(if $(findstring /$(OTHER_OS)/,$(file)),,$(file))))
 STRICT := $(filter agent/% common/% viewer/%,$(TIDIED))
 

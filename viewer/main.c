@@ -1,4 +1,5 @@
 #include "viewer/commands/commands.h"
+#include "viewer/commands/completion.h"
 #include "viewer/output/json.h"
 
 static const struct vms_command *const commands[] = {
@@ -27,6 +28,7 @@ static const struct vms_program program = {
     .options = options,
     .commands = commands,
     .report_json = vms_json_report_error,
+    .complete = vms_client_complete,
 };
 
 int main(int argc, char **argv)

@@ -10,3 +10,5 @@ extern const struct vms_command vms_command_agent_key, vms_command_allow, vms_co
 char *vms_state_folder(const struct vms_args *args);
 /* --listen, or the default. */
 bool vms_listen_address(const struct vms_args *args, struct vms_address *address, struct vms_error *err);
+/* Offers the names of allowed clients. */
+void vms_agent_complete(const struct vms_slot *slot, struct vms_completion *completion);

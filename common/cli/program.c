@@ -5,7 +5,9 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
+#include "common/cli/complete.h"
 #include "common/cli/help.h"
+#include "common/cli/manual.h"
 
 enum { STATUS_USAGE = 2, STATUS_OVER_BUDGET = 3 };
 
@@ -123,12 +125,25 @@ static void add_usage_hint(const struct vms_program *program, const struct vms_c
         vms_hint(err, "`%s --help` lists the commands and options", program->name);
 }
 
+/* The two forms that shells and `make install` use. */
+static bool describe_itself(const struct vms_program *program, char **argv)
+{
+    if (vms_text_equal(argv[1], "--complete"))
+        vms_complete(program, argv + 2);
+    else if (vms_text_equal(argv[1], "--manual"))
+        vms_print_manual(program, stdout);
+    else
+        return false;
+    return true;
+}
+
 int vms_program_main(const struct vms_program *program, char **argv)
 {
     VMS_SCOPED(vms_args_deinit) struct vms_args args = {0};
     struct vms_error err = {0};
     const struct vms_command *command = NULL;
-    bool done = parse(program, argv, &command, &args, &err) && dispatch(program, command, &args, &err);
+    bool done = describe_itself(program, argv) ||
+                (parse(program, argv, &command, &args, &err) && dispatch(program, command, &args, &err));
     if ((fflush(stdout) != 0 || ferror(stdout)) && done)
         done = vms_fail_errno(&err, "write", "the output");
     if (done)

@@ -1,4 +1,4 @@
-/* A program as a table of commands, which drives dispatch, --help and the exit status. */
+/* A program as a table of commands, which drives dispatch, --help, the man page, completion and the exit status. */
 #pragma once
 
 #include <stdint.h>
@@ -9,7 +9,7 @@
 
 struct vms_command {
     const char *name;
-    const char *arguments;            /* for the usage line, such as "SNAP -o FILE" */
+    const char *arguments;            /* for the usage line and completion, such as "SNAP -o FILE" */
     const char *summary;              /* one line; NULL hides an internal command */
     const char *details;              /* optional lines for its own --help */
     const char *examples;             /* lines */
@@ -20,6 +20,9 @@ struct vms_command {
     bool (*run)(const struct vms_args *args, struct vms_error *err);
 };
 
+struct vms_slot;
+struct vms_completion;
+
 struct vms_program {
     const char *name, *summary;
     const char *details, *examples;
@@ -27,6 +30,8 @@ struct vms_program {
     const struct vms_command *const *commands;        /* ends with NULL */
     const struct vms_command *default_command;        /* NULL: the bare program prints its help */
     void (*report_json)(const struct vms_error *err); /* optional; reports the failure when --json is given */
+    /* Optional. Offers the values that the tables cannot list, such as the names of processes. */
+    void (*complete)(const struct vms_slot *slot, struct vms_completion *completion);
 };
 
 /* Returns the exit status: 0 done, 1 failed, 2 wrong usage, 3 over budget. */
