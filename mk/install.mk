@@ -1,15 +1,32 @@
 # The programs find the recorder relative to themselves, so an installed copy needs nothing from the checkout.
 
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
+PROGRAM_NAMES := $(notdir $(PROGRAMS))
+# Under PREFIX. Debian's packages use other folders for these two.
+ZSH_COMPLETIONS ?= share/zsh/site-functions
+FISH_COMPLETIONS ?= share/fish/vendor_completions.d
+BASH_COMPLETIONS := share/bash-completion/completions
 
+# `install -d` would also change the mode of folders that exist.
 .PHONY: install uninstall
 install: all
-	install -d "$(INSTALL_ROOT)/bin" "$(INSTALL_ROOT)/lib/vmsnap"
+	umask 022 && mkdir -p "$(INSTALL_ROOT)" && cd "$(INSTALL_ROOT)" && \
+		mkdir -p bin lib/vmsnap share/man/man1 share/doc/vmsnap $(BASH_COMPLETIONS) $(ZSH_COMPLETIONS) $(FISH_COMPLETIONS)
 	install -m 755 $(PROGRAMS) "$(INSTALL_ROOT)/bin"
 	install -m 755 $(BUILD)/lib/vmsnap/* "$(INSTALL_ROOT)/lib/vmsnap"
+	install -m 644 docs/*.md "$(INSTALL_ROOT)/share/doc/vmsnap"
+	install -m 644 deploy/completions/vmsnap.zsh "$(INSTALL_ROOT)/$(ZSH_COMPLETIONS)/_vmsnap"
+	umask 022 && for name in $(PROGRAM_NAMES); do \
+		$(BUILD)/bin/$$name --manual >"$(INSTALL_ROOT)/share/man/man1/$$name.1" && \
+		install -m 644 deploy/completions/vmsnap.bash "$(INSTALL_ROOT)/$(BASH_COMPLETIONS)/$$name" && \
+		install -m 644 deploy/completions/vmsnap.fish "$(INSTALL_ROOT)/$(FISH_COMPLETIONS)/$$name.fish" || exit 1; \
+	done
 	@echo "Installed vmagent and vmclient in $(INSTALL_ROOT)/bin"
 
 # Keys and stored snapshots are not under PREFIX, and stay.
 uninstall:
-	rm -f "$(INSTALL_ROOT)/bin/vmagent" "$(INSTALL_ROOT)/bin/vmclient"
-	rm -rf "$(INSTALL_ROOT)/lib/vmsnap"
+	rm -rf "$(INSTALL_ROOT)/lib/vmsnap" "$(INSTALL_ROOT)/share/doc/vmsnap" "$(INSTALL_ROOT)/$(ZSH_COMPLETIONS)/_vmsnap"
+	for name in $(PROGRAM_NAMES); do \
+		rm -f "$(INSTALL_ROOT)/bin/$$name" "$(INSTALL_ROOT)/share/man/man1/$$name.1" \
+			"$(INSTALL_ROOT)/$(BASH_COMPLETIONS)/$$name" "$(INSTALL_ROOT)/$(FISH_COMPLETIONS)/$$name.fish" || exit 1; \
+	done
