@@ -25,7 +25,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     VMS_AUTO_FREE char *path = NULL;
     return vms_launch_find(argv.items[0], &path, err) &&
            vms_keeper_start((const char *const[]){"run", "--keeper", NULL}, err) &&
-           vms_launch_exec(path, argv.items, err);
+           vms_launch_exec(path, argv.items, false, err);
 }
 
 static const struct vms_option options[] = {

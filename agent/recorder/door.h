@@ -1,42 +1,68 @@
-/* The keeper's socket, as the library, the keeper and readers use it. Nothing here allocates or waits. */
+/* The local sockets of keepers and daemons, as the library, they and readers use them. Nothing here allocates. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Holds a vms_door as three hexadecimal numbers: "NAME:SECRET:USER". */
+/* Holds a vms_door as four hexadecimal numbers: "NAME:SECRET:USER:HELD". */
 #define VMS_DOOR_VARIABLE "VMSNAP_KEEPER"
 /* How a table's memory is labelled: this, then its door's name as 16 hexadecimal digits. */
 #define VMS_TABLE_LABEL "vmsnap-recorder-"
+/* Set in the name of every door that is not a keeper's. */
+#define VMS_DOOR_NO_KEEPER (UINT64_C(1) << 63)
 
 struct vms_door {
     uint64_t name;   /* anyone may see it */
     uint64_t secret; /* shows that a process descends from the recorded program */
     uid_t user;      /* the keeper's */
+    pid_t held;      /* the process that must call at `name | VMS_DOOR_NO_KEEPER` before it exits, or 0 */
 };
 
-/* A connection carries one request. A fetch gets one reply. */
+/* A connection carries one request, and all but the first of these get one reply. */
 enum vms_door_verb {
-    VMS_DOOR_KEEP = 1, /* with the sender's table; `value` is the secret */
-    VMS_DOOR_FETCH,    /* `value` is a pid */
-    VMS_DOOR_TABLE,    /* with the table */
+    VMS_DOOR_KEEP = 1, /* with the sender's table and `pid`; `value` is the secret, and `text` the sender's name */
+    VMS_DOOR_FETCH,    /* of `pid` */
+    VMS_DOOR_TABLE,    /* with the table, and the `mark`, `user` and `text` that came with it */
     VMS_DOOR_UNKNOWN,
     VMS_DOOR_DENIED,
+    VMS_DOOR_SNAPSHOT,  /* of the sender, named `text`; a keeper wants the secret in `value` */
+    VMS_DOOR_LAST_HEAP, /* of `pid`, named `text`, from the keeper whose door is `value` */
+    VMS_DOOR_ELSEWHERE, /* ask at the door `value`, which must be `user`'s */
+    VMS_DOOR_RESULT,    /* `value` is an enum vmsnap_result, and `text` the reason for a failure */
+    VMS_DOOR_EXITING,   /* the sender waits until the connection closes */
 };
+
+enum { VMS_DOOR_TEXT_SIZE = 256 };
 
 struct vms_door_message {
     uint64_t verb, value;
+    uint64_t mark; /* an address by which the system's readers recognise a recorded process, or 0 */
+    uint32_t pid, user;
+    char text[VMS_DOOR_TEXT_SIZE]; /* always ends with a NUL once it is received */
 };
 
 bool vms_door_from_environment(struct vms_door *door);
+/* Writes 16 digits and no NUL. */
+void vms_door_spell(uint64_t name, char *digits);
+/* Cuts what does not fit. */
+void vms_door_set_text(struct vms_door_message *message, const char *text);
+/* `fd` is a descriptor that travels with the message, or -1. A receiver that wants none passes NULL. */
+bool vms_door_send(int connection, struct vms_door_message message, int fd);
+bool vms_door_receive(int connection, struct vms_door_message *message, int *fd);
+/* Sends a request and waits for the reply. Only this one waits. */
+bool vms_door_ask(int connection, struct vms_door_message request, int timeout_ms, struct vms_door_message *reply,
+                  int *fd);
+/* As vms_door_connect, but only to a door that this user opened: anyone can take a name that is free. */
+int vms_door_connect_to(uint64_t name, uid_t user);
+
+/* linux/ and darwin/ implement the rest. */
+
 /* These return a socket that is close-on-exec and never blocks, or -1 with errno. */
 int vms_door_listen(uint64_t name);
 int vms_door_accept(int listener);
 int vms_door_connect(uint64_t name);
+/* Removes whatever a door leaves behind when its listener is closed. */
+void vms_door_remove(uint64_t name);
+/* *pid is 0 where the system cannot tell, as macOS cannot once the peer has closed its end. */
 bool vms_door_peer(int connection, pid_t *pid, uid_t *user);
-/* `fd` is a descriptor that travels with the message, or -1. */
-bool vms_door_send(int connection, struct vms_door_message message, int fd);
-bool vms_door_receive(int connection, struct vms_door_message *message, int *fd);
-/* Writes 16 digits and no NUL. */
-void vms_door_spell(uint64_t name, char *digits);

@@ -5,13 +5,16 @@
 #include <sys/types.h>
 
 #include "common/base/error.h"
+#include "common/base/units.h"
 
 /* For starting a program. */
 
-/* Fails, with the reason, if the system would not load the library into this executable. */
+/* Fails, with the reason, if the system would not load the library into this executable. A doubt is left in `err`,
+ * without failing. */
 bool vms_recorder_check_program(const char *path, struct vms_error *err);
-/* Sets the environment so that programs executed from now on load the library. */
-bool vms_recorder_preload(struct vms_error *err);
+/* Sets the environment so that programs executed from now on load the library. Where a library that cannot load
+ * ends a program, it is only handed on to the programs that those execute with `follow_exec`. */
+bool vms_recorder_preload(bool follow_exec, struct vms_error *err);
 
 /* For the keeper. */
 
@@ -35,3 +38,5 @@ bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out);
 int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting);
 /* Whether the descriptor is that table, and cannot shrink under a reader. */
 bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting);
+/* The memory that a table has been given, or VMS_UNKNOWN. */
+uint64_t vms_recorder_table_memory(int fd);

@@ -89,7 +89,7 @@ static void serve(struct keeper *keeper, int caller)
     if (request.verb == VMS_DOOR_KEEP && request.value == keeper->door.secret && table >= 0 && pid > 0)
         keep(keeper, pid, user, &table);
     else if (request.verb == VMS_DOOR_FETCH)
-        hand_over(keeper, caller, user, request.value);
+        hand_over(keeper, caller, user, request.pid);
 }
 
 /* In order of arrival, so that a table is here before anyone who saw it asks. Silent callers make way for new ones. */
@@ -179,7 +179,7 @@ bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_erro
     *table = -1;
     if (keeper < 0)
         return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper has ended or is out of reach");
-    if (!vms_door_send(keeper, (struct vms_door_message){VMS_DOOR_FETCH, (uint64_t)pid}, -1) ||
+    if (!vms_door_send(keeper, (struct vms_door_message){.verb = VMS_DOOR_FETCH, .pid = (uint32_t)pid}, -1) ||
         !is_ready(keeper, ANSWER_MS) || !vms_door_receive(keeper, &reply, table))
         reply.verb = 0;
     if (reply.verb == VMS_DOOR_TABLE && *table >= 0)

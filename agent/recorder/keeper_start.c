@@ -54,7 +54,7 @@ bool vms_keeper_start(const char *const *arguments, struct vms_error *err)
     if (!self)
         return vms_fail_errno(err, "find", "vmagent's own executable");
 
-    VMS_AUTO_FREE char *door = vms_format("%" PRIx64 ":%" PRIx64 ":%x", random[0], random[1], (unsigned)geteuid());
+    VMS_AUTO_FREE char *door = vms_format("%" PRIx64 ":%" PRIx64 ":%x:0", random[0], random[1], (unsigned)geteuid());
     VMS_AUTO_FREE char *setting = vms_format(VMS_DOOR_VARIABLE "=%s", door);
     VMS_AUTO_FREE char *pid = vms_format("%d", getpid());
     VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};

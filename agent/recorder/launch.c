@@ -7,6 +7,7 @@
 
 #include "agent/recorder/host.h"
 #include "common/base/memory.h"
+#include "common/base/spawn.h"
 
 static bool is_executable(const char *path)
 {
@@ -54,13 +55,28 @@ bool vms_launch_find(const char *program, char **path, struct vms_error *err)
            (vms_recorder_check_program(*path, err) || vms_context(err, "cannot record %s", program));
 }
 
-bool vms_launch_exec(const char *path, const char *const *argv, struct vms_error *err)
+bool vms_launch_exec(const char *path, const char *const *argv, bool follow_exec, struct vms_error *err)
 {
-    if (!vms_recorder_preload(err))
+    if (!vms_recorder_preload(follow_exec, err))
         return false;
     execvp(path, (char *const *)argv);
     if (errno == ENOENT)
         return vms_fail(err, VMS_ERR_NOT_FOUND, "check its #! line, or that it was built for this system",
                         "cannot run %s: its interpreter or dynamic loader is missing", path);
     return vms_fail_errno(err, "run", path);
+}
+
+bool vms_launch_find_library(const char *name, char **path, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *relative = vms_format("../lib/vmsnap/%s", name);
+    *path = vms_installed_path(relative);
+    return *path || vms_fail(err, VMS_ERR_NOT_FOUND, "install vmsnap again with `make install`",
+                             "cannot find %s from vmagent's folder", relative);
+}
+
+bool vms_launch_prepend(const char *variable, const char *value, struct vms_error *err)
+{
+    const char *old = getenv(variable);
+    VMS_AUTO_FREE char *joined = old && *old ? vms_format("%s:%s", value, old) : vms_strdup(value);
+    return setenv(variable, joined, 1) == 0 || vms_fail_errno(err, "set", variable);
 }

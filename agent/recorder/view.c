@@ -3,8 +3,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "agent/recorder/host.h"
+
 /* The writer gives memory to all that it uses, except the start of each area. */
-enum { UNTOUCHED_ALLOWANCE = 4 << 20, STAT_BLOCK = 512 };
+enum { UNTOUCHED_ALLOWANCE = 4 << 20 };
 
 bool vms_table_set_corrupt(struct vms_error *err, const char *what)
 {
@@ -61,10 +63,8 @@ bool vms_table_view_measure(struct vms_table_view *view, struct vms_error *err)
         total += bytes;
     }
     /* Reading what was never written would commit it, and make the program's memory grow. */
-    struct stat status;
-    if (fstat(view->fd, &status) != 0)
-        return vms_fail_errno(err, "examine", "the recorder's table");
-    view->resident_bytes = (uint64_t)status.st_blocks * STAT_BLOCK;
+    uint64_t memory = vms_recorder_table_memory(view->fd);
+    view->resident_bytes = memory == VMS_UNKNOWN ? sizeof *view->table + total : memory;
     return total <= view->resident_bytes + UNTOUCHED_ALLOWANCE ||
            vms_table_corrupt(err, "it claims more records than it holds");
 }

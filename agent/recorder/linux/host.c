@@ -80,3 +80,10 @@ bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting)
     int seals = fcntl(fd, F_GET_SEALS);
     return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &status) == 0 && status.st_ino == sighting->inode;
 }
+
+uint64_t vms_recorder_table_memory(int fd)
+{
+    enum { STAT_BLOCK = 512 };
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * STAT_BLOCK : VMS_UNKNOWN;
+}

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "agent/recorder/host.h"
+#include "agent/recorder/launch.h"
 #include "common/base/file.h"
-#include "common/base/spawn.h"
 #include "common/base/text.h"
 
 #define LIBRARY "libvmsnap-recorder.so"
@@ -92,26 +92,20 @@ bool vms_recorder_check_program(const char *path, struct vms_error *err)
     return true;
 }
 
-static bool prepend(const char *variable, const char *value, struct vms_error *err)
-{
-    const char *old = getenv(variable);
-    VMS_AUTO_FREE char *joined = old && *old ? vms_format("%s:%s", value, old) : vms_strdup(value);
-    return setenv(variable, joined, 1) == 0 || vms_fail_errno(err, "set", variable);
-}
-
 /* The library comes first, so that it stands in front of an allocator that is preloaded too. */
-bool vms_recorder_preload(struct vms_error *err)
+bool vms_recorder_preload(bool follow_exec, struct vms_error *err)
 {
-    VMS_AUTO_FREE char *path = vms_installed_path("../lib/vmsnap/" LIBRARY);
-    if (!path)
-        return vms_fail(err, VMS_ERR_NOT_FOUND, "install vmsnap again with `make install`",
-                        "cannot find ../lib/vmsnap/" LIBRARY " from vmagent's folder");
+    (void)follow_exec; /* always: the loader only warns of a library that it cannot load */
+    VMS_AUTO_FREE char *path = NULL;
+    if (!vms_launch_find_library(LIBRARY, &path, err))
+        return false;
     if (strpbrk(path, ":;$"))
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "install vmsnap under a path without ':', ';' or '$'",
                         "the dynamic loader cannot be given the path %s", path);
     if (!strchr(path, ' '))
-        return prepend("LD_PRELOAD", path, err);
+        return vms_launch_prepend("LD_PRELOAD", path, err);
     /* A space separates the names in LD_PRELOAD, but not the folders in the search path. */
     VMS_AUTO_FREE char *folder = vms_format("%.*s", (int)(vms_basename(path) - path - 1), path);
-    return prepend("LD_LIBRARY_PATH", folder, err) && prepend("LD_PRELOAD", vms_basename(path), err);
+    return vms_launch_prepend("LD_LIBRARY_PATH", folder, err) &&
+           vms_launch_prepend("LD_PRELOAD", vms_basename(path), err);
 }

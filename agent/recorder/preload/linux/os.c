@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "agent/recorder/door.h"
+#include "agent/recorder/preload/keeper_calls.h"
 #include "agent/recorder/preload/record.h"
 
 #ifndef MADV_POPULATE_WRITE
@@ -21,8 +21,6 @@
 /* Any other model may allocate on first use. */
 static _Thread_local uint64_t thread_word __attribute__((tls_model("initial-exec")));
 static pthread_key_t exit_key;
-/* Read once, since the program may clear its environment before it forks. */
-static struct vms_door door;
 
 static void on_thread_exit(void *unused)
 {
@@ -42,7 +40,7 @@ bool vms_os_prepare(void)
 {
     if (!environ)
         environ = initial_environment();
-    return vms_door_from_environment(&door) && pthread_key_create(&exit_key, on_thread_exit) == 0;
+    return vms_keeper_door() && pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
 static uint64_t limit_of(int resource)
@@ -57,26 +55,13 @@ uint64_t vms_os_largest_table(void)
     return by_space < by_file ? by_space : by_file;
 }
 
-/* The connection queues, so the program does not wait. Should the keeper be gone, root can still read the table. */
-static void give_to_keeper(int table)
-{
-    int connection = vms_door_connect(door.name);
-    if (connection < 0)
-        return;
-    pid_t pid;
-    uid_t user;
-    if (vms_door_peer(connection, &pid, &user) && user == door.user)
-        vms_door_send(connection, (struct vms_door_message){VMS_DOOR_KEEP, door.secret}, table);
-    close(connection);
-}
-
 static void *map_table(int fd, uint64_t size)
 {
     /* Going over the limit on file size would raise a signal. */
     if (size > limit_of(RLIMIT_FSIZE) || ftruncate(fd, (off_t)size) != 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         return NULL;
-    give_to_keeper(fd);
+    vms_keeper_give(fd, NULL, program_invocation_short_name);
     void *table = mmap(NULL, size, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd, 0);
     if (table == MAP_FAILED)
         return NULL;
@@ -88,7 +73,7 @@ static void *map_table(int fd, uint64_t size)
 void *vms_os_reserve_table(uint64_t size)
 {
     char label[sizeof VMS_TABLE_LABEL + 16] = VMS_TABLE_LABEL;
-    vms_door_spell(door.name, label + sizeof VMS_TABLE_LABEL - 1);
+    vms_door_spell(vms_keeper_door()->name, label + sizeof VMS_TABLE_LABEL - 1);
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int fd = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);

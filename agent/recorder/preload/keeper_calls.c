@@ -1,0 +1,81 @@
+#include "agent/recorder/preload/keeper_calls.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "agent/recorder/vmsnap.h"
+
+enum { SNAPSHOT_MS = 2 * 60 * 1000, EXIT_MS = 10 * 60 * 1000 };
+
+static struct vms_door door;
+static bool has_door;
+
+const struct vms_door *vms_keeper_door(void)
+{
+    if (!has_door)
+        has_door = vms_door_from_environment(&door);
+    return has_door ? &door : NULL;
+}
+
+/* The connection queues, so the program does not wait. */
+void vms_keeper_give(int table, const void *mark, const char *name)
+{
+    int connection = vms_door_connect_to(door.name, door.user);
+    if (connection < 0)
+        return;
+    struct vms_door_message message = {
+        .verb = VMS_DOOR_KEEP, .value = door.secret, .mark = (uintptr_t)mark, .pid = (uint32_t)getpid()};
+    vms_door_set_text(&message, name);
+    vms_door_send(connection, message, table);
+    close(connection);
+}
+
+/* The reply's verb is 0 if there is none. */
+static struct vms_door_message ask(uint64_t name, uid_t user, struct vms_door_message request, int timeout_ms)
+{
+    struct vms_door_message reply;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int connection = vms_door_connect_to(name, user);
+    if (connection < 0 || !vms_door_ask(connection, request, timeout_ms, &reply, NULL))
+        reply = (struct vms_door_message){0};
+    if (connection >= 0)
+        close(connection);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+    return reply;
+}
+
+__attribute__((visibility("default"))) enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name);
+
+/* The program itself calls on a daemon, which takes no one's word for who is asking. */
+enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name)
+{
+    if (!has_door)
+        return VMSNAP_NOT_RECORDED;
+    struct vms_door_message request = {.verb = VMS_DOOR_SNAPSHOT, .value = door.secret};
+    vms_door_set_text(&request, name);
+    struct vms_door_message reply = ask(door.name, door.user, request, SNAPSHOT_MS);
+    request.value = 0;
+    if (reply.verb == VMS_DOOR_ELSEWHERE)
+        reply = ask(reply.value, reply.user, request, SNAPSHOT_MS);
+    return reply.verb == VMS_DOOR_RESULT && reply.value <= VMSNAP_FAILED ? (enum vmsnap_result)reply.value
+                                                                         : VMSNAP_FAILED;
+}
+
+static void wait_at_exit(void *unused)
+{
+    (void)unused;
+    if (door.held == getpid())
+        ask(door.name | VMS_DOOR_NO_KEEPER, door.user, (struct vms_door_message){.verb = VMS_DOOR_EXITING}, EXIT_MS);
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C++ ABI's
+int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+
+/* A handler that belongs to no library runs after the destructors of all, where one from atexit would run with ours. */
+__attribute__((constructor)) static void arrange_to_wait_at_exit(void)
+{
+    if (vms_keeper_door() && door.held == getpid())
+        __cxa_atexit(wait_at_exit, NULL, NULL);
+}

@@ -1,0 +1,9 @@
+/* What the library says to its keeper. None of it allocates. */
+#pragma once
+
+#include "agent/recorder/door.h"
+
+/* NULL if the process has no keeper. The first call reads the environment, which the program may clear later. */
+const struct vms_door *vms_keeper_door(void);
+/* Does not wait. `mark` is as in vms_door_message, and `name` is the program's. */
+void vms_keeper_give(int table, const void *mark, const char *name);
