@@ -17,7 +17,7 @@ install -m 755 "$here/postinst" "$here/prerm" "$root/DEBIAN"
 # dpkg-shlibdeps insists on a source package's control file.
 mkdir "$root/debian"
 : >"$root/debian/control"
-depends=$(cd "$root" && dpkg-shlibdeps -O --warnings=0 usr/bin/* usr/lib/vmsnap/*)
+depends=$(cd "$root" && dpkg-shlibdeps -O "$root"/usr/bin/* "$root"/usr/lib/vmsnap/*)
 rm -r "$root/debian"
 
 cat >"$root/DEBIAN/control" <<TEXT

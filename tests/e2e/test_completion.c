@@ -89,7 +89,7 @@ START_TEST(fish_completes_and_names_stay_text)
     const char *odd = prepare_for_a_shell();
     const char *shown =
         RUN_OK("fish", "--no-config", "-c", "source $argv[1]; for l in $argv[2..]; complete -C $l; end",
-               SCRIPTS "vmsnap.fish", "vmclient tak", FORMAT("vmclient info %s\\ \\$", odd), "vmclient top local:bef",
+               (SCRIPTS "vmsnap.fish"), "vmclient tak", FORMAT("vmclient info %s\\ \\$", odd), "vmclient top local:bef",
                "vmclient top x --by=fun", "vmclient show sav", "vmclient show (touch ran)", "vmagent run vmcli");
     ck_assert_str_eq(words_of(FORMAT("%s", shown)),
                      FORMAT("take,%s%s,local:before-fix,--by=function,saved file.vmsnap,vmclient,", odd, NASTY));
