@@ -18,24 +18,23 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     if (vms_args_has(args, "keeper"))
         return be_keeper(args->words.items[0], err);
 
-    VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};
-    VMS_EACH(word, &args->words)
-        vms_vec_push(&argv, *word);
-    vms_vec_push(&argv, NULL);
-    VMS_AUTO_FREE char *path = NULL;
-    return vms_launch_find(argv.items[0], &path, err) &&
-           vms_keeper_start((const char *const[]){"run", "--keeper", NULL}, err) &&
-           vms_launch_exec(path, argv.items, false, err);
+    VMS_SCOPED(vms_launch_deinit) struct vms_launch launch = {.follow_exec = vms_args_has(args, "follow-exec")};
+    if (!vms_launch_init(&launch, args->words.items, args->words.count, err))
+        return false;
+    if (*launch.doubt.message)
+        vms_print_error("vmagent", &launch.doubt);
+    return vms_keeper_start((const char *const[]){"run", "--keeper", NULL}, err) && vms_launch_exec(&launch, err);
 }
 
 static const struct vms_option options[] = {
+    {"follow-exec", NULL, "on macOS, also record the programs that it executes", 0},
     {"keeper", NULL, "for run's own use: be the process that holds the recording", 0},
     {0},
 };
 
 const struct vms_command vms_command_run = {
     .name = "run",
-    .arguments = "[--] PROGRAM [ARG...]",
+    .arguments = "[--] PROGRAM|APP [ARG...]",
     .summary = "Run a program with every heap block recorded, so that snapshots show its call stacks",
     .details = "vmagent becomes the program, which keeps the pid. No daemon needs to be running.\n"
                "The processes that the program starts are recorded too, each by itself.",

@@ -49,17 +49,41 @@ static bool locate(const char *program, char **path, struct vms_error *err)
     return true;
 }
 
-bool vms_launch_find(const char *program, char **path, struct vms_error *err)
+static bool is_folder(const char *path)
 {
-    return locate(program, path, err) &&
-           (vms_recorder_check_program(*path, err) || vms_context(err, "cannot record %s", program));
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-bool vms_launch_exec(const char *path, const char *const *argv, bool follow_exec, struct vms_error *err)
+bool vms_launch_init(struct vms_launch *launch, const char *const *words, size_t count, struct vms_error *err)
 {
-    if (!vms_recorder_preload(follow_exec, err))
+    const char *program = words[0];
+    VMS_AUTO_FREE char *in_bundle = is_folder(program) ? vms_launch_bundle_executable(program) : NULL;
+    if (!locate(in_bundle ? in_bundle : program, &launch->path, err))
+        return in_bundle && vms_hint(err, "build the app again, or name a program in its Contents/MacOS");
+    /* An app finds its bundle from the path that it was started by. */
+    vms_vec_push(&launch->argv, in_bundle ? launch->path : program);
+    for (size_t i = 1; i < count; i++)
+        vms_vec_push(&launch->argv, words[i]);
+    vms_vec_push(&launch->argv, NULL);
+    if (vms_recorder_check_program(launch->path, &launch->doubt))
+        return true;
+    *err = launch->doubt;
+    return vms_context(err, "cannot record %s", program);
+}
+
+void vms_launch_deinit(struct vms_launch *launch)
+{
+    free(launch->path);
+    vms_vec_deinit(&launch->argv);
+}
+
+bool vms_launch_exec(const struct vms_launch *launch, struct vms_error *err)
+{
+    const char *path = launch->path;
+    if (!vms_recorder_preload(launch->follow_exec, err))
         return false;
-    execvp(path, (char *const *)argv);
+    execvp(path, (char *const *)launch->argv.items);
     if (errno == ENOENT)
         return vms_fail(err, VMS_ERR_NOT_FOUND, "check its #! line, or that it was built for this system",
                         "cannot run %s: its interpreter or dynamic loader is missing", path);

@@ -2,11 +2,24 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/base/vec.h"
 
-/* Finds the program as a shell would, and checks that it can be recorded. The caller frees *path. */
-bool vms_launch_find(const char *program, char **path, struct vms_error *err);
+struct vms_launch {
+    char *path;
+    VMS_VEC(const char *) argv; /* ends with NULL */
+    bool follow_exec;           /* see vms_recorder_preload */
+    struct vms_error doubt;     /* has a message if the recorder may not work in this program */
+};
+
+/* Finds the program, which is the first word, as a shell would or inside an app's bundle, and checks that it can be
+ * recorded. Borrows the words. */
+bool vms_launch_init(struct vms_launch *launch, const char *const *words, size_t count, struct vms_error *err);
+void vms_launch_deinit(struct vms_launch *launch);
 /* Becomes the program, so it returns only on failure. A keeper must have been started. */
-bool vms_launch_exec(const char *path, const char *const *argv, bool follow_exec, struct vms_error *err);
+bool vms_launch_exec(const struct vms_launch *launch, struct vms_error *err);
+
+/* The path that an app's bundle gives for its program, or NULL if the folder is no bundle. The caller frees it. */
+char *vms_launch_bundle_executable(const char *folder);
 
 /* For each system's own part. */
 

@@ -1,0 +1,14 @@
+/* What the library and the agent agree on, on macOS. */
+#pragma once
+
+/* There are no abstract socket names. $TMPDIR will not do, since it differs between a user and a root agent. */
+#ifndef VMS_DOOR_FOLDER
+#define VMS_DOOR_FOLDER "/tmp"
+#endif
+
+/* Unless it is set, the library keeps itself from the programs that its program executes. */
+#define VMS_FOLLOW_VARIABLE "VMSNAP_FOLLOW_EXEC"
+#define VMS_INSERT_VARIABLE "DYLD_INSERT_LIBRARIES"
+
+/* Of the library's private memory, from the range that is left to applications. */
+enum { VMS_RECORDER_TAG = 253 };

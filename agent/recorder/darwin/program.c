@@ -1,0 +1,62 @@
+/* Which programs dyld will load the library into, and how it is told to. */
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysctl.h>
+#include <unistd.h>
+
+#include "agent/recorder/darwin/layout.h"
+#include "agent/recorder/host.h"
+#include "agent/recorder/launch.h"
+#include "agent/recorder/launch_signature.h"
+#include "common/base/file.h"
+#include "common/symbols/macho.h"
+
+#define LIBRARY "libvmsnap-recorder.dylib"
+
+static uint32_t native_cpu(void)
+{
+    int is_arm = 0;
+    size_t size = sizeof is_arm;
+    return sysctlbyname("hw.optional.arm64", &is_arm, &size, NULL, 0) == 0 && is_arm ? VMS_MACHO_ARM64
+                                                                                     : VMS_MACHO_X86_64;
+}
+
+/* csr_check is private, and returns 0 for what System Integrity Protection has been told to allow. */
+static bool is_protected(void)
+{
+    enum { ALLOW_UNRESTRICTED_FS = 1 << 1, ALLOW_TASK_FOR_PID = 1 << 2 };
+    int (*check)(uint32_t) = (int (*)(uint32_t))dlsym(RTLD_DEFAULT, "csr_check");
+    return !check || (check(ALLOW_UNRESTRICTED_FS) != 0 && check(ALLOW_TASK_FOR_PID) != 0);
+}
+
+static bool changes_user(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
+                                        (status.st_mode & S_ISGID && status.st_gid != getgid()));
+}
+
+bool vms_recorder_check_program(const char *path, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *library = NULL;
+    if (!vms_launch_find_library(LIBRARY, &library, err))
+        return false;
+    if (changes_user(path))
+        return vms_fail(err, VMS_ERR_UNSUPPORTED, "record a plain copy of it, as the user that it needs to be",
+                        "%s is setuid or setgid, so the system will not load the recorder into it", path);
+    return vms_signature_check(path, library, (struct vms_mac){native_cpu(), is_protected()}, err);
+}
+
+bool vms_recorder_preload(bool follow_exec, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *path = NULL;
+    if (!vms_launch_find_library(LIBRARY, &path, err))
+        return false;
+    if (strchr(path, ':'))
+        return vms_fail(err, VMS_ERR_UNSUPPORTED, "install vmsnap under a path without ':'",
+                        "dyld cannot be given the path %s", path);
+    if (follow_exec ? setenv(VMS_FOLLOW_VARIABLE, "1", 1) : unsetenv(VMS_FOLLOW_VARIABLE))
+        return vms_fail_errno(err, "set", VMS_FOLLOW_VARIABLE);
+    return vms_launch_prepend(VMS_INSERT_VARIABLE, path, err);
+}

@@ -1,0 +1,14 @@
+/* Whether macOS will load a library into a Mach-O program, as far as the two files tell. It runs on any system. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/base/error.h"
+
+struct vms_mac {
+    uint32_t cpu_type; /* VMS_MACHO_ARM64 or VMS_MACHO_X86_64 */
+    bool is_protected; /* by System Integrity Protection */
+};
+
+/* Follows a script's #! line. A doubt is left in `err` without failing, and what cannot be read is left to exec. */
+bool vms_signature_check(const char *program, const char *library, struct vms_mac mac, struct vms_error *err);

@@ -1,0 +1,13 @@
+/* The images that dyld has loaded, for a hook that may not ask dyld. */
+#pragma once
+
+#include "agent/recorder/preload/writer.h"
+
+/* Starts following dyld. `in_dyld` is any address in its own code. It may allocate. */
+void vms_code_prepare(const void *in_dyld);
+/* In a child of fork, whose table has no images yet. */
+void vms_code_forget_indices(void);
+
+bool vms_code_is_allocator(uint64_t address);
+/* The address with its image's index above it. It must be on this thread's stack, so that its image stays loaded. */
+uint64_t vms_code_frame(struct vms_writer *writer, uint64_t address);
