@@ -9,6 +9,7 @@
 #include "agent/commands/commands.h"
 #include "agent/service/daemon.h"
 #include "agent/service/session.h"
+#include "agent/watch/roster.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -90,8 +91,9 @@ static bool run_embedded(const struct vms_args *args, struct vms_error *err)
     signal(SIGINT, SIG_IGN); /* ^C ends the client, and we tidy up when its socket closes */
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     VMS_SCOPED(vms_connection_release) struct vms_connection *connection = vms_connection_over_socket(STDIN_FILENO);
+    VMS_SCOPED(vms_roster_release) struct vms_roster *watches = vms_roster_create();
     struct vms_session session = {
-        .connection = connection, .state_folder = state_folder, .client.role = VMS_ROLE_LOCAL};
+        .connection = connection, .watches = watches, .state_folder = state_folder, .client.role = VMS_ROLE_LOCAL};
     name_local_user(&session.client);
     vms_session_serve(&session);
     return true;

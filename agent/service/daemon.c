@@ -7,13 +7,16 @@
 #include <sys/file.h>
 
 #include "agent/service/session.h"
+#include "agent/watch/detached.h"
+#include "agent/watch/saved.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/thread.h"
 #include "common/base/version.h"
 #include "common/net/tcp.h"
 
 /* Together they stay under the 256 descriptors that launchd grants. */
-enum { MOST_STRANGERS = 64, MOST_CLIENTS = 64, THREAD_STACK_SIZE = 512 << 10 };
+enum { MOST_STRANGERS = 64, MOST_CLIENTS = 64 };
 #define RUNNING_FILE "running"
 
 struct visitor {
@@ -29,7 +32,9 @@ struct daemon {
     const char *state_folder;
     struct vms_identity *identity;
     struct vms_listener *listener;
-    pthread_mutex_t lock; /* over the list, and the flags of those in it */
+    struct vms_roster *watches;
+    struct vms_error why_no_detaching; /* if it has a code */
+    pthread_mutex_t lock;              /* over the list, and the flags of those in it */
     pthread_cond_t visitor_left;
     struct visitor *oldest;
 };
@@ -101,12 +106,15 @@ static bool admit(void *context, const struct vms_fingerprint *key, struct vms_e
 static void *serve_visitor(void *argument)
 {
     struct visitor *visitor = argument;
-    struct vms_session session = {
-        .state_folder = visitor->daemon->state_folder, .peer = visitor->address, .store_recovered = true};
+    const struct daemon *daemon = visitor->daemon;
+    struct vms_session session = {.state_folder = daemon->state_folder,
+                                  .peer = visitor->address,
+                                  .watches = daemon->watches,
+                                  .why_no_detaching = daemon->why_no_detaching.code ? &daemon->why_no_detaching : NULL,
+                                  .store_recovered = true};
     struct vms_error err = {0};
     /* Failed handshakes are not logged: a port scan could fill the disk. */
-    if (vms_connection_accept(visitor->transport, visitor->daemon->identity, admit, visitor, &session.connection,
-                              &err)) {
+    if (vms_connection_accept(visitor->transport, daemon->identity, admit, visitor, &session.connection, &err)) {
         session.client = visitor->client;
         vms_session_serve(&session);
         vms_connection_destroy(session.connection);
@@ -118,19 +126,14 @@ static void *serve_visitor(void *argument)
 static void *accept_visitors(void *argument)
 {
     struct daemon *daemon = argument;
-    pthread_attr_t detached;
-    pthread_attr_init(&detached);
-    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&detached, THREAD_STACK_SIZE);
     for (struct vms_stream *transport; (transport = vms_listener_accept(daemon->listener));) {
         struct visitor *visitor = vms_alloc(1, sizeof *visitor);
         *visitor = (struct visitor){.daemon = daemon, .transport = transport, .address = vms_tcp_peer(transport)};
         add_visitor(daemon, visitor);
-        pthread_t thread;
-        if (pthread_create(&thread, &detached, serve_visitor, visitor) != 0)
+        struct vms_error ignored = {0};
+        if (!vms_thread_detach(serve_visitor, visitor, &ignored))
             remove_visitor(visitor);
     }
-    pthread_attr_destroy(&detached);
     return NULL;
 }
 
@@ -201,6 +204,10 @@ bool vms_daemon_run(const char *state_folder, struct vms_address address, uint64
     daemon.state_folder = state_folder;
     daemon.identity = identity;
     daemon.listener = listener;
+    VMS_AUTO_CLOSE int watches_lock = -1;
+    VMS_SCOPED(vms_roster_release) struct vms_roster *watches = daemon.watches = vms_roster_create();
+    if (vms_saved_watches_claim(state_folder, &watches_lock, &daemon.why_no_detaching))
+        vms_detached_resume_all(state_folder, watches);
     pthread_t acceptor;
     errno = pthread_create(&acceptor, NULL, accept_visitors, &daemon);
     if (errno)
@@ -212,6 +219,7 @@ bool vms_daemon_run(const char *state_folder, struct vms_address address, uint64
     vms_listener_close(listener);
     pthread_join(acceptor, NULL);
     dismiss_everyone(&daemon);
+    vms_roster_close(watches);
     vms_log("stopped");
     return true;
 }

@@ -10,6 +10,8 @@ struct vms_session {
     const char *state_folder;
     struct vms_client client; /* over the network, looked up again for each request */
     const char *peer;         /* its address; NULL for the user of an embedded agent, of whom no log is kept */
+    struct vms_roster *watches;
+    const struct vms_error *why_no_detaching; /* or NULL */
     bool store_recovered;
     Vms__Done done; /* closes the request in progress */
 };

@@ -114,6 +114,8 @@ static void find_matches(const vms_processes *running, const Vms__ProcessSelecto
 {
     bool by_name = selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_NAME;
     VMS_EACH(process, running) {
+        if (selector->has_start_time_ns && (*process)->start_time_ns != selector->start_time_ns)
+            continue;
         if (by_name ? answers_to(*process, selector->by_name, compare) : (*process)->pid == selector->by_pid)
             vms_vec_push(matches, *process);
     }

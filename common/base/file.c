@@ -123,6 +123,13 @@ char *vms_default_state_folder(void)
     return vms_os_user_state_folder(home);
 }
 
+#define TEMPORARY_PREFIX ".vmsnap-partial-"
+
+bool vms_is_temporary_name(const char *name)
+{
+    return vms_starts_with(name, TEMPORARY_PREFIX);
+}
+
 bool vms_new_file_open(struct vms_new_file *file, const char *path, struct vms_error *err)
 {
     *file = VMS_NEW_FILE_INIT;
@@ -141,7 +148,7 @@ bool vms_new_file_open(struct vms_new_file *file, const char *path, struct vms_e
         file->path = vms_strdup(path);
 
     VMS_AUTO_FREE char *temporary =
-        vms_format("%.*s.vmsnap-partial-XXXXXX", (int)(vms_basename(file->path) - file->path), file->path);
+        vms_format("%.*s" TEMPORARY_PREFIX "XXXXXX", (int)(vms_basename(file->path) - file->path), file->path);
     file->fd = mkostemp(temporary, O_CLOEXEC);
     if (file->fd < 0)
         return vms_fail_errno(err, "create", path);

@@ -11,13 +11,19 @@ bool vms_connection_send_reply(struct vms_connection *connection, Vms__Reply__Ki
     return vms_connection_send(connection, &reply, err);
 }
 
-bool vms_connection_send_error(struct vms_connection *connection, const struct vms_error *failure,
-                               struct vms_error *err)
+Vms__Error vms_error_message(const struct vms_error *failure)
 {
     Vms__Error error = VMS__ERROR__INIT;
     VMS_SET(&error, code, (Vms__ErrorCode)failure->code);
     error.message = vms_borrow(failure->message);
     error.hint = vms_borrow(failure->hint);
+    return error;
+}
+
+bool vms_connection_send_error(struct vms_connection *connection, const struct vms_error *failure,
+                               struct vms_error *err)
+{
+    Vms__Error error = vms_error_message(failure);
     return vms_connection_send_reply(connection, VMS__REPLY__KIND_ERROR, &error, err);
 }
 

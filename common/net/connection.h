@@ -49,6 +49,8 @@ bool vms_record_message(const struct vms_record *record, const ProtobufCMessageD
 /* `message` is the member of Reply that `kind` names. */
 bool vms_connection_send_reply(struct vms_connection *connection, Vms__Reply__KindCase kind, const void *message,
                                struct vms_error *err);
+/* Borrows the texts. */
+Vms__Error vms_error_message(const struct vms_error *failure);
 /* Sends the Error reply that closes a failed request. */
 bool vms_connection_send_error(struct vms_connection *connection, const struct vms_error *failure,
                                struct vms_error *err);

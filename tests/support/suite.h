@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/arena.h"
+#include "common/base/units.h"
 
 /* Ends a test file: VMS_SUITE(first_test, second_test, ...) */
 #define VMS_SUITE(...)                                           \
@@ -27,6 +28,11 @@ int vms_test_main(const char *name, const TTest *const *tests, size_t count);
             return;                            \
         }                                      \
     } while (0)
+
+/* Check's own timeout ends a test whose condition never holds. */
+#define WAIT_UNTIL(condition) \
+    while (!(condition))      \
+    vms_sleep_ns(20 * VMS_MILLISECOND)
 
 /* Asserts that a call which takes `&err` succeeds, and shows the error if not. */
 #define ASSERT_OK(call) ck_assert_msg((call), "%s: %s", #call, err.message)

@@ -103,7 +103,6 @@ static bool dial(struct vms_remotes *remotes, struct vms_remote *remote, struct 
     if (err->code != VMS_ERR_KEY_MISMATCH)
         return false;
     VMS_AUTO_FREE char *address = vms_address_format(&agent->address);
-    vms_context(err, "WARNING: THE AGENT'S KEY HAS CHANGED, AND SOMEONE MAY BE POSING AS IT");
     return vms_hint(err,
                     "nothing was sent; only if `vmagent key` on that machine prints the new key, run "
                     "`vmclient agents add %s %s --fingerprint NEW_KEY --replace`",
@@ -149,8 +148,8 @@ bool vms_remotes_connect(struct vms_remotes *remotes, const char *name, struct v
 static bool relay_reply(void *context, const Vms__Reply *reply, struct vms_error *err)
 {
     const struct vms_reply_handler *handler = context;
-    if (reply->kind_case == VMS__REPLY__KIND_PROGRESS)
-        vms_progress_show(reply->progress->stage ? reply->progress->stage : "working", reply->progress->bytes, 0);
+    if (reply->kind_case == VMS__REPLY__KIND_PROGRESS && reply->progress->stage)
+        vms_progress_show(reply->progress->stage, reply->progress->bytes, 0);
     return !handler->reply || handler->reply(handler->context, reply, err);
 }
 

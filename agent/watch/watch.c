@@ -1,0 +1,223 @@
+#include "agent/watch/watch.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "agent/capture/capture.h"
+#include "agent/worker/select.h"
+#include "common/base/text.h"
+
+#define GROWN_SUFFIX ".grown"
+#define LONGEST_PAUSE (200 * VMS_MILLISECOND)
+/* A source that pauses its target may do so for at most this part of the time. */
+enum { PAUSED_SHARE = 10 };
+
+bool vms_watch_check_settings(const Vms__StartWatch *settings, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *name = vms_format("%s%s", settings->name ? settings->name : "", GROWN_SUFFIX);
+    if (!vms_check_name("watch", settings->name ? settings->name : "", err) ||
+        (settings->when_grown && !vms_check_name("watch", name, err))) {
+        err->code = VMS_ERR_INVALID;
+        return false;
+    }
+    if (settings->has_every_ns && settings->every_ns < VMS_SHORTEST_WATCH_INTERVAL)
+        return vms_fail(err, VMS_ERR_INVALID, "use --every 100ms or more", "an interval of %s is too short",
+                        vms_duration_label(settings->every_ns).text);
+    return vms_selector_check(settings->selector, err);
+}
+
+static bool pause_for(struct vms_watch *watch, uint64_t ns, struct vms_error *err)
+{
+    watch->host_failed = !watch->host->pause(watch->host, ns, err);
+    return !watch->host_failed;
+}
+
+static bool check_on_host(void *watch, const Vms__Progress *progress, struct vms_error *err)
+{
+    (void)progress;
+    return pause_for(watch, 0, err);
+}
+
+struct vms_watch *vms_watch_create(const char *state_folder, const Vms__WatchState *state)
+{
+    struct vms_watch *watch = vms_alloc(1, sizeof *watch);
+    watch->state = vms_message_copy(&watch->arena, state);
+    Vms__Watch *status = watch->state->watch;
+    if (!status->settings->has_every_ns)
+        VMS_SET(status->settings, every_ns, VMS_SECOND);
+    watch->attempts = status->points;
+    watch->due = vms_monotonic_ns();
+    watch->interval = status->settings->every_ns;
+    watch->grown_name = vms_arena_format(&watch->arena, "%s" GROWN_SUFFIX, status->settings->name);
+    watch->points = (struct vms_points){.state_folder = state_folder,
+                                        .owner = status->owner,
+                                        .selector = status->settings->selector,
+                                        .heartbeat = check_on_host,
+                                        .context = watch};
+    return watch;
+}
+
+void vms_watch_destroy(struct vms_watch *watch)
+{
+    if (!watch)
+        return;
+    vms_points_deinit(&watch->points);
+    vms_arena_deinit(&watch->arena);
+    free(watch);
+}
+
+static bool store(struct vms_watch *watch, struct vms_spooling *spooling, Vms__CaptureSelected job,
+                  struct vms_error *err)
+{
+    if (!vms_points_take(&watch->points, spooling, job, err))
+        return false;
+    Vms__StoredSnapshot point = vms_spooling_result(spooling);
+    watch->host_failed = watch->host->stored && !watch->host->stored(watch->host, &point, err);
+    return !watch->host_failed;
+}
+
+/* Growth counts from the last full snapshot, or from the first sight of this run of the program. */
+static bool store_if_grown(struct vms_watch *watch, const Vms__Summary *summary, bool *is_news, struct vms_error *err)
+{
+    Vms__WatchState *state = watch->state;
+    uint64_t step = state->watch->settings->when_grown;
+    if (!step || summary->footprint == VMS_UNKNOWN)
+        return true;
+    if (state->has_grown_from) {
+        if (summary->footprint < vms_add(state->grown_from, step))
+            return true;
+        VMS_SCOPED(vms_spooling_deinit)
+        struct vms_spooling full = vms_spooling_init(watch->grown_name, state->watch->owner, VMS__ORIGIN__WATCH);
+        if (!store(watch, &full, (Vms__CaptureSelected)VMS__CAPTURE_SELECTED__INIT, err))
+            return false;
+    }
+    VMS_SET(state, grown_from, summary->footprint);
+    *is_news = true;
+    return true;
+}
+
+static void note_process(Vms__WatchState *state, const Vms__Process *process, bool *is_news)
+{
+    if (state->has_pid && state->pid == process->pid && state->process_start_time_ns == process->start_time_ns)
+        return;
+    VMS_SET(state, pid, process->pid);
+    VMS_SET(state, process_start_time_ns, process->start_time_ns);
+    state->has_grown_from = false;
+    *is_news = true;
+}
+
+static void spare_the_target(struct vms_watch *watch, const Vms__Summary *summary, uint64_t took, bool *is_news)
+{
+    Vms__Watch *status = watch->state->watch;
+    bool pauses = vms_capture_source_pauses(summary->region_source) || vms_capture_source_pauses(summary->heap->source);
+    watch->interval = VMS_MAX(status->settings->every_ns, pauses ? took * PAUSED_SHARE : 0);
+    bool is_slowed = watch->interval > status->settings->every_ns;
+    *is_news |= is_slowed != status->has_slowed_to_ns;
+    status->has_slowed_to_ns = is_slowed;
+    status->slowed_to_ns = is_slowed ? watch->interval : 0;
+}
+
+static bool take_point(struct vms_watch *watch, bool *is_news, struct vms_error *err)
+{
+    Vms__Watch *status = watch->state->watch;
+    Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
+    VMS_SET(&job, omit_blocks, !status->settings->blocks);
+    VMS_SET(&job, with_pages, status->settings->pages);
+    VMS_SCOPED(vms_spooling_deinit)
+    struct vms_spooling point = vms_spooling_init(status->settings->name, status->owner, VMS__ORIGIN__WATCH);
+    uint64_t began = vms_monotonic_ns();
+    watch->attempts++;
+    if (!store(watch, &point, job, err))
+        return false;
+    if (!status->points)
+        VMS_SET(watch->state, first_sequence, point.header.sequence);
+    VMS_SET(status, points, status->points + 1);
+    note_process(watch->state, point.entry.processes.items[0], is_news);
+    spare_the_target(watch, point.entry.summary, vms_monotonic_ns() - began, is_news);
+    return store_if_grown(watch, point.entry.summary, is_news, err);
+}
+
+static bool follows_pid(const struct vms_watch *watch)
+{
+    return watch->points.selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_PID;
+}
+
+/* Another process may get the pid later, and must not be taken for this one. */
+static void pin_pid(struct vms_watch *watch)
+{
+    if (follows_pid(watch) && watch->state->has_pid)
+        VMS_SET_KNOWN(watch->state->watch->settings->selector, start_time_ns, watch->state->process_start_time_ns);
+}
+
+static bool announce(struct vms_watch *watch, const struct vms_error *failure, bool is_news, struct vms_error *err)
+{
+    Vms__Watch *status = watch->state->watch;
+    is_news |= failure ? !status->last_error || strcmp(failure->message, watch->failure.message) != 0
+                       : status->last_error != NULL;
+    status->last_error = NULL;
+    if (failure) {
+        watch->failure = *failure;
+        watch->last_error = vms_error_message(&watch->failure);
+        status->last_error = &watch->last_error;
+    }
+    pin_pid(watch);
+    return watch->host->changed(watch->host, watch->state, is_news, err);
+}
+
+/* Points that fell due meanwhile are skipped, not made up for. */
+static void schedule(struct vms_watch *watch)
+{
+    watch->due = VMS_MAX(vms_add(watch->due, watch->interval), vms_monotonic_ns());
+}
+
+static bool is_complete(const struct vms_watch *watch)
+{
+    const Vms__Watch *status = watch->state->watch;
+    const Vms__StartWatch *settings = status->settings;
+    uint64_t now = vms_monotonic_ns(), slack = VMS_SHORTEST_WATCH_INTERVAL / 2;
+    uint64_t next = vms_add(vms_wall_clock_ns(), watch->due - VMS_MIN(now, watch->due)) - slack;
+    return (settings->count && watch->attempts >= settings->count) ||
+           (settings->duration_ns && next > vms_add(status->start_time_ns, settings->duration_ns));
+}
+
+bool vms_watch_begin(struct vms_watch *watch, struct vms_error *err)
+{
+    bool is_news = true;
+    if (!take_point(watch, &is_news, err))
+        return false;
+    schedule(watch);
+    return announce(watch, NULL, true, err);
+}
+
+static bool wait_until_due(struct vms_watch *watch, struct vms_error *err)
+{
+    do {
+        uint64_t now = vms_monotonic_ns();
+        if (!pause_for(watch, watch->due > now ? VMS_MIN(watch->due - now, LONGEST_PAUSE) : 0, err))
+            return false;
+    } while (vms_monotonic_ns() < watch->due);
+    return true;
+}
+
+bool vms_watch_run(struct vms_watch *watch, struct vms_error *err)
+{
+    for (bool has_exited = false; !has_exited && !is_complete(watch);) {
+        struct vms_error failure = {0};
+        bool is_news = false;
+        if (!wait_until_due(watch, err))
+            return false;
+        bool taken = take_point(watch, &is_news, &failure);
+        if (watch->host_failed) {
+            *err = failure;
+            return false;
+        }
+        has_exited = !taken && failure.code == VMS_ERR_NO_MATCH && follows_pid(watch);
+        if (has_exited)
+            vms_error_set(&failure, VMS_ERR_GONE, "a watch by name follows a program across its restarts",
+                          "process %" PRIu64 " has exited, which ends the watch", watch->state->pid);
+        schedule(watch);
+        if (!announce(watch, taken ? NULL : &failure, is_news, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,176 @@
+#include <fcntl.h>
+#include <signal.h>
+
+#include "common/snapshot/file_reader.h"
+#include "tests/support/agent.h"
+#include "tests/support/holder.h"
+#include "tests/support/suite.h"
+#include "tests/targets/holder.h"
+
+#define OFTEN "--every", "100ms"
+
+static struct vms_test_process *start_grower(const char **pid)
+{
+    struct vms_test_process *grower = START(VMAGENT, "run", "--", TARGET("grower"));
+    *pid = vms_test_await(grower, "ready ");
+    return grower;
+}
+
+static uint64_t points_of_the_watch(void)
+{
+    return vms_test_number(CLIENT_JSON("watches"), "0.points");
+}
+
+START_TEST(a_watch_keeps_totals_and_blocks_only_on_request)
+{
+    struct vms_test_holder holder = vms_test_holder_start(true, 0);
+    json_t *points = CLIENT_JSON("watch", holder.name, "--name", "light", OFTEN, "--count", "3");
+    ck_assert_uint_eq(json_array_size(points), 3);
+    ck_assert_str_eq(vms_test_text(points, "2.ref"), "local:3");
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("show", "light")), 3);
+    json_t *small = vms_test_find(CLIENT_JSON("top", "light", "--by", "function"), "key", "hold_small");
+    ck_assert_uint_eq(vms_test_number(small, "bytes"), (uint64_t)HOLDER_SMALL_BLOCKS * HOLDER_SMALL_SIZE);
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "blocks", "light"), "add --blocks");
+
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "watch", holder.pid, "--name", "full", OFTEN, "--for", "100ms", "--blocks"),
+                    "vmclient growth full");
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("blocks", "full", "--function", "hold_small")), HOLDER_SMALL_BLOCKS);
+}
+END_TEST
+
+START_TEST(bad_settings_are_refused_before_anything_is_stored)
+{
+    struct vms_test_holder holder = vms_test_holder_start(false, 0);
+    ASSERT_CONTAINS(RUN_FAILS(2, VMCLIENT, "watch", holder.pid), "--name");
+    ASSERT_CONTAINS(RUN_FAILS(2, VMCLIENT, "watch", holder.pid, "--name", "w", "--every", "99ms"), "100ms");
+    RUN_FAILS(2, VMCLIENT, "watch", holder.pid, "--name", "w", "--count", "0");
+    RUN_FAILS(2, VMCLIENT, "watch", holder.pid, "--name", "w", "--count", "1", "--for", "1s");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "watch", FORMAT("%sx", holder.name), "--name", "w"), holder.name);
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "watch", holder.pid, "--name", "w", "--detach"), "only a daemon");
+    RUN_FAILS(1, VMCLIENT, "watches", "stop", "w");
+    RUN_FAILS(2, VMCLIENT, "watches", "halt", "w");
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("list")), 0);
+}
+END_TEST
+
+START_TEST(growth_stores_a_full_snapshot_and_an_exit_ends_a_watch_by_pid)
+{
+    const char *pid;
+    struct vms_test_process *grower = start_grower(&pid);
+    struct vms_test_process *watch = START(VMCLIENT, "watch", pid, "--name", "w", OFTEN, "--when-grown", "7M");
+    vms_test_await(watch, "FOOTPRINT");
+    vms_test_send(grower, "g");
+    vms_test_await(watch, "stored every block as w.grown");
+    vms_test_finish(grower, 0);
+    struct vms_test_result result = vms_test_finish(watch, 0);
+    ck_assert_int_eq(result.status, 0);
+    ASSERT_CONTAINS(result.err, "has exited");
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("show", "w.grown")), 1);
+    ck_assert_uint_eq(vms_test_number(CLIENT_JSON("top", "w.grown"), "0.bytes"), 8 << 20);
+    RUN_OK(VMCLIENT, "blocks", "w.grown");
+}
+END_TEST
+
+struct page_reader {
+    struct vms_sink sink;
+    uint64_t address;
+    uint8_t states[4];
+};
+
+static bool note_pages(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
+{
+    (void)err;
+    struct page_reader *reader = (struct page_reader *)sink;
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    for (size_t i = 0; element->kind_case == VMS__ELEMENT__KIND_PAGES && i < sizeof reader->states; i++) {
+        uint64_t index = (reader->address + i * page - element->pages->address) / page;
+        if (index < element->pages->states.len)
+            reader->states[i] = element->pages->states.data[index];
+    }
+    return true;
+}
+
+static void assert_pages(const char *snap, uint64_t address, const uint8_t expected[4])
+{
+    struct vms_error err = {0};
+    RUN_OK(VMCLIENT, "download", snap, "-o", "point.vmsnap");
+    VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
+    struct page_reader reader = {{note_pages}, address, {0}};
+    ASSERT_OK(vms_file_open_fd(&file, open("point.vmsnap", O_RDONLY), snap, &err));
+    ASSERT_OK(vms_file_read(&file, 0, VMS_ALL_PARTS, &reader.sink, &err));
+    ck_assert_mem_eq(reader.states, expected, sizeof reader.states);
+}
+
+START_TEST(pages_show_what_is_resident_and_what_changed)
+{
+    const char *pid;
+    struct vms_test_process *grower = start_grower(&pid);
+    uint64_t address = strtoull(vms_test_await(grower, "pages "), NULL, 16);
+    vms_test_send(grower, "t");
+    vms_test_await(grower, "done 1");
+    json_t *points = CLIENT_JSON("watch", pid, "--name", "w", "--every", "300ms", "--count", "2", "--pages");
+    SKIP_UNLESS(!vms_test_find(vms_test_at(points, "1.missing"), "what", "changed pages"), "its memory cannot be read");
+    ck_assert_ptr_nonnull(vms_test_find(vms_test_at(points, "0.missing"), "what", "changed pages"));
+    assert_pages("w@0", address, (uint8_t[]){VMS_PAGE_RESIDENT, VMS_PAGE_RESIDENT, 0, 0});
+    assert_pages("w@1", address, (uint8_t[]){VMS_PAGE_RESIDENT, VMS_PAGE_RESIDENT | VMS_PAGE_CHANGED, 0, 0});
+}
+END_TEST
+
+START_TEST(a_detached_watch_outlives_the_program_and_the_agent)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    struct vms_test_holder holder = vms_test_holder_start(true, 0);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "watch", holder.name, "--name", "week", OFTEN, "--detach"), "watches stop week");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "watch", holder.name, "--name", "week"), "already have");
+
+    vms_test_finish(holder.process, 0);
+    vms_test_await(agent.process, "watch dev/week missed a point: no running process");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "watches"), "no running process");
+    uint64_t before = points_of_the_watch();
+    vms_test_finish(agent.process, SIGKILL);
+    vms_test_agent_restart(&agent, NULL);
+    ck_assert_uint_eq(points_of_the_watch(), before);
+    holder = vms_test_holder_start(true, 0);
+    WAIT_UNTIL(points_of_the_watch() >= before + 2);
+    ck_assert_int_eq(vms_test_finish(agent.process, SIGTERM).status, 0);
+    vms_test_agent_restart(&agent, NULL);
+    ck_assert_uint_eq(vms_test_number(CLIENT_JSON("show", "week@-1"), "0.process.pid"), strtoull(holder.pid, NULL, 10));
+
+    RUN_OK(VMCLIENT, "watches", "stop", "week");
+    vms_test_finish(agent.process, SIGTERM);
+    vms_test_agent_restart(&agent, NULL);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "watches"), "No watch runs");
+}
+END_TEST
+
+START_TEST(only_its_owner_stops_a_watch_and_revoking_the_owner_ends_it)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    struct vms_test_holder holder = vms_test_holder_start(false, 0);
+    RUN_OK(VMCLIENT, "watch", holder.name, "--name", "left", "--every", "1h", "--detach");
+    struct vms_test_process *attached = START(VMCLIENT, "watch", holder.name, "--name", "seen", "--every", "1h");
+    vms_test_await(attached, "FOOTPRINT");
+    ck_assert(json_is_false(vms_test_at(CLIENT_JSON("watches"), "1.detached")));
+    RUN_OK(VMCLIENT, "watches", "stop", "seen");
+    ck_assert_int_eq(vms_test_finish(attached, 0).status, 0);
+
+    vms_test_agent_allow(&agent, vms_test_become_client(&agent, "other"), "ann", NULL);
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "watches", "stop", "left"), "belongs to dev");
+    RUN_OK(VMAGENT, "revoke", "dev", "--state", agent.state);
+    vms_test_await(agent.process, "watch dev/left ended");
+    WAIT_UNTIL(!json_array_size(CLIENT_JSON("watches")));
+}
+END_TEST
+
+START_TEST(a_watch_of_a_tree_has_its_helpers)
+{
+    struct vms_test_holder holder = vms_test_holder_start(true, 2);
+    json_t *points = CLIENT_JSON("watch", holder.pid, "--tree", "--name", "w", OFTEN, "--count", "2");
+    ck_assert_uint_ge(vms_test_number(points, "1.heap.bytes"), UINT64_C(3) * HOLDER_LARGE_SIZE);
+}
+END_TEST
+
+VMS_SUITE(a_watch_keeps_totals_and_blocks_only_on_request, bad_settings_are_refused_before_anything_is_stored,
+          growth_stores_a_full_snapshot_and_an_exit_ends_a_watch_by_pid, pages_show_what_is_resident_and_what_changed,
+          a_detached_watch_outlives_the_program_and_the_agent,
+          only_its_owner_stops_a_watch_and_revoking_the_owner_ends_it, a_watch_of_a_tree_has_its_helpers)
