@@ -11,9 +11,11 @@ BASH_COMPLETIONS := share/bash-completion/completions
 .PHONY: install uninstall
 install: all
 	umask 022 && mkdir -p "$(INSTALL_ROOT)" && cd "$(INSTALL_ROOT)" && \
-		mkdir -p bin lib/vmsnap share/man/man1 share/doc/vmsnap $(BASH_COMPLETIONS) $(ZSH_COMPLETIONS) $(FISH_COMPLETIONS)
+		mkdir -p bin include lib/vmsnap share/man/man1 share/doc/vmsnap \
+		$(BASH_COMPLETIONS) $(ZSH_COMPLETIONS) $(FISH_COMPLETIONS)
 	install -m 755 $(PROGRAMS) "$(INSTALL_ROOT)/bin"
 	install -m 755 $(BUILD)/lib/vmsnap/* "$(INSTALL_ROOT)/lib/vmsnap"
+	install -m 644 agent/recorder/vmsnap.h "$(INSTALL_ROOT)/include"
 	install -m 644 docs/*.md "$(INSTALL_ROOT)/share/doc/vmsnap"
 	install -m 644 deploy/completions/vmsnap.zsh "$(INSTALL_ROOT)/$(ZSH_COMPLETIONS)/_vmsnap"
 	umask 022 && for name in $(PROGRAM_NAMES); do \
@@ -25,7 +27,8 @@ install: all
 
 # Keys and stored snapshots are not under PREFIX, and stay.
 uninstall:
-	rm -rf "$(INSTALL_ROOT)/lib/vmsnap" "$(INSTALL_ROOT)/share/doc/vmsnap" "$(INSTALL_ROOT)/$(ZSH_COMPLETIONS)/_vmsnap"
+	rm -rf "$(INSTALL_ROOT)/lib/vmsnap" "$(INSTALL_ROOT)/share/doc/vmsnap"
+	rm -f "$(INSTALL_ROOT)/include/vmsnap.h" "$(INSTALL_ROOT)/$(ZSH_COMPLETIONS)/_vmsnap"
 	for name in $(PROGRAM_NAMES); do \
 		rm -f "$(INSTALL_ROOT)/bin/$$name" "$(INSTALL_ROOT)/share/man/man1/$$name.1" \
 			"$(INSTALL_ROOT)/$(BASH_COMPLETIONS)/$$name" "$(INSTALL_ROOT)/$(FISH_COMPLETIONS)/$$name.fish" || exit 1; \
