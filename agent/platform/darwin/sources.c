@@ -1,0 +1,6 @@
+#include "agent/platform/darwin/sources.h"
+
+const struct vms_source *const vms_platform_region_sources[] = {&vms_task_regions_source, &vms_vmmap_source,
+                                                                &vms_libproc_source, NULL};
+const struct vms_source *const vms_platform_heap_sources[] = {&vms_malloc_history_source, &vms_zones_source,
+                                                              &vms_heap_tool_source, NULL};

@@ -1,0 +1,7 @@
+/* The rungs of macOS's ladders. */
+#pragma once
+
+#include "agent/capture/source.h"
+
+extern const struct vms_source vms_task_regions_source, vms_vmmap_source, vms_libproc_source;
+extern const struct vms_source vms_malloc_history_source, vms_zones_source, vms_heap_tool_source;

@@ -1,0 +1,29 @@
+/* The inside of a macOS target, for the sources in this folder. */
+#pragma once
+
+#include "agent/platform/darwin/kernel.h"
+#include "agent/platform/darwin/task.h"
+#include "agent/platform/platform.h"
+#include "common/base/map.h"
+#include "common/symbols/symbols.h"
+
+#define VMS_RUN_AS_OWNER "run the agent as root, or as the owner of the process"
+#define VMS_RUN_DOCTOR "run `vmagent doctor` on that machine"
+
+struct vms_cached_symbols {
+    struct vms_build_id uuid;
+    struct vms_symbols *symbols;
+};
+
+struct vms_target {
+    struct vms_process_facts facts;
+    uint64_t pid_version;
+    vms_port task; /* 0 if it was refused */
+    struct vms_error why_no_task, why_no_vmmap;
+    struct vms_walker *walker; /* or NULL */
+    vms_port own_task;         /* for readers of our own copy of the shared cache */
+    VMS_VEC(struct vms_cached_symbols) symbols;
+    struct vms_interner paths;
+};
+
+bool vms_fail_gone(pid_t pid, struct vms_error *err);

@@ -1,0 +1,58 @@
+/* The heap source that walks the malloc zones through a task port. */
+#include "agent/platform/darwin/sources.h"
+
+#include "agent/platform/darwin/classes.h"
+#include "agent/platform/darwin/images.h"
+#include "agent/platform/darwin/walker.h"
+
+/* The walker belongs to the target, since a watch opens its sources again after it has given up its privileges. */
+static bool open_zones(const struct vms_capture *capture, void **handles, struct vms_error *why)
+{
+    (void)handles;
+    struct vms_target *target = capture->target;
+    if (!vms_target_can_read(target, why))
+        return false;
+    if (target->facts.translated)
+        return vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it runs under Rosetta, with another malloc than the agent's");
+    return target->walker || vms_walker_start(target, &target->walker, why);
+}
+
+static void write_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
+{
+    VMS_SCOPED(vms_classes_release) struct vms_classes *classes = vms_classes_create(capture->target);
+    VMS_SCOPED(vms_map_deinit) struct vms_map keys = {0}; /* by the address of a class's name */
+    VMS_EACH(found, &walk->blocks) {
+        const char *name = vms_classes_name(classes, found->first_word, found->size);
+        uint64_t *key = vms_map_at(&keys, (uintptr_t)name);
+        if (name && !*key)
+            *key = vms_builder_class(capture->builder, name);
+        struct vms_block block = {found->address, found->size, VMS_UNKNOWN, .block_class = (uint32_t)*key};
+        vms_capture_block(capture, &block);
+    }
+}
+
+static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles, struct vms_error *why)
+{
+    (void)handles;
+    VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
+    if (!vms_shares_our_cache(capture->target->task)) {
+        vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it has other system libraries than the agent, as in a simulator");
+        return VMS_UNAVAILABLE;
+    }
+    if (!vms_walker_walk(capture->target->walker, &walk, why))
+        return VMS_UNAVAILABLE;
+    write_blocks(capture, &walk);
+    if (*walk.foreign_zones) {
+        VMS_AUTO_FREE char *reason =
+            vms_format("the blocks of zones with allocators of their own are left out: %s", walk.foreign_zones);
+        vms_builder_missing(capture->builder, "zones", reason,
+                            "`vmclient regions` counts their memory, and Apple's `heap` may list their blocks");
+    }
+    Vms__Heap heap = VMS__HEAP__INIT;
+    heap.source = vms_borrow(vms_zones_source.name);
+    vms_builder_heap(capture->builder, &heap);
+    return VMS_CAPTURED;
+}
+
+const struct vms_source vms_zones_source = {
+    .name = "malloc zones", .open = open_zones, .capture = capture_zones, .pauses_target = true};
