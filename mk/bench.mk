@@ -9,7 +9,7 @@ $(BUILD)/tests/bench/workloads/%: tests/bench/workloads/%.c
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CC) -std=gnu11 $(TARGET_FLAGS) -o $@ $< -lpthread
 
-$(BENCH_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(addprefix $(BUILD)/obj/,agent.a viewer.a common.a)
+$(BENCH_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(addprefix $(BUILD)/obj/,support.a agent.a viewer.a common.a)
 	@mkdir -p $(@D)
 	$(LINK) $(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS)
 

@@ -11,6 +11,7 @@ static const struct vms_command *const commands[] = {
     &vms_client_show,
     &vms_client_top,
     &vms_client_diff,
+    &vms_client_growth,
     &vms_client_regions,
     &vms_client_blocks,
     &vms_client_list,

@@ -28,13 +28,17 @@ leaky=$!
 # It exits when its input closes, however this script ends.
 exec 3>"$VMSNAP_HOME/requests" 4<"$VMSNAP_HOME/replies"
 
-serve 1000
-show vmclient take --by-pid "$leaky" --name before
-serve 39000
-show vmclient take --by-pid "$leaky" --name after
-show vmclient list
-show vmclient top after --limit 1
-printf '\n# The cache kept its size. The call site above grew with every request that was rejected: that is the leak.\n'
+serve 100
+show vmclient take --by-pid "$leaky" --name leaky
+for _ in 1 2 3 4 5 6 7; do
+    serve 400
+    echo "\$ vmclient take --by-pid $leaky --name leaky"
+    vmclient take --by-pid "$leaky" --name leaky >/dev/null
+done
+show vmclient diff leaky@0 leaky@-1 --by function
+printf '\n# The cache grew most. But which of them will not stop?\n'
+show vmclient growth leaky --depth 3
+printf '\n# The cache filled up and stayed so. The first row grows with every rejected request: that is the leak.\n'
 
 exec 3>&-
 wait "$leaky"

@@ -99,11 +99,14 @@ bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series
         return true;
     struct vms_error unknown = {0};
     uint64_t highest = 0;
-    size_t highest_index = 0;
+    size_t highest_index = 0, lost = 0;
     for (size_t i = series->first; i < series->end; i++) {
         VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
-        if (!vms_read_model(series, i, NULL, &model, err))
-            return false;
+        if (!vms_read_model(series, i, NULL, &model, err)) {
+            if (!vms_series_skip_lost(series, &lost, err))
+                return false;
+            continue;
+        }
         bool complete;
         uint64_t figure = measure(&model, budget->metric, &complete);
         if (!complete)
@@ -113,6 +116,7 @@ bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series
             highest_index = i;
         }
     }
+    vms_series_note_lost(series, lost);
     if (highest > budget->limit)
         return fail_over(budget, series, highest_index, highest, wrappers, err);
     *err = unknown;

@@ -3,6 +3,7 @@
 #include "viewer/model/figures.h"
 #include "viewer/model/process_filter.h"
 #include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 #include "viewer/remote/requests.h"
 
 void vms_series_deinit(struct vms_series *series)
@@ -27,6 +28,22 @@ bool vms_series_read(struct vms_series *series, size_t index, uint32_t parts, st
         series->source->read(series, index, parts, vms_process_filter_init(&filter, series->only_process, out), err);
     vms_progress_clear();
     return done;
+}
+
+bool vms_series_skip_lost(const struct vms_series *series, size_t *lost, struct vms_error *err)
+{
+    if (err->code != VMS_ERR_SNAPSHOT_NOT_FOUND || *lost + 1 >= series->end - series->first)
+        return false;
+    *err = (struct vms_error){0};
+    ++*lost;
+    return true;
+}
+
+void vms_series_note_lost(const struct vms_series *series, size_t lost)
+{
+    if (lost)
+        vms_print_note("skipped %zu of the %zu snapshots of %s: thinned away or deleted while it was being read", lost,
+                       series->end - series->first, series->word);
 }
 
 const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err)

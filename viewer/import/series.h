@@ -41,6 +41,11 @@ size_t vms_series_chosen(const struct vms_series *series);
 /* The sink gets checked elements. */
 bool vms_series_read(struct vms_series *series, size_t index, uint32_t parts, struct vms_sink *out,
                      struct vms_error *err);
+/* A watch thins its points while they are read. If that is why a read failed, this clears the error and counts the
+ * point, unless no other is left. */
+bool vms_series_skip_lost(const struct vms_series *series, size_t *lost, struct vms_error *err);
+/* Says on stderr that so many points were skipped, if any were. */
+void vms_series_note_lost(const struct vms_series *series, size_t lost);
 /* Lasts as long as the series. NULL on failure. */
 const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err);
 /* A SNAP that means just this point. The caller frees it. */

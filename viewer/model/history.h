@@ -1,0 +1,30 @@
+/* The balances of a ledger through one run of a program, in memory that does not grow with the run's length. It
+ * keeps each account's lowest reading in each of a few stretches of time, so neither the number of points nor their
+ * spacing changes the verdict. Zeroed is empty. */
+#pragma once
+
+#include "viewer/model/ledger.h"
+#include "viewer/model/trend.h"
+
+struct vms_account_history {
+    struct vms_balance first, last;
+    double area, moment; /* the integrals of bytes, and of bytes times time, over what was added since the first */
+};
+
+struct vms_history {
+    VMS_VEC(struct vms_account_history) accounts; /* as in the ledger */
+    size_t points;
+    double span; /* from the first point to the last */
+
+    VMS_VEC(struct vms_stretch) stretches;
+    double last_time, busy_time;
+    size_t changes, falls; /* points at which any account did so */
+};
+
+/* `time` is in seconds if the balances have ages, else in any unit. */
+void vms_history_add(struct vms_history *history, const struct vms_ledger *ledger, double time);
+void vms_history_deinit(struct vms_history *history);
+
+enum vms_trend vms_history_trend(const struct vms_history *history, size_t account);
+/* The slope of the line that fits best, in bytes per unit of time. NAN if no time passed. */
+double vms_history_rate(const struct vms_history *history, size_t account);
