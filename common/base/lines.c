@@ -172,3 +172,33 @@ bool vms_lines_next(struct vms_lines *lines, char **line, struct vms_error *err)
     *line = lines->number == 1 && vms_starts_with(start, BYTE_ORDER_MARK) ? start + strlen(BYTE_ORDER_MARK) : start;
     return true;
 }
+
+struct vms_lines_place vms_lines_place(const struct vms_lines *lines)
+{
+    struct vms_lines_place place = {.lines_before = lines->number};
+    off_t read_so_far = lines->encoding == VMS_UTF8 && !lines->splits_at_cr ? lseek(lines->fd, 0, SEEK_CUR) : -1;
+    if (read_so_far > 0)
+        place.offset = (uint64_t)read_so_far - (lines->buffer.size - lines->position);
+    return place;
+}
+
+bool vms_lines_return(struct vms_lines *lines, struct vms_lines_place place, struct vms_error *err)
+{
+    if (place.offset || !place.lines_before || place.lines_before < lines->number) {
+        if (lseek(lines->fd, (off_t)place.offset, SEEK_SET) < 0)
+            return vms_fail_errno(err, "read", lines->name);
+        vms_lines_deinit(lines);
+        vms_lines_init(lines, lines->fd, lines->name);
+    }
+    if (place.offset) {
+        lines->encoding = VMS_UTF8;
+        lines->number = place.lines_before;
+    }
+    for (char *line; lines->number < place.lines_before;) {
+        if (!vms_lines_next(lines, &line, err))
+            return false;
+        if (!line)
+            break;
+    }
+    return true;
+}

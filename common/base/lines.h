@@ -26,5 +26,16 @@ void vms_lines_init(struct vms_lines *lines, int fd, const char *name);
 void vms_lines_deinit(struct vms_lines *lines);
 /* *line is NULL at the end. The caller may change the text, which lasts until the next call. */
 bool vms_lines_next(struct vms_lines *lines, char **line, struct vms_error *err);
+
+/* Where a line starts. Zeroed, it is the start of the file. */
+struct vms_lines_place {
+    uint64_t offset; /* 0 if it can only be found by counting lines */
+    uint64_t lines_before;
+};
+
+/* That of the next line. Both calls need a file that can seek, read from its start. */
+struct vms_lines_place vms_lines_place(const struct vms_lines *lines);
+bool vms_lines_return(struct vms_lines *lines, struct vms_lines_place place, struct vms_error *err);
+
 /* Puts "NAME:LINE: " before the error's message, and returns false. */
 bool vms_lines_locate(const struct vms_lines *lines, struct vms_error *err);

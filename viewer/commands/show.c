@@ -1,3 +1,6 @@
+#include <math.h>
+
+#include "common/base/text.h"
 #include "viewer/commands/budget.h"
 #include "viewer/commands/commands.h"
 #include "viewer/model/figures.h"
@@ -8,6 +11,18 @@
 static const char *agent_of(const struct vms_series *series)
 {
     return series->remote ? series->remote->name : NULL;
+}
+
+static bool elapsed_is_whole(const Vms__Header *header)
+{
+    return header->elapsed >= 0 && header->elapsed < 0x1p63 && header->elapsed == floor(header->elapsed);
+}
+
+static json_t *elapsed_json(const Vms__Header *header)
+{
+    if (!header->has_elapsed || !isfinite(header->elapsed))
+        return json_null();
+    return elapsed_is_whole(header) ? json_integer((json_int_t)header->elapsed) : json_real(header->elapsed);
 }
 
 static bool print_json(struct vms_series *series, struct vms_error *err)
@@ -22,6 +37,9 @@ static bool print_json(struct vms_series *series, struct vms_error *err)
         VMS_AUTO_FREE char *ref = vms_series_ref(series, i);
         json_t *row = vms_overview_json(summary, (struct vms_whereabouts){ref, agent_of(series)});
         vms_json_number(row, "index", i);
+        json_object_set_new(row, "elapsed", elapsed_json(summary->header));
+        vms_json_text(row, "elapsed_unit", summary->header->elapsed_unit);
+        vms_json_text(row, "description", summary->header->description);
         vms_json_number(row, "total", vms_summary_total(summary));
         vms_json_flag(row, "recorded_peak", i == peaks.recorded);
         vms_json_flag(row, "highest_total", i == peaks.highest_total);
@@ -36,12 +54,37 @@ static uint64_t charted(const Vms__Summary *summary, const struct vms_series_pea
     return peaks->highest_total != SIZE_MAX ? vms_summary_total(summary) : summary->footprint;
 }
 
+/* A profile such as massif's has a clock of its own, and neither a footprint nor blocks. */
+static void add_profile_cells(struct vms_table *table, const Vms__Summary *summary)
+{
+    const Vms__Header *header = summary->header;
+    VMS_AUTO_FREE char *number = elapsed_is_whole(header) ? vms_strdup(vms_count_label((uint64_t)header->elapsed).text)
+                                                          : vms_format("%.3f", header->elapsed);
+    VMS_AUTO_FREE char *time = vms_format("%s %s", number, vms_or(header->elapsed_unit, "?"));
+    bool has_stacks = true;
+    for (size_t i = 0; i < summary->n_missing; i++)
+        has_stacks &= !vms_text_equal(summary->missing[i]->what, "stacks");
+    vms_table_text(table, VMS_PLAIN, time);
+    vms_table_size(table, vms_summary_total(summary));
+    vms_table_size(table, summary->heap->bytes);
+    vms_table_size(table, summary->heap->extra_bytes);
+    vms_table_size(table, summary->heap->stack_bytes);
+    vms_table_text(table, VMS_PLAIN, has_stacks ? "yes" : "no");
+}
+
 static bool print_points(struct vms_series *series, struct vms_error *err)
 {
     static const struct vms_column columns[] = {
         {"INDEX", VMS_RIGHT, 0},     {"ID", VMS_RIGHT, 2},   {"TAKEN", VMS_LEFT, 0},
         {"FOOTPRINT", VMS_RIGHT, 0}, {"HEAP", VMS_RIGHT, 0}, {"BLOCKS", VMS_RIGHT, 1},
         {"", VMS_LEFT, 0},           {"", VMS_LEFT, 3},      {0},
+    };
+    static const struct vms_column profile_columns[] = {
+        {"INDEX", VMS_RIGHT, 0}, {"TIME", VMS_RIGHT, 0},
+        {"TOTAL", VMS_RIGHT, 0}, {"HEAP", VMS_RIGHT, 0},
+        {"EXTRA", VMS_RIGHT, 1}, {"STACKS", VMS_RIGHT, 2},
+        {"TREE", VMS_LEFT, 0},   {"", VMS_LEFT, 0},
+        {"", VMS_LEFT, 3},       {0},
     };
     struct vms_series_peaks peaks;
     if (!vms_series_find_peaks(series, &peaks, err))
@@ -51,7 +94,8 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
     if (!tallest)
         return false;
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
-    vms_table_init(&table, columns);
+    bool is_profile = tallest->header->has_elapsed;
+    vms_table_init(&table, is_profile ? profile_columns : columns);
     vms_print_line(VMS_BOLD, "%s is a series of %zu snapshots", series->word, series->points.count);
     for (size_t i = 0; i < series->points.count; i++) {
         const Vms__Summary *summary = vms_series_summary(series, i, err);
@@ -59,11 +103,15 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
             return false;
         VMS_AUTO_FREE char *index = vms_format("@%zu", i);
         vms_table_text(&table, VMS_PLAIN, index);
-        vms_table_text(&table, VMS_PLAIN, series->remote ? vms_id_label(summary->header->id).text : "");
-        vms_table_time(&table, summary->header->time_ns);
-        vms_table_size(&table, summary->footprint);
-        vms_table_size(&table, summary->heap->bytes);
-        vms_table_count(&table, summary->heap->blocks);
+        if (is_profile) {
+            add_profile_cells(&table, summary);
+        } else {
+            vms_table_text(&table, VMS_PLAIN, series->remote ? vms_id_label(summary->header->id).text : "");
+            vms_table_time(&table, summary->header->time_ns);
+            vms_table_size(&table, summary->footprint);
+            vms_table_size(&table, summary->heap->bytes);
+            vms_table_count(&table, summary->heap->blocks);
+        }
         vms_table_text(&table, VMS_YELLOW, i == peaks.recorded ? "peak" : i == highest ? "highest" : "");
         vms_table_bar(&table, VMS_ORANGE, charted(summary, &peaks), charted(tallest, &peaks));
     }
@@ -98,7 +146,8 @@ const struct vms_command vms_client_show = {
     .name = "show",
     .arguments = "SNAP [--fail-over SIZE [--metric heap|footprint|peak]]",
     .summary = "Say where the memory is, on one screen",
-    .details = "A series is listed first, and its newest snapshot explained.\n"
+    .details = "A series is listed first, and its newest snapshot explained; of a massif file,\n"
+               "its peak.\n"
                "A budget holds for every snapshot shown; an unknown figure fails with status 1.",
     .examples = "vmclient show before\n"
                 "vmclient show nightly@peak\n"

@@ -16,7 +16,7 @@ enum { PIPE_CHUNK = 65536 };
     "first"
 
 /* Apple's reports come last: one may follow any amount of other text, so only the whole file can rule them out. */
-static const struct vms_format *const formats[] = {&vms_vmsnap_format, &vms_apple_format};
+static const struct vms_format *const formats[] = {&vms_vmsnap_format, &vms_massif_format, &vms_apple_format};
 
 static bool create_nameless_file(int *fd, struct vms_error *err)
 {

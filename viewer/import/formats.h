@@ -12,7 +12,7 @@ struct vms_format {
     bool (*open)(struct vms_series *series, int fd, struct vms_error *err);
 };
 
-extern const struct vms_format vms_vmsnap_format, vms_apple_format;
+extern const struct vms_format vms_vmsnap_format, vms_massif_format, vms_apple_format;
 
 /* Opens the file or pipe that the series' word names, by its content. */
 bool vms_formats_open(struct vms_series *series, struct vms_error *err);

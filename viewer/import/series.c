@@ -17,7 +17,7 @@ void vms_series_deinit(struct vms_series *series)
 
 size_t vms_series_chosen(const struct vms_series *series)
 {
-    return series->end - 1;
+    return series->end - series->first > 1 ? series->end - 1 - series->chosen_from_end : series->first;
 }
 
 bool vms_series_read(struct vms_series *series, size_t index, uint32_t parts, struct vms_sink *out,
@@ -52,7 +52,9 @@ const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, 
     if (point->summary && !series->only_process)
         return point->summary;
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
-    if (!vms_series_read(series, index, VMS_CORE_ONLY, vms_summarizer_init(&summarizer), err))
+    struct vms_sink *sink = vms_summarizer_init(&summarizer);
+    if (!(series->outline && !series->only_process ? series->outline(series, index, sink, err)
+                                                   : vms_series_read(series, index, VMS_CORE_ONLY, sink, err)))
         return NULL;
     const Vms__Summary *summary = vms_message_copy(&series->arena, summarizer.summary);
     if (!series->only_process)

@@ -25,9 +25,12 @@ struct vms_series {
     struct vms_remote *remote; /* NULL for a file */
     VMS_VEC(struct vms_point) points;
     size_t first, end;        /* the points that the SNAP means: one if it has an "@...", else all */
+    size_t chosen_from_end;   /* how far before the newest lies the point that stands for the whole series */
     const char *only_process; /* a name or pid to which reading is limited, or NULL */
 
     const struct vms_series_source *source;
+    /* Optional: a quicker `source->read` of no more than a summary needs. */
+    bool (*outline)(struct vms_series *series, size_t index, struct vms_sink *out, struct vms_error *err);
     void *state; /* the source's */
     struct vms_arena arena;
 };

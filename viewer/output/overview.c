@@ -1,6 +1,7 @@
 #include "viewer/output/overview.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "viewer/model/figures.h"
 #include "viewer/output/groups.h"
@@ -36,6 +37,8 @@ static void print_title(const Vms__Summary *summary, struct vms_whereabouts wher
     vms_buffer_puts(&text, vms_or(where.ref, "not stored"));
     if (header->name)
         vms_buffer_printf(&text, ", named %s", header->name);
+    if (header->description && strcmp(header->description, "(none)") != 0)
+        vms_buffer_printf(&text, " (%s)", header->description);
     if (header->with_contents)
         vms_buffer_puts(&text, ", with contents");
     vms_print_field(VMS_DIM, "Snapshot", "%s", vms_buffer_text(&text));
