@@ -16,11 +16,13 @@ struct vms_client vms_client_start(const struct vms_args *args)
         if (!strcmp(option->name, "alloc-fn"))
             vms_vec_push(&client.wrappers.added, option->value);
     }
+    vms_symbol_files_give(args);
     return client;
 }
 
 void vms_client_deinit(struct vms_client *client)
 {
+    vms_symbol_files_release();
     vms_remotes_deinit(&client->remotes);
     vms_wrappers_deinit(&client->wrappers);
 }

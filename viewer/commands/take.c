@@ -1,6 +1,7 @@
 #include "common/base/text.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
+#include "viewer/import/namer.h"
 #include "viewer/output/json.h"
 #include "viewer/output/progress.h"
 #include "viewer/output/snapshot_file.h"
@@ -8,12 +9,11 @@
 #include "viewer/remote/requests.h"
 
 /* The summary needs only the core, so the blocks stay on the agent. */
-static bool take_summary(struct vms_remote *remote, const Vms__TakeLiveSnapshot *take, struct vms_model *model,
+static bool take_summary(struct vms_remote *remote, const Vms__TakeLiveSnapshot *take, struct vms_sink *out,
                          uint64_t *id, struct vms_error *err)
 {
     VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
-    struct vms_transfer transfer = {.parts = VMS_CORE_ONLY,
-                                    .out = vms_decoder_init(&decoder, VMS_CORE_ONLY, &model->sink)};
+    struct vms_transfer transfer = {.parts = VMS_CORE_ONLY, .out = vms_decoder_init(&decoder, VMS_CORE_ONLY, out)};
     if (!vms_remote_take(remote, *take, &transfer, err))
         return false;
     *id = transfer.id;
@@ -67,18 +67,19 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 
     VMS_SCOPED(vms_model_deinit) struct vms_model model;
     VMS_SCOPED(vms_snapshot_file_deinit) struct vms_snapshot_file file = VMS_SNAPSHOT_FILE_INIT;
-    vms_model_init(&model, NULL);
+    VMS_SCOPED(vms_namer_deinit) struct vms_namer namer;
+    struct vms_sink *sink = vms_namer_init(&namer, vms_symbol_files_given(), vms_model_init(&model, NULL));
     const char *path = vms_args_value(args, "output");
     struct vms_remote *remote;
-    if ((path && !vms_snapshot_file_open(&file, path, &model.sink, err)) ||
+    if ((path && !vms_snapshot_file_open(&file, path, sink, err)) ||
         !vms_remotes_connect(&client.remotes, NULL, &remote, err))
         return false;
     uint64_t id = VMS_UNKNOWN;
-    bool done = path ? take_to_file(remote, &take, &file, &id, err) : take_summary(remote, &take, &model, &id, err);
+    bool done = path ? take_to_file(remote, &take, &file, &id, err) : take_summary(remote, &take, sink, &id, err);
     vms_progress_clear();
     if (done && !vms_output_file_is_stdout(&file.file))
         report(&client, remote, &model, id, &file);
-    return done;
+    return done && (vms_namer_finish(&namer, err) || vms_context(err, "the snapshot was taken"));
 }
 
 static const struct vms_option options[] = {

@@ -1,5 +1,6 @@
 #include "viewer/import/series.h"
 
+#include "viewer/import/namer.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/process_filter.h"
 #include "viewer/output/progress.h"
@@ -20,14 +21,21 @@ size_t vms_series_chosen(const struct vms_series *series)
     return series->end - series->first > 1 ? series->end - 1 - series->chosen_from_end : series->first;
 }
 
+static bool read_point(struct vms_series *series, size_t index, uint32_t parts, struct vms_symbol_files *symbols,
+                       struct vms_sink *out, struct vms_error *err)
+{
+    VMS_SCOPED(vms_namer_deinit) struct vms_namer namer;
+    VMS_SCOPED(vms_process_filter_deinit) struct vms_process_filter filter;
+    out = vms_process_filter_init(&filter, series->only_process, vms_namer_init(&namer, symbols, out));
+    bool done = series->source->read(series, index, parts, out, err);
+    vms_progress_clear();
+    return done && vms_namer_finish(&namer, err);
+}
+
 bool vms_series_read(struct vms_series *series, size_t index, uint32_t parts, struct vms_sink *out,
                      struct vms_error *err)
 {
-    VMS_SCOPED(vms_process_filter_deinit) struct vms_process_filter filter;
-    bool done =
-        series->source->read(series, index, parts, vms_process_filter_init(&filter, series->only_process, out), err);
-    vms_progress_clear();
-    return done;
+    return read_point(series, index, parts, series->symbols, out, err);
 }
 
 bool vms_series_skip_lost(const struct vms_series *series, size_t *lost, struct vms_error *err)
@@ -48,16 +56,19 @@ void vms_series_note_lost(const struct vms_series *series, size_t lost)
 
 const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err)
 {
+    /* Symbols change what is missing. The other points of a series may be of other builds. */
+    struct vms_symbol_files *symbols = index == vms_series_chosen(series) ? series->symbols : NULL;
+    bool as_stored = !series->only_process && !symbols;
     struct vms_point *point = &series->points.items[index];
-    if (point->summary && !series->only_process)
+    if (point->summary && as_stored)
         return point->summary;
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
     struct vms_sink *sink = vms_summarizer_init(&summarizer);
-    if (!(series->outline && !series->only_process ? series->outline(series, index, sink, err)
-                                                   : vms_series_read(series, index, VMS_CORE_ONLY, sink, err)))
+    if (!(series->outline && as_stored ? series->outline(series, index, sink, err)
+                                       : read_point(series, index, VMS_CORE_ONLY, symbols, sink, err)))
         return NULL;
     const Vms__Summary *summary = vms_message_copy(&series->arena, summarizer.summary);
-    if (!series->only_process)
+    if (as_stored)
         point->summary = summary;
     return summary;
 }

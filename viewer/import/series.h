@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/snapshot/sink.h"
+#include "viewer/import/symbol_files.h"
 #include "viewer/remote/remote.h"
 
 struct vms_series;
@@ -24,9 +25,10 @@ struct vms_series {
     const char *word;          /* the SNAP, without its "@..." */
     struct vms_remote *remote; /* NULL for a file */
     VMS_VEC(struct vms_point) points;
-    size_t first, end;        /* the points that the SNAP means: one if it has an "@...", else all */
-    size_t chosen_from_end;   /* how far before the newest lies the point that stands for the whole series */
-    const char *only_process; /* a name or pid to which reading is limited, or NULL */
+    size_t first, end;                /* the points that the SNAP means: one if it has an "@...", else all */
+    size_t chosen_from_end;           /* how far before the newest lies the point that stands for the whole series */
+    const char *only_process;         /* a name or pid to which reading is limited, or NULL */
+    struct vms_symbol_files *symbols; /* for frames that lack names, or NULL */
 
     const struct vms_series_source *source;
     /* Optional: a quicker `source->read` of no more than a summary needs. */

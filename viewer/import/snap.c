@@ -95,11 +95,14 @@ bool vms_series_open(struct vms_series *series, struct vms_remotes *remotes, con
     if (!open_word(series, remotes, err))
         return false;
     series->end = series->points.count;
-    if (!at)
-        return true;
-    if (!(strcmp(at, "@peak") == 0 ? pick_peak(series, &series->first, err)
-                                   : pick_by_index(series, at + 1, &series->first, err)))
-        return false;
-    series->end = series->first + 1;
+    if (at) {
+        if (!(strcmp(at, "@peak") == 0 ? pick_peak(series, &series->first, err)
+                                       : pick_by_index(series, at + 1, &series->first, err)))
+            return false;
+        series->end = series->first + 1;
+    }
+    series->symbols = vms_symbol_files_given();
+    if (series->symbols && series->end - series->first > 1)
+        series->symbols->for_several = true;
     return true;
 }
