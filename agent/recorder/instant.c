@@ -54,24 +54,27 @@ static struct span *span_of(struct reading *reading, uint64_t place)
 
 static void count_block(struct reading *reading, const volatile struct vms_table_block *record, uint32_t life)
 {
-    (void)life;
-    span_of(reading, record->place)->count++;
+    if (!(life & VMS_LIFE_MAPPING))
+        span_of(reading, record->place)->count++;
 }
 
 static void copy_block(struct reading *reading, const volatile struct vms_table_block *record, uint32_t life)
 {
     uint64_t place = record->place;
     uint32_t stack = record->stack, thread = record->thread;
-    struct span *span = span_of(reading, place);
-    if (span->filled == span->count)
+    struct vms_live_block block = {place,        record->size_low,   stack,
+                                   record->tick, thread & INT32_MAX, life & VMS_LIFE_MOVING};
+    struct span *span = life & VMS_LIFE_MAPPING ? NULL : span_of(reading, place);
+    if (span && span->filled == span->count)
         reading->fault = "its records change while they are held";
     else if (stack && stack >= reading->view->areas[VMS_AREA_STACKS].count)
         reading->fault = "a block has an unknown stack";
     else if (thread && thread >= reading->instant->threads.count)
         reading->fault = "a block has an unknown thread";
+    else if (span)
+        reading->instant->blocks.items[span->start + span->filled++] = block;
     else
-        reading->instant->blocks.items[span->start + span->filled++] = (struct vms_live_block){
-            place, record->size_low, stack, record->tick, thread & INT32_MAX, life & VMS_LIFE_MOVING};
+        vms_vec_push(&reading->instant->mappings, block);
 }
 
 static inline void scan(struct reading *reading,
@@ -123,6 +126,7 @@ static void copy_all(struct reading *reading)
     int64_t peak = atomic_load(&reading->view->table->peak_bytes);
     reading->instant->peak_bytes = peak > 0 ? (uint64_t)peak : 0;
     reading->instant->tick = reading->lease.tick;
+    reading->instant->mappings.count = 0;
     copy_threads(reading);
     scan(reading, count_block);
     place_spans(reading);
@@ -193,6 +197,22 @@ static bool drop_released_blocks(struct vms_instant *instant)
     return kept != count;
 }
 
+/* A mapping with a block in it belongs to an allocator after all, such as one that a plugin brought. */
+static void drop_allocators_mappings(struct vms_instant *instant)
+{
+    size_t kept = 0, next = 0;
+    vms_vec_sort(&instant->mappings, compare_blocks);
+    VMS_EACH(mapping, &instant->mappings) {
+        const struct vms_live_block *blocks = instant->blocks.items;
+        uint64_t start = vms_live_address(mapping), end = start + vms_live_size(mapping);
+        while (next < instant->blocks.count && vms_live_address(&blocks[next]) + vms_live_size(&blocks[next]) <= start)
+            next++;
+        if (next == instant->blocks.count || vms_live_address(&blocks[next]) >= end)
+            instant->mappings.items[kept++] = *mapping;
+    }
+    instant->mappings.count = kept;
+}
+
 bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, struct vms_error *err)
 {
     for (unsigned attempt = 1; attempt <= ATTEMPTS; attempt++) {
@@ -210,8 +230,10 @@ bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, 
         if (reading.fault)
             return vms_table_corrupt(err, reading.fault);
         sort_spans(&reading);
-        if (!drop_released_blocks(instant) || attempt == ATTEMPTS)
+        if (!drop_released_blocks(instant) || attempt == ATTEMPTS) {
+            drop_allocators_mappings(instant);
             return true;
+        }
     }
     return vms_fail(err, VMS_ERR_BUSY, "try again when the machine is less loaded",
                     "the agent was held up too often to read the recorder's table");
@@ -220,5 +242,6 @@ bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, 
 void vms_instant_deinit(struct vms_instant *instant)
 {
     vms_vec_deinit(&instant->blocks);
+    vms_vec_deinit(&instant->mappings);
     vms_vec_deinit(&instant->threads);
 }

@@ -12,13 +12,16 @@ struct vms_live_block {
     bool moving : 1;
 };
 
+typedef VMS_VEC(struct vms_live_block) vms_live_blocks;
+
 struct vms_live_thread {
     uint64_t id;
     char name[VMS_TABLE_NAME_SIZE + 1];
 };
 
 struct vms_instant {
-    VMS_VEC(struct vms_live_block) blocks; /* by address */
+    vms_live_blocks blocks;   /* by address */
+    vms_live_blocks mappings; /* the same; none overlaps a block */
     VMS_VEC(struct vms_live_thread) threads;
     uint32_t tick;
     uint64_t peak_bytes; /* the highest before the instant, or a moment after */

@@ -1,6 +1,7 @@
 #include "agent/recorder/source.h"
 
 #include <errno.h>
+#include <math.h>
 
 #include "agent/recorder/host.h"
 #include "agent/recorder/keeper.h"
@@ -67,37 +68,56 @@ static uint64_t coarse_age_ns(uint32_t now, uint32_t birth)
     return ticks * VMS_TABLE_TICK_NS;
 }
 
-static void define_threads(struct vms_builder *builder, const struct vms_instant *instant, uint32_t *keys)
+/* How the instant's records become a snapshot's blocks. */
+struct listing {
+    struct vms_capture *capture;
+    const struct vms_instant *instant;
+    const uint32_t *stack_keys;
+    uint32_t *thread_keys;
+    uint64_t sample_interval;
+    uint64_t stackless_blocks;
+};
+
+static void define_threads(struct listing *listing, const vms_live_blocks *blocks)
 {
-    VMS_EACH(block, &instant->blocks) {
-        if (block->thread && !keys[block->thread]) {
-            const struct vms_live_thread *thread = &instant->threads.items[block->thread];
-            keys[block->thread] = vms_builder_thread(builder, thread->id, thread->name);
+    VMS_EACH(block, blocks) {
+        if (block->thread && !listing->thread_keys[block->thread]) {
+            const struct vms_live_thread *thread = &listing->instant->threads.items[block->thread];
+            listing->thread_keys[block->thread] =
+                vms_builder_thread(listing->capture->builder, thread->id, thread->name);
         }
     }
 }
 
-struct tally {
-    uint64_t bytes, stackless_blocks;
-};
-
-static bool write_blocks(struct vms_capture *capture, const struct vms_instant *instant, const uint32_t *stack_keys,
-                         struct tally *tally, struct vms_error *err)
+static uint64_t sample_weight(uint64_t size, uint64_t interval)
 {
-    VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant->threads.count + 1, sizeof *thread_keys);
-    define_threads(capture->builder, instant, thread_keys);
-    for (size_t i = 0; i < instant->blocks.count; i++) {
-        const struct vms_live_block *live = &instant->blocks.items[i];
+    double chance = -expm1(-(double)vms_table_sample_cost(size) / (double)interval);
+    return (uint64_t)llround((double)VMS_MAX(size, 1) / chance);
+}
+
+static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vms_total *sum, struct vms_error *err)
+{
+    bool is_heap = kind == VMS__BLOCK_KIND__MALLOC;
+    const vms_live_blocks *blocks = is_heap ? &listing->instant->blocks : &listing->instant->mappings;
+    define_threads(listing, blocks);
+    for (size_t i = 0; i < blocks->count; i++) {
+        const struct vms_live_block *live = &blocks->items[i];
         struct vms_block block = {.address = vms_live_address(live),
                                   .size = vms_live_size(live),
-                                  .age_ns = coarse_age_ns(instant->tick, live->tick),
-                                  .stack = stack_keys[live->stack],
-                                  .thread = thread_keys[live->thread]};
-        if (__builtin_add_overflow(tally->bytes, block.size, &tally->bytes))
+                                  .age_ns = coarse_age_ns(listing->instant->tick, live->tick),
+                                  .stack = listing->stack_keys[live->stack],
+                                  .thread = listing->thread_keys[live->thread],
+                                  .kind = kind};
+        if (is_heap && listing->sample_interval)
+            block.weight = sample_weight(block.size, listing->sample_interval);
+        struct vms_total share = vms_block_total(&block);
+        if (__builtin_add_overflow(sum->bytes, share.bytes, &sum->bytes))
             return vms_table_corrupt(err, "its blocks are larger than any memory");
-        tally->stackless_blocks += !block.stack;
-        vms_capture_block(capture, &block);
-        if (i % CHECK_EVERY == 0 && !vms_builder_check(capture->builder, err))
+        sum->count += share.count;
+        sum->variance += share.variance;
+        listing->stackless_blocks += !block.stack;
+        vms_capture_block(listing->capture, &block);
+        if (i % CHECK_EVERY == 0 && !vms_builder_check(listing->capture->builder, err))
             return false;
     }
     return true;
@@ -112,8 +132,14 @@ static void report_count(struct vms_builder *builder, const char *what, uint64_t
     vms_builder_missing(builder, what, why, hint);
 }
 
-static void report_gaps(struct vms_builder *builder, struct vms_table *table, const struct tally *tally, bool any_cut)
+static void report_gaps(struct vms_builder *builder, struct vms_table *table, const struct listing *listing,
+                        bool any_cut)
 {
+    if (listing->sample_interval) {
+        VMS_AUTO_FREE char *why = vms_format("the heap is sampled once in %s, so its figures are estimates",
+                                             vms_size_label(listing->sample_interval).text);
+        vms_builder_missing(builder, "exact figures", why, "run the program without --sample to record every block");
+    }
     if (atomic_load(&table->flags) & VMS_TABLE_FORKED)
         vms_builder_missing(builder, "inherited blocks", "blocks allocated before the process was forked are left out",
                             "take a snapshot of its parent, which allocated them");
@@ -122,7 +148,10 @@ static void report_gaps(struct vms_builder *builder, struct vms_table *table, co
     report_count(builder, "blocks", atomic_load(&table->nested_calls),
                  "calls to the allocator were not recorded, because they interrupted the recorder",
                  "do not allocate or free in signal handlers");
-    report_count(builder, "stacks", tally->stackless_blocks,
+    report_count(builder, "mappings", atomic_load(&table->lost_mapping_calls),
+                 "changes of mappings were not recorded, because a thread was suspended inside the recorder",
+                 "compare them with `vmclient regions`");
+    report_count(builder, "stacks", listing->stackless_blocks,
                  "blocks have no stack, because the recorder's table was full", LARGER_TABLE);
     report_count(builder, "stacks", any_cut ? VMS_TABLE_DEEPEST_STACK : 0,
                  "frames is the most that a stack keeps, and some were cut", "those end in [deeper frames cut]");
@@ -132,17 +161,30 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
 {
     VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
     VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
-    struct tally tally = {0};
-    if (!vms_instant_read(&instant, view, err) || !vms_stack_keys_init(&stacks, capture, view, &instant, err) ||
-        !write_blocks(capture, &instant, stacks.keys, &tally, err))
+    uint64_t interval = *(volatile uint64_t *)&view->table->sample_interval;
+    if (interval > VMS_TABLE_LONGEST_INTERVAL)
+        return vms_table_corrupt(err, "its header is overwritten");
+    if (!vms_instant_read(&instant, view, err) || !vms_stack_keys_init(&stacks, capture, view, &instant, err))
         return false;
-    report_gaps(capture->builder, view->table, &tally, stacks.any_cut);
+    VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant.threads.count + 1, sizeof *thread_keys);
+    struct listing listing = {capture, &instant, stacks.keys, thread_keys, interval, 0};
+    struct vms_total blocks = {0}, mappings = {0};
+    if (!write_blocks(&listing, VMS__BLOCK_KIND__MALLOC, &blocks, err) ||
+        !write_blocks(&listing, VMS__BLOCK_KIND__MAPPING, &mappings, err))
+        return false;
+    report_gaps(capture->builder, view->table, &listing, stacks.any_cut);
 
     Vms__Heap heap = VMS__HEAP__INIT;
     heap.source = (char *)vms_recorder_source.name;
-    VMS_SET(&heap, blocks, instant.blocks.count);
-    VMS_SET(&heap, bytes, tally.bytes);
-    VMS_SET(&heap, peak_bytes, VMS_MAX(instant.peak_bytes, tally.bytes));
+    VMS_SET(&heap, blocks, blocks.count);
+    VMS_SET(&heap, bytes, blocks.bytes);
+    VMS_SET(&heap, peak_bytes, VMS_MAX(instant.peak_bytes, blocks.bytes));
+    VMS_SET(&heap, mapping_bytes, mappings.bytes);
+    if (interval) {
+        VMS_SET(&heap, sample_interval, interval);
+        /* One sample more, so that a heap without any does not pass for exactly empty. */
+        VMS_SET(&heap, variance, blocks.variance + (double)interval * (double)interval);
+    }
     VMS_SET(&heap, recorder_bytes, vms_add(view->resident_bytes, atomic_load(&view->table->private_bytes)));
     vms_builder_heap(capture->builder, &heap);
     return true;

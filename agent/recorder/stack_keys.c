@@ -85,6 +85,8 @@ static bool mark_needed(uint32_t *keys, const struct vms_table_view *view, const
     const volatile struct vms_table_stack *stacks = view->areas[VMS_AREA_STACKS].items;
     VMS_EACH(block, &instant->blocks)
         keys[block->stack] = NEEDED;
+    VMS_EACH(mapping, &instant->mappings)
+        keys[mapping->stack] = NEEDED;
     for (uint32_t i = view->areas[VMS_AREA_STACKS].count; i-- > 1;) {
         if (!keys[i])
             continue;

@@ -11,11 +11,15 @@
 
 #define VMS_TABLE_MAGIC UINT64_C(0x4c4254504e534d56) /* "VMSNPTBL" */
 #define VMS_TABLE_TICK_NS UINT64_C(10000000)
+/* Gives the library its sample_interval, in decimal. */
+#define VMS_SAMPLE_VARIABLE "VMSNAP_SAMPLE"
+#define VMS_TABLE_LONGEST_INTERVAL (UINT64_C(1) << 30)
 
 enum {
-    VMS_TABLE_VERSION = 1,
+    VMS_TABLE_VERSION = 2,
     VMS_TABLE_SHARD_BITS = 9,
-    VMS_TABLE_SHARDS = 1 << VMS_TABLE_SHARD_BITS,
+    VMS_TABLE_MAPPING_SHARD = 1 << VMS_TABLE_SHARD_BITS, /* those before it share out the blocks */
+    VMS_TABLE_SHARDS,
     VMS_TABLE_AREA_SLOTS = 8,
     VMS_TABLE_DEEPEST_STACK = 8192,
     VMS_TABLE_ADDRESS_BITS = 48,
@@ -45,7 +49,8 @@ enum {
     VMS_LIFE_LIVE = 1,    /* the epoch is that of its birth */
     VMS_LIFE_RETIRED = 2, /* freed, but kept for the reader of that epoch */
     VMS_LIFE_MOVING = 4,  /* given to realloc, which may already have released it */
-    VMS_LIFE_EPOCH_SHIFT = 3,
+    VMS_LIFE_MAPPING = 8, /* anonymous memory that the program mapped, and no block of its allocator's */
+    VMS_LIFE_EPOCH_SHIFT = 4,
 };
 
 struct vms_table_block {
@@ -106,6 +111,7 @@ struct vms_table {
     _Atomic int64_t peak_bytes;
     _Alignas(64) _Atomic uint64_t dropped_blocks; /* allocations that found no room */
     _Atomic uint64_t nested_calls;                /* made by signal handlers that interrupted the recorder */
+    _Atomic uint64_t lost_mapping_calls;          /* made while a thread was suspended inside the recorder */
     _Atomic uint64_t private_bytes;               /* what the recorder uses outside this table */
     struct vms_table_shard shards[VMS_TABLE_SHARDS];
 };
@@ -120,6 +126,17 @@ static inline uint32_t vms_table_item_size(enum vms_table_area_kind kind)
     static const uint32_t sizes[VMS_AREA_KINDS] = {sizeof(struct vms_table_block), sizeof(struct vms_table_stack),
                                                    sizeof(struct vms_table_thread), sizeof(struct vms_table_image), 1};
     return sizes[kind];
+}
+
+static inline uint64_t vms_table_block_address(const struct vms_table_block *block)
+{
+    return block->place & VMS_TABLE_ADDRESS_MASK;
+}
+
+/* A block is sampled with the chance 1 - e^(-cost / sample_interval), so even an empty one has some. */
+static inline uint64_t vms_table_sample_cost(uint64_t size)
+{
+    return size + 1;
 }
 
 static inline uint64_t vms_table_block_size(uint64_t place, uint32_t size_low)

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "agent/recorder/host.h"
 
@@ -23,7 +24,7 @@ bool vms_table_view_init(struct vms_table_view *view, int fd, struct vms_error *
         return vms_fail_errno(err, "examine", "the recorder's table");
     if (status.st_size < (off_t)sizeof *view->table)
         return vms_table_corrupt(err, "it is too small");
-    void *memory = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *memory = mmap(NULL, sizeof *view->table, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
         return vms_fail_errno(err, "map", "the recorder's table");
     view->table = memory;
@@ -41,13 +42,24 @@ bool vms_table_view_init(struct vms_table_view *view, int fd, struct vms_error *
                     VMS_TABLE_VERSION);
 }
 
+static void unmap_area(struct vms_table_view *view, enum vms_table_area_kind kind)
+{
+    if (view->areas[kind].items)
+        munmap((void *)view->areas[kind].items, (size_t)view->areas[kind].count * vms_table_item_size(kind));
+    view->areas[kind].items = NULL;
+    view->areas[kind].count = 0;
+}
+
 void vms_table_view_deinit(struct vms_table_view *view)
 {
+    for (enum vms_table_area_kind kind = 0; kind < VMS_AREA_KINDS; kind++)
+        unmap_area(view, kind);
     if (view->table)
-        munmap(view->table, view->size);
+        munmap(view->table, sizeof *view->table);
     view->table = NULL;
 }
 
+/* Only what is in use is mapped, since a reader may have the program's limit on address space. */
 bool vms_table_view_measure(struct vms_table_view *view, struct vms_error *err)
 {
     uint64_t total = 0;
@@ -56,9 +68,14 @@ bool vms_table_view_measure(struct vms_table_view *view, struct vms_error *err)
         uint64_t offset = area->offset;
         uint32_t count = atomic_load(&area->used);
         uint64_t bytes = (uint64_t)count * vms_table_item_size(kind);
-        if (offset % 8 || offset < sizeof *view->table || offset > view->size || bytes > view->size - offset)
+        if (offset % (uint64_t)getpagesize() || offset < sizeof *view->table || offset > view->size ||
+            bytes > view->size - offset)
             return vms_table_corrupt(err, "an area lies outside it");
-        view->areas[kind].items = (const char *)view->table + offset;
+        unmap_area(view, kind);
+        void *items = count ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, view->fd, (off_t)offset) : NULL;
+        if (items == MAP_FAILED)
+            return vms_fail_errno(err, "map", "the recorder's table");
+        view->areas[kind].items = items;
         view->areas[kind].count = count;
         total += bytes;
     }

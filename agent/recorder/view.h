@@ -8,8 +8,8 @@
 #include "common/base/error.h"
 
 struct vms_table_view {
-    int fd; /* borrowed */
-    struct vms_table *table;
+    int fd;                  /* borrowed */
+    struct vms_table *table; /* without its areas */
     size_t size;
     uint64_t resident_bytes;
     struct {
@@ -21,7 +21,7 @@ struct vms_table_view {
 /* VMS_ERR_UNSUPPORTED for another version's table, and VMS_ERR_BUSY for one that is still being set up. */
 bool vms_table_view_init(struct vms_table_view *view, int fd, struct vms_error *err);
 void vms_table_view_deinit(struct vms_table_view *view);
-/* Reads how far each area is filled now. */
+/* Maps each area again, as far as it is filled now. */
 bool vms_table_view_measure(struct vms_table_view *view, struct vms_error *err);
 
 bool vms_table_set_corrupt(struct vms_error *err, const char *what);

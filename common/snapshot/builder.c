@@ -1,6 +1,7 @@
 #include "common/snapshot/builder.h"
 
 #include "common/base/map.h"
+#include "common/snapshot/footprint.h"
 
 enum { FRAMES_PER_ELEMENT = 32768, CONTENTS_PER_ELEMENT = 256 << 10 };
 
@@ -20,6 +21,7 @@ struct process_state {
     VMS_VEC(struct block_sum) sums;
     struct vms_map sum_of_keys; /* from a block's keys to its row in `sums`, plus 1 */
     uint64_t heap_bytes, heap_blocks;
+    struct vms_footprint footprint;
     bool omitted_blocks;
 };
 
@@ -55,6 +57,7 @@ static void clear_process(struct process_state *process)
     vms_vec_deinit(&process->totals);
     vms_vec_deinit(&process->sums);
     vms_map_deinit(&process->sum_of_keys);
+    vms_footprint_deinit(&process->footprint);
     *process = (struct process_state){0};
 }
 
@@ -198,6 +201,7 @@ void vms_builder_region_source(struct vms_builder *builder, const char *source)
 void vms_builder_region(struct vms_builder *builder, const Vms__Region *region)
 {
     builder->end.regions++;
+    vms_footprint_add_region(&builder->process.footprint, region);
     emit(builder, VMS__ELEMENT__KIND_REGION, region);
 }
 
@@ -290,13 +294,16 @@ static void add_to_totals(struct process_state *process, const struct vms_block 
         *row = process->sums.count;
     }
     struct block_sum *sum = &process->sums.items[*row - 1];
-    sum->total.bytes += block->size;
-    sum->total.count++;
+    struct vms_total share = vms_block_total(block);
+    sum->total.bytes += share.bytes;
+    sum->total.count += share.count;
+    sum->total.variance += share.variance;
     if (block->age_ns != VMS_UNKNOWN) {
-        sum->age_ns += (double)block->age_ns;
-        sum->aged_blocks++;
+        sum->age_ns += (double)block->age_ns * (double)share.count;
+        sum->aged_blocks += share.count;
     }
-    count_in_heap(process, block->kind, block->size, 1);
+    count_in_heap(process, block->kind, share.bytes, share.count);
+    vms_footprint_add_block(&process->footprint, block);
 }
 
 void vms_builder_omit_blocks(struct vms_builder *builder, const char *why, const char *hint)
@@ -337,6 +344,9 @@ void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap)
         if (!whole.has_blocks)
             VMS_SET_KNOWN(&whole, blocks, builder->process.heap_blocks);
     }
+    Vms__FootprintParts parts;
+    if (vms_footprint_explain(&builder->process.footprint, &whole, &parts))
+        whole.footprint_parts = &parts;
     emit(builder, VMS__ELEMENT__KIND_HEAP, &whole);
 }
 

@@ -4,6 +4,19 @@
 
 _Static_assert(sizeof(Vms__LeakState) == sizeof(uint32_t), "leak states are gathered as 32-bit keys");
 
+struct vms_total vms_sample_total(const struct vms_block *block)
+{
+    uint64_t size = block->size, weight = VMS_MAX(block->weight, size);
+    if (!size)
+        return (struct vms_total){.count = weight};
+    /* The address decides which way the count is rounded, so that sums are unbiased and all views agree. */
+    uint64_t hash = block->address * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 16;
+    return (struct vms_total){.bytes = weight,
+                              .count = weight / size + (hash % size < weight % size),
+                              .variance = (double)weight * (double)(weight - size)};
+}
+
 /* Gathers one 32-bit member of each row, and returns the column's length: 0 if it is all zeros. */
 static size_t gather_keys(const void *first, size_t stride, size_t count, struct vms_arena *arena, uint32_t **column)
 {
@@ -25,11 +38,15 @@ void vms_blocks_encode(const struct vms_block *rows, size_t count, struct vms_ar
     out->gap = vms_arena_alloc(arena, count, sizeof *out->gap);
     out->size = vms_arena_alloc(arena, count, sizeof *out->size);
     out->age_delta = vms_arena_alloc(arena, count, sizeof *out->age_delta);
+    out->weight = vms_arena_alloc(arena, count, sizeof *out->weight);
     uint64_t end = 0, age = 0;
     for (size_t i = 0; i < count; i++) {
         out->gap[i] = (int64_t)(rows[i].address - end);
         out->size[i] = rows[i].size;
         out->age_delta[i] = (int64_t)(rows[i].age_ns - age);
+        out->weight[i] = rows[i].weight;
+        if (rows[i].weight)
+            out->n_weight = count;
         end = rows[i].address + rows[i].size;
         age = rows[i].age_ns;
     }
@@ -64,7 +81,11 @@ void vms_totals_encode(const struct vms_total *rows, size_t count, struct vms_ar
     out->count = vms_arena_alloc(arena, count, sizeof *out->count);
     out->stack_delta = vms_arena_alloc(arena, count, sizeof *out->stack_delta);
     out->mean_age = vms_arena_alloc(arena, count, sizeof *out->mean_age);
+    out->variance = vms_arena_alloc(arena, count, sizeof *out->variance);
     for (size_t i = 0; i < count; i++) {
+        out->variance[i] = rows[i].variance;
+        if (rows[i].variance > 0)
+            out->n_variance = count;
         out->mean_age[i] = encode_age(rows[i].mean_age_ns);
         if (out->mean_age[i])
             out->n_mean_age = count;
@@ -87,6 +108,7 @@ bool vms_blocks_next(struct vms_block_cursor *cursor)
     row->address += row->size + (uint64_t)blocks->gap[i];
     row->size = blocks->size[i];
     row->age_ns = blocks->n_age_delta ? row->age_ns + (uint64_t)blocks->age_delta[i] : VMS_UNKNOWN;
+    row->weight = blocks->n_weight ? blocks->weight[i] : 0;
     row->stack = blocks->n_stack ? blocks->stack[i] : 0;
     row->thread = blocks->n_thread ? blocks->thread[i] : 0;
     row->block_class = blocks->n_block_class ? blocks->block_class[i] : 0;
@@ -105,6 +127,7 @@ bool vms_totals_next(struct vms_total_cursor *cursor)
     row->bytes = totals->bytes[i];
     row->count = totals->n_count ? totals->count[i] : VMS_UNKNOWN;
     row->mean_age_ns = totals->n_mean_age ? decode_age(totals->mean_age[i]) : 0;
+    row->variance = totals->n_variance && totals->variance[i] > 0 ? totals->variance[i] : 0;
     row->stack += totals->n_stack_delta ? (uint32_t)totals->stack_delta[i] : 0;
     row->thread = totals->n_thread ? totals->thread[i] : 0;
     row->block_class = totals->n_block_class ? totals->block_class[i] : 0;

@@ -10,6 +10,7 @@ struct vms_block {
     uint32_t stack, thread, block_class;
     Vms__BlockKind kind;
     Vms__LeakState leak;
+    uint64_t weight; /* 0, unless it is a sample: then its size, or 1 if that is 0, over its chance of being one */
 };
 
 struct vms_total {
@@ -19,7 +20,17 @@ struct vms_total {
     uint32_t stack, thread, block_class;
     Vms__BlockKind kind;
     Vms__LeakState leak;
+    double variance; /* of `bytes`; 0 if they are exact */
 };
+
+/* The bytes, count and variance that a sampled block stands for. */
+struct vms_total vms_sample_total(const struct vms_block *block);
+
+/* The same for any block. Sum these, not sizes. */
+static inline struct vms_total vms_block_total(const struct vms_block *block)
+{
+    return block->weight ? vms_sample_total(block) : (struct vms_total){.bytes = block->size, .count = 1};
+}
 
 /* Rows that one element holds. */
 enum { VMS_COLUMN_ROWS = 16384 };

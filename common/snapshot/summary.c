@@ -68,6 +68,17 @@ static void add_process(struct vms_summarizer *summarizer, const Vms__Process *p
     ADD_KNOWN(summary, footprint, process->footprint);
 }
 
+static void add_footprint_parts(Vms__FootprintParts *sum, const Vms__FootprintParts *parts)
+{
+    ADD_KNOWN(sum, heap, parts->heap);
+    ADD_KNOWN(sum, slack, parts->slack);
+    ADD_KNOWN(sum, mappings, parts->mappings);
+    ADD_KNOWN(sum, stacks, parts->stacks);
+    ADD_KNOWN(sum, files, parts->files);
+    ADD_KNOWN(sum, shared, parts->shared);
+    ADD_KNOWN(sum, recorder, parts->recorder);
+}
+
 static void add_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
 {
     Vms__Heap *sum = summarizer->summary->heap;
@@ -81,6 +92,12 @@ static void add_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
     ADD_KNOWN(sum, recorder_bytes, heap->recorder_bytes);
     if (heap->sample_interval > sum->sample_interval)
         VMS_SET(sum, sample_interval, heap->sample_interval);
+    if (heap->variance > 0)
+        VMS_SET(sum, variance, sum->variance + heap->variance);
+    if (heap->footprint_parts && !sum->footprint_parts)
+        sum->footprint_parts = vms_message_new(&summarizer->arena, &vms__footprint_parts__descriptor);
+    if (heap->footprint_parts)
+        add_footprint_parts(sum->footprint_parts, heap->footprint_parts);
 }
 
 static void add_missing(struct vms_summarizer *summarizer, const Vms__Missing *missing)

@@ -59,10 +59,11 @@ static bool collect(struct vms_sink *sink, const Vms__Element *element, struct v
         break;
     case VMS__ELEMENT__KIND_BLOCKS:
         for (struct vms_block_cursor at = {.blocks = element->blocks}; vms_blocks_next(&at);)
-            vms_vec_push(&heap->blocks, at.row);
+            vms_vec_push(at.row.kind == VMS__BLOCK_KIND__MAPPING ? &heap->mappings : &heap->blocks, at.row);
         break;
     case VMS__ELEMENT__KIND_HEAP:
         heap->totals = *element->heap;
+        heap->totals.footprint_parts = NULL;
         heap->totals.source = keep(element->heap->source);
         break;
     default:
@@ -77,7 +78,7 @@ static void reset(struct vms_test_heap *heap)
     heap->checker = (struct vms_checker){.parts = VMS_ALL_PARTS};
     heap->totals = (Vms__Heap){.source = keep("")};
     heap->missing = "";
-    heap->blocks.count = heap->images.count = heap->frames.count = 0;
+    heap->blocks.count = heap->mappings.count = heap->images.count = heap->frames.count = 0;
     heap->stacks.count = heap->stack_frames.count = heap->threads.count = 0;
     vms_vec_push(&heap->images, "");
     vms_vec_push(&heap->frames, (struct vms_test_frame){"", "", "", false});
@@ -129,10 +130,11 @@ const char *vms_test_stack(const struct vms_test_heap *heap, const struct vms_bl
     return keep(vms_buffer_text(&text));
 }
 
-struct vms_test_share vms_test_share(const struct vms_test_heap *heap, const char *function)
+static struct vms_test_share share_of(const struct vms_test_heap *heap, const vms_test_blocks *blocks,
+                                      const char *function)
 {
     struct vms_test_share share = {0};
-    VMS_EACH(block, &heap->blocks) {
+    VMS_EACH(block, blocks) {
         const struct vms_test_frame *leaf = vms_test_frame(heap, block, 0);
         if (!leaf || strcmp(leaf->function, function) != 0)
             continue;
@@ -140,6 +142,16 @@ struct vms_test_share vms_test_share(const struct vms_test_heap *heap, const cha
         share.bytes += block->size;
     }
     return share;
+}
+
+struct vms_test_share vms_test_share(const struct vms_test_heap *heap, const char *function)
+{
+    return share_of(heap, &heap->blocks, function);
+}
+
+struct vms_test_share vms_test_mapped(const struct vms_test_heap *heap, const char *function)
+{
+    return share_of(heap, &heap->mappings, function);
 }
 
 const char *vms_test_stack_of(const struct vms_test_heap *heap, const char *function)

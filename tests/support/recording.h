@@ -21,11 +21,13 @@ struct vms_test_stack {
     uint32_t caller;
 };
 
+typedef VMS_VEC(struct vms_block) vms_test_blocks;
+
 /* Definitions are indexed by their keys. */
 struct vms_test_heap {
     struct vms_sink sink;
     struct vms_checker checker;
-    VMS_VEC(struct vms_block) blocks;
+    vms_test_blocks blocks, mappings;
     VMS_VEC(const char *) images;
     VMS_VEC(struct vms_test_frame) frames;
     VMS_VEC(struct vms_test_stack) stacks;
@@ -52,6 +54,8 @@ struct vms_test_share {
     const struct vms_block *first;
 };
 struct vms_test_share vms_test_share(const struct vms_test_heap *heap, const char *function);
+/* The same of raw mappings. */
+struct vms_test_share vms_test_mapped(const struct vms_test_heap *heap, const char *function);
 
 #define ASSERT_HOLDS(heap, function, count, size)                                             \
     do {                                                                                      \

@@ -102,7 +102,7 @@ START_TEST(call_sites_skip_wrappers_and_their_nameless_helpers)
 }
 END_TEST
 
-START_TEST(every_grouping_adds_up_to_the_heap_and_leaves_mappings_out)
+START_TEST(every_grouping_adds_up_to_the_heap_and_keeps_mappings_apart)
 {
     for (enum vms_group_by by = VMS_BY_STACK; by <= VMS_BY_PROCESS; by++) {
         VMS_SCOPED(vms_wrappers_deinit) struct vms_wrappers wrappers = {0};
@@ -117,6 +117,7 @@ START_TEST(every_grouping_adds_up_to_the_heap_and_leaves_mappings_out)
         vms_grouping_finish(&grouping, &model);
         ck_assert_uint_eq(grouping.bytes, 530);
         ck_assert_uint_eq(grouping.blocks, 9);
+        ck_assert_uint_eq(grouping.mapped_bytes, by <= VMS_BY_IMAGE ? 4096 : 0);
         vms_builder_destroy(builder);
         vms_model_deinit(&model);
     }
@@ -143,5 +144,5 @@ END_TEST
 
 VMS_SUITE(stacks_share_their_common_callers, a_stack_in_chunks_is_joined_in_order_under_its_caller,
           call_sites_skip_wrappers_and_their_nameless_helpers,
-          every_grouping_adds_up_to_the_heap_and_leaves_mappings_out,
+          every_grouping_adds_up_to_the_heap_and_keeps_mappings_apart,
           the_largest_blocks_are_found_without_keeping_the_rest)

@@ -18,7 +18,8 @@ struct listing {
     struct vms_block_filter filter;
     uint64_t limit;
     bool largest, with_contents;
-    uint64_t shown, shown_bytes, matched, matched_bytes;
+    uint64_t shown, shown_bytes, matched, matched_bytes, represented_bytes;
+    double variance;
 };
 
 static void listing_deinit(struct listing *listing)
@@ -91,6 +92,8 @@ static bool check_blocks_are_listed(const struct vms_series *series, const struc
     }
     if (heap && !listed)
         return vms_fail_missing(series, model, "blocks", "it holds only totals, which `vmclient top` shows", err);
+    if (model->summary->heap->sample_interval)
+        vms_print_note("the heap is sampled, so most of its blocks are not listed");
     if (listed < heap)
         vms_print_note("the snapshot does not list the blocks of %s of its heap", vms_size_label(heap - listed).text);
     return true;
@@ -126,6 +129,8 @@ static bool print_more(struct listing *listing, struct vms_error *err)
     listing->shown_bytes = vms_add(listing->shown_bytes, selection.chosen_bytes);
     listing->matched = selection.matched;
     listing->matched_bytes = selection.matched_bytes;
+    listing->represented_bytes = selection.represented_bytes;
+    listing->variance = selection.variance;
     if (listing->with_contents)
         return vms_print_with_contents(series, &selection, &listing->rows, err);
     VMS_EACH(chosen, &selection.kept) {
@@ -143,6 +148,10 @@ static void print_footer(const struct listing *listing)
                        vms_quantity_label(listing->matched, "block").text);
     else
         vms_print_line(VMS_PLAIN, "No block matches.");
+    if (listing->represented_bytes)
+        vms_print_line(
+            VMS_BOLD, "They are samples, and stand for %s",
+            vms_estimate_label(vms_add(listing->matched_bytes, listing->represented_bytes), listing->variance).text);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)

@@ -59,8 +59,9 @@ static void list_call_sites(const struct vms_model *model, struct vms_wrappers *
     for (size_t i = 0; i < VMS_MIN(grouping.groups.count, OFFENDERS); i++) {
         const struct vms_group *group = &grouping.groups.items[i];
         if (group->known)
-            vms_buffer_printf(out, "%s%.*s (%s)", out->size ? ", " : "; largest call sites: ", LONGEST_OFFENDER,
-                              group->name, vms_size_label(group->bytes).text);
+            vms_buffer_printf(out, "%s%s%.*s (%s)",
+                              out->size ? ", " : "; largest call sites: ", group->mapping ? VMS_MAPPING_MARK : "",
+                              LONGEST_OFFENDER, group->name, vms_size_label(group->bytes).text);
     }
 }
 

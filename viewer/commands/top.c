@@ -36,8 +36,12 @@ static void print_table(const struct vms_grouping *grouping, const struct vms_mo
 {
     vms_print_groups(grouping, limits);
     if (model->summary->heap->bytes != VMS_UNKNOWN)
-        vms_print_line(VMS_BOLD, "The heap holds %s in %s", vms_size_label(grouping->bytes).text,
+        vms_print_line(VMS_BOLD, "The heap holds %s in %s",
+                       vms_estimate_label(grouping->bytes, model->summary->heap->variance).text,
                        vms_quantity_label(grouping->blocks, "block").text);
+    if (grouping->mappings)
+        vms_print_line(VMS_BOLD, "Outside it there is %s in %s", vms_size_label(grouping->mapped_bytes).text,
+                       vms_quantity_label(grouping->mappings, "mapping").text);
     bool shows_frames = grouping->by == VMS_BY_STACK || grouping->by == VMS_BY_FUNCTION;
     for (size_t i = 0; i < model->summary->n_missing; i++)
         if (shows_frames || !vms_text_equal(model->summary->missing[i]->what, "symbols"))

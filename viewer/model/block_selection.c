@@ -28,6 +28,11 @@ static bool visit(struct vms_block_visitor *visitor, const struct vms_model_proc
         return true;
     selection->matched++;
     selection->matched_bytes = vms_add(selection->matched_bytes, block->size);
+    if (block->weight) {
+        struct vms_total share = vms_block_total(block);
+        selection->represented_bytes = vms_add(selection->represented_bytes, share.bytes - block->size);
+        selection->variance += share.variance;
+    }
     if (selection->largest) {
         if (block->size >= selection->least_size)
             vms_vec_push(&selection->kept, (struct vms_chosen_block){process, *block});
@@ -47,7 +52,7 @@ static bool visit(struct vms_block_visitor *visitor, const struct vms_model_proc
 
 struct vms_block_visitor *vms_block_selection_start(struct vms_block_selection *selection)
 {
-    selection->visitor = (struct vms_block_visitor){.block = visit};
+    selection->visitor = (struct vms_block_visitor){.block = visit, .with_mappings = true};
     return &selection->visitor;
 }
 

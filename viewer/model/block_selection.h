@@ -18,7 +18,9 @@ struct vms_block_selection {
 
     VMS_VEC(struct vms_chosen_block) kept;
     uint64_t matched, matched_bytes, chosen, chosen_bytes;
-    uint64_t least_size; /* that can still be among the largest */
+    uint64_t represented_bytes; /* that samples among the matched stand for, besides their own */
+    double variance;            /* of that */
+    uint64_t least_size;        /* that can still be among the largest */
 };
 
 /* Set the first members, then call this. */

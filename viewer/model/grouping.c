@@ -16,16 +16,21 @@ static const struct group_key no_key = {0, NULL, VMS_UNKNOWN};
 static void add(struct vms_grouping *grouping, struct group_key key, const struct vms_model_process *process,
                 const struct vms_total *member)
 {
-    uint64_t *row = vms_map_at(&grouping->row_of_identity, key.identity);
+    bool mapping = member->kind == VMS__BLOCK_KIND__MAPPING;
+    uint64_t *row = vms_map_at(&grouping->row_of_identity, key.identity << 1 | mapping);
     if (!*row) {
-        struct vms_group empty = {
-            .known = key.identity != 0, .name = key.name, .number = key.number, .arrival = grouping->groups.count};
+        struct vms_group empty = {.known = key.identity != 0,
+                                  .mapping = mapping,
+                                  .name = key.name,
+                                  .number = key.number,
+                                  .arrival = grouping->groups.count};
         vms_vec_push(&grouping->groups, empty);
         *row = grouping->groups.count;
     }
     struct vms_group *group = &grouping->groups.items[*row - 1];
     group->bytes = vms_add(group->bytes, member->bytes);
     group->blocks = vms_add(group->blocks, member->count);
+    group->variance += member->variance;
     if (!group->process || member->bytes > group->heaviest) {
         group->process = process;
         group->leaf = process->leaf_of_stack.items[member->stack];
@@ -82,24 +87,28 @@ static bool add_block(struct vms_block_visitor *visitor, const struct vms_model_
     struct vms_grouping *grouping = (struct vms_grouping *)visitor;
     struct group_key key = grouping->by == VMS_BY_SIZE ? (struct group_key){block->size + 1, NULL, block->size}
                                                        : thread_key(process, block->thread);
-    add(grouping, key, process, &(struct vms_total){.bytes = block->size, .count = 1, .stack = block->stack});
+    struct vms_total member = vms_block_total(block);
+    member.stack = block->stack;
+    add(grouping, key, process, &member);
     return true;
 }
 
-/* Returns their sum. */
+/* Returns the sum of the heap's. */
 static struct vms_total add_totals(struct vms_grouping *grouping, const struct vms_model_process *process)
 {
     VMS_AUTO_FREE uint32_t *paths = grouping->by == VMS_BY_STACK ? vms_paths_of_nodes(&grouping->paths, process) : NULL;
+    bool by_stacks = grouping->by == VMS_BY_STACK || grouping->by == VMS_BY_FUNCTION || grouping->by == VMS_BY_IMAGE;
     struct vms_total sum = {0};
     VMS_EACH(total, &process->totals) {
-        if (total->kind != VMS__BLOCK_KIND__MALLOC)
+        bool is_heap = total->kind == VMS__BLOCK_KIND__MALLOC;
+        if (!is_heap && !(total->kind == VMS__BLOCK_KIND__MAPPING && by_stacks))
             continue;
         struct group_key key = key_of_total(grouping, process, total);
         if (paths)
             key.identity = paths[process->leaf_of_stack.items[total->stack]];
         add(grouping, key, process, total);
-        sum.bytes = vms_add(sum.bytes, total->bytes);
-        sum.count = vms_add(sum.count, total->count);
+        sum.bytes = vms_add(sum.bytes, is_heap ? total->bytes : 0);
+        sum.count = vms_add(sum.count, is_heap ? total->count : 0);
     }
     return sum;
 }
@@ -121,7 +130,8 @@ static void add_heap(struct vms_grouping *grouping, const struct vms_model_proce
 static void add_process(struct vms_grouping *grouping, const struct vms_model_process *process)
 {
     struct vms_total heap = {.bytes = process->heap ? process->heap->bytes : VMS_UNKNOWN,
-                             .count = process->heap ? process->heap->blocks : VMS_UNKNOWN};
+                             .count = process->heap ? process->heap->blocks : VMS_UNKNOWN,
+                             .variance = process->heap ? process->heap->variance : 0};
     add(grouping, (struct group_key){process->index + 1, process->info->name, process->info->pid}, process, &heap);
 }
 
@@ -157,8 +167,10 @@ void vms_grouping_finish(struct vms_grouping *grouping, const struct vms_model *
     VMS_EACH(group, &grouping->groups) {
         if (group->bytes == VMS_UNKNOWN)
             continue;
-        grouping->bytes = vms_add(grouping->bytes, group->bytes);
-        grouping->blocks = vms_add(grouping->blocks, group->blocks);
+        uint64_t *bytes = group->mapping ? &grouping->mapped_bytes : &grouping->bytes;
+        uint64_t *count = group->mapping ? &grouping->mappings : &grouping->blocks;
+        *bytes = vms_add(*bytes, group->bytes);
+        *count = vms_add(*count, group->blocks);
     }
 }
 

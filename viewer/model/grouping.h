@@ -1,4 +1,5 @@
-/* The heap of a snapshot, summed by some property of its blocks. */
+/* The heap of a snapshot, summed by some property of its blocks. By stack, function and image, raw mappings form groups
+ * of their own beside the heap's. */
 #pragma once
 
 #include "viewer/model/call_site.h"
@@ -17,6 +18,8 @@ enum vms_group_by {
 
 struct vms_group {
     uint64_t bytes, blocks;
+    double variance; /* of `bytes`; 0 if they are exact */
+    bool mapping;
     bool known;       /* false for the one group of all that lacks the property */
     const char *name; /* of the function, thread, class or process, or the image's path; may be NULL */
     uint64_t number;  /* the size, thread id or pid; else unknown */
@@ -32,6 +35,7 @@ struct vms_grouping {
     enum vms_group_by by;
     VMS_VEC(struct vms_group) groups; /* largest first, once finished */
     uint64_t bytes, blocks;           /* over the processes whose heap is known */
+    uint64_t mapped_bytes, mappings;  /* which those leave out */
 
     struct vms_wrappers *wrappers;
     struct vms_map row_of_identity;

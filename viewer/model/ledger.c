@@ -44,6 +44,7 @@ static void add(struct vms_ledger *ledger, struct key key, const struct vms_mode
     struct vms_balance *balance = &account->balance;
     balance->bytes = vms_add(balance->bytes, total->bytes);
     balance->blocks = vms_add(balance->blocks, total->count);
+    balance->variance += total->variance;
     /* Sampling every N bytes errs by no more than this, and by this much for small blocks. */
     if (process->heap && !mapping && ledger->by != VMS_BY_REGION)
         balance->variance += (double)process->heap->sample_interval * (double)total->bytes;
@@ -139,7 +140,8 @@ static void post_groups(struct vms_ledger *ledger, const struct vms_grouping *bl
             key = (struct key){group->number + 1, NULL, group->number};
         else if (group->known)
             key = task_key(ledger, group->name, group->number);
-        add(ledger, key, group->process, &(struct vms_total){.bytes = group->bytes, .count = group->blocks});
+        add(ledger, key, group->process,
+            &(struct vms_total){.bytes = group->bytes, .count = group->blocks, .variance = group->variance});
     }
 }
 

@@ -102,11 +102,15 @@ static bool visit_blocks(struct vms_model *model, struct vms_model_process *proc
                          struct vms_error *err)
 {
     struct vms_block_visitor *visitor = model->visitor;
-    if (!visitor || !visitor->block || blocks->kind != VMS__BLOCK_KIND__MALLOC)
+    bool is_heap = blocks->kind == VMS__BLOCK_KIND__MALLOC, is_mapping = blocks->kind == VMS__BLOCK_KIND__MAPPING;
+    if (!visitor || !visitor->block || !(is_heap || (is_mapping && visitor->with_mappings)))
         return true;
     for (struct vms_block_cursor at = {.blocks = blocks}; vms_blocks_next(&at);) {
-        process->listed_blocks++;
-        process->listed_bytes = vms_add(process->listed_bytes, at.row.size);
+        if (is_heap) {
+            struct vms_total share = vms_block_total(&at.row);
+            process->listed_blocks = vms_add(process->listed_blocks, share.count);
+            process->listed_bytes = vms_add(process->listed_bytes, share.bytes);
+        }
         if (!visitor->block(visitor, process, &at.row, err))
             return false;
     }

@@ -44,7 +44,7 @@ struct vms_model_process {
     VMS_VEC(struct vms_model_region) regions;
     VMS_VEC(const Vms__Missing *) missing;
     VMS_VEC(struct vms_total) totals;
-    uint64_t listed_blocks, listed_bytes; /* of the heap blocks that have passed */
+    uint64_t listed_blocks, listed_bytes; /* that the heap blocks which have passed stand for */
     /* Indexed by key, or by node number. Item 0 stands for "none". */
     VMS_VEC(const struct vms_model_image *) images;
     VMS_VEC(struct vms_model_frame) frames;
@@ -56,11 +56,13 @@ struct vms_model_process {
 
 /* Make it the first member of the consumer's own struct. Either function may be NULL. */
 struct vms_block_visitor {
-    /* Gets heap blocks only. All that the block refers to is in the process already. */
+    /* Gets heap blocks, and with `with_mappings` raw mappings after them. All that the block refers to is in the
+     * process already. */
     bool (*block)(struct vms_block_visitor *visitor, const struct vms_model_process *process,
                   const struct vms_block *block, struct vms_error *err);
     bool (*contents)(struct vms_block_visitor *visitor, const struct vms_model_process *process,
                      const Vms__Contents *contents, struct vms_error *err);
+    bool with_mappings;
 };
 
 struct vms_model {

@@ -6,8 +6,11 @@
 #include "viewer/output/labels.h"
 
 static const struct vms_column columns[] = {
-    {"PID", VMS_RIGHT, 0},   {"ADDRESS", VMS_RIGHT, 0}, {"SIZE", VMS_RIGHT, 0},     {"AGE", VMS_RIGHT, 1},
-    {"THREAD", VMS_TEXT, 2}, {"CLASS", VMS_TEXT, 0},    {"CALL SITE", VMS_TEXT, 0}, {0},
+    {"PID", VMS_RIGHT, 0},      {"ADDRESS", VMS_RIGHT, 0},
+    {"SIZE", VMS_RIGHT, 0},     {"STANDS FOR", VMS_RIGHT, 0},
+    {"AGE", VMS_RIGHT, 1},      {"THREAD", VMS_TEXT, 2},
+    {"CLASS", VMS_TEXT, 0},     {"", VMS_LEFT, 0},
+    {"CALL SITE", VMS_TEXT, 0}, {0},
 };
 
 void vms_block_rows_init(struct vms_block_rows *rows)
@@ -36,6 +39,8 @@ static void begin_json(struct vms_block_rows *rows, const struct vms_model_proce
     json_t *row = json_object();
     vms_json_address(row, "address", block->address);
     vms_json_number(row, "size", block->size);
+    vms_json_text(row, "kind", block->kind == VMS__BLOCK_KIND__MAPPING ? "mapping" : "malloc");
+    vms_json_number(row, "stands_for", block->weight ? vms_block_total(block).bytes : VMS_UNKNOWN);
     vms_json_number(row, "pid", process->info->pid);
     vms_json_text(row, "thread", thread_label(thread, &room));
     vms_json_number(row, "thread_id", thread->id);
@@ -53,9 +58,11 @@ static void add_to_table(struct vms_block_rows *rows, const struct vms_model_pro
     vms_table_text(table, VMS_PLAIN, rows->with_pid ? vms_id_label(process->info->pid).text : "");
     vms_table_address(table, block->address);
     vms_table_text(table, VMS_BOLD, vms_size_label(block->size).text);
+    vms_table_text(table, VMS_PLAIN, block->weight ? vms_size_label(vms_block_total(block).bytes).text : "");
     vms_table_text(table, VMS_PLAIN, block->age_ns == VMS_UNKNOWN ? "" : vms_duration_label(block->age_ns).text);
     vms_table_text(table, VMS_PLAIN, vms_or(thread_label(&process->threads.items[block->thread], &room), ""));
     vms_table_text(table, VMS_PLAIN, vms_or(process->classes.items[block->block_class], ""));
+    vms_table_text(table, VMS_YELLOW, block->kind == VMS__BLOCK_KIND__MAPPING ? VMS_MAPPING_TAG : "");
     uint32_t site = vms_call_site(rows->wrappers, process, process->leaf_of_stack.items[block->stack]);
     if (!site) {
         vms_table_blanks(table, 1);

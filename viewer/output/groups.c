@@ -60,10 +60,11 @@ static void add_name(struct vms_table *table, const struct vms_grouping *groupin
 void vms_print_groups(const struct vms_grouping *grouping, struct vms_group_limits limits)
 {
     const struct vms_column columns[] = {
-        {"HEAP", VMS_RIGHT, 0},
+        {grouping->mappings ? "SIZE" : "HEAP", VMS_RIGHT, 0},
         {"SHARE", VMS_RIGHT, 2},
         {"BLOCKS", VMS_RIGHT, 1},
         {kinds[grouping->by].detail_title, VMS_RIGHT, 0},
+        {"", VMS_LEFT, 0},
         {kinds[grouping->by].title, VMS_TEXT, 0},
         {0},
     };
@@ -72,10 +73,13 @@ void vms_print_groups(const struct vms_grouping *grouping, struct vms_group_limi
     size_t shown = (size_t)VMS_MIN(grouping->groups.count, limits.rows);
     for (size_t i = 0; i < shown; i++) {
         const struct vms_group *group = &grouping->groups.items[i];
-        vms_table_text(&table, VMS_BOLD, vms_size_label(group->bytes).text);
-        vms_table_share(&table, group->bytes, grouping->bytes);
-        vms_table_count(&table, group->blocks);
+        vms_table_text(&table, VMS_BOLD, vms_estimate_label(group->bytes, group->variance).text);
+        vms_table_share(&table, group->bytes, vms_add(grouping->bytes, grouping->mapped_bytes));
+        VMS_AUTO_FREE char *blocks =
+            vms_format("%s%s", group->variance > 0 ? "~" : "", vms_count_label(group->blocks).text);
+        vms_table_text(&table, VMS_PLAIN, blocks);
         add_detail(&table, grouping->by, group);
+        vms_table_text(&table, VMS_YELLOW, group->mapping ? VMS_MAPPING_TAG : "");
         add_name(&table, grouping, group, limits.depth);
     }
     vms_table_finish(&table);
@@ -109,6 +113,8 @@ void vms_print_groups_json(const struct vms_grouping *grouping, uint64_t most_ro
         json_t *row = json_object();
         vms_json_number(row, "bytes", group->bytes);
         vms_json_number(row, "blocks", group->blocks);
+        vms_json_text(row, "kind", group->mapping ? "mapping" : "malloc");
+        vms_json_estimate(row, group->variance);
         add_key(row, grouping->by, group);
         vms_json_begin_row(row);
         if (grouping->by == VMS_BY_STACK)

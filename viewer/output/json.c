@@ -29,6 +29,12 @@ void vms_json_number(json_t *object, const char *key, uint64_t number)
                             number > INT64_MAX ? json_real((double)number) : json_integer((json_int_t)number));
 }
 
+void vms_json_estimate(json_t *object, double variance)
+{
+    vms_json_flag(object, "estimated", vms_margin(variance) != 0);
+    vms_json_number(object, "margin", vms_margin(variance));
+}
+
 void vms_json_address(json_t *object, const char *key, uint64_t address)
 {
     struct vms_label label = vms_address_label(address);

@@ -8,6 +8,8 @@
 /* Each sets a member of `object`. NULL and VMS_UNKNOWN give null. */
 void vms_json_text(json_t *object, const char *key, const char *text);
 void vms_json_number(json_t *object, const char *key, uint64_t number);
+/* Adds "estimated", and the error bar as "margin". */
+void vms_json_estimate(json_t *object, double variance);
 void vms_json_address(json_t *object, const char *key, uint64_t address);
 void vms_json_time(json_t *object, const char *key, uint64_t ns);
 void vms_json_flag(json_t *object, const char *key, bool flag);

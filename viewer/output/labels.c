@@ -1,6 +1,7 @@
 #include "viewer/output/labels.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <time.h>
 
 #include "common/base/memory.h"
@@ -37,6 +38,20 @@ struct vms_label vms_quantity_label(uint64_t count, const char *noun)
     struct vms_label label;
     snprintf(label.text, sizeof label.text, "%.26s %.10s%.2s", vms_count_label(count).text, noun,
              vms_plural(count, noun));
+    return label;
+}
+
+uint64_t vms_margin(double variance)
+{
+    return variance > 0 ? (uint64_t)ceil(VMS_MIN(1.96 * sqrt(variance), 0x1p62)) : 0;
+}
+
+struct vms_label vms_estimate_label(uint64_t bytes, double variance)
+{
+    struct vms_label label = vms_size_label(bytes);
+    if (vms_margin(variance))
+        snprintf(label.text, sizeof label.text, "~%.16s %s%.16s", vms_size_label(bytes).text, vms_glyph("±", "+-"),
+                 vms_size_label(vms_margin(variance)).text);
     return label;
 }
 

@@ -5,11 +5,19 @@
 #include "snapshot.pb-c.h"
 #include "viewer/output/terminal.h"
 
+/* Marks a row of raw mappings: in a column of its own, or before its name. */
+#define VMS_MAPPING_TAG "[mmap]"
+#define VMS_MAPPING_MARK VMS_MAPPING_TAG " "
+
 struct vms_label vms_id_label(uint64_t id);
 struct vms_label vms_address_label(uint64_t address);
 struct vms_label vms_local_time_label(uint64_t ns, bool with_zone);
 /* "1 block", "12,345 blocks" */
 struct vms_label vms_quantity_label(uint64_t count, const char *noun);
+/* Half the width of the 95% interval of an estimate with this variance. */
+uint64_t vms_margin(double variance);
+/* "~12 MiB ±1.5 MiB"; a plain size if the variance is 0. */
+struct vms_label vms_estimate_label(uint64_t bytes, double variance);
 /* The ending that `noun` takes after `count`. */
 const char *vms_plural(uint64_t count, const char *noun);
 const char *vms_or(const char *text, const char *otherwise);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "viewer/model/figures.h"
+#include "viewer/output/footprint.h"
 #include "viewer/output/groups.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
@@ -63,10 +64,12 @@ static void print_heap(const struct vms_model *model)
 {
     const Vms__Heap *heap = model->summary->heap;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
-    vms_buffer_puts(&text, heap->bytes == VMS_UNKNOWN ? "unknown" : vms_size_label(heap->bytes).text);
+    vms_buffer_puts(&text,
+                    heap->bytes == VMS_UNKNOWN ? "unknown" : vms_estimate_label(heap->bytes, heap->variance).text);
     if (heap->blocks != VMS_UNKNOWN)
-        vms_buffer_printf(&text, " in %s", vms_quantity_label(heap->blocks, "block").text);
-    append_size(&text, "peak", heap->peak_bytes);
+        vms_buffer_printf(&text, " in %s%s", heap->sample_interval ? "~" : "",
+                          vms_quantity_label(heap->blocks, "block").text);
+    append_size(&text, heap->sample_interval ? "peak about" : "peak", heap->peak_bytes);
     append_size(&text, "allocator overhead", heap->extra_bytes);
     append_size(&text, "stacks", heap->stack_bytes);
     if (heap->source)
@@ -78,6 +81,8 @@ static void print_heap(const struct vms_model *model)
     if (known && known < model->processes.count)
         vms_buffer_printf(&text, ", known for %zu of %zu processes", known, model->processes.count);
     vms_print_field(VMS_DIM, "Heap", "%s", vms_buffer_text(&text));
+    if (heap->mapping_bytes && heap->mapping_bytes != VMS_UNKNOWN)
+        vms_print_field(VMS_DIM, "Mapped", "%s in raw mappings", vms_size_label(heap->mapping_bytes).text);
 }
 
 static void print_categories(const struct vms_model *model)
@@ -138,6 +143,7 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     print_title(summary, where);
     print_footprint(summary);
     print_heap(model);
+    vms_print_footprint_parts(summary);
     print_categories(model);
     if (summary->process_count > 1)
         print_largest(model, VMS_BY_PROCESS, wrappers, "see `top --by process`");
@@ -166,6 +172,8 @@ static void add_heap(json_t *object, const Vms__Heap *heap)
     vms_json_number(object, "peak", heap->peak_bytes);
     vms_json_number(object, "extra", heap->extra_bytes);
     vms_json_text(object, "source", heap->source);
+    vms_json_estimate(object, heap->variance);
+    vms_json_number(object, "sample_interval", heap->sample_interval ? heap->sample_interval : VMS_UNKNOWN);
 }
 
 static const char *origin_name(Vms__Origin origin)
@@ -193,6 +201,8 @@ json_t *vms_overview_json(const Vms__Summary *summary, struct vms_whereabouts wh
     vms_json_number(row, "footprint", summary->footprint);
     add_regions(vms_json_child(row, "regions"), summary);
     add_heap(vms_json_child(row, "heap"), summary->heap);
+    vms_json_number(row, "mappings", summary->heap->mapping_bytes);
+    vms_json_footprint_parts(row, summary);
     vms_json_number(row, "stacks", summary->heap->stack_bytes);
     vms_json_flag(row, "with_contents", header->with_contents);
     vms_json_missing(row, summary->missing, summary->n_missing);

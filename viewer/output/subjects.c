@@ -37,7 +37,7 @@ void vms_subject_name(const struct vms_subject *subject, struct vms_wrappers *wr
 void vms_table_subject(struct vms_table *table, const struct vms_subject *subject, struct vms_wrappers *wrappers,
                        uint64_t depth)
 {
-    const char *prefix = subject->mapping ? "[mmap] " : "";
+    const char *prefix = subject->mapping ? VMS_MAPPING_MARK : "";
     if (subject->known && subject->by == VMS_BY_STACK) {
         uint32_t site = vms_call_site(wrappers, subject->process, subject->leaf);
         vms_table_frame(table, VMS_CYAN, prefix, vms_node_frame(subject->process, site));

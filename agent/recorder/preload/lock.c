@@ -1,6 +1,6 @@
 #include "agent/recorder/preload/lock.h"
 
-enum { SPINS = 400 };
+enum { SPINS = 400, PATIENCE_TICKS = 100 };
 
 __attribute__((noinline)) void vms_lock_wait(vms_lock *lock)
 {
@@ -10,4 +10,20 @@ __attribute__((noinline)) void vms_lock_wait(vms_lock *lock)
                 return;
         vms_os_yield(attempt);
     }
+}
+
+bool vms_lock_is_stuck(vms_lock *lock, _Atomic uint32_t *stuck_at)
+{
+    uint32_t held = atomic_load(lock);
+    if (!(held & 1))
+        return false;
+    uint32_t start = vms_os_tick();
+    for (unsigned attempt = 0; atomic_load(lock) == held; attempt++) {
+        if (atomic_load(stuck_at) == held || vms_os_tick() - start > PATIENCE_TICKS) {
+            atomic_store(stuck_at, held);
+            return true;
+        }
+        vms_os_yield(attempt);
+    }
+    return false;
 }

@@ -12,6 +12,8 @@ static inline bool vms_lock_try(vms_lock *lock)
 }
 
 void vms_lock_wait(vms_lock *lock);
+/* True if its holder has not moved for a second. `stuck_at` remembers that, so that only one call waits so long. */
+bool vms_lock_is_stuck(vms_lock *lock, _Atomic uint32_t *stuck_at);
 
 static inline void vms_lock_take(vms_lock *lock)
 {

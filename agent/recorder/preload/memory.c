@@ -1,5 +1,5 @@
-/* Both the table and private memory are reserved whole and committed as they fill. So they never move, and a program
- * that locks all its memory locks only what is in use. */
+/* Both the table and private memory have their addresses from the start, and are committed as they fill. So they never
+ * move, and a program that locks all its memory locks only what is in use. */
 #include "agent/recorder/preload/writer.h"
 
 enum { LARGEST_STEP = 1 << 20 };
@@ -14,14 +14,20 @@ static uint64_t round_up(uint64_t size, uint64_t unit)
     return (size + unit - 1) / unit * unit;
 }
 
+uint64_t vms_area_offset(uint64_t table_size, enum vms_table_area_kind kind)
+{
+    uint64_t offset = round_up(sizeof(struct vms_table), VMS_COMMIT_UNIT);
+    for (enum vms_table_area_kind earlier = 0; earlier < kind; earlier++)
+        offset += round_up(table_size / 256 * shares[earlier], VMS_COMMIT_UNIT);
+    return offset;
+}
+
 static void lay_out(struct vms_table *table, uint64_t size)
 {
-    uint64_t offset = round_up(sizeof *table, VMS_COMMIT_UNIT);
     for (enum vms_table_area_kind kind = 0; kind < VMS_AREA_KINDS; kind++) {
-        uint64_t bytes = round_up(size / 256 * shares[kind], VMS_COMMIT_UNIT);
+        uint64_t offset = vms_area_offset(size, kind), bytes = vms_area_offset(size, kind + 1) - offset;
         table->areas[kind].offset = offset;
         table->areas[kind].capacity = (uint32_t)(bytes / vms_table_item_size(kind));
-        offset += bytes;
     }
 }
 

@@ -13,11 +13,12 @@ bool vms_os_prepare(void);
 
 /* The largest table that the process's limits leave room for. */
 uint64_t vms_os_largest_table(void);
-/* Address space that cannot be touched until it is committed; NULL on failure. The keeper is given the table, and a
+/* Addresses that cannot be touched until it is committed; NULL on failure. The keeper is given the table, and a
  * child of fork does not inherit it. Private memory reads as zeros in such a child, by the time of its first hook. */
 void *vms_os_reserve_table(uint64_t size);
 void *vms_os_reserve_private(uint64_t size);
-/* The range is aligned to VMS_COMMIT_UNIT. With `populate`, every page of it is given memory at once. */
+/* The range is aligned to VMS_COMMIT_UNIT, and continues what is committed of private memory or of one area. With
+ * `populate`, every page of it is given memory at once. */
 enum { VMS_COMMIT_UNIT = 1 << 16 };
 bool vms_os_commit(void *start, size_t size, bool populate);
 /* Gives back the whole pages of a private range, which stay readable. Returns their size. */

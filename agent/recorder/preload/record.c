@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "agent/recorder/preload/sample.h"
 #include "agent/recorder/preload/writer.h"
 
 #define DEFAULT_TABLE_SIZE (UINT64_C(16) << 30)
@@ -43,6 +44,7 @@ static struct vms_writer *create_writer(void)
     if (atomic_load(&decided) || atomic_exchange(&decided, true) || !vms_os_prepare())
         return NULL;
     table_size = choose_table_size();
+    vms_sample_configure();
     struct vms_writer *writer = table_size ? vms_os_reserve_private(private_size()) : NULL;
     if (!writer || !vms_os_commit(writer, VMS_COMMIT_UNIT, false))
         return NULL;
@@ -56,6 +58,7 @@ static void open_table(struct vms_writer *writer)
     bool opened = vms_memory_init(writer, table_size, private_size());
     if (opened) {
         writer->table->version = VMS_TABLE_VERSION;
+        writer->table->sample_interval = vms_sample_interval;
         atomic_store(&writer->table->flags, forked ? VMS_TABLE_FORKED : 0);
         atomic_store(&writer->table->magic, VMS_TABLE_MAGIC);
     }
@@ -168,7 +171,7 @@ void vms_record_allocation(const void *block, size_t size, const void *hook_fram
 
 __attribute__((flatten)) void vms_record_free(const void *block)
 {
-    struct vms_thread *thread = block ? vms_record_enter(false) : NULL;
+    struct vms_thread *thread = block && !vms_sample_passed(block) ? vms_record_enter(false) : NULL;
     if (!thread)
         return;
     vms_blocks_remove(thread, address_of(block));
@@ -177,7 +180,7 @@ __attribute__((flatten)) void vms_record_free(const void *block)
 
 uint32_t vms_record_move_begin(const void *old_block)
 {
-    struct vms_thread *thread = old_block ? vms_record_enter(true) : NULL;
+    struct vms_thread *thread = old_block && !vms_sample_passed(old_block) ? vms_record_enter(true) : NULL;
     if (!thread)
         return 0;
     uint32_t record = vms_blocks_detach(thread, address_of(old_block));
@@ -185,19 +188,25 @@ uint32_t vms_record_move_begin(const void *old_block)
     return record;
 }
 
-__attribute__((flatten, noinline)) void vms_record_move_end(uint32_t move, const void *block, size_t size,
-                                                            const void *hook_frame)
+__attribute__((flatten, noinline)) void vms_record_on_credit(uint64_t *credit, uint32_t move, const void *block,
+                                                             size_t size, const void *hook_frame)
 {
     struct vms_thread *thread = block || move ? vms_record_enter(true) : NULL;
     if (!thread)
         return;
-    if (block) {
+    if (block && (!vms_sample_interval || vms_sample_takes(thread, credit ? credit : &thread->sample_credit, size))) {
         uint32_t stack = vms_stacks_intern(thread, vms_os_unwind(thread, hook_frame));
         vms_blocks_add(thread, address_of(block), size, stack, move);
-    } else {
+    } else if (move) {
         vms_blocks_end_detached(thread, move);
     }
     vms_record_leave(thread);
+}
+
+void vms_record_move_end(uint32_t move, const void *block, size_t size, const void *hook_frame)
+{
+    if (block || move)
+        vms_record_on_credit(NULL, move, block, size, hook_frame);
 }
 
 void vms_record_move_cancel(uint32_t move)
@@ -206,6 +215,43 @@ void vms_record_move_cancel(uint32_t move)
     if (!thread)
         return;
     vms_blocks_reattach(thread, move);
+    vms_record_leave(thread);
+}
+
+uint64_t vms_record_mapping_mark(void)
+{
+    struct vms_writer *writer = atomic_load(&the_writer);
+    return writer ? atomic_load(&writer->mapping_serial) : 0;
+}
+
+static struct vms_thread *enter_for_mappings(bool allocating)
+{
+    int saved_errno = errno;
+    struct vms_writer *writer = running_writer();
+    bool stuck = writer && !(own_word() & WORD_BUSY) && vms_mappings_would_wait_for_ever(writer);
+    if (stuck)
+        atomic_fetch_add(&writer->table->lost_mapping_calls, 1);
+    errno = saved_errno;
+    return stuck ? NULL : vms_record_enter(allocating);
+}
+
+enum vms_mapping_use vms_record_mapping_use(const void *address)
+{
+    struct vms_thread *thread = enter_for_mappings(false);
+    if (!thread)
+        return VMS_MAPPING_OTHER;
+    enum vms_mapping_use use = vms_mappings_use(thread->writer, (uintptr_t)address);
+    vms_record_leave(thread);
+    return use;
+}
+
+void vms_record_mapping_change(const struct vms_mapping_change *change, const void *hook_frame)
+{
+    bool adds = change->use == VMS_MAPPING_ACCESSIBLE;
+    struct vms_thread *thread = enter_for_mappings(adds);
+    if (!thread)
+        return;
+    vms_mappings_change(thread, change, adds ? vms_stacks_intern(thread, vms_os_unwind(thread, hook_frame)) : 0);
     vms_record_leave(thread);
 }
 

@@ -20,6 +20,32 @@ uint32_t vms_record_move_begin(const void *old_block);
 void vms_record_move_end(uint32_t move, const void *block, size_t size, const void *hook_frame);
 void vms_record_move_cancel(uint32_t move);
 
+/* vms_record_move_end, for a hook that has its own credit to try vms_sample_passes on first. */
+void vms_record_on_credit(uint64_t *credit, uint32_t move, const void *block, size_t size, const void *hook_frame);
+
+enum vms_mapping_use {
+    VMS_MAPPING_OTHER,    /* not anonymous, or not the program's own */
+    VMS_MAPPING_RESERVED, /* without access, and so not counted */
+    VMS_MAPPING_ACCESSIBLE,
+};
+
+/* Whole pages. Zeroed is empty. */
+struct vms_address_range {
+    uint64_t start, end;
+};
+
+struct vms_mapping_change {
+    struct vms_address_range unmapped, mapped, protected;
+    enum vms_mapping_use use; /* of the last two */
+    uint64_t mark;            /* from before the call that unmapped, to spare what other threads have mapped since */
+};
+
+/* 0 until the first mapping is recorded. */
+uint64_t vms_record_mapping_mark(void);
+enum vms_mapping_use vms_record_mapping_use(const void *address);
+/* After the call has succeeded. */
+void vms_record_mapping_change(const struct vms_mapping_change *change, const void *hook_frame);
+
 /* After any thread's name has changed. */
 void vms_record_thread_rename(void);
 void vms_record_thread_exit(void);

@@ -45,7 +45,7 @@ void vms_threads_give_back(struct vms_thread *thread)
 {
     struct vms_writer *writer = thread->writer;
     leave_entry(thread);
-    vms_blocks_flush_bytes(thread);
+    vms_records_flush_bytes(thread);
     thread->stack_low = thread->stack_high = 0;
     vms_lock_take(&writer->pool_lock);
     thread->next_idle = writer->idle_threads;
@@ -88,6 +88,15 @@ uint32_t vms_threads_refer(struct vms_thread *thread)
         refresh_entry(thread);
     thread->entry_blocks++;
     return thread->entry;
+}
+
+uint32_t vms_threads_refer_again(struct vms_thread *thread, uint32_t entry)
+{
+    if (entry == thread->entry)
+        thread->entry_blocks++;
+    else if (entry)
+        atomic_fetch_add(&thread->writer->threads[entry].references, 1);
+    return entry;
 }
 
 void vms_threads_unrefer(struct vms_thread *thread, uint32_t entry)

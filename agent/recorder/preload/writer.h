@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/recorder/preload/lock.h"
+#include "agent/recorder/preload/record.h"
 
 #define VMS_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define VMS_SLOW_PATH __attribute__((noinline))
@@ -10,6 +11,8 @@
 
 /* Private memory is handed out in these units, and named by their number. */
 enum { VMS_PRIVATE_UNIT = 64 };
+/* The number of locks that a change of mappings may need. */
+enum { VMS_MAPPING_LOCKS = 5 };
 
 enum vms_writer_state { VMS_WRITER_NEW, VMS_WRITER_STARTING, VMS_WRITER_RUNNING, VMS_WRITER_FAILED };
 
@@ -34,6 +37,11 @@ struct vms_writer {
 
     _Alignas(64) vms_lock stack_lock;
     vms_lock image_lock;
+
+    _Alignas(64) struct vms_piece *pieces; /* under the mapping shard's lock */
+    struct vms_piece *free_pieces;
+    _Atomic uint64_t mapping_serial;
+    _Atomic uint32_t stuck_at[VMS_MAPPING_LOCKS];
 };
 
 /* What one thread works with. When the thread ends, another takes it over with its records. */
@@ -46,7 +54,8 @@ struct vms_thread {
 
     uint32_t entry, renames_seen;
     uint64_t entry_blocks; /* those that it allocated under this entry, less those that it freed itself */
-    int64_t unflushed_bytes;
+    int64_t unflushed_bytes, unflushed_limit;
+    uint64_t sample_credit, random;
 
     uint32_t free_records, free_count, spare_batch;
     uint32_t oldest_retired, newest_retired;
@@ -61,6 +70,8 @@ struct vms_thread {
 bool vms_memory_init(struct vms_writer *writer, uint64_t table_size, uint64_t private_size);
 /* The index of `count` new, zeroed items, or 0 if the area is full. */
 uint32_t vms_area_take(struct vms_writer *writer, enum vms_table_area_kind kind, uint32_t count);
+/* Where the area starts in a table of that size; for VMS_AREA_KINDS, where the last one ends. */
+uint64_t vms_area_offset(uint64_t table_size, enum vms_table_area_kind kind);
 void *vms_area_start(const struct vms_writer *writer, enum vms_table_area_kind kind);
 /* Zeroed, or NULL. Only `touched` bytes of it count as used. */
 void *vms_private_take(struct vms_writer *writer, size_t size, size_t touched);
@@ -84,6 +95,8 @@ struct vms_thread *vms_threads_take(struct vms_writer *writer);
 void vms_threads_give_back(struct vms_thread *thread);
 /* The calling thread's entry under its present name, with a reference for one block; 0 if there is no room. */
 uint32_t vms_threads_refer(struct vms_thread *thread);
+/* A further reference to an entry that has one. Returns the entry. */
+uint32_t vms_threads_refer_again(struct vms_thread *thread, uint32_t entry);
 void vms_threads_unrefer(struct vms_thread *thread, uint32_t entry);
 
 /* pool.c: unused records */
@@ -95,6 +108,18 @@ void vms_pool_put(struct vms_thread *thread, uint32_t record);
 void vms_pool_retire(struct vms_thread *thread, uint32_t record);
 void vms_pool_reclaim(struct vms_thread *thread, uint64_t lease);
 
+/* records.c */
+
+/* A record that readers cannot see yet, or 0. It has the thread and age of `origin`, unless that is NULL. */
+uint32_t vms_records_prepare(struct vms_thread *thread, uint64_t address, uint64_t size, uint32_t stack,
+                             const struct vms_table_block *origin);
+/* For readers, all that is done with this lease takes effect at the moment of the call. The caller holds a shard's
+ * lock throughout. */
+uint64_t vms_records_lease(struct vms_thread *thread);
+void vms_records_publish(struct vms_thread *thread, uint32_t record, uint32_t flags, uint64_t lease);
+void vms_records_end(struct vms_thread *thread, uint32_t record, uint64_t lease);
+void vms_records_flush_bytes(struct vms_thread *thread);
+
 /* blocks.c */
 
 /* Adds a block and, in the same step, ends the detached record `replaced` unless that is 0. */
@@ -104,7 +129,13 @@ void vms_blocks_remove(struct vms_thread *thread, uint64_t address);
 uint32_t vms_blocks_detach(struct vms_thread *thread, uint64_t address);
 void vms_blocks_reattach(struct vms_thread *thread, uint32_t record);
 void vms_blocks_end_detached(struct vms_thread *thread, uint32_t record);
-void vms_blocks_flush_bytes(struct vms_thread *thread);
+
+/* mappings.c */
+
+/* A garbage collector maps memory while it has every other thread suspended, perhaps inside the recorder. */
+bool vms_mappings_would_wait_for_ever(struct vms_writer *writer);
+void vms_mappings_change(struct vms_thread *thread, const struct vms_mapping_change *change, uint32_t stack);
+enum vms_mapping_use vms_mappings_use(struct vms_writer *writer, uint64_t address);
 
 /* stacks.c */
 

@@ -3,22 +3,9 @@
 
 #include "agent/recorder/table.h"
 #include "common/base/text.h"
-#include "tests/support/recording.h"
+#include "tests/support/linux/recording.h"
 
 #define PART(name) TARGET("linux/parts/" name)
-#define JEMALLOC "libjemalloc.so.2"
-#define MIMALLOC "libmimalloc.so.2"
-
-/* The allocator is preloaded in a shell's child, since a sanitized vmagent could not start with it. */
-static struct vms_test_process *record_with(const char *allocator, const char *program, const char *argument)
-{
-    return RECORD("sh", "-c", "LD_PRELOAD=\"$LD_PRELOAD:$0\" exec \"$@\"", allocator, program, argument);
-}
-
-static bool is_installed(const char *allocator)
-{
-    return !*RUN("env", FORMAT("LD_PRELOAD=%s", allocator), "true").err;
-}
 
 static void assert_entry_points_are_seen(const char *allocator, const char *smallest_block)
 {
@@ -40,7 +27,7 @@ static void assert_entry_points_are_seen(const char *allocator, const char *smal
         {"via_rallocx", 111},
         {"kept_by_failed_realloc", 60},
     };
-    struct vms_test_process *program = record_with(allocator, TARGET("linux/entry_points"), NULL);
+    struct vms_test_process *program = vms_test_record_with(allocator, TARGET("linux/entry_points"), NULL);
     ck_assert_str_eq(vms_test_await(program, "usable "), smallest_block);
     const struct vms_test_heap *heap = vms_test_capture(program->pid);
     for (size_t i = 0; i < VMS_COUNT(expected); i++)
@@ -73,18 +60,18 @@ END_TEST
 
 START_TEST(every_entry_point_of_jemalloc_is_seen)
 {
-    SKIP_UNLESS(is_installed(JEMALLOC), "jemalloc is not installed");
+    SKIP_UNLESS(vms_test_has_library(JEMALLOC), "jemalloc is not installed");
     assert_entry_points_are_seen(JEMALLOC, "8");
-    assert_operators_are_seen(record_with(JEMALLOC, TARGET("linux/operators"), NULL));
+    assert_operators_are_seen(vms_test_record_with(JEMALLOC, TARGET("linux/operators"), NULL));
 }
 END_TEST
 
 START_TEST(every_entry_point_of_mimalloc_is_seen)
 {
-    SKIP_UNLESS(is_installed(MIMALLOC), "mimalloc is not installed");
+    SKIP_UNLESS(vms_test_has_library(MIMALLOC), "mimalloc is not installed");
     assert_entry_points_are_seen(MIMALLOC, "8");
     /* Built as C, it aborts where it should throw. */
-    assert_operators_are_seen(record_with(MIMALLOC, TARGET("linux/operators"), "without-failure"));
+    assert_operators_are_seen(vms_test_record_with(MIMALLOC, TARGET("linux/operators"), "without-failure"));
 }
 END_TEST
 

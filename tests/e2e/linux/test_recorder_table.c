@@ -9,34 +9,17 @@
 #include "agent/recorder/lease.h"
 #include "common/base/file.h"
 #include "common/base/spawn.h"
-#include "tests/support/recording.h"
+#include "tests/support/linux/recording.h"
 #include "tests/targets/restless.h"
 
 #define ODD_LIVES TARGET("linux/odd_lives")
 
 enum { NOBODY = 65534, PATIENCE_MS = 60000 };
 
-static uint64_t door_of(pid_t pid)
-{
-    struct vms_table_sighting sighting;
-    ck_assert(vms_recorder_sight_table(pid, &sighting));
-    return sighting.door_name;
-}
-
-static struct vms_table_view view_of(pid_t pid)
-{
-    struct vms_error err = {0};
-    struct vms_table_view view;
-    int fd;
-    ASSERT_OK(vms_keeper_fetch(door_of(pid), pid, &fd, &err));
-    ASSERT_OK(vms_table_view_init(&view, fd, &err) && vms_table_view_measure(&view, &err));
-    return view;
-}
-
 /* A socket's peer is whoever listened first, so the keeper is found by its command line. */
 static pid_t keeper_of(pid_t pid)
 {
-    view_of(pid);
+    vms_test_view(pid);
     const char *pattern = FORMAT("^vmsnap-keeper.run.--keeper.%d.$", pid);
     const char *path = RUN("sh", "-c", "grep -alsP \"$0\" /proc/[0-9]*/cmdline", pattern).out;
     ASSERT_CONTAINS(path, "/proc/");
@@ -52,7 +35,7 @@ START_TEST(the_keeper_holds_nothing_of_the_programs_and_leaves_after_a_crash)
 {
     struct vms_test_process *program = RECORD(ODD_LIVES, "alone");
     pid_t keeper = keeper_of(program->pid);
-    uint64_t door = door_of(program->pid);
+    uint64_t door = vms_test_door(program->pid);
     ck_assert_int_ne(getsid(keeper), getsid(program->pid));
     ck_assert_str_eq(RUN_OK("readlink", FORMAT("/proc/%d/cwd", keeper)), "/\n");
     ck_assert_str_eq(RUN_OK("sh", "-c", "cd /proc/$0/fd && readlink 0 1 2", FORMAT("%d", keeper)),
@@ -70,7 +53,7 @@ START_TEST(the_keeper_refuses_another_user)
 {
     SKIP_UNLESS(geteuid() == 0, "becoming another user takes root");
     pid_t pid = RECORD(ODD_LIVES, "alone")->pid;
-    uint64_t door = door_of(pid);
+    uint64_t door = vms_test_door(pid);
     struct vms_error err = {0};
     int fd;
     ck_assert_int_eq(seteuid(NOBODY), 0);
@@ -104,7 +87,7 @@ END_TEST
 START_TEST(a_killed_reader_holds_up_neither_the_program_nor_the_next_reader)
 {
     struct vms_test_process *program = RECORD(TARGET("restless"));
-    struct vms_table_view view = view_of(program->pid);
+    struct vms_table_view view = vms_test_view(program->pid);
     pid_t reader = fork();
     if (reader == 0) {
         struct vms_lease lease;
@@ -121,7 +104,7 @@ END_TEST
 
 START_TEST(the_program_ends_a_lapsed_lease_and_its_reader_finds_out)
 {
-    struct vms_table_view view = view_of(RECORD(TARGET("restless"))->pid);
+    struct vms_table_view view = vms_test_view(RECORD(TARGET("restless"))->pid);
     struct vms_lease lease;
     struct vms_error err = {0};
     ASSERT_OK(vms_lease_take(&lease, view.table, 0, &err));
@@ -147,7 +130,7 @@ END_TEST
 
 START_TEST(records_are_reused_when_passing_threads_do_the_freeing)
 {
-    struct vms_table_view view = view_of(RECORD(ODD_LIVES, "come-and-go", "100")->pid);
+    struct vms_table_view view = vms_test_view(RECORD(ODD_LIVES, "come-and-go", "100")->pid);
     ck_assert_uint_lt(view.areas[VMS_AREA_BLOCKS].count, 3000);
     ck_assert_uint_lt(view.areas[VMS_AREA_THREADS].count, 5);
 }
@@ -168,7 +151,7 @@ static void assert_noticed(pid_t pid, const volatile void *field, uint32_t value
 START_TEST(a_corrupted_table_is_an_error)
 {
     pid_t pid = RECORD(ODD_LIVES, "many", "5")->pid;
-    struct vms_table_view view = view_of(pid);
+    struct vms_table_view view = vms_test_view(pid);
     const struct vms_table_block *block = (const struct vms_table_block *)view.areas[VMS_AREA_BLOCKS].items + 1;
     const struct vms_table_stack *stack = (const struct vms_table_stack *)view.areas[VMS_AREA_STACKS].items + 1;
     const struct vms_table_image *image = (const struct vms_table_image *)view.areas[VMS_AREA_IMAGES].items + 1;

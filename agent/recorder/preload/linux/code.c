@@ -18,7 +18,7 @@ struct vms_code_images {
     } items[MOST_IMAGES];
 };
 
-static struct vms_table_image loader, recorder;
+static struct vms_table_image loader, recorder, allocator;
 
 static struct vms_table_image image_at(uintptr_t address)
 {
@@ -31,17 +31,27 @@ static bool has_code_at(const struct vms_table_image *image, uintptr_t address)
     return address - image->start < image->end - image->start;
 }
 
-void vms_code_prepare(void)
+void vms_code_prepare(const void *next_malloc)
 {
     uintptr_t base = getauxval(AT_BASE); /* 0 if the loader was run as the program */
     loader = image_at(base ? base : _r_debug.r_ldbase);
     recorder = image_at((uintptr_t)vms_code_prepare);
+    allocator = image_at((uintptr_t)next_malloc);
 }
 
-bool vms_code_same_image(const void *a, const void *b)
+bool vms_code_is_loader(const void *address)
 {
-    struct vms_table_image image = image_at((uintptr_t)a);
-    return has_code_at(&image, (uintptr_t)b);
+    return VMS_RARELY(has_code_at(&loader, (uintptr_t)address));
+}
+
+bool vms_code_is_recorder(const void *address)
+{
+    return has_code_at(&recorder, (uintptr_t)address);
+}
+
+bool vms_code_is_allocator(const void *address)
+{
+    return has_code_at(&allocator, (uintptr_t)address);
 }
 
 /* The slot that holds the address, or NULL. */
@@ -162,9 +172,11 @@ static void forget_image(struct vms_code_cache *cache, const void *name)
     *image = cache->images->items[--cache->images->count];
 }
 
-VMS_SLOW_PATH static void notice_loader_free(const void *block)
+/* The loader frees an image's name after unmapping it, and before it lets another load. A hook on dlclose would come
+ * too late for that, and would miss what the C library unloads by itself. */
+VMS_SLOW_PATH void vms_code_notice_free(const void *block)
 {
-    struct vms_thread *thread = vms_record_enter(false);
+    struct vms_thread *thread = block ? vms_record_enter(false) : NULL;
     if (!thread)
         return;
     struct vms_writer *writer = thread->writer;
@@ -173,12 +185,4 @@ VMS_SLOW_PATH static void notice_loader_free(const void *block)
         forget_image(writer->code_cache, block);
     vms_lock_release(&writer->image_lock);
     vms_record_leave(thread);
-}
-
-/* The loader frees an image's name after unmapping it, and before it lets another load. A hook on dlclose would come
- * too late for that, and would miss what the C library unloads by itself. */
-void vms_code_notice_free(const void *block, const void *caller)
-{
-    if (VMS_RARELY(has_code_at(&loader, (uintptr_t)caller)) && block)
-        notice_loader_free(block);
 }

@@ -20,10 +20,12 @@ struct vms_code_cache {
     struct vms_code_images *images;
 };
 
-void vms_code_prepare(void);
-bool vms_code_same_image(const void *a, const void *b);
-/* Told of every free and its caller, since that is how the unloading of an image shows. */
-void vms_code_notice_free(const void *block, const void *caller);
+void vms_code_prepare(const void *next_malloc);
+bool vms_code_is_loader(const void *address);
+bool vms_code_is_recorder(const void *address);
+bool vms_code_is_allocator(const void *address);
+/* Told of every free by the loader, since that is how the unloading of an image shows. */
+void vms_code_notice_free(const void *block);
 
 /* NULL if there is no memory. An outgrown cache stays valid for the frames of a running thread. */
 const struct vms_code_cache *vms_code_cache(struct vms_writer *writer);

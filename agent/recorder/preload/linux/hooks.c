@@ -13,6 +13,7 @@
 
 #include "agent/recorder/preload/linux/code.h"
 #include "agent/recorder/preload/record.h"
+#include "agent/recorder/preload/sample.h"
 
 static struct {
     void *(*malloc)(size_t);
@@ -32,6 +33,8 @@ static struct {
 
 static enum { UNPREPARED, PREPARING, PREPARED } stage;
 static bool bypassed;
+/* When sampling, the commonest hooks settle most calls with this alone, and pass them on without a frame. */
+static _Thread_local uint64_t sample_credit __attribute__((tls_model("initial-exec")));
 
 /* Serves what dlsym allocates while the hooks are being prepared. It is never reused, so it is always zeros. */
 static _Alignas(16) char early_memory[32 << 10];
@@ -79,7 +82,7 @@ void *vms_hooks_find_in(const char *library, const char *name)
 
 bool vms_hooks_in_allocator(const void *function)
 {
-    return vms_code_same_image(function, (const void *)next.malloc);
+    return vms_code_is_allocator(function);
 }
 
 /* An executable that only takes malloc's address has a symbol for it too, but an undefined one. */
@@ -88,8 +91,8 @@ static bool executable_defines_malloc(void)
     void *first = dlsym(RTLD_DEFAULT, "malloc");
     const ElfW(Sym) *symbol = NULL;
     Dl_info info;
-    return !vms_code_same_image(first, (const void *)vms_hooks_prepare) &&
-           dladdr1(first, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol && symbol->st_shndx != SHN_UNDEF;
+    return !vms_code_is_recorder(first) && dladdr1(first, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx != SHN_UNDEF;
 }
 
 #define FIND_NEXT(name) (next.name = (__typeof__(next.name))vms_hooks_next(#name))
@@ -111,8 +114,9 @@ __attribute__((noinline)) static void prepare(void)
     FIND_NEXT(free_aligned_sized);
     FIND_NEXT(pthread_setname_np);
     FIND_NEXT(prctl);
-    vms_code_prepare();
+    vms_code_prepare((const void *)next.malloc);
     vms_new_hooks_prepare();
+    vms_mapping_hooks_prepare();
     vms_jemalloc_hooks_prepare();
     dlerror(); /* the second call frees the last message */
     stage = PREPARED;
@@ -129,6 +133,11 @@ static bool too_early(void)
 {
     vms_hooks_prepare();
     return __builtin_expect(stage != PREPARED, 0);
+}
+
+bool vms_hooks_called_by_program(const void *caller)
+{
+    return !too_early() && !vms_hooks_in_allocator(caller);
 }
 
 static void start_recording(void)
@@ -159,41 +168,63 @@ void vms_hooks_release(void *block)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's own names are reserved ones
 
-VMS_EXPORT void *malloc(size_t size)
+VMS_SLOW_PATH static void *recorded_malloc(size_t size)
 {
     if (too_early())
         return allocate_early(size);
     void *block = next.malloc(size);
-    vms_record_allocation(block, size, VMS_HOOK_FRAME);
+    vms_record_on_credit(&sample_credit, 0, block, size, VMS_HOOK_FRAME);
+    return block;
+}
+
+VMS_EXPORT void *malloc(size_t size)
+{
+    return vms_sample_passes(&sample_credit, size) ? next.malloc(size) : recorded_malloc(size);
+}
+
+VMS_SLOW_PATH static void *recorded_calloc(size_t count, size_t size)
+{
+    if (too_early())
+        return allocate_early(count * size);
+    void *block = next.calloc(count, size);
+    vms_record_on_credit(&sample_credit, 0, block, count * size, VMS_HOOK_FRAME);
     return block;
 }
 
 VMS_EXPORT void *calloc(size_t count, size_t size)
 {
-    if (too_early())
-        return allocate_early(count * size);
-    void *block = next.calloc(count, size);
-    vms_record_allocation(block, count * size, VMS_HOOK_FRAME);
-    return block;
+    return vms_sample_passes(&sample_credit, count * size) ? next.calloc(count, size) : recorded_calloc(count, size);
+}
+
+VMS_SLOW_PATH static void recorded_free(void *block, const void *caller)
+{
+    if (is_early(block) || too_early())
+        return;
+    if (vms_code_is_loader(caller))
+        vms_code_notice_free(block);
+    vms_record_free(block);
+    next.free(block);
 }
 
 VMS_EXPORT void free(void *block)
 {
-    if (is_early(block) || too_early())
-        return;
-    vms_code_notice_free(block, __builtin_return_address(0));
-    vms_record_free(block);
-    next.free(block);
+    const void *caller = __builtin_return_address(0);
+    if (vms_sample_passed(block) && !is_early(block) && !vms_code_is_loader(caller))
+        next.free(block);
+    else
+        recorded_free(block, caller);
 }
 
 static void *reallocate(void *old, size_t size, const void *hook_frame)
 {
     if (too_early() || is_early(old))
         return reallocate_early(old, size);
+    if (vms_sample_passed(old) && vms_sample_passes(&sample_credit, size))
+        return next.realloc(old, size);
     uint32_t move = vms_record_move_begin(old);
     void *block = next.realloc(old, size);
     if (block || !size)
-        vms_record_move_end(move, block, size, hook_frame);
+        vms_record_on_credit(&sample_credit, move, block, size, hook_frame);
     else
         vms_record_move_cancel(move);
     return block;

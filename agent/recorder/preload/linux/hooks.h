@@ -16,10 +16,13 @@ void *vms_hooks_next(const char *name);
 void *vms_hooks_find_in(const char *library, const char *name);
 /* Whether a function is in the same image as the program's malloc. */
 bool vms_hooks_in_allocator(const void *function);
+/* Whether a hook's return address is outside that image. False too while the hooks are being prepared. */
+bool vms_hooks_called_by_program(const void *caller);
 
 /* The program's allocator, unrecorded. An alignment of 0 is malloc's own. */
 void *vms_hooks_allocate(size_t size, size_t alignment);
 void vms_hooks_release(void *block);
 
 void vms_new_hooks_prepare(void);
+void vms_mapping_hooks_prepare(void);
 void vms_jemalloc_hooks_prepare(void);

@@ -12,11 +12,8 @@
 #include <unistd.h>
 
 #include "agent/recorder/preload/keeper_calls.h"
+#include "agent/recorder/preload/linux/space.h"
 #include "agent/recorder/preload/record.h"
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
 
 /* Any other model may allocate on first use. */
 static _Thread_local uint64_t thread_word __attribute__((tls_model("initial-exec")));
@@ -43,31 +40,20 @@ bool vms_os_prepare(void)
     return vms_keeper_door() && pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
-static uint64_t limit_of(int resource)
-{
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
-
 uint64_t vms_os_largest_table(void)
 {
-    uint64_t by_space = limit_of(RLIMIT_AS) / 8, by_file = limit_of(RLIMIT_FSIZE);
-    return by_space < by_file ? by_space : by_file;
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 static void *map_table(int fd, uint64_t size)
 {
     /* Going over the limit on file size would raise a signal. */
-    if (size > limit_of(RLIMIT_FSIZE) || ftruncate(fd, (off_t)size) != 0 ||
+    if (size > vms_os_largest_table() || ftruncate(fd, (off_t)size) != 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         return NULL;
     vms_keeper_give(fd, NULL, program_invocation_short_name);
-    void *table = mmap(NULL, size, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd, 0);
-    if (table == MAP_FAILED)
-        return NULL;
-    madvise(table, size, MADV_DONTFORK);
-    madvise(table, size, MADV_DONTDUMP);
-    return table;
+    return vms_space_plant_table(fd, size);
 }
 
 void *vms_os_reserve_table(uint64_t size)
@@ -82,36 +68,6 @@ void *vms_os_reserve_table(uint64_t size)
         close(fd);
     pthread_setcancelstate(cancel_state, NULL);
     return table;
-}
-
-/* The kernel wipes it, so this holds for _Fork and a bare clone too, which run no fork handlers. */
-void *vms_os_reserve_private(uint64_t size)
-{
-    void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    if (madvise(memory, size, MADV_WIPEONFORK) != 0) {
-        munmap(memory, size);
-        return NULL;
-    }
-    madvise(memory, size, MADV_DONTDUMP);
-    madvise(memory, size, MADV_NOHUGEPAGE);
-    return memory;
-}
-
-bool vms_os_commit(void *start, size_t size, bool populate)
-{
-    if (mprotect(start, size, PROT_READ | PROT_WRITE) != 0)
-        return false;
-    /* This fails where a page fault would be fatal. Kernels before 5.14 lack it, and fault the pages in. */
-    return !populate || madvise(start, size, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
-}
-
-size_t vms_os_discard(void *start, size_t size)
-{
-    uintptr_t page = (uintptr_t)getpagesize();
-    uintptr_t first = ((uintptr_t)start + page - 1) & -page, end = ((uintptr_t)start + size) & -page;
-    return first < end && madvise((void *)first, end - first, MADV_DONTNEED) == 0 ? end - first : 0;
 }
 
 uint64_t vms_os_thread_word(void)

@@ -1,0 +1,16 @@
+/* Recorded programs with other allocators, and their tables. */
+#pragma once
+
+#include "agent/recorder/view.h"
+#include "tests/support/recording.h"
+
+#define JEMALLOC "libjemalloc.so.2"
+#define MIMALLOC "libmimalloc.so.2"
+
+bool vms_test_has_library(const char *name);
+/* As RECORD. `allocator` is "" for glibc's, and `argument` may be NULL. */
+struct vms_test_process *vms_test_record_with(const char *allocator, const char *program, const char *argument);
+
+uint64_t vms_test_door(pid_t pid);
+/* Measured, and writable. */
+struct vms_table_view vms_test_view(pid_t pid);

@@ -1,0 +1,73 @@
+#include "viewer/output/footprint.h"
+
+#include "viewer/output/labels.h"
+#include "viewer/output/table.h"
+
+enum { HEAP, SLACK, MAPPINGS, STACKS, FILES, SHARED, RECORDER, UNEXPLAINED, PARTS };
+
+static const struct {
+    const char *key, *title;
+    Vms__Category category;
+} kinds[PARTS] = {
+    [HEAP] = {"heap", "live heap", VMS__CATEGORY__HEAP},
+    [SLACK] = {"slack", "allocator slack", VMS__CATEGORY__HEAP},
+    [MAPPINGS] = {"mappings", "raw mappings", VMS__CATEGORY__MAPPED},
+    [STACKS] = {"stacks", "thread stacks", VMS__CATEGORY__STACK},
+    [FILES] = {"files", "files and globals", VMS__CATEGORY__DATA},
+    [SHARED] = {"shared", "shared memory", VMS__CATEGORY__SHARED},
+    [RECORDER] = {"recorder", "the recorder", VMS__CATEGORY__SYSTEM},
+    [UNEXPLAINED] = {"unexplained", "unexplained", VMS__CATEGORY__OTHER},
+};
+
+/* Returns their sum, or 0 if they are unknown. The footprint and the regions are read a moment apart, so in a growing
+ * process the sum may exceed the footprint. */
+static uint64_t measure(const Vms__Summary *summary, uint64_t sizes[PARTS])
+{
+    const Vms__FootprintParts *parts = summary->heap->footprint_parts;
+    if (!parts || summary->footprint == VMS_UNKNOWN)
+        return 0;
+    const uint64_t known[UNEXPLAINED] = {parts->heap,  parts->slack,  parts->mappings, parts->stacks,
+                                         parts->files, parts->shared, parts->recorder};
+    uint64_t sum = 0;
+    for (size_t i = 0; i < UNEXPLAINED; i++)
+        sum = vms_add(sum, sizes[i] = known[i]);
+    sizes[UNEXPLAINED] = summary->footprint > sum ? summary->footprint - sum : 0;
+    if (summary->heap->mapping_bytes == VMS_UNKNOWN)
+        sizes[MAPPINGS] = VMS_UNKNOWN;
+    return VMS_MAX(sum, summary->footprint);
+}
+
+void vms_print_footprint_parts(const Vms__Summary *summary)
+{
+    static const struct vms_column columns[] = {
+        {"FOOTPRINT", VMS_LEFT, 0}, {"SIZE", VMS_RIGHT, 0}, {"SHARE", VMS_RIGHT, 1}, {"", VMS_LEFT, 2}, {0},
+    };
+    uint64_t sizes[PARTS], whole = measure(summary, sizes);
+    if (!whole)
+        return;
+    VMS_SCOPED(vms_table_deinit) struct vms_table table;
+    vms_table_init(&table, columns);
+    for (size_t i = 0; i < PARTS; i++) {
+        if (i != UNEXPLAINED && (!sizes[i] || sizes[i] == VMS_UNKNOWN))
+            continue;
+        enum vms_style style = vms_category_style(kinds[i].category);
+        vms_table_text(&table, style, kinds[i].title);
+        vms_table_text(&table, VMS_PLAIN, vms_estimate_label(sizes[i], i <= SLACK ? summary->heap->variance : 0).text);
+        vms_table_share(&table, sizes[i], whole);
+        vms_table_bar(&table, style, sizes[i], whole);
+    }
+    putchar('\n');
+    vms_table_finish(&table);
+}
+
+void vms_json_footprint_parts(json_t *row, const Vms__Summary *summary)
+{
+    uint64_t sizes[PARTS];
+    if (!measure(summary, sizes)) {
+        json_object_set_new(row, "footprint_parts", json_null());
+        return;
+    }
+    json_t *parts = vms_json_child(row, "footprint_parts");
+    for (size_t i = 0; i < PARTS; i++)
+        vms_json_number(parts, kinds[i].key, sizes[i]);
+}
