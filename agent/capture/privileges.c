@@ -15,6 +15,11 @@ bool vms_become_owner_of(const struct vms_target *target, struct vms_error *err)
     uid_t user;
     gid_t group;
     vms_target_owner(target, &user, &group);
+    return vms_become_user(user, group, err);
+}
+
+bool vms_become_user(uid_t user, gid_t group, struct vms_error *err)
+{
     if (geteuid() != 0 || user == 0)
         return true;
     static const char hint[] = "let the agent change its user and groups, or run it as the owner of the process";

@@ -40,3 +40,4 @@ bool vms_capture_contents(struct vms_capture *capture, struct vms_error *err);
 
 /* privileges.c. Does nothing unless we are root and the target is not. */
 bool vms_become_owner_of(const struct vms_target *target, struct vms_error *err);
+bool vms_become_user(uid_t user, gid_t group, struct vms_error *err);

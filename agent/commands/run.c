@@ -1,45 +1,77 @@
 #include "agent/commands/run.h"
 
+#include <limits.h>
+#include <unistd.h>
+
+#include "agent/commands/commands.h"
 #include "agent/recorder/keeper.h"
-#include "agent/recorder/launch.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-static bool be_keeper(const char *pid_text, struct vms_error *err)
+/* The keeper works from "/". */
+static char *absolute_state_folder(const struct vms_args *args)
 {
-    uint64_t pid;
-    if (!vms_parse_u64(pid_text, &pid) || pid > INT32_MAX)
-        return vms_fail(err, VMS_ERR_USAGE, "", "'%s' is not a process id", pid_text);
-    return vms_keeper_serve((pid_t)pid, err);
+    VMS_AUTO_FREE char *folder = vms_state_folder(args);
+    char here[PATH_MAX];
+    return *folder == '/' || !getcwd(here, sizeof here) ? vms_strdup(folder) : vms_format("%s/%s", here, folder);
+}
+
+static bool check_options(const struct vms_args *args, struct vms_error *err)
+{
+    const char *name = vms_args_value(args, "snapshot-at-exit");
+    if (name && !vms_check_name("snapshot", name, err))
+        return false;
+    return !vms_args_has(args, "find-leaks") || vms_args_has(args, "output") ||
+           vms_fail(err, VMS_ERR_USAGE, "add -o FILE, or use `vmclient take --find-leaks` while the program runs",
+                    "--find-leaks needs a file to write to");
+}
+
+/* Leaves *status alone unless it has waited for the program. */
+static bool run_program(const struct vms_args *args, int *status, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *state_folder = absolute_state_folder(args);
+    const char *home = getenv("VMSNAP_HOME"), *output = vms_args_value(args, "output");
+    VMS_SCOPED(vms_launch_deinit) struct vms_launch launch = {.follow_exec = vms_args_has(args, "follow-exec")};
+    struct vms_run run = {.launch = &launch,
+                          .stores = {state_folder, !vms_args_has(args, "state") && !(home && *home)},
+                          .name_at_exit = vms_args_value(args, "snapshot-at-exit")};
+    if (!check_options(args, err) || !vms_launch_init(&launch, args->words.items, args->words.count, err) ||
+        (run.name_at_exit && !vms_run_check_stores(&run.stores, err)) || !vms_keeper_new_door(&run.door, err))
+        return false;
+    if (*launch.doubt.message)
+        vms_print_error("vmagent", &launch.doubt);
+    return output ? vms_run_to_file(&run, output, vms_args_has(args, "find-leaks"), status, err)
+                  : vms_run_become_program(&run, err);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
-    if (vms_args_has(args, "keeper"))
-        return be_keeper(args->words.items[0], err);
-
-    VMS_SCOPED(vms_launch_deinit) struct vms_launch launch = {.follow_exec = vms_args_has(args, "follow-exec")};
-    if (!vms_launch_init(&launch, args->words.items, args->words.count, err))
-        return false;
-    if (*launch.doubt.message)
-        vms_print_error("vmagent", &launch.doubt);
-    return vms_keeper_start((const char *const[]){"run", "--keeper", NULL}, err) && vms_launch_exec(&launch, err);
+    int status = 0;
+    bool done = run_program(args, &status, err);
+    if (!status)
+        return done;
+    if (!done)
+        vms_print_error("vmagent", err);
+    vms_run_exit_as(status);
 }
 
 static const struct vms_option options[] = {
+    {"output", "FILE", "wait for the program, as `time` does, and write its last heap to FILE", 'o'},
+    {"find-leaks", NULL, "with -o: hold it as it exits, and mark the blocks that are lost", 0},
+    {"snapshot-at-exit", "NAME", "store its last heap, even after a crash or SIGKILL", 0},
     {"follow-exec", NULL, "on macOS, also record the programs that it executes", 0},
-    {"keeper", NULL, "for run's own use: be the process that holds the recording", 0},
     {0},
 };
 
 const struct vms_command vms_command_run = {
     .name = "run",
-    .arguments = "[--] PROGRAM|APP [ARG...]",
+    .arguments = "[--snapshot-at-exit NAME] [-o FILE [--find-leaks]] [--] PROGRAM|APP [ARG...]",
     .summary = "Run a program with every heap block recorded, so that snapshots show its call stacks",
-    .details = "vmagent becomes the program, which keeps the pid. No daemon needs to be running.\n"
+    .details = "Without -o, vmagent becomes the program, which keeps the pid. No daemon needs to be running.\n"
                "The processes that the program starts are recorded too, each by itself.",
     .examples = "vmagent run -- redis-server --port 7000\n"
-                "PYTHONMALLOC=malloc vmagent run python3 service.py",
+                "PYTHONMALLOC=malloc vmagent run python3 service.py\n"
+                "vmagent run -o tests.vmsnap --find-leaks ./unit-tests",
     .options = options,
     .min_words = 1,
     .max_words = VMS_ANY_WORDS,

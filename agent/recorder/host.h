@@ -36,7 +36,7 @@ struct vms_table_sighting {
 bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out);
 /* Opens the table without its keeper, which may take privilege; -1 on failure. */
 int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting);
-/* Whether the descriptor is that table, and cannot shrink under a reader. */
+/* Whether the descriptor is that table, and cannot shrink under a reader. An ended process has no sighting: NULL. */
 bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting);
 /* The memory that a table has been given, or VMS_UNKNOWN. */
 uint64_t vms_recorder_table_memory(int fd);

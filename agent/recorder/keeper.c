@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/recorder/host.h"
@@ -20,17 +21,21 @@ enum {
     ANSWER_MS = 10000,
 };
 
+/* A process that keeps the keeper alive. */
 struct ward {
     pid_t pid;
-    uid_t user; /* when it gave its table */
-    int table;  /* -1 until then */
-    int ended;  /* -1 where the system cannot watch it */
+    int table;                    /* -1 until it gives one */
+    struct vms_door_message deed; /* what readers get with the table */
+    int watch;                    /* -1 where the system cannot watch it */
+    bool ended;
 };
 
 struct keeper {
-    struct vms_door door;
+    struct vms_keeper_plan *plan;
+    bool program_has_ended;
+    pid_t last_reader; /* the child of on_end */
     VMS_VEC(struct ward) wards;
-    VMS_VEC(int) callers; /* oldest first; -1 once served */
+    VMS_VEC(int) callers; /* oldest first */
     VMS_VEC(struct pollfd) polls;
 };
 
@@ -45,32 +50,49 @@ static struct ward *find_ward(struct keeper *keeper, pid_t pid)
 static void release_ward(struct keeper *keeper, struct ward *ward)
 {
     vms_close(&ward->table);
-    vms_close(&ward->ended);
+    vms_close(&ward->watch);
     *ward = keeper->wards.items[--keeper->wards.count];
 }
 
-/* After exec, a process's new table replaces its old one. */
-static void keep(struct keeper *keeper, pid_t pid, uid_t user, int *table)
+static struct ward *add_ward(struct keeper *keeper, pid_t pid)
 {
-    struct ward *old = find_ward(keeper, pid);
-    if (old)
-        release_ward(keeper, old);
-    int ended = vms_recorder_watch_exit(pid);
-    if (ended < 0 && errno == ESRCH)
-        return;
-    vms_vec_push(&keeper->wards, (struct ward){pid, user, *table, ended});
-    *table = -1;
+    if (pid <= 0)
+        return NULL;
+    int watch = vms_recorder_watch_exit(pid);
+    vms_vec_push(&keeper->wards,
+                 (struct ward){.pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH});
+    return &keeper->wards.items[keeper->wards.count - 1];
 }
 
-static void hand_over(struct keeper *keeper, int caller, uid_t user, uint64_t pid)
+/* After exec, a process's new table replaces its old one. Another process may also have got an ended one's pid. */
+static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_door_message *request, int *table)
 {
-    const struct ward *ward = pid <= INT32_MAX ? find_ward(keeper, (pid_t)pid) : NULL;
+    struct ward *ward = find_ward(keeper, pid);
+    if (ward && pid == keeper->plan->program && keeper->program_has_ended && ward->ended)
+        return;
+    if (ward && pid != keeper->plan->program) {
+        release_ward(keeper, ward);
+        ward = NULL;
+    }
+    ward = ward ? ward : add_ward(keeper, pid);
+    if (!ward)
+        return;
+    vms_close(&ward->table);
+    ward->table = *table;
+    *table = -1;
+    ward->deed = (struct vms_door_message){.verb = VMS_DOOR_TABLE, .mark = request->mark, .user = user};
+    vms_door_set_text(&ward->deed, request->text);
+}
+
+static void hand_over(struct keeper *keeper, int caller, uid_t user, pid_t pid)
+{
+    const struct ward *ward = find_ward(keeper, pid);
     if (!ward || ward->table < 0)
         vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_UNKNOWN}, -1);
-    else if (user != 0 && user != ward->user)
+    else if (user != 0 && user != ward->deed.user)
         vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_DENIED}, -1);
     else
-        vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_TABLE}, ward->table);
+        vms_door_send(caller, ward->deed, ward->table);
 }
 
 static bool is_ready(int fd, int timeout_ms)
@@ -86,10 +108,14 @@ static void serve(struct keeper *keeper, int caller)
     uid_t user;
     if (!vms_door_receive(caller, &request, &table) || !vms_door_peer(caller, &pid, &user))
         return;
-    if (request.verb == VMS_DOOR_KEEP && request.value == keeper->door.secret && table >= 0 && pid > 0)
-        keep(keeper, pid, user, &table);
+    bool descends = request.value == keeper->plan->door.secret;
+    if (request.verb == VMS_DOOR_KEEP && descends && table >= 0)
+        keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &table);
     else if (request.verb == VMS_DOOR_FETCH)
-        hand_over(keeper, caller, user, request.pid);
+        hand_over(keeper, caller, user, (pid_t)request.pid);
+    else if (request.verb == VMS_DOOR_SNAPSHOT && descends && pid > 0)
+        add_ward(keeper,
+                 keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));
 }
 
 /* In order of arrival, so that a table is here before anyone who saw it asks. Silent callers make way for new ones. */
@@ -109,26 +135,28 @@ static void serve_callers(struct keeper *keeper)
     keeper->callers.count = waiting;
 }
 
-static void accept_callers(struct keeper *keeper)
+/* False if more may be waiting. */
+static bool accept_callers(struct keeper *keeper)
 {
     for (int i = 0; i < MOST_CALLERS; i++) {
         int caller = vms_door_accept(LISTENER);
         if (caller < 0 && (errno == EMFILE || errno == ENFILE))
             vms_sleep_ns(CHECK_MS * VMS_MILLISECOND); /* the listener stays ready, so this would spin */
         if (caller < 0)
-            return;
+            return true;
         vms_vec_push(&keeper->callers, caller);
     }
+    return false;
 }
 
-/* Waits for anything to happen, and releases the wards that have ended. False once there is nothing left to keep. */
+/* Waits for anything to happen, and marks the wards that have ended. False once there is nothing left to keep. */
 static bool await_events(struct keeper *keeper)
 {
     int timeout_ms = keeper->wards.count ? -1 : LINGER_MS;
     keeper->polls.count = 0;
     VMS_EACH(ward, &keeper->wards) {
-        vms_vec_push(&keeper->polls, (struct pollfd){.fd = ward->ended, .events = POLLIN});
-        if (ward->ended < 0)
+        vms_vec_push(&keeper->polls, (struct pollfd){.fd = ward->ended ? -1 : ward->watch, .events = POLLIN});
+        if (ward->watch < 0 && !ward->ended)
             timeout_ms = CHECK_MS;
     }
     VMS_EACH(caller, &keeper->callers)
@@ -136,12 +164,37 @@ static bool await_events(struct keeper *keeper)
     vms_vec_push(&keeper->polls, (struct pollfd){.fd = LISTENER, .events = POLLIN});
     if (poll(keeper->polls.items, (nfds_t)keeper->polls.count, timeout_ms) == 0 && !keeper->wards.count)
         return false;
-    for (size_t i = keeper->wards.count; i--;) {
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    for (size_t i = 0; i < keeper->wards.count; i++) {
         struct ward *ward = &keeper->wards.items[i];
-        if (ward->ended < 0 ? kill(ward->pid, 0) != 0 && errno == ESRCH : keeper->polls.items[i].revents != 0)
-            release_ward(keeper, ward);
+        ward->ended |=
+            ward->watch < 0 ? kill(ward->pid, 0) != 0 && errno == ESRCH : keeper->polls.items[i].revents != 0;
     }
     return true;
+}
+
+static bool is_running(struct keeper *keeper, pid_t pid)
+{
+    const struct ward *ward = find_ward(keeper, pid);
+    return ward && !ward->ended;
+}
+
+/* It follows the callers, since a short-lived program may have ended before its table is received. */
+static void release_ended(struct keeper *keeper)
+{
+    struct vms_keeper_plan *plan = keeper->plan;
+    if (!keeper->program_has_ended && !is_running(keeper, plan->program)) {
+        keeper->program_has_ended = true;
+        keeper->last_reader = plan->on_end(plan);
+        add_ward(keeper, keeper->last_reader);
+    }
+    bool is_wanted = is_running(keeper, plan->holder) || is_running(keeper, keeper->last_reader);
+    for (size_t i = keeper->wards.count; i--;) {
+        struct ward *ward = &keeper->wards.items[i];
+        if (ward->ended && !(is_wanted && ward->pid == plan->program))
+            release_ward(keeper, ward);
+    }
 }
 
 static void allow_many_descriptors(void)
@@ -153,41 +206,46 @@ static void allow_many_descriptors(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-bool vms_keeper_serve(pid_t program, struct vms_error *err)
+void vms_keeper_serve(struct vms_keeper_plan *plan)
 {
-    struct keeper keeper = {0};
-    if (!vms_door_from_environment(&keeper.door))
-        return vms_fail(err, VMS_ERR_USAGE, "", "only `vmagent run` itself starts a keeper");
+    struct keeper keeper = {.plan = plan};
     vms_recorder_close_from(LISTENER + 1);
     allow_many_descriptors();
-    keep(&keeper, program, 0, &(int){-1});
-    while (await_events(&keeper)) {
-        accept_callers(&keeper);
-        serve_callers(&keeper);
-    }
+    add_ward(&keeper, plan->program);
+    add_ward(&keeper, plan->holder);
+    do {
+        for (bool drained = false; !drained; serve_callers(&keeper))
+            drained = accept_callers(&keeper);
+        release_ended(&keeper);
+    } while (await_events(&keeper));
+    vms_door_remove(plan->door.name);
     vms_vec_deinit(&keeper.wards);
     vms_vec_deinit(&keeper.callers);
     vms_vec_deinit(&keeper.polls);
-    return true;
 }
 
 bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_error *err)
 {
+    return vms_keeper_fetch_described(door_name, pid, table, &(struct vms_door_message){0}, err);
+}
+
+bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
+                                struct vms_error *err)
+{
     static const char hint[] = "run the agent as root, which needs no keeper, or start the program again";
-    struct vms_door_message reply = {0};
     VMS_AUTO_CLOSE int keeper = vms_door_connect(door_name);
     *table = -1;
     if (keeper < 0)
         return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper has ended or is out of reach");
-    if (!vms_door_send(keeper, (struct vms_door_message){.verb = VMS_DOOR_FETCH, .pid = (uint32_t)pid}, -1) ||
-        !is_ready(keeper, ANSWER_MS) || !vms_door_receive(keeper, &reply, table))
-        reply.verb = 0;
-    if (reply.verb == VMS_DOOR_TABLE && *table >= 0)
+    struct vms_door_message request = {.verb = VMS_DOOR_FETCH, .pid = (uint32_t)pid};
+    if (!vms_door_ask(keeper, request, ANSWER_MS, reply, table))
+        reply->verb = 0;
+    if (reply->verb == VMS_DOOR_TABLE && *table >= 0)
         return true;
     vms_close(table);
-    if (reply.verb == VMS_DOOR_DENIED)
+    if (reply->verb == VMS_DOOR_DENIED)
         return vms_fail(err, VMS_ERR_DENIED, "run the agent as that user or as root",
                         "its recording belongs to another user");
     return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper %s",
-                    reply.verb == VMS_DOOR_UNKNOWN ? "does not hold its table" : "does not answer");
+                    reply->verb == VMS_DOOR_UNKNOWN ? "does not hold its table" : "does not answer");
 }

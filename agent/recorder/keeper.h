@@ -5,11 +5,34 @@
 #include "agent/recorder/door.h"
 #include "common/base/error.h"
 
+/* Chooses a name and a secret. */
+bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err);
 /* Starts a keeper for this process, and puts its door in the environment. The keeper executes this program again with
  * `arguments`, followed by this process's pid, and that must lead to vms_keeper_serve. `arguments` ends with NULL. */
-bool vms_keeper_start(const char *const *arguments, struct vms_error *err);
-/* Returns shortly after the last recorded process has ended. */
-bool vms_keeper_serve(pid_t program, struct vms_error *err);
+bool vms_keeper_start(const struct vms_door *door, const char *const *arguments, struct vms_error *err);
+
+/* A recorded process that asks for a snapshot of itself. */
+struct vms_keeper_caller {
+    int connection;
+    pid_t pid;
+    uid_t user;
+    const char *name;
+};
+
+/* The two functions must not wait. Each may fork a child to do its work, and returns its pid, or else 0. */
+struct vms_keeper_plan {
+    struct vms_door door;
+    pid_t program;
+    pid_t holder; /* the program's last table stays until this process has ended, and on_end's child; may be 0 */
+    pid_t (*on_request)(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller);
+    pid_t (*on_end)(struct vms_keeper_plan *plan); /* of the program */
+};
+
+/* Returns shortly after the last recorded process, the holder and its own children have ended. */
+void vms_keeper_serve(struct vms_keeper_plan *plan);
 
 /* Asks a keeper for a process's table. The caller closes *table. */
 bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_error *err);
+/* The same, with what the keeper knows of the process. */
+bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
+                                struct vms_error *err);

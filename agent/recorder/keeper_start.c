@@ -41,21 +41,28 @@ static bool run_detached(const struct vms_spawn *spawn, struct vms_error *err)
     return !failure || vms_fail_errno(err, "start", "the recorder's keeper");
 }
 
-bool vms_keeper_start(const char *const *arguments, struct vms_error *err)
+bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err)
 {
     uint64_t random[2];
     if (getentropy(random, sizeof random) != 0)
         return vms_fail_errno(err, "get", "random numbers");
+    *door = (struct vms_door){.name = random[0] & ~VMS_DOOR_NO_KEEPER, .secret = random[1], .user = geteuid()};
+    return true;
+}
+
+bool vms_keeper_start(const struct vms_door *door, const char *const *arguments, struct vms_error *err)
+{
     /* It listens before the keeper runs, so the program need not wait for that. */
-    VMS_AUTO_CLOSE int listener = vms_door_listen(random[0]);
+    VMS_AUTO_CLOSE int listener = vms_door_listen(door->name);
     if (listener < 0)
         return vms_fail_errno(err, "open", "the keeper's socket");
     VMS_AUTO_FREE char *self = vms_os_executable_path();
     if (!self)
         return vms_fail_errno(err, "find", "vmagent's own executable");
 
-    VMS_AUTO_FREE char *door = vms_format("%" PRIx64 ":%" PRIx64 ":%x:0", random[0], random[1], (unsigned)geteuid());
-    VMS_AUTO_FREE char *setting = vms_format(VMS_DOOR_VARIABLE "=%s", door);
+    VMS_AUTO_FREE char *text = vms_format("%" PRIx64 ":%" PRIx64 ":%x:%x", door->name, door->secret,
+                                          (unsigned)door->user, (unsigned)door->held);
+    VMS_AUTO_FREE char *setting = vms_format(VMS_DOOR_VARIABLE "=%s", text);
     VMS_AUTO_FREE char *pid = vms_format("%d", getpid());
     VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};
     vms_vec_push(&argv, "vmsnap-keeper");
@@ -71,5 +78,5 @@ bool vms_keeper_start(const char *const *arguments, struct vms_error *err)
                               .environment = (const char *const[]){setting, search, NULL},
                               .fds = {VMS_SPAWN_NULL, VMS_SPAWN_NULL, VMS_SPAWN_NULL, listener}};
     return run_detached(&spawn, err) &&
-           (setenv(VMS_DOOR_VARIABLE, door, 1) == 0 || vms_fail_errno(err, "set", VMS_DOOR_VARIABLE));
+           (setenv(VMS_DOOR_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_DOOR_VARIABLE));
 }

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/file.h>
 
+#include "agent/service/program_door.h"
 #include "agent/service/session.h"
 #include "agent/watch/detached.h"
 #include "agent/watch/saved.h"
@@ -212,10 +213,12 @@ bool vms_daemon_run(const char *state_folder, struct vms_address address, uint64
     errno = pthread_create(&acceptor, NULL, accept_visitors, &daemon);
     if (errno)
         return vms_fail_errno(err, "start", "a thread");
+    struct vms_program_door *programs = vms_program_door_open(state_folder);
     announce(&daemon, &address);
 
     int received;
     sigwait(&stop_signals, &received);
+    vms_program_door_close(programs);
     vms_listener_close(listener);
     pthread_join(acceptor, NULL);
     dismiss_everyone(&daemon);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/capture/ended.h"
 #include "agent/recorder/source.h"
 #include "agent/worker/snapshot.h"
 #include "common/net/connection.h"
@@ -114,15 +115,27 @@ static bool send_batch(struct vms_record_sink *sink, const struct vms_record *re
     return vms_connection_send_record(((struct worker *)sink)->agent, record, err);
 }
 
+static bool snapshot_ended(struct worker *worker, const Vms__CaptureSelected *job, struct vms_sink *out,
+                           struct vms_error *err)
+{
+    struct vms_ended ended = {job->ended->keeper, (pid_t)job->ended->pid, job->ended->user, .drop_privileges = true};
+    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(out);
+    Vms__Process *process = vms_message_new(&worker->arena, &vms__process__descriptor);
+    vms_builder_header(builder, job->header);
+    return vms_capture_ended(&ended, builder, &worker->arena, process, err) && vms_builder_end(builder, err) &&
+           vms_connection_send_reply(worker->agent, VMS__REPLY__KIND_PROCESS, process, err);
+}
+
 static bool run_capture(struct worker *worker, const Vms__CaptureSelected *job, struct vms_error *err)
 {
-    if (!job->header || !worker->selection.chosen.count)
+    if (!job->header || (!job->ended && !worker->selection.chosen.count))
         return vms_fail(err, VMS_ERR_PROTOCOL, "restart vmagent", "the worker was asked to capture nothing");
     VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
     struct vms_tee both;
     vms_tee_init(&both, vms_encoder_init(&encoder, &worker->batches), vms_summarizer_init(&summarizer));
-    if (!vms_snapshot_selection(&worker->selection, job, &worker->memory, &both.sink, err))
+    if (job->ended ? !snapshot_ended(worker, job, &both.sink, err)
+                   : !vms_snapshot_selection(&worker->selection, job, &worker->memory, &both.sink, err))
         return false;
     Vms__StoredSnapshot snapshot = VMS__STORED_SNAPSHOT__INIT;
     snapshot.summary = summarizer.summary;

@@ -78,7 +78,8 @@ bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting)
 {
     struct stat status;
     int seals = fcntl(fd, F_GET_SEALS);
-    return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &status) == 0 && status.st_ino == sighting->inode;
+    return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &status) == 0 &&
+           (!sighting || status.st_ino == sighting->inode);
 }
 
 uint64_t vms_recorder_table_memory(int fd)

@@ -1,0 +1,18 @@
+/* The last heap of a recorded process that has ended, from the table that its keeper still holds. */
+#pragma once
+
+#include "agent/capture/source.h"
+
+struct vms_ended {
+    uint64_t keeper; /* the name of its door */
+    pid_t pid;
+    uid_t asker;
+    /* A root caller becomes the asker before it calls on the keeper, and the process's user before it reads. */
+    bool drop_privileges;
+};
+
+/* Writes what vms_capture_process would. *process, which is initialised, is filled in from the arena. */
+bool vms_capture_ended(const struct vms_ended *ended, struct vms_builder *builder, struct vms_arena *arena,
+                       Vms__Process *process, struct vms_error *err);
+/* As a Process has it: its number if it has no name. The caller frees it. */
+char *vms_user_name(uid_t user);

@@ -1,0 +1,175 @@
+/* The keeper as a command, and what it does about the snapshots that its programs start. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/commands/run.h"
+#include "agent/recorder/host.h"
+#include "agent/recorder/keeper.h"
+#include "agent/service/program_door.h"
+#include "agent/service/program_snapshot.h"
+#include "agent/worker/worker.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/os.h"
+#include "common/base/text.h"
+
+#define LOG_FILE "programs.log"
+
+enum { CALLER = 3, LONGEST_LOG = 1 << 20 };
+
+struct duties {
+    struct vms_keeper_plan plan;
+    struct vms_run_stores stores;
+    const char *name_at_exit;
+    struct vms_allowance allowance;
+};
+
+/* Returns a connection, or -1. `where` tells a program how to make another. */
+static int call_daemon(const struct vms_run_stores *stores, struct vms_door_message *where)
+{
+    const struct {
+        const char *folder;
+        uid_t user;
+    } daemons[] = {{stores->state_folder, geteuid()}, {stores->state_folder, 0}, {vms_os_system_state_folder, 0}};
+    int connection = -1;
+    for (size_t i = 0; connection < 0 && i < VMS_COUNT(daemons) - !stores->try_system_daemon; i++) {
+        *where = (struct vms_door_message){VMS_DOOR_ELSEWHERE, vms_program_door_name(daemons[i].folder),
+                                           .user = daemons[i].user};
+        connection = vms_door_connect_to(where->value, where->user);
+    }
+    return connection;
+}
+
+bool vms_run_check_stores(const struct vms_run_stores *stores, struct vms_error *err)
+{
+    VMS_AUTO_CLOSE int daemon = call_daemon(stores, &(struct vms_door_message){0});
+    VMS_SCOPED(vms_store_release) struct vms_store *store = NULL;
+    return daemon >= 0 || vms_store_open(stores->state_folder, &store, err);
+}
+
+/* The keeper has no stderr: it would hold the program's pipes open. */
+static void log_failure(const struct duties *duties, const struct vms_program_request *request, const char *reason,
+                        const char *hint)
+{
+    VMS_AUTO_FREE char *path = vms_format("%s/" LOG_FILE, duties->stores.state_folder);
+    struct stat status;
+    struct vms_error ignored = {0};
+    int fresh = stat(path, &status) == 0 && status.st_size > LONGEST_LOG ? O_TRUNC : 0;
+    vms_make_folders(duties->stores.state_folder, &ignored);
+    VMS_AUTO_CLOSE int log = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | fresh, 0600);
+    if (log >= 0 && dup2(log, STDERR_FILENO) >= 0)
+        vms_log("snapshot %s of process %d: %s; %s", request->name, request->pid, reason, hint);
+}
+
+static bool store_locally(const struct duties *duties, const struct vms_program_request *request)
+{
+    struct vms_error err = {0};
+    uint64_t id;
+    bool stored = vms_program_snapshot_store(duties->stores.state_folder, request, NULL, NULL, &id, &err);
+    if (!stored)
+        log_failure(duties, request, err.message, err.hint);
+    return stored;
+}
+
+static pid_t on_request(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller)
+{
+    struct duties *duties = (struct duties *)plan;
+    struct vms_door_message where;
+    VMS_AUTO_CLOSE int daemon = call_daemon(&duties->stores, &where);
+    if (daemon >= 0) {
+        vms_door_send(caller->connection, where, -1);
+        return 0;
+    }
+    enum vmsnap_result refusal = vms_program_request_admit(caller->name, &duties->allowance, vms_monotonic_ns());
+    pid_t child = refusal ? -1 : fork();
+    if (child < 0)
+        vms_program_request_answer(caller->connection, refusal ? refusal : VMSNAP_FAILED, NULL);
+    if (child)
+        return VMS_MAX(child, 0);
+
+    struct vms_program_request request = {.pid = caller->pid, .user = caller->user};
+    snprintf(request.name, sizeof request.name, "%s", caller->name);
+    dup2(caller->connection, CALLER);
+    fcntl(CALLER, F_SETFD, FD_CLOEXEC);
+    vms_recorder_close_from(CALLER + 1);
+    vms_program_request_answer(CALLER, store_locally(duties, &request) ? VMSNAP_STORED : VMSNAP_FAILED, NULL);
+    _exit(EXIT_SUCCESS);
+}
+
+static bool store_in_daemon(const struct duties *duties, const struct vms_program_request *request)
+{
+    struct vms_door_message reply;
+    VMS_AUTO_CLOSE int daemon = call_daemon(&duties->stores, &reply);
+    if (daemon < 0)
+        return false;
+    struct vms_door_message message = {VMS_DOOR_LAST_HEAP, request->keeper, .pid = (uint32_t)request->pid};
+    vms_door_set_text(&message, request->name);
+    bool answered = vms_door_ask(daemon, message, (int)(VMS_WORKER_DEADLINE / VMS_MILLISECOND), &reply, NULL);
+    if (answered && reply.value == VMSNAP_STORED)
+        return true;
+    const char *reason = !answered ? "no answer" : reply.value == VMSNAP_TOO_OFTEN ? "asked too often" : reply.text;
+    VMS_AUTO_FREE char *message_text = vms_format("the daemon did not store it (%s)", reason);
+    log_failure(duties, request, message_text, "trying this folder's store");
+    return false;
+}
+
+static pid_t on_end(struct vms_keeper_plan *plan)
+{
+    const struct duties *duties = (struct duties *)plan;
+    pid_t child = duties->name_at_exit ? fork() : -1;
+    if (child)
+        return VMS_MAX(child, 0);
+
+    struct vms_program_request request = {.pid = plan->program, .user = geteuid(), .keeper = plan->door.name};
+    snprintf(request.name, sizeof request.name, "%s", duties->name_at_exit);
+    vms_recorder_close_from(CALLER);
+    _exit(store_in_daemon(duties, &request) || store_locally(duties, &request) ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static bool run_keeper(const struct vms_args *args, struct vms_error *err)
+{
+    struct duties duties = {
+        .plan = {.on_request = on_request, .on_end = on_end},
+        .stores = {vms_args_value(args, "state"), vms_args_has(args, "try-system-daemon")},
+        .name_at_exit = vms_args_value(args, "snapshot-at-exit"),
+    };
+    uint64_t program, waiter = 0;
+    if (!vms_door_from_environment(&duties.plan.door) || !duties.stores.state_folder ||
+        !vms_parse_u64(args->words.items[0], &program) || !vms_args_number(args, "waiter", &waiter, err))
+        return vms_fail(err, VMS_ERR_USAGE, "`vmagent --help` lists the commands for people",
+                        "only `vmagent run` itself starts a keeper");
+    duties.plan.program = (pid_t)program;
+    duties.plan.holder = (pid_t)waiter;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    vms_keeper_serve(&duties.plan);
+    return true;
+}
+
+const struct vms_command vms_command_keeper = {
+    .name = "keeper",
+    .options =
+        (const struct vms_option[]){
+            {"snapshot-at-exit", "NAME", "", 0},
+            {"try-system-daemon", NULL, "", 0},
+            {"waiter", "PID", "", 0},
+            {0},
+        },
+    .min_words = 1,
+    .max_words = 1,
+    .run = run_keeper,
+};
+
+bool vms_run_become_program(const struct vms_run *run, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *state = vms_format("--state=%s", run->stores.state_folder);
+    VMS_AUTO_FREE char *waiter = vms_format("--waiter=%d", run->waiter);
+    VMS_AUTO_FREE char *at_exit = run->name_at_exit ? vms_format("--snapshot-at-exit=%s", run->name_at_exit) : NULL;
+    const char *arguments[6] = {"keeper", state, waiter}, **more = arguments + 3;
+    if (run->stores.try_system_daemon)
+        *more++ = "--try-system-daemon";
+    *more = at_exit;
+    return vms_keeper_start(&run->door, arguments, err) && vms_launch_exec(run->launch, err);
+}
