@@ -85,12 +85,27 @@ START_TEST(call_sites_skip_wrappers_and_their_nameless_helpers)
         {"pool_get(int);load;main", "load"},
         {"+99;load;main", "load"},
         {"malloc;strdup", "strdup"},
+        {"void std::deque<int>::_M_push_back_aux<int const&>(int const&);std::map<int, int>::operator[](int);f()",
+         "f()"},
+        {"std::vector<int> parse<char>(char);main", "std::vector<int> parse<char>(char)"},
+        {"std::string (anonymous namespace)::f<int>();main", "std::string (anonymous namespace)::f<int>()"},
+        {"core::Engine::load();main", "core::Engine::load()"},
+        {"std::thread::_State_impl<F>::_M_run();start_thread", "std::thread::_State_impl<F>::_M_run()"},
+        {"<alloc::raw_vec::RawVecInner>::finish_grow;hashbrown::map::HashMap<K,V>::insert;app::f", "app::f"},
+        {"<T as alloc::string::ToString>::to_string;<[T]>::to_vec;app::f", "app::f"},
+        {"<app::Row as core::clone::Clone>::clone;app::f", "<app::Row as core::clone::Clone>::clone"},
+        {"<alloc::vec::Vec<T> as app::Load>::load;app::f", "<alloc::vec::Vec<T> as app::Load>::load"},
+        {"zmalloc;_sdsnewlen;createStringObject", "createStringObject"},
+        {"arena_map_get;allocate_from_new_pool;_PyObject_Malloc;PyList_New", "PyList_New"},
     };
     begin(NULL);
     for (size_t i = 0; i < VMS_COUNT(cases); i++)
         vms_test_add_stack(builder, cases[i].stack);
     uint32_t frames[] = {add_frame("fast_path", true), add_frame("xmalloc", false), add_frame("parse", false)};
     uint32_t inlined = vms_builder_stack(builder, frames, VMS_COUNT(frames), 0);
+    uint32_t mapped[] = {add_frame("app::f::{{closure}}", true), add_frame("core::iter::Iterator::fold", false),
+                         add_frame("app::f", false)};
+    uint32_t closure = vms_builder_stack(builder, mapped, VMS_COUNT(mapped), 0);
     const struct vms_model_process *process = end();
 
     VMS_SCOPED(vms_wrappers_deinit) struct vms_wrappers wrappers = {0};
@@ -99,6 +114,7 @@ START_TEST(call_sites_skip_wrappers_and_their_nameless_helpers)
     for (uint32_t i = 0; i < VMS_COUNT(cases); i++)
         ck_assert_str_eq(site_name(&wrappers, process, i + 1), cases[i].site);
     ck_assert_str_eq(site_name(&wrappers, process, inlined), "parse");
+    ck_assert_str_eq(site_name(&wrappers, process, closure), "app::f::{{closure}}");
 }
 END_TEST
 

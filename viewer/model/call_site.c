@@ -5,9 +5,12 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "viewer/model/standard_library.h"
 
 /* A wrapper's own helpers are often inlined or stripped of their names. This many in a row count as part of it. */
 enum { MOST_HELPERS = 3 };
+
+enum role { OWN_CODE, WRAPPER, STANDARD_LIBRARY };
 
 /* Globs, separated by "|". */
 static const char *const well_known[] = {
@@ -32,10 +35,11 @@ static const char *const well_known[] = {
     "_CFRuntimeCreateInstance",
     /* Redis */
     "zmalloc|zcalloc|zrealloc|zstrdup|z*alloc_usable|zcalloc_num|ztrymalloc*|ztrycalloc*|ztryrealloc*",
+    "_sdsnewlen|sdsnewlen|sdstrynewlen|sdsnew|sdsdup|_sdsMakeRoomFor|sdsMakeRoomFor*",
     /* Python */
     "PyMem_*alloc|PyMem_*Malloc|_PyMem_*alloc|_PyMem_*Strdup|_PyMem_*Wcsdup|PyObject_*alloc|_PyObject_*alloc",
     "_PyObject_New*|_PyObject_GC_New*|_PyObject_GC_Resize|_PyObject_GC_Alloc|gc_alloc|PyType_GenericAlloc",
-    "_PyType_AllocNoTrack",
+    "_PyType_AllocNoTrack|_PyObject_Arena*|pymalloc_*alloc|allocate_from_new_pool|arena_map_mark_used|arena_map_get",
     /* SQLite */
     "sqlite3Malloc*|sqlite3Realloc|sqlite3Mem*alloc|sqlite3_malloc*",
     "sqlite3_realloc*|sqlite3DbMalloc*|sqlite3DbRealloc*",
@@ -56,7 +60,7 @@ static char *bare_name(const char *function)
     return vms_format("%.*s", (int)length, function);
 }
 
-static bool judge(const struct vms_wrappers *wrappers, const char *function)
+static bool is_listed(const struct vms_wrappers *wrappers, const char *function)
 {
     VMS_AUTO_FREE char *bare = bare_name(function);
     VMS_EACH(pattern, &wrappers->added) {
@@ -72,10 +76,17 @@ static bool judge(const struct vms_wrappers *wrappers, const char *function)
     return false;
 }
 
-static bool is_wrapper(struct vms_wrappers *wrappers, const struct vms_model_frame *frame)
+static enum role judge(const struct vms_wrappers *wrappers, const char *function)
+{
+    if (is_listed(wrappers, function))
+        return WRAPPER;
+    return vms_is_standard_library(function) ? STANDARD_LIBRARY : OWN_CODE;
+}
+
+static enum role role_of(struct vms_wrappers *wrappers, const struct vms_model_frame *frame)
 {
     if (!frame->function && !wrappers->added.count)
-        return false;
+        return OWN_CODE;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer label = {0};
     if (!frame->function)
         vms_frame_name(frame, &label);
@@ -83,8 +94,8 @@ static bool is_wrapper(struct vms_wrappers *wrappers, const struct vms_model_fra
     bool added;
     uint32_t id = vms_intern(&wrappers->seen, name, strlen(name), &added);
     if (added)
-        vms_vec_push(&wrappers->verdicts, judge(wrappers, name));
-    return wrappers->verdicts.items[id - 1];
+        vms_vec_push(&wrappers->verdicts, (uint8_t)judge(wrappers, name));
+    return (enum role)wrappers->verdicts.items[id - 1];
 }
 
 void vms_wrappers_deinit(struct vms_wrappers *wrappers)
@@ -100,7 +111,9 @@ uint32_t vms_call_site(struct vms_wrappers *wrappers, const struct vms_model_pro
     int helpers = 0;
     for (uint32_t node = leaf; node; node = vms_node_caller(process, node)) {
         const struct vms_model_frame *frame = vms_node_frame(process, node);
-        if (is_wrapper(wrappers, frame)) {
+        enum role role = role_of(wrappers, frame);
+        /* What is inlined into the standard library is the program's own closure, not a helper. */
+        if (role == WRAPPER || (role == STANDARD_LIBRARY && node == site)) {
             site = vms_node_caller(process, node) ? vms_node_caller(process, node) : node;
             helpers = 0;
         } else if ((frame->function && !frame->inlined) || ++helpers > MOST_HELPERS) {

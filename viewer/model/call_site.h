@@ -7,12 +7,13 @@
 struct vms_wrappers {
     VMS_VEC(const char *) added; /* names or globs, borrowed; add them before the first use */
     struct vms_interner seen;
-    VMS_VEC(bool) verdicts; /* for each function seen */
+    VMS_VEC(uint8_t) verdicts; /* for each function seen */
 };
 
 void vms_wrappers_deinit(struct vms_wrappers *wrappers);
 
-/* The innermost node from `leaf` outwards that is not a wrapper; the outermost one if all are. */
+/* The innermost node from `leaf` outwards that is neither a wrapper nor the standard library of C++ or Rust; the
+ * outermost one if all are. */
 uint32_t vms_call_site(struct vms_wrappers *wrappers, const struct vms_model_process *process, uint32_t leaf);
 
 /* These append unescaped text. The name is the function's, else "image+0xoffset", else the address. */

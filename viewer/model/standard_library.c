@@ -1,0 +1,73 @@
+#include "viewer/model/standard_library.h"
+
+#include <string.h>
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+static const char *const cxx[] = {"std::", "__gnu_cxx::", NULL};
+static const char *const rust[] = {"std::", "alloc::", "core::", "hashbrown::", NULL};
+static const char *const runners[] = {"std::thread::",
+                                      "std::_Function_handler::",
+                                      "std::__invoke",
+                                      "std::__1::__thread_proxy",
+                                      "std::__1::__invoke",
+                                      "std::__1::__function::",
+                                      "std::rt::",
+                                      "std::sys::backtrace::",
+                                      "std::panic",
+                                      "std::sys::thread::",
+                                      "core::ops::function::",
+                                      NULL};
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (vms_starts_with(name, *prefixes))
+            return true;
+    return false;
+}
+
+/* Appends the text without template arguments, up to a parameter list, an operator or an unmatched ">". Returns where
+ * it stopped. */
+static const char *outline(const char *text, struct vms_buffer *out)
+{
+    for (int depth = 0; *text; text++) {
+        bool closes = *text == '>' && !(depth && text[-1] == '-');
+        if (!depth && (closes || *text == '(' || vms_starts_with(text, "::operator")))
+            break;
+        if (!depth && *text != '<')
+            vms_buffer_append(out, text, 1);
+        depth += (*text == '<') - closes;
+    }
+    return text;
+}
+
+/* "<Type>::method" or "<Type as Trait>::method". A type without a path is a primitive or a parameter. */
+static bool is_standard_method(const char *inside)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer buffer = {0};
+    outline(inside, &buffer);
+    char *type = vms_buffer_text(&buffer), *trait = strstr(type, " as ");
+    if (trait) {
+        *trait = '\0';
+        trait += strlen(" as ");
+    }
+    type += strspn(type, "&[");
+    return (!strstr(type, "::") || starts_with_any(type, rust)) &&
+           (!trait || (starts_with_any(trait, rust) && !starts_with_any(trait, runners)));
+}
+
+bool vms_is_standard_library(const char *function)
+{
+    if (*function == '<')
+        return is_standard_method(function + strspn(function, "<"));
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer buffer = {0};
+    const char *rest = outline(function, &buffer);
+    if (*rest == ':')
+        vms_buffer_puts(&buffer, "::");
+    /* A template's name follows its return type. */
+    const char *text = vms_buffer_text(&buffer), *space = strrchr(text, ' '), *name = space ? space + 1 : text;
+    /* Only C++ lists parameters, and a C++ program may have a namespace "core" of its own. */
+    return starts_with_any(name, *rest ? cxx : rust) && !starts_with_any(name, runners);
+}
