@@ -2,6 +2,7 @@
 # Installs the packages that vmsnap needs and this machine lacks, with apt or Homebrew.
 # Usage: install-deps.sh [PURPOSE]...     each includes `build`, which is the default
 #   build, test, lint, bench for those targets of the Makefile
+#   pprof                Go, without which the tests that run `go tool pprof` skip
 #   deb                  on Debian, for `make deb` and `make test-install`
 #   static               on macOS, for `make static`
 #   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
@@ -15,7 +16,8 @@ apt_packages() {
         echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
             libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev
         ;;
-    test) echo check g++ libjemalloc2 libmimalloc2.0 clang lld llvm zsh fish mandoc ;;
+    test) echo check g++ libjemalloc2 libmimalloc2.0 clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
+    pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo time heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     deb) echo dpkg-dev git man-db ;;
@@ -30,6 +32,7 @@ brew_packages() {
     build) echo pkgconf protobuf-c nng mbedtls zstd jansson ;;
     test) echo check fish ;;
     lint) echo check clang-format llvm shellcheck ;;
+    pprof) echo go ;;
     static) echo cmake ;;
     esac
 }

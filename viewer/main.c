@@ -14,6 +14,7 @@ static const struct vms_command *const commands[] = {
     &vms_client_growth,
     &vms_client_regions,
     &vms_client_blocks,
+    &vms_client_export,
     &vms_client_list,
     &vms_client_download,
     &vms_client_delete,

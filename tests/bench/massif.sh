@@ -25,20 +25,18 @@ make_profile() {
     }'
 }
 
-# best_of_three COMMAND...    sets best (CPU seconds) and peak_kib
-best_of_three() {
-    best=
-    for _ in 1 2 3; do
-        measure "$@"
-        best=$(calc "${best:-$cpu} < $cpu ? ${best:-$cpu} : $cpu")
-    done
+# show_often TIMES FILE    sets each (CPU seconds) and peak_kib; one run is too short for the clock
+show_often() {
+    # shellcheck disable=SC2016 # for the inner shell
+    measure sh -c 'for _ in $(seq "$1"); do vmclient show "$2" || exit; done' sh "$1" "$2"
+    each=$(calc "$cpu / $1")
 }
 
 heading 'Massif files'
 make_profile 100 >small.out
 bytes=$(wc -c <small.out)
-best_of_three vmclient show ./small.out
-small=$best
+show_often 30 ./small.out
+small=$each
 row "Memory for show of $((bytes / 1000000)) MB, over the file's size" "$(calc "$peak_kib * 1024 / $bytes")" '<=' 1 \
     "$((peak_kib / 1024)) MiB"
 if command -v ms_print >/dev/null; then
@@ -49,6 +47,6 @@ else
 fi
 
 make_profile 1000 >large.out
-best_of_three vmclient show ./large.out
-row 'CPU for ten times the file, over that for one' "$(calc "$best / $small")" '<=' 12 \
-    "$best s, $((peak_kib / 1024)) MiB"
+show_often 3 ./large.out
+row 'CPU for ten times the file, over that for one' "$(calc "$each / $small")" '<=' 12 \
+    "$each s, $((peak_kib / 1024)) MiB"

@@ -1,0 +1,100 @@
+#include "viewer/export/contents.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+
+enum { OPEN_FOLDERS = 4 };
+
+static bool start_block(struct vms_contents_folder *folder, const struct vms_model_process *process, uint64_t address,
+                        struct vms_error *err)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer path = {0};
+    vms_buffer_puts(&path, folder->temporary_path);
+    if (folder->by_process) {
+        vms_buffer_printf(&path, "/%" PRIu64, process->info->pid == VMS_UNKNOWN ? process->index : process->info->pid);
+        if (mkdir(vms_buffer_text(&path), 0700) != 0 && errno != EEXIST)
+            return vms_fail_errno(err, "write", folder->path);
+    }
+    vms_buffer_printf(&path, "/0x%" PRIx64, address);
+    vms_close(&folder->fd);
+    folder->fd = open(vms_buffer_text(&path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    folder->files++;
+    return folder->fd >= 0 || vms_fail_errno(err, "write a block into", folder->path);
+}
+
+static bool write_piece(struct vms_block_visitor *visitor, const struct vms_model_process *process,
+                        const Vms__Contents *contents, struct vms_error *err)
+{
+    struct vms_contents_folder *folder = (struct vms_contents_folder *)visitor;
+    folder->bytes += contents->data.len;
+    return (contents->offset || start_block(folder, process, contents->address, err)) &&
+           vms_write_all(folder->fd, contents->data.data, contents->data.len, folder->path, err);
+}
+
+static bool check_vacant(const char *path, struct vms_error *err)
+{
+    DIR *entries = opendir(path);
+    if (!entries && errno != ENOTDIR)
+        return errno == ENOENT || vms_fail_errno(err, "create", path);
+    bool vacant = entries != NULL;
+    for (const struct dirent *entry; vacant && (entry = readdir(entries));)
+        vacant = !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..");
+    if (entries)
+        closedir(entries);
+    return vacant || vms_fail(err, VMS_ERR_INVALID, "give -o the name of a new folder",
+                              "%s exists, and is not an empty folder", path);
+}
+
+bool vms_contents_folder_open(struct vms_contents_folder *folder, const char *path, bool by_process,
+                              struct vms_error *err)
+{
+    *folder = (struct vms_contents_folder){.visitor = {.contents = write_piece}, .by_process = by_process, .fd = -1};
+    if (!check_vacant(path, err))
+        return false;
+    folder->path = realpath(path, NULL);
+    if (!folder->path)
+        folder->path = vms_strdup(path);
+    for (size_t length = strlen(folder->path); length > 1 && folder->path[length - 1] == '/';)
+        folder->path[--length] = '\0';
+    VMS_AUTO_FREE char *temporary = vms_format("%s.partial-XXXXXX", folder->path);
+    if (!mkdtemp(temporary))
+        return vms_fail_errno(err, "create", path);
+    folder->temporary_path = vms_strdup(temporary);
+    /* So that a limit on file size is an error like any other. */
+    signal(SIGXFSZ, SIG_IGN);
+    return true;
+}
+
+bool vms_contents_folder_commit(struct vms_contents_folder *folder, struct vms_error *err)
+{
+    if (rename(folder->temporary_path, folder->path) != 0)
+        return vms_fail_errno(err, "write", folder->path);
+    free(folder->temporary_path);
+    folder->temporary_path = NULL;
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+void vms_contents_folder_deinit(struct vms_contents_folder *folder)
+{
+    vms_close(&folder->fd);
+    if (folder->temporary_path)
+        nftw(folder->temporary_path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    free(folder->temporary_path);
+    free(folder->path);
+}
