@@ -6,8 +6,8 @@
 
 static bool run_doctor(const struct vms_args *args, struct vms_error *err)
 {
-    struct vms_address address;
-    if (!vms_listen_address(args, &address, err))
+    VMS_SCOPED(vms_settings_deinit) struct vms_settings settings = {0};
+    if (!vms_read_settings(args, &settings, err))
         return false;
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     signal(SIGCHLD, SIG_DFL);
@@ -15,7 +15,7 @@ static bool run_doctor(const struct vms_args *args, struct vms_error *err)
     struct vms_report report = {.out = stdout};
     vms_doctor_check_system(&report);
     vms_doctor_check_sources(&report);
-    vms_doctor_check_setup(&report, state_folder, address);
+    vms_doctor_check_setup(&report, state_folder, settings.listen);
     if (report.broken)
         return vms_fail(err, VMS_ERR_FAILED, "follow the cure under each line marked FAIL", "%zu of %zu checks failed",
                         report.broken, report.checks);
@@ -25,7 +25,7 @@ static bool run_doctor(const struct vms_args *args, struct vms_error *err)
 
 const struct vms_command vms_command_doctor = {
     .name = "doctor",
-    .arguments = "[--listen HOST:PORT]",
+    .arguments = "[--listen HOST:PORT] [--config FILE]",
     .summary = "Check that snapshots are right on this machine, and that the daemon can serve",
     .details = "It runs every source against a child with known memory, and checks privileges, key, store and port.\n"
                "A note is a limit of this machine or user. The exit status is 1 if a line is marked FAIL.",
@@ -33,6 +33,7 @@ const struct vms_command vms_command_doctor = {
     .options =
         (const struct vms_option[]){
             {"listen", "HOST:PORT", "the daemon's address to check (every interface, port 7464)", 0},
+            VMS_CONFIG_OPTION,
             {0},
         },
     .run = run_doctor,

@@ -28,38 +28,36 @@ static void set_signals_for_serving(void)
     signal(SIGCHLD, SIG_DFL);
 }
 
-bool vms_listen_address(const struct vms_args *args, struct vms_address *address, struct vms_error *err)
+bool vms_read_settings(const void *command_line, struct vms_settings *settings, struct vms_error *err)
 {
-    *address = (struct vms_address){.port = VMS_DEFAULT_PORT};
-    const char *listen = vms_args_value(args, "listen");
-    uint64_t port;
-    if (listen && vms_parse_u64(listen, &port))
-        return vms_fail(err, VMS_ERR_USAGE, "write HOST:PORT, or :PORT for every interface",
-                        "--listen %s names no host", listen);
-    return !listen || vms_address_parse(listen, address, err);
+    const struct vms_args *args = command_line;
+    VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
+    VMS_AUTO_FREE char *usual = vms_settings_path(state_folder);
+    const char *chosen = vms_args_value(args, "config"), *listen = vms_args_value(args, "listen");
+    return vms_settings_load(settings, chosen ? chosen : usual, chosen, err) &&
+           (!listen || vms_listen_address_parse(listen, &settings->listen, err)) &&
+           vms_args_size(args, "quota", &settings->quota, err);
 }
 
 static bool run_serve(const struct vms_args *args, struct vms_error *err)
 {
-    struct vms_address address;
-    uint64_t quota = VMS_DEFAULT_QUOTA;
-    if (!vms_listen_address(args, &address, err) || !vms_args_size(args, "quota", &quota, err))
-        return false;
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     set_signals_for_serving();
-    return vms_daemon_run(state_folder, address, quota, err);
+    return vms_daemon_run(state_folder, vms_read_settings, args, err);
 }
 
 const struct vms_command vms_command_serve = {
     .name = "serve",
-    .arguments = "[--listen HOST:PORT] [--quota SIZE]",
+    .arguments = "[--listen HOST:PORT] [--quota SIZE] [--config FILE]",
     .summary = "Serve allowed clients, in the foreground (the default command)",
-    .details = "It admits nobody until `vmagent allow` names a key. Run it as root to see every user's processes.",
+    .details = "It admits nobody until `vmagent allow` names a key. Run it as root to see every user's processes.\n"
+               "SIGHUP reloads the configuration, and SIGTERM lets requests in progress finish.",
     .examples = "vmagent\nvmagent --listen 127.0.0.1:7464 --quota 2G",
     .options =
         (const struct vms_option[]){
             {"listen", "HOST:PORT", "where to listen (every interface, port 7464); port 0 picks one", 0},
             {"quota", "SIZE", "the most that stored snapshots may take (10G)", 0},
+            VMS_CONFIG_OPTION,
             {0},
         },
     .run = run_serve,

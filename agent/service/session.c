@@ -164,6 +164,8 @@ static bool serve_request(struct vms_session *session)
             report(session, &err);
         return false;
     }
+    if (session->is_busy)
+        *session->is_busy = true;
     vms__done__init(&session->done);
     if (handle(session, request, &err))
         return vms_session_reply(session, VMS__REPLY__KIND_DONE, &session->done, &err);
@@ -172,6 +174,7 @@ static bool serve_request(struct vms_session *session)
 
 void vms_session_serve(struct vms_session *session)
 {
-    while (serve_request(session)) {
-    }
+    while (serve_request(session))
+        if (session->is_busy)
+            *session->is_busy = false;
 }

@@ -1,6 +1,8 @@
 /* One admitted client's requests, served one at a time. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "agent/service/clients.h"
 #include "agent/store/store.h"
 #include "common/net/connection.h"
@@ -12,6 +14,7 @@ struct vms_session {
     const char *peer;         /* its address; NULL for the user of an embedded agent, of whom no log is kept */
     struct vms_roster *watches;
     const struct vms_error *why_no_detaching; /* or NULL */
+    atomic_bool *is_busy;                     /* optional; set while a request is in progress */
     bool store_recovered;
     Vms__Done done; /* closes the request in progress */
 };

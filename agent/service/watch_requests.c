@@ -36,7 +36,8 @@ static bool pause_attached(struct vms_watch_host *host, uint64_t ns, struct vms_
     enum vms_watch_order order = vms_roster_order(attached->entry);
     attached->was_stopped = order == VMS_WATCH_STOP;
     if (order != VMS_WATCH_GO_ON)
-        return vms_fail(err, VMS_ERR_FAILED, "start it again", "the watch was stopped");
+        return vms_fail(err, VMS_ERR_FAILED, "with --detach, a watch outlives a restart of the agent",
+                        "the agent is stopping, which ends the watch");
     if (vms_monotonic_ns() < attached->keep_alive_due)
         return true;
     attached->keep_alive_due = vms_monotonic_ns() + KEEP_ALIVE_INTERVAL;

@@ -1,19 +1,18 @@
 #include "agent/service/workers.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "agent/worker/worker.h"
+#include "agent/service/settings.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
 #include "common/base/spawn.h"
 
-enum { MOST_WORKERS = 8 };
-#define LONGEST_QUEUEING (60 * VMS_SECOND)
 #define PROGRESS_INTERVAL VMS_SECOND
 
-static atomic_int workers_at_work;
+static _Atomic uint64_t workers_at_work;
 
 /* A failure to send is also how we learn that the client has gone. */
 static bool tell_client(void *session, const Vms__Progress *progress, struct vms_error *err)
@@ -34,12 +33,13 @@ static bool send_progress_if_due(struct vms_worker *worker, const char *stage, s
 
 static bool take_slot(struct vms_worker *worker, struct vms_error *err)
 {
-    uint64_t deadline = vms_monotonic_ns() + LONGEST_QUEUEING;
-    while (atomic_fetch_add(&workers_at_work, 1) >= MOST_WORKERS) {
+    struct vms_limits limits = vms_limits_in_force();
+    uint64_t deadline = vms_monotonic_ns() + limits.queue_timeout_ns;
+    while (atomic_fetch_add(&workers_at_work, 1) >= limits.captures) {
         atomic_fetch_sub(&workers_at_work, 1);
         if (vms_monotonic_ns() > deadline)
             return vms_fail(err, VMS_ERR_BUSY, "try again when they have finished",
-                            "the agent is busy with %d other captures", MOST_WORKERS);
+                            "the agent is at its limit of %" PRIu64 " captures at once", limits.captures);
         if (!send_progress_if_due(worker, "waiting", err))
             return false;
         vms_sleep_ns(10 * VMS_MILLISECOND);
@@ -90,8 +90,10 @@ static int reap(struct vms_worker *worker)
 
 static bool fail_overdue(struct vms_error *err)
 {
-    return vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "the process may be stuck in the kernel, as on a dead network disk",
-                    "the agent's worker was stopped after %s", vms_duration_label(VMS_WORKER_DEADLINE).text);
+    return vms_fail(
+        err, VMS_ERR_SNAPSHOT_FAILED,
+        "the process may be stuck in the kernel; if it is only large, raise capture-timeout in vmagent.conf",
+        "the agent's worker was stopped after %s", vms_duration_label(vms_limits_in_force().capture_timeout_ns).text);
 }
 
 static bool fail_died(struct vms_worker *worker, struct vms_error *err)
@@ -109,11 +111,14 @@ bool vms_worker_run(struct vms_worker *worker, Vms__Job__KindCase kind, const vo
     Vms__Job message = VMS__JOB__INIT;
     message.kind_case = kind;
     message.select = (Vms__ProcessSelector *)job; /* every member of the union is a pointer to a message */
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    message.policy = vms_policy_in_force(&arena);
+    VMS_SET(&message, timeout_ns, vms_limits_in_force().capture_timeout_ns);
     worker->idle = false;
     if (!vms_connection_send(worker->connection, &message, err))
         return fail_died(worker, err);
 
-    for (uint64_t deadline = vms_monotonic_ns() + VMS_WORKER_DEADLINE; !worker->idle;) {
+    for (uint64_t deadline = vms_monotonic_ns() + message.timeout_ns; !worker->idle;) {
         struct vms_record record;
         if (vms_monotonic_ns() > deadline)
             return fail_overdue(err);

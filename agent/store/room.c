@@ -8,7 +8,8 @@ enum { WATCHES_SHARE = 2, PROGRAMS_SHARE = 8 };
 bool vms_store_fail_full(const struct vms_store *store, uint64_t kept_bytes, struct vms_error *err)
 {
     if (!kept_bytes)
-        return vms_fail(err, VMS_ERR_STORE_FULL, "restart the agent with a larger `vmagent --quota`",
+        return vms_fail(err, VMS_ERR_STORE_FULL,
+                        "give the agent a larger quota, in vmagent.conf or with `vmagent --quota`",
                         "the snapshot does not fit in the store's quota of %s", vms_size_label(store->quota).text);
     return vms_fail(err, VMS_ERR_STORE_FULL,
                     "make room with `vmclient delete` or `vmclient prune`, take it with --no-store -o FILE, or raise "

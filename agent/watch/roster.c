@@ -3,9 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "agent/service/settings.h"
 #include "common/base/text.h"
-
-enum { MOST_WATCHES = 32 };
 
 struct vms_roster_entry {
     struct vms_roster *roster;
@@ -39,8 +38,6 @@ void vms_roster_close(struct vms_roster *roster)
     for (struct vms_roster_entry *entry = roster->first; entry; entry = entry->next)
         if (entry->order == VMS_WATCH_GO_ON)
             entry->order = VMS_WATCH_SUSPEND;
-    while (roster->first)
-        pthread_cond_wait(&roster->one_left, &roster->lock);
     pthread_mutex_unlock(&roster->lock);
 }
 
@@ -49,6 +46,10 @@ void vms_roster_destroy(struct vms_roster *roster)
     if (!roster)
         return;
     vms_roster_close(roster);
+    pthread_mutex_lock(&roster->lock);
+    while (roster->first)
+        pthread_cond_wait(&roster->one_left, &roster->lock);
+    pthread_mutex_unlock(&roster->lock);
     pthread_cond_destroy(&roster->one_left);
     pthread_mutex_destroy(&roster->lock);
     free(roster);
@@ -73,7 +74,7 @@ static bool check_room(const struct vms_roster *roster, const Vms__Watch *status
         vms_fail(err, VMS_ERR_BUSY, "", "you already have a watch named %s", name);
         return vms_hint(err, "choose another name, or run `vmclient watches stop %s`", name);
     }
-    return roster->count < MOST_WATCHES ||
+    return roster->count < vms_limits_in_force().watches ||
            vms_fail(err, VMS_ERR_BUSY, "stop one of those that `vmclient watches` lists",
                     "the agent already runs %zu watches", roster->count);
 }

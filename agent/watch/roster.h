@@ -9,8 +9,9 @@ struct vms_roster_entry;
 enum vms_watch_order { VMS_WATCH_GO_ON, VMS_WATCH_STOP, VMS_WATCH_SUSPEND };
 
 struct vms_roster *vms_roster_create(void);
-/* Suspends every watch, and waits for them. */
+/* Tells every watch to suspend itself, and admits no more. */
 void vms_roster_close(struct vms_roster *roster);
+/* Closes it, and waits for the watches. */
 void vms_roster_destroy(struct vms_roster *roster);
 VMS_DEFINE_RELEASE(vms_roster)
 

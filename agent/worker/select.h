@@ -8,6 +8,7 @@ struct vms_selection {
     vms_processes chosen; /* the matches, then their helpers if the selector asks for them */
     size_t match_count;
     vms_processes helpers; /* those that it did not ask for */
+    size_t withheld;       /* those that it asked for, but that the policy forbids */
 };
 
 /* Fails for a selector that is absent or of a kind from a newer version. */

@@ -35,8 +35,13 @@ static int compare_footprints(const void *left, const void *right)
     return VMS_COMPARE(b->footprint + 1, a->footprint + 1); /* unknown wraps to the end */
 }
 
-static void mention_helpers(const vms_processes *helpers, struct vms_builder *builder)
+static void mention_others(const struct vms_selection *selection, struct vms_builder *builder)
 {
+    if (selection->withheld) {
+        VMS_AUTO_FREE char *why = vms_format("the agent's configuration keeps %zu more out", selection->withheld);
+        vms_builder_missing(builder, "process", why, "ask whoever runs that machine to change its vmagent.conf");
+    }
+    const vms_processes *helpers = &selection->helpers;
     if (!helpers->count)
         return;
     VMS_AUTO_VEC vms_processes largest = {0};
@@ -58,7 +63,7 @@ static void mention_helpers(const vms_processes *helpers, struct vms_builder *bu
 }
 
 /* A whole snapshot of one process. */
-static bool capture(const Vms__Process *process, const vms_processes *helpers, const Vms__CaptureSelected *job,
+static bool capture(const Vms__Process *process, const struct vms_selection *selection, const Vms__CaptureSelected *job,
                     struct vms_snapshot_memory *memory, struct vms_sink *out, struct vms_error *err)
 {
     if (job->header->with_contents && holds_our_secrets(process))
@@ -83,7 +88,7 @@ static bool capture(const Vms__Process *process, const vms_processes *helpers, c
     if (job->with_pages)
         vms_page_survey_write(&survey, memory->visits.target, &memory->pages, builder);
     if (memory->visits.count == 1) /* later, their figures would be stale */
-        mention_helpers(helpers, builder);
+        mention_others(selection, builder);
     return vms_builder_end(builder, err);
 }
 
@@ -100,7 +105,7 @@ static bool capture_to_file(const Vms__Process *process, const Vms__CaptureSelec
     VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
     VMS_SCOPED(vms_snapshot_memory_deinit) struct vms_snapshot_memory memory = {0};
     struct vms_sink *out = vms_encoder_init(&encoder, vms_file_writer_init(&writer, fd, "a temporary file"));
-    return capture(process, &(vms_processes){0}, job, &memory, out, err) && vms_file_writer_finish(&writer, err);
+    return capture(process, &(struct vms_selection){0}, job, &memory, out, err) && vms_file_writer_finish(&writer, err);
 }
 
 /* Each process gets a child, since they may have different users, and a file, since it may fail halfway. */
@@ -194,7 +199,7 @@ static bool snapshot_several(const struct vms_selection *selection, const Vms__C
     VMS_EACH(failure, &failures) {
         vms_builder_missing(notes, "process", failure->message, failure->hint);
     }
-    mention_helpers(&selection->helpers, notes);
+    mention_others(selection, notes);
     Vms__Element end = VMS__ELEMENT__INIT;
     end.kind_case = VMS__ELEMENT__KIND_END;
     end.end = &joiner.end;
@@ -206,5 +211,5 @@ bool vms_snapshot_selection(const struct vms_selection *selection, const Vms__Ca
 {
     if (selection->chosen.count > 1)
         return snapshot_several(selection, job, out, err);
-    return capture(selection->chosen.items[0], &selection->helpers, job, memory, out, err);
+    return capture(selection->chosen.items[0], selection, job, memory, out, err);
 }

@@ -5,6 +5,7 @@
 
 #include "agent/capture/ended.h"
 #include "agent/recorder/source.h"
+#include "agent/worker/policy.h"
 #include "agent/worker/snapshot.h"
 #include "common/net/connection.h"
 #include "common/snapshot/encoder.h"
@@ -17,14 +18,17 @@ struct worker {
     struct vms_record_sink batches;
     struct vms_connection *agent;
     struct vms_arena arena;
+    const Vms__Policy *policy; /* of the current job */
     vms_processes running;
     struct vms_selection selection;
     struct vms_snapshot_memory memory; /* of that selection */
 };
 
+static uint64_t job_timeout_ns;
+
 void vms_worker_limit_lifetime(void)
 {
-    alarm((unsigned)(VMS_WORKER_DEADLINE / VMS_SECOND));
+    alarm((unsigned)(job_timeout_ns / VMS_SECOND) + 1);
 }
 
 static bool list_others(struct worker *worker, struct vms_error *err)
@@ -44,7 +48,8 @@ static bool select_processes(struct worker *worker, const Vms__ProcessSelector *
 {
     vms_selection_deinit(&worker->selection);
     vms_snapshot_memory_deinit(&worker->memory);
-    return list_others(worker, err) && vms_select(&worker->running, selector, &worker->selection, err);
+    return list_others(worker, err) &&
+           vms_policy_select(worker->policy, &worker->running, selector, &worker->selection, err);
 }
 
 static bool run_list_processes(struct worker *worker, const Vms__ListProcesses *job, struct vms_error *err)
@@ -52,7 +57,7 @@ static bool run_list_processes(struct worker *worker, const Vms__ListProcesses *
     if (!list_others(worker, err))
         return false;
     VMS_EACH(process, &worker->running) {
-        if (!vms_process_matches(*process, job->pattern))
+        if (!vms_process_matches(*process, job->pattern) || !vms_policy_allows(worker->policy, *process))
             continue;
         VMS_SET(*process, recorded, vms_recorder_is_recording(*process));
         if (!vms_connection_send_reply(worker->agent, VMS__REPLY__KIND_PROCESS, *process, err))
@@ -130,6 +135,8 @@ static bool run_capture(struct worker *worker, const Vms__CaptureSelected *job, 
 {
     if (!job->header || (!job->ended && !worker->selection.chosen.count))
         return vms_fail(err, VMS_ERR_PROTOCOL, "restart vmagent", "the worker was asked to capture nothing");
+    if (!vms_policy_check(worker->policy, &worker->selection.chosen, err))
+        return false;
     VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
     struct vms_tee both;
@@ -169,6 +176,8 @@ static bool serve_job(struct worker *worker)
     if (!vms_connection_receive(worker->agent, VMS_NO_TIMEOUT, &record, &err) ||
         !vms_record_message(&record, &vms__job__descriptor, &arena, &job, &err))
         return false;
+    worker->policy = job->policy;
+    job_timeout_ns = job->timeout_ns;
     vms_worker_limit_lifetime();
     Vms__Done done = VMS__DONE__INIT;
     if (run(worker, job, &err))

@@ -41,6 +41,15 @@ bool vms_address_parse(const char *text, struct vms_address *out, struct vms_err
                     "\"%s\" is not an address", text);
 }
 
+bool vms_listen_address_parse(const char *text, struct vms_address *out, struct vms_error *err)
+{
+    uint64_t port;
+    if (vms_parse_u64(text, &port))
+        return vms_fail(err, VMS_ERR_USAGE, "write HOST:PORT, or :PORT for every interface",
+                        "the address %s names no host", text);
+    return vms_address_parse(text, out, err);
+}
+
 char *vms_address_format(const struct vms_address *address)
 {
     if (strchr(address->host, ':'))
