@@ -173,7 +173,7 @@ START_TEST(sqlite3_answers_questions)
     ck_assert_str_eq(QUERY("PRAGMA integrity_check; PRAGMA foreign_key_check"), "ok\n");
     ck_assert_str_eq(
         QUERY("SELECT snapshot, pid, heap_bytes, sum(bytes), quote(heap_extra) FROM totals JOIN processes "
-              "ON id = process WHERE kind = 'heap' GROUP BY id"),
+              "ON id = process WHERE kind = 'malloc' GROUP BY id"),
         "0|41|3124|3124|NULL\n1|41|5000003024|5000003024|NULL\n2|41|3524|3524|NULL\n2|42|3624|3624|NULL\n");
     ck_assert_str_eq(QUERY("SELECT printf('%x', address), size, threads.name, function FROM blocks JOIN stack_frames "
                            "USING (stack) JOIN threads ON threads.id = thread WHERE blocks.process = 4 AND "
@@ -193,6 +193,34 @@ START_TEST(sqlite3_answers_questions)
     ck_assert_str_eq(
         QUERY("SELECT sum(size) FROM regions"),
         FORMAT("%ju\n", (uintmax_t)vms_test_number(CLIENT_JSON("show", FIXTURE("vmmap.txt")), "0.regions.virtual")));
+}
+END_TEST
+
+START_TEST(a_sampled_block_counts_as_what_it_stands_for)
+{
+    struct vms_builder *builder = vms_test_file_begin("sampled.vmsnap");
+    vms_test_snapshot_begin(builder, false);
+    vms_test_add_process(builder, 41, "server", 1 << 20);
+    struct vms_block block = {
+        .address = 0x1000, .size = 64, .weight = 6400, .stack = vms_test_add_stack(builder, "grow")};
+    vms_test_add_blocks(builder, block, 2);
+    Vms__Heap heap = VMS__HEAP__INIT;
+    VMS_SET(&heap, sample_interval, 6400);
+    vms_builder_heap(builder, &heap);
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+    ck_assert_str_eq(sorted_stacks("./sampled.vmsnap"), "grow 12800\n");
+
+    NEED("sqlite3");
+    EXPORT("./sampled.vmsnap", "sqlite", "out.db");
+    ck_assert_str_eq(
+        QUERY("SELECT sum(size), sum(stands_for) FROM blocks; SELECT bytes, count, variance > 0 FROM totals; "
+              "SELECT sample_interval FROM processes"),
+        "128|12800\n12800|200|1\n6400\n");
+    NEED("go");
+    EXPORT("./sampled.vmsnap", "pprof", "out.pb.gz", "--with-tags");
+    ASSERT_CONTAINS(PPROF("-top", "-sample_index=objects", "-tagfocus=bytes=64B", "out.pb.gz"),
+                    "accounting for 200, 100% of 200 total");
 }
 END_TEST
 
@@ -257,4 +285,5 @@ END_TEST
 
 VMS_SUITE(pprof_keeps_heap_mappings_and_samples_apart, a_profile_in_memory_equals_the_file, ms_print_reads_a_series,
           massif_comes_back_as_it_went, folded_stacks_hold_one_measure, sqlite3_answers_questions,
-          a_live_process_gives_its_contents_and_its_profile, what_cannot_be_exported_leaves_nothing_behind)
+          a_sampled_block_counts_as_what_it_stands_for, a_live_process_gives_its_contents_and_its_profile,
+          what_cannot_be_exported_leaves_nothing_behind)

@@ -174,6 +174,8 @@ static bool export_sqlite(struct export_job *job, struct vms_error *err)
         if (!vms_read_model(series, i, NULL, &model, err) || !vms_database_add(database, &model, i, ref, err) ||
             !vms_series_read(series, i, WITH_BLOCKS, vms_database_blocks(database), err))
             return false;
+        if (i == vms_series_chosen(series))
+            note_caveats(&model);
     }
     return vms_database_finish(database, err);
 }

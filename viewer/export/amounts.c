@@ -24,6 +24,17 @@ void vms_amounts_of(const struct vms_model_process *process, vms_amounts *out)
                                          .count = counted ? all_blocks - blocks : VMS_UNKNOWN});
 }
 
+struct vms_total vms_amount_of_block(const struct vms_block *block)
+{
+    struct vms_total amount = vms_block_total(block);
+    amount.stack = block->stack;
+    amount.thread = block->thread;
+    amount.block_class = block->block_class;
+    amount.kind = block->kind;
+    amount.leak = block->leak;
+    return amount;
+}
+
 static void add_amount(struct vms_amount_sums *sums, const struct vms_total *amount)
 {
     if (amount->kind == VMS__BLOCK_KIND__MAPPING) {
@@ -96,8 +107,7 @@ static bool pass_blocks(struct vms_block_pass *pass, const Vms__Blocks *blocks, 
         if (at.row.stack >= process->leaf_of_stack.count || at.row.thread >= process->threads.count ||
             at.row.block_class >= process->classes.count)
             return fail_changed(err);
-        uint64_t weight = at.next <= blocks->n_weight ? blocks->weight[at.next - 1] : 0;
-        if (!pass->block(pass, process, &at.row, weight ? weight : at.row.size, err))
+        if (!pass->block(pass, process, &at.row, err))
             return false;
     }
     return true;

@@ -9,6 +9,9 @@ typedef VMS_VEC(struct vms_total) vms_amounts;
  * its heap. */
 void vms_amounts_of(const struct vms_model_process *process, vms_amounts *out);
 
+/* What a block stands for, with its keys. */
+struct vms_total vms_amount_of_block(const struct vms_block *block);
+
 /* Over all the processes. A figure is 0 if there is none of it. */
 struct vms_amount_sums {
     bool has_heap, has_stacks_or_classes;
@@ -28,13 +31,12 @@ const char *vms_export_leak_name(Vms__LeakState leak);
 bool vms_describe_sampling(const struct vms_model *model, struct vms_buffer *out);
 
 /* A sink for a second reading of the snapshot in `model`, which passes on its blocks and its mappings. Make it the
- * first member of the consumer's own struct. `weight` is the bytes that a block stands for: its size, unless sampled.
- */
+ * first member of the consumer's own struct. */
 struct vms_block_pass {
     struct vms_sink sink;
     const struct vms_model *model;
     bool (*block)(struct vms_block_pass *pass, const struct vms_model_process *process, const struct vms_block *block,
-                  uint64_t weight, struct vms_error *err);
+                  struct vms_error *err);
     size_t processes_seen;
 };
 

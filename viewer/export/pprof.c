@@ -252,18 +252,10 @@ static uint64_t key_of(const struct vms_total *amount)
 }
 
 static bool write_block(struct vms_block_pass *pass, const struct vms_model_process *process,
-                        const struct vms_block *block, uint64_t weight, struct vms_error *err)
+                        const struct vms_block *block, struct vms_error *err)
 {
     struct vms_pprof *pprof = (struct vms_pprof *)pass;
-    struct vms_total amount = {
-        .bytes = weight,
-        .count = block->size ? VMS_MAX((weight + block->size / 2) / block->size, 1) : 1,
-        .stack = block->stack,
-        .thread = block->thread,
-        .block_class = block->block_class,
-        .kind = block->kind,
-        .leak = block->leak,
-    };
+    struct vms_total amount = vms_amount_of_block(block);
     uint64_t taken_ns = pass->model->summary->header->time_ns;
     add_text_label(pprof, "address", vms_pprof_unique_text(&pprof->stream, vms_address_label(block->address).text));
     add_number_label(pprof, "bytes", block->size, "bytes");

@@ -27,10 +27,10 @@ static const char *const tables[TABLE_COUNT][2] = {
     {"threads", "id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, tid INTEGER, name TEXT"},
     {"totals", "process INTEGER REFERENCES processes, kind TEXT, stack INTEGER REFERENCES stacks, "
                "thread INTEGER REFERENCES threads, class TEXT, leak TEXT, bytes INTEGER, count INTEGER, "
-               "mean_age_ns INTEGER"},
+               "mean_age_ns INTEGER, variance REAL"},
     {"blocks", "process INTEGER REFERENCES processes, kind TEXT, stack INTEGER REFERENCES stacks, "
                "thread INTEGER REFERENCES threads, class TEXT, leak TEXT, address INTEGER, size INTEGER, "
-               "weight INTEGER, age_ns INTEGER"},
+               "stands_for INTEGER, age_ns INTEGER"},
 };
 
 /* The file gets its name only when it is whole, so it needs no journal. */
@@ -42,7 +42,7 @@ static const char closing[] =
     "SELECT stack, depth, frame, function, file, line, images.path AS image FROM walk JOIN stacks ON stacks.id = node "
     "JOIN frames ON frames.id = frame LEFT JOIN images ON images.id = frames.image; COMMIT";
 
-static const char *const kind_names[] = {"heap", "mapping", "cpu"};
+static const char *const kind_names[] = {"malloc", "mapping", "cpu"};
 
 /* Keys start again with each process. An id is a key plus the rows that the table had before. */
 struct ids_before {
@@ -102,6 +102,11 @@ static void put_number(struct vms_database *database, uint64_t number)
            SQLITE_OK);
 }
 
+static void put_real(struct vms_database *database, double number)
+{
+    expect(database, sqlite3_bind_double(database->inserts[database->table], ++database->column, number), SQLITE_OK);
+}
+
 static void put_unless_zero(struct vms_database *database, uint64_t number)
 {
     put_number(database, number ? number : VMS_UNKNOWN);
@@ -143,8 +148,7 @@ static void add_snapshot(struct vms_database *database, const Vms__Header *heade
     put_text(database, header->os);
     put_text(database, header->time_ns == VMS_UNKNOWN ? NULL : time.text);
     if (header->has_elapsed)
-        expect(database, sqlite3_bind_double(database->inserts[SNAPSHOTS], ++database->column, header->elapsed),
-               SQLITE_OK);
+        put_real(database, header->elapsed);
     else
         put_number(database, VMS_UNKNOWN);
     put_text(database, header->elapsed_unit);
@@ -276,24 +280,21 @@ static void add_totals(struct vms_database *database, const struct vms_model_pro
         put_number(database, amount->kind == VMS__BLOCK_KIND__CPU_SAMPLE ? VMS_UNKNOWN : amount->bytes);
         put_number(database, amount->count);
         put_unless_zero(database, amount->mean_age_ns);
+        put_real(database, amount->variance);
         end_row(database);
     }
 }
 
 static bool add_block(struct vms_block_pass *pass, const struct vms_model_process *process,
-                      const struct vms_block *block, uint64_t weight, struct vms_error *err)
+                      const struct vms_block *block, struct vms_error *err)
 {
     struct vms_database *database = (struct vms_database *)pass;
-    struct vms_total keys = {.stack = block->stack,
-                             .thread = block->thread,
-                             .block_class = block->block_class,
-                             .kind = block->kind,
-                             .leak = block->leak};
+    struct vms_total amount = vms_amount_of_block(block);
     begin_row(database, BLOCKS);
-    put_keys(database, process, &keys);
+    put_keys(database, process, &amount);
     put_number(database, block->address);
     put_number(database, block->size);
-    put_number(database, weight);
+    put_number(database, amount.bytes);
     put_number(database, block->age_ns);
     end_row(database);
     return check(database, err);
