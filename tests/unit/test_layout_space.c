@@ -10,9 +10,9 @@
     {                                                 \
         .start = (from), .size = (bytes), __VA_ARGS__ \
     }
-#define PROCESS(...)              \
-    (&(struct vms_model_process){ \
-        .regions = {(struct vms_model_region[]){__VA_ARGS__}, VMS_COUNT(((struct vms_model_region[]){__VA_ARGS__}))}})
+#define PROCESS(...)                                                                            \
+    (&(struct vms_model_process){.regions = {.items = (struct vms_model_region[]){__VA_ARGS__}, \
+                                             .count = VMS_COUNT(((struct vms_model_region[]){__VA_ARGS__}))}})
 
 static void add_point(struct vms_timeline *timeline, uint64_t second, uint64_t bytes, bool peak)
 {

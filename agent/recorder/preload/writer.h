@@ -16,7 +16,7 @@ enum { VMS_MAPPING_LOCKS = 5 };
 
 enum vms_writer_state { VMS_WRITER_NEW, VMS_WRITER_STARTING, VMS_WRITER_RUNNING, VMS_WRITER_FAILED };
 
-struct vms_writer {
+struct vms_writer { // NOLINT(clang-analyzer-optin.performance.Padding): each lock has its own cache line
     /* Read by every hook, and seldom written. */
     _Atomic enum vms_writer_state state;
     _Atomic uint32_t renames;
