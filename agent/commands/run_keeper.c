@@ -9,7 +9,7 @@
 #include "agent/recorder/keeper.h"
 #include "agent/service/program_door.h"
 #include "agent/service/program_snapshot.h"
-#include "agent/worker/worker.h"
+#include "agent/service/settings.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/os.h"
@@ -106,7 +106,8 @@ static bool store_in_daemon(const struct duties *duties, const struct vms_progra
         return false;
     struct vms_door_message message = {VMS_DOOR_LAST_HEAP, request->keeper, .pid = (uint32_t)request->pid};
     vms_door_set_text(&message, request->name);
-    bool answered = vms_door_ask(daemon, message, (int)(VMS_WORKER_DEADLINE / VMS_MILLISECOND), &reply, NULL);
+    bool answered =
+        vms_door_ask(daemon, message, (int)(vms_limits_in_force().capture_timeout_ns / VMS_MILLISECOND), &reply, NULL);
     if (answered && reply.value == VMSNAP_STORED)
         return true;
     const char *reason = !answered ? "no answer" : reply.value == VMSNAP_TOO_OFTEN ? "asked too often" : reply.text;
