@@ -5,6 +5,8 @@ endif
 OS_CPPFLAGS := -D_DARWIN_C_SOURCE -isystem $(BREW_PREFIX)/include
 OS_LDFLAGS := -L$(BREW_PREFIX)/lib
 OS_LIBS :=
+# Constants are enumerators here, and clang alone objects to their meeting a double.
+WARNINGS += -Wno-enum-float-conversion
 # mbedTLS 4 renamed its crypto library.
 MBEDTLS_CRYPTO_LIB ?= $(if $(wildcard $(BREW_PREFIX)/lib/libtfpsacrypto.*),-ltfpsacrypto,-lmbedcrypto)
 

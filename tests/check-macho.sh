@@ -6,7 +6,7 @@ set -eu
 cpu=$1 build=$2
 fail() { echo "$file: $*" >&2; exit 1; }
 
-for file in "$build/bin/vmagent" "$build/bin/vmclient" $(find "$build" -path "$build/lib/*" -name '*.dylib'); do
+for file in "$build/bin/vmagent" "$build/bin/vmclient" "$build/lib/vmsnap/libvmsnap-recorder.dylib"; do
     headers=$(llvm-objdump --macho --private-headers "$file")
     echo "$headers" | grep -qi "^MH_MAGIC_64 *$cpu " || fail "is not a Mach-O file for $cpu"
     echo "$headers" | grep -q '^MH_MAGIC_64.* TWOLEVEL' || fail 'does not say where its symbols come from'

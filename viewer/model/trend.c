@@ -62,7 +62,7 @@ static bool has_stopped(const struct floor *floor)
     double first = 0, last = 0, rises = 0;
     for (size_t i = 1; i < floor->count && floor->height[i - 1] < top; i++) {
         if (floor->height[i] > floor->height[i - 1]) {
-            first = rises++ ? first : floor->time[i];
+            first = rises++ > 0 ? first : floor->time[i];
             last = floor->time[i];
         }
     }
