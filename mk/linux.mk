@@ -18,3 +18,8 @@ $(ELF)/%.so: tests/fixtures/symbols/shapes.cc
 	@mkdir -p $(@D)
 	$(firstword $(subst -, ,$*)) $(SHAPES_FLAGS) -gdwarf-$(lastword $(subst -, ,$*)) -ffunction-sections -fPIC -shared \
 		-nostdlib -Wl,--build-id -o $@ $<
+
+test-programs: $(BUILD)/tests/targets/linux/known_heap-no-rtti
+$(BUILD)/tests/targets/linux/known_heap-no-rtti: tests/targets/linux/known_heap.cc
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-rtti -o $@ $< -lpthread

@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "agent/capture/state.h"
+#include "agent/platform/roots.h"
+#include "agent/platform/unwind.h"
 #include "agent/recorder/source.h"
+#include "agent/sampler/source.h"
 #include "common/base/text.h"
 
 #define RECORD_HINT "start the program with `vmagent run -- PROGRAM`"
@@ -12,7 +15,7 @@
 struct rung {
     const struct vms_source *source;
     void *handles;
-    bool opened;
+    bool opened, tried;
     struct vms_error why; /* it is unavailable */
 };
 
@@ -44,12 +47,13 @@ static void close_ladder(struct ladder *ladder)
     vms_vec_deinit(&ladder->rungs);
 }
 
-/* Tries each source until one captures. False if one fails the snapshot. */
-static bool descend(struct ladder *ladder, struct vms_capture *capture, struct vms_error *err)
+/* Tries each source that has not been tried, until one captures. False if one fails the snapshot. */
+static bool descend(struct ladder *ladder, struct vms_capture *capture, bool for_scan, struct vms_error *err)
 {
     VMS_EACH(rung, &ladder->rungs) {
-        if (!rung->opened)
+        if (!rung->opened || rung->tried || (for_scan && !rung->source->can_be_scanned))
             continue;
+        rung->tried = true;
         enum vms_outcome outcome = rung->source->capture(capture, rung->handles, &rung->why);
         if (outcome == VMS_FAILED) {
             *err = rung->why;
@@ -105,13 +109,33 @@ static bool add_contents(struct vms_capture *capture, const struct ladder *heap,
     return true;
 }
 
-static bool capture_parts(struct vms_capture *capture, struct ladder *regions, struct ladder *heap,
-                          struct vms_error *err)
+/* Our own scan, else the system's tool. If neither gives the heap, the rest of its ladder is still to be tried. */
+static bool find_leaks(struct vms_capture *capture, struct ladder *heap, struct ladder *tools, struct vms_error *err)
 {
-    if (!descend(regions, capture, err))
+    bool going = !vms_leak_search_pause(capture) || descend(heap, capture, true, err);
+    vms_leak_search_resume(capture);
+    if (!going || (!heap->used && !descend(tools, capture, false, err)))
+        return false;
+    const struct vms_error *failure = vms_leak_search_failure(capture->state->leaks);
+    if (tools->used)
+        heap->used = tools->used;
+    else if (!heap->used && tools->rungs.count)
+        report_missing(capture, tools, "leaks", "the system's tool is unavailable", RECORD_HINT);
+    else if (failure)
+        vms_builder_missing(capture->builder, "leaks", failure->message, failure->hint);
+    else if (!heap->used)
+        vms_builder_missing(capture->builder, "leaks", "the heap's blocks are unknown", RECORD_HINT);
+    return true;
+}
+
+static bool capture_parts(struct vms_capture *capture, struct ladder *regions, struct ladder *heap,
+                          struct ladder *leak_tools, struct vms_error *err)
+{
+    if (!descend(regions, capture, false, err))
         return false;
     vms_capture_loaded_images(capture);
-    if (!descend(heap, capture, err))
+    if ((capture->state->leaks && !find_leaks(capture, heap, leak_tools, err)) ||
+        (!heap->used && !descend(heap, capture, false, err)))
         return false;
     if (!regions->used && !heap->used && regions->rungs.count) {
         *err = regions->rungs.items[regions->rungs.count - 1].why; /* the source that asks for least */
@@ -168,12 +192,48 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     open_sources(&regions, &capture, vms_platform_region_sources);
     open_source(&heap, &capture, &vms_recorder_source);
     open_sources(&heap, &capture, vms_platform_heap_sources);
+    VMS_SCOPED(close_ladder) struct ladder leak_tools = {0};
+    if (options->find_leaks) {
+        open_sources(&leak_tools, &capture, vms_platform_leak_tools);
+        vms_leak_search_begin(&capture);
+    }
     if (options->drop_privileges && !vms_become_owner_of(target, err))
         return false;
 
     capture.builder = builder;
     write_process(builder, info);
-    return capture_parts(&capture, &regions, &heap, err) && note_visit(options->visits, &regions, &heap, err);
+    return capture_parts(&capture, &regions, &heap, &leak_tools, err) &&
+           note_visit(options->visits, &regions, &heap, err);
+}
+
+static bool sample_target(struct vms_target *target, const Vms__Process *process,
+                          const struct vms_capture_options *options, struct vms_builder *builder, struct vms_error *err)
+{
+    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
+    Vms__ProcessInfo *info = describe(process, &state.arena, err);
+    if (!info)
+        return false;
+    struct vms_capture capture = {
+        .target = target, .process = info->process, .state = &state, .sampling = options->sampling};
+    VMS_SCOPED(close_ladder) struct ladder samplers = {0};
+    open_source(&samplers, &capture, &vms_sampler_source);
+    open_sources(&samplers, &capture, vms_platform_samplers);
+    if (options->drop_privileges && !vms_become_owner_of(target, err))
+        return false;
+
+    capture.builder = builder;
+    write_process(builder, info);
+    vms_capture_loaded_images(&capture);
+    if (!descend(&samplers, &capture, false, err))
+        return false;
+    if (!samplers.used) {
+        *err = samplers.rungs.items[samplers.rungs.count - 1].why;
+        return false;
+    }
+    vms_capture_report_symbols(&capture);
+    vms_builder_missing(builder, "regions", "it holds only CPU samples", "use `vmclient take`");
+    vms_builder_missing(builder, "heap", "it holds only CPU samples", "use `vmclient take`");
+    return vms_builder_check(builder, err);
 }
 
 bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
@@ -184,6 +244,8 @@ bool vms_capture_process(const Vms__Process *process, const struct vms_capture_o
     if (!visits->target && !vms_target_open(process, &visits->target, err))
         return false;
     struct vms_target *target = visits->target;
+    if (options->sampling)
+        return sample_target(target, process, options, builder, err);
     bool captured = capture_target(target, process, options, builder, err);
     if (!vms_builder_check(builder, err))
         return false;

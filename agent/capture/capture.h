@@ -17,6 +17,8 @@ struct vms_capture_options {
     bool with_contents;
     /* Marks each block as reachable or lost, for which it pauses the process. If it cannot, "leaks" are missing. */
     bool find_leaks;
+    /* Optional. Takes CPU samples in place of the regions and the heap, and keeps them if the process exits. */
+    const struct vms_sampling *sampling;
     /* A root caller becomes the target's user, for good, once it holds its handles. */
     bool drop_privileges;
     /* Optional. A later visit fails if it gets other sources than the first, since the privileges may be gone. */

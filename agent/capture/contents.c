@@ -15,7 +15,10 @@ struct window {
 void vms_capture_block(struct vms_capture *capture, const struct vms_block *block)
 {
     struct vms_capture_state *state = capture->state;
-    vms_builder_block(capture->builder, block);
+    struct vms_block marked = *block;
+    if (state->leaks && !block->leak && block->kind == VMS__BLOCK_KIND__MALLOC)
+        marked.leak = vms_leak_search_state(state->leaks, block->address);
+    vms_builder_block(capture->builder, &marked);
     state->saw_stacks |= block->stack != 0;
     if (state->with_contents && block->kind == VMS__BLOCK_KIND__MALLOC)
         vms_vec_push(&state->blocks, (struct vms_extent){block->address, block->size});

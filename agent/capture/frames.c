@@ -39,14 +39,38 @@ uint32_t vms_capture_image(struct vms_capture *capture, const struct vms_code_im
     return added.key;
 }
 
-void vms_capture_loaded_images(struct vms_capture *capture)
+size_t vms_capture_loaded_images(struct vms_capture *capture)
 {
+    struct vms_capture_state *state = capture->state;
     VMS_AUTO_VEC vms_code_images images = {0};
     struct vms_error why = {0};
-    if (!vms_target_images(capture->target, &images, &why))
+    size_t before = state->images.count;
+    if (!vms_target_images(capture->target, &images, &why) && !before)
         vms_builder_missing(capture->builder, "images", why.message, why.hint);
     VMS_EACH(image, &images)
         vms_capture_image(capture, image);
+    for (size_t i = before; i < state->images.count; i++) {
+        const struct vms_code_image *image = &state->images.items[i].code;
+        const char *name = vms_basename(image->path ? image->path : "");
+        state->has_cpp_runtime |=
+            image->data_end && (vms_starts_with(name, "libstdc++.") || vms_starts_with(name, "libc++."));
+        vms_ranges_add(&state->loaded, image->data_end ? image->load_address : image->start,
+                       VMS_MAX(image->end, image->data_end), i);
+    }
+    vms_ranges_sort(&state->loaded);
+    return state->images.count - before;
+}
+
+const struct vms_captured_image *vms_loaded_image(const struct vms_capture_state *state, uint64_t address)
+{
+    const struct vms_range *range = vms_ranges_find(&state->loaded, address);
+    return range ? &state->images.items[range->value] : NULL;
+}
+
+uint32_t vms_capture_image_at(const struct vms_capture *capture, uint64_t address)
+{
+    const struct vms_captured_image *image = vms_loaded_image(capture->state, address);
+    return image && address >= image->code.start && address < image->code.end ? image->key : 0;
 }
 
 static struct vms_symbols *symbols_of(struct vms_capture *capture, struct vms_captured_image *image)
@@ -148,8 +172,11 @@ void vms_capture_state_deinit(struct vms_capture_state *state)
     vms_map_deinit(&state->no_image.frames);
     vms_map_deinit(&state->image_numbers);
     vms_vec_deinit(&state->images);
+    vms_vec_deinit(&state->loaded);
     vms_vec_deinit(&state->frame_keys);
     vms_vec_deinit(&state->locations);
     vms_vec_deinit(&state->blocks);
+    vms_classes_deinit(&state->classes);
+    vms_leak_search_destroy(state->leaks);
     vms_arena_deinit(&state->arena);
 }

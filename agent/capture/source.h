@@ -3,10 +3,7 @@
 
 #include "agent/platform/platform.h"
 #include "common/snapshot/builder.h"
-
-struct vms_sampling {
-    uint64_t duration_ns, every_ns;
-};
+#include "common/snapshot/sampling.h"
 
 /* One process's capture, as its sources see it. */
 struct vms_capture {
@@ -55,8 +52,17 @@ void vms_capture_scan(struct vms_capture *capture, const char *why_partial);
 /* Heap sources add blocks through this, so that the capture can read their contents afterwards. */
 void vms_capture_block(struct vms_capture *capture, const struct vms_block *block);
 
+/* The key of the C++ class of an object that starts with this word, or 0. It needs the images' `data_end`. */
+uint32_t vms_capture_class(struct vms_capture *capture, uint64_t first_word);
+/* The same for a source that has not read its blocks, and asks in order of address. It reads only in C++ programs. */
+uint32_t vms_capture_class_of_block(struct vms_capture *capture, uint64_t address, uint64_t size);
+
 /* Defines the image, once however often it is given, and returns its key. */
 uint32_t vms_capture_image(struct vms_capture *capture, const struct vms_code_image *image);
+/* Defines the images that are loaded now, and returns how many are new. A capture does so before a heap or samples. */
+size_t vms_capture_loaded_images(struct vms_capture *capture);
+/* The key of the loaded image whose code is at that address, or 0. */
+uint32_t vms_capture_image_at(const struct vms_capture *capture, uint64_t address);
 /* Appends the keys of the frames at a return address: inlined functions first, and always at least one. `image` is a
  * key from vms_capture_image, or 0 for code in no image. Results are cached, and missing symbols are reported. */
 void vms_capture_frames(struct vms_capture *capture, uint32_t image, uint64_t return_address, vms_keys *frames);

@@ -3,6 +3,7 @@
 
 #include "agent/capture/source.h"
 #include "common/base/map.h"
+#include "common/symbols/ranges.h"
 #include "common/symbols/symbols.h"
 
 struct vms_captured_image {
@@ -19,21 +20,43 @@ struct vms_extent {
     uint64_t address, size;
 };
 
+struct vms_classes {
+    struct vms_map keys; /* from a pointer into an image to its class's key plus 1 */
+    char *window;
+    uint64_t window_start, window_size;
+};
+
 struct vms_capture_state {
     struct vms_arena arena;
     VMS_VEC(struct vms_captured_image) images;
     struct vms_map image_numbers; /* from an image's key to its index plus 1 */
+    vms_ranges loaded;            /* the images that were seen loaded, with their data; the value is an index */
+    bool has_cpp_runtime;
     struct vms_captured_image no_image;
     vms_keys frame_keys;
     vms_locations locations;
     bool with_contents, saw_stacks;
     VMS_VEC(struct vms_extent) blocks; /* only with contents */
+    struct vms_classes classes;
+    struct vms_leak_search *leaks; /* NULL unless it was asked for */
 };
 
-/* frames.c */
-void vms_capture_loaded_images(struct vms_capture *capture);
+/* frames.c. The first gives the loaded image whose code or data holds the address, or NULL. */
+const struct vms_captured_image *vms_loaded_image(const struct vms_capture_state *state, uint64_t address);
 void vms_capture_report_symbols(struct vms_capture *capture);
 void vms_capture_state_deinit(struct vms_capture_state *state);
+
+/* classes.c */
+void vms_classes_deinit(struct vms_classes *classes);
+
+/* leaks.c. Beginning needs the agent's privileges. A process that could not be paused has a failure. */
+void vms_leak_search_begin(struct vms_capture *capture);
+void vms_leak_search_destroy(struct vms_leak_search *search);
+bool vms_leak_search_pause(struct vms_capture *capture);
+/* Lets go of the process, unless a scan has. */
+void vms_leak_search_resume(struct vms_capture *capture);
+const struct vms_error *vms_leak_search_failure(const struct vms_leak_search *search);
+Vms__LeakState vms_leak_search_state(struct vms_leak_search *search, uint64_t address);
 
 /* contents.c. False only if the sink fails. */
 bool vms_capture_contents(struct vms_capture *capture, struct vms_error *err);

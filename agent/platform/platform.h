@@ -60,6 +60,7 @@ struct vms_code_image {
     const char *path;
     uint8_t build_id[VMS_LONGEST_BUILD_ID];
     size_t build_id_size; /* 0 if it has none */
+    uint64_t data_end;    /* the end of the whole image, with its constants and variables; 0 if unknown */
 };
 typedef VMS_VEC(struct vms_code_image) vms_code_images;
 

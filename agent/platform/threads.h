@@ -17,6 +17,7 @@ struct vms_registers {
     uint64_t thread_pointer;              /* where its thread-local storage is anchored; 0 if unknown */
     uint64_t general[VMS_MOST_REGISTERS]; /* in the order that DWARF numbers them */
     size_t general_count;
+    bool waits; /* it is known to be asleep in a system call */
 };
 
 /* Needs the agent's privileges, which later calls do not. Stops nothing. The target must outlive *out. */

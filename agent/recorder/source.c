@@ -113,6 +113,8 @@ static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vm
         struct vms_total share = vms_block_total(&block);
         if (__builtin_add_overflow(sum->bytes, share.bytes, &sum->bytes))
             return vms_table_corrupt(err, "its blocks are larger than any memory");
+        if (is_heap)
+            block.block_class = vms_capture_class_of_block(listing->capture, block.address, block.size);
         sum->count += share.count;
         sum->variance += share.variance;
         listing->stackless_blocks += !block.stack;
@@ -157,6 +159,27 @@ static void report_gaps(struct vms_builder *builder, struct vms_table *table, co
                  "frames is the most that a stack keeps, and some were cut", "those end in [deeper frames cut]");
 }
 
+static const char *why_partial(struct vms_table *table)
+{
+    if (table->sample_interval)
+        return "only a sample of the blocks is recorded";
+    if (atomic_load(&table->flags) & VMS_TABLE_FORKED)
+        return "the blocks from before its fork are not recorded";
+    return atomic_load(&table->dropped_blocks) || atomic_load(&table->nested_calls) ? "some blocks are not recorded"
+                                                                                    : NULL;
+}
+
+static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table, const struct vms_instant *instant)
+{
+    if (!vms_capture_seeks_leaks(capture))
+        return;
+    VMS_EACH(block, &instant->blocks)
+        vms_capture_list_block(capture, vms_live_address(block), vms_live_size(block));
+    VMS_EACH(mapping, &instant->mappings)
+        vms_capture_list_root(capture, vms_live_address(mapping), vms_live_size(mapping));
+    vms_capture_scan(capture, why_partial(table));
+}
+
 static bool write_heap(struct vms_capture *capture, struct vms_table_view *view, struct vms_error *err)
 {
     VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
@@ -164,7 +187,10 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
     uint64_t interval = *(volatile uint64_t *)&view->table->sample_interval;
     if (interval > VMS_TABLE_LONGEST_INTERVAL)
         return vms_table_corrupt(err, "its header is overwritten");
-    if (!vms_instant_read(&instant, view, err) || !vms_stack_keys_init(&stacks, capture, view, &instant, err))
+    if (!vms_instant_read(&instant, view, err))
+        return false;
+    scan_for_leaks(capture, view->table, &instant);
+    if (!vms_stack_keys_init(&stacks, capture, view, &instant, err))
         return false;
     VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant.threads.count + 1, sizeof *thread_keys);
     struct listing listing = {capture, &instant, stacks.keys, thread_keys, interval, 0};
@@ -186,6 +212,7 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
         VMS_SET(&heap, variance, blocks.variance + (double)interval * (double)interval);
     }
     VMS_SET(&heap, recorder_bytes, vms_add(view->resident_bytes, atomic_load(&view->table->private_bytes)));
+    VMS_SET(&heap, classes_sought, true);
     vms_builder_heap(capture->builder, &heap);
     return true;
 }
@@ -206,6 +233,7 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
 const struct vms_source vms_recorder_source = {
     .name = "recorder",
     .has_stacks = true,
+    .can_be_scanned = true,
     .open = open_table,
     .capture = capture_heap,
     .close = close_table,

@@ -24,6 +24,7 @@ static const struct {
     {VMS__REQUEST__KIND_DOWNLOAD, VMS_ROLE_READ_ONLY, "download", "download snapshots", vms_handle_download},
     {VMS__REQUEST__KIND_REMOVE, VMS_ROLE_STANDARD, "remove", "delete snapshots", vms_handle_remove},
     {VMS__REQUEST__KIND_TAKE, VMS_ROLE_STANDARD, "take", "take snapshots", vms_handle_take},
+    {VMS__REQUEST__KIND_SAMPLE, VMS_ROLE_STANDARD, "sample", "sample processes", vms_handle_sample},
     {VMS__REQUEST__KIND_START_WATCH, VMS_ROLE_STANDARD, "start_watch", "watch processes", vms_handle_start_watch},
     {VMS__REQUEST__KIND_LIST_WATCHES, VMS_ROLE_READ_ONLY, "list_watches", "list watches", vms_handle_list_watches},
     {VMS__REQUEST__KIND_STOP_WATCH, VMS_ROLE_STANDARD, "stop_watch", "stop watches", vms_handle_stop_watch},

@@ -3,13 +3,9 @@
 #include "agent/service/spooling.h"
 #include "agent/worker/select.h"
 #include "common/base/text.h"
-#include "common/base/version.h"
 
 static bool check_request(const struct vms_session *session, const Vms__TakeLiveSnapshot *take, struct vms_error *err)
 {
-    if (take->find_leaks)
-        return vms_fail(err, VMS_ERR_UNSUPPORTED, "update vmagent on that machine",
-                        "vmagent " VMS_VERSION " cannot look for leaks");
     if (take->name && !vms_check_name("snapshot", take->name, err)) {
         err->code = VMS_ERR_INVALID;
         return false;
@@ -23,6 +19,7 @@ static bool spool_capture(struct vms_session *session, const Vms__TakeLiveSnapsh
 {
     VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
     Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
+    VMS_SET(&job, find_leaks, take->find_leaks);
     VMS_SET(&spooling->header, with_contents, take->with_contents);
     return vms_worker_start(&worker, session, err) && vms_spooling_select(spooling, &worker, take->selector, err) &&
            vms_session_open_store(session, &spooling->store, err) &&

@@ -77,8 +77,15 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
     if (job->omit_blocks)
         vms_builder_omit_blocks(builder, "a watch keeps only totals", "add --blocks to the watch");
 
-    struct vms_capture_options options = {
-        .with_contents = job->header->with_contents, .drop_privileges = true, .visits = &memory->visits};
+    struct vms_capture_options options = {.with_contents = job->header->with_contents,
+                                          .find_leaks = job->find_leaks,
+                                          .drop_privileges = true,
+                                          .visits = &memory->visits};
+    struct vms_sampling plan = {0};
+    if (job->sample) {
+        plan = (struct vms_sampling){job->sample->duration_ns, job->sample->every_ns};
+        options.sampling = &plan;
+    }
     vms_builder_header(builder, job->header);
     if (!vms_capture_process(process, &options, builder, err)) {
         if (err->code != VMS_ERR_DENIED)

@@ -20,7 +20,7 @@ struct process_state {
     VMS_VEC(struct vms_total) totals;
     VMS_VEC(struct block_sum) sums;
     struct vms_map sum_of_keys; /* from a block's keys to its row in `sums`, plus 1 */
-    uint64_t heap_bytes, heap_blocks;
+    uint64_t heap_bytes, heap_blocks, paused_ns;
     struct vms_footprint footprint;
     bool omitted_blocks;
 };
@@ -335,6 +335,11 @@ void vms_builder_total(struct vms_builder *builder, const struct vms_total *tota
     count_in_heap(&builder->process, total->kind, total->bytes, total->count);
 }
 
+void vms_builder_paused(struct vms_builder *builder, uint64_t ns)
+{
+    builder->process.paused_ns += ns;
+}
+
 void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap)
 {
     flush_rows(builder);
@@ -347,6 +352,8 @@ void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap)
     Vms__FootprintParts parts;
     if (vms_footprint_explain(&builder->process.footprint, &whole, &parts))
         whole.footprint_parts = &parts;
+    if (builder->process.paused_ns)
+        VMS_SET(&whole, paused_ns, builder->process.paused_ns);
     emit(builder, VMS__ELEMENT__KIND_HEAP, &whole);
 }
 

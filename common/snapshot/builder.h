@@ -45,6 +45,8 @@ void vms_builder_block(struct vms_builder *builder, const struct vms_block *bloc
 void vms_builder_omit_blocks(struct vms_builder *builder, const char *why, const char *hint);
 /* For memory whose blocks are not listed. The bytes are this stack's own, without those of stacks that it calls. */
 void vms_builder_total(struct vms_builder *builder, const struct vms_total *total);
+/* Adds to the time for which the process was stopped, which its heap then states. */
+void vms_builder_paused(struct vms_builder *builder, uint64_t ns);
 /* If its `bytes` is unset, that and an unset `blocks` become the sums of the blocks and totals given. If
  * regions and every block were given, it gets the parts of the footprint. */
 void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap);

@@ -90,6 +90,9 @@ static void add_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
     ADD_KNOWN(sum, stack_bytes, heap->stack_bytes);
     ADD_KNOWN(sum, mapping_bytes, heap->mapping_bytes);
     ADD_KNOWN(sum, recorder_bytes, heap->recorder_bytes);
+    ADD_KNOWN(sum, paused_ns, heap->paused_ns);
+    if (heap->classes_sought)
+        VMS_SET(sum, classes_sought, true);
     if (heap->sample_interval > sum->sample_interval)
         VMS_SET(sum, sample_interval, heap->sample_interval);
     if (heap->variance > 0)

@@ -5,6 +5,7 @@
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
 #include "viewer/model/figures.h"
+#include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/progress.h"
 
@@ -44,6 +45,7 @@ static bool parse(struct vms_client *client, struct listing *listing, struct vms
 {
     const struct vms_args *args = client->args;
     listing->filter.function = vms_args_value(args, "function");
+    listing->filter.only_lost = vms_args_has(args, "lost");
     listing->filter.block_class = vms_args_value(args, "class");
     listing->largest = vms_args_has(args, "largest");
     listing->with_contents = vms_args_has(args, "contents");
@@ -76,8 +78,10 @@ static bool check_answerable(struct listing *listing, struct vms_error *err)
     }
     if (listing->filter.function && !has_stacks)
         return vms_fail_missing(series, &model, "stacks", VMS_RECORD_HINT, err);
-    if (listing->filter.block_class && !has_classes)
+    if (listing->filter.block_class && !has_classes && !model.summary->heap->classes_sought)
         return vms_fail_missing(series, &model, "classes", "its source does not know the types of blocks", err);
+    if (listing->filter.only_lost && !vms_model_leaks(&model).searched)
+        return vms_fail_missing(series, &model, "leaks", "take the snapshot with --find-leaks", err);
     if (listing->with_contents && !model.summary->header->with_contents)
         return vms_fail_missing(series, &model, "contents", "take the snapshot with --with-contents", err);
     return true;
@@ -178,6 +182,7 @@ static const struct vms_option options[] = {
     {"function", "TEXT", "blocks with this text in a function of their stack", 0},
     {"class", "TEXT", "blocks with this text in their class", 0},
     {"address", "ADDR", "the block that covers this address, in hex", 0},
+    {"lost", NULL, "the blocks that `take --find-leaks` found lost", 0},
     {"contents", NULL, "dump their bytes; needs `take --with-contents`", 0},
     {"largest", NULL, "the largest blocks, not the first by address", 0},
     VMS_LIMIT_OPTION,

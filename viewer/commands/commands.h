@@ -7,3 +7,4 @@ extern const struct vms_command vms_client_ps, vms_client_info, vms_client_take,
     vms_client_growth, vms_client_blocks, vms_client_agents, vms_client_key;
 extern const struct vms_command vms_client_export;
 extern const struct vms_command vms_client_watch, vms_client_watches;
+extern const struct vms_command vms_client_leaks, vms_client_sample;

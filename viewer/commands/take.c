@@ -61,6 +61,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     take.selector = &selector;
     take.name = vms_borrow(vms_args_value(args, "name"));
     VMS_SET(&take, with_contents, vms_args_has(args, "with-contents"));
+    VMS_SET(&take, find_leaks, vms_args_has(args, "find-leaks"));
     VMS_SET(&take, no_store, vms_args_has(args, "no-store"));
     if (!vms_client_selector(&client, &selector, err) || (take.name && !vms_check_name("snapshot", take.name, err)))
         return false;
@@ -89,6 +90,7 @@ static const struct vms_option options[] = {
     VMS_TREE_OPTION,
     {"name", "NAME", "store it under this name, so that it never expires", 0},
     {"with-contents", NULL, "the bytes in each block too, which may hold secrets", 0},
+    {"find-leaks", NULL, "mark the blocks that are lost; pauses the process", 0},
     {"output", "FILE", "also write it to a file here", 'o'},
     {"no-store", NULL, "keep no copy on the agent", 0},
     VMS_ALLOC_FN_OPTION,

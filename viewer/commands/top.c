@@ -67,7 +67,8 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         (by != VMS_BY_PROCESS && !vms_require_heap(&series, &model, err)))
         return false;
     vms_grouping_finish(&grouping, &model);
-    if (grouping.groups.count && !vms_grouping_knows_any(&grouping))
+    if (grouping.groups.count && !vms_grouping_knows_any(&grouping) &&
+        !(by == VMS_BY_CLASS && model.summary->heap->classes_sought))
         return vms_fail_missing(&series, &model, needs[by].what, needs[by].hint, err);
     if (client.json)
         vms_print_groups_json(&grouping, limits.rows);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "viewer/model/figures.h"
+#include "viewer/model/leaks.h"
 
 /* What a group is known by. Identity 0 is the group of all that lacks the property. */
 struct group_key {
@@ -85,10 +86,14 @@ static bool add_block(struct vms_block_visitor *visitor, const struct vms_model_
 {
     (void)err;
     struct vms_grouping *grouping = (struct vms_grouping *)visitor;
+    if (grouping->leak && block->leak != grouping->leak)
+        return true;
     struct group_key key = grouping->by == VMS_BY_SIZE ? (struct group_key){block->size + 1, NULL, block->size}
                                                        : thread_key(process, block->thread);
     struct vms_total member = vms_block_total(block);
     member.stack = block->stack;
+    grouping->listed.bytes += member.bytes;
+    grouping->listed.count += member.count;
     add(grouping, key, process, &member);
     return true;
 }
@@ -100,6 +105,8 @@ static struct vms_total add_totals(struct vms_grouping *grouping, const struct v
     bool by_stacks = grouping->by == VMS_BY_STACK || grouping->by == VMS_BY_FUNCTION || grouping->by == VMS_BY_IMAGE;
     struct vms_total sum = {0};
     VMS_EACH(total, &process->totals) {
+        if (grouping->leak && total->leak != grouping->leak)
+            continue;
         bool is_heap = total->kind == VMS__BLOCK_KIND__MALLOC;
         if (!is_heap && !(total->kind == VMS__BLOCK_KIND__MAPPING && by_stacks))
             continue;
@@ -125,6 +132,24 @@ static void add_heap(struct vms_grouping *grouping, const struct vms_model_proce
     struct vms_total rest = {.bytes = process->heap->bytes - seen.bytes,
                              .count = blocks != VMS_UNKNOWN && blocks > seen.count ? blocks - seen.count : VMS_UNKNOWN};
     add(grouping, no_key, process, &rest);
+}
+
+/* A source may count more blocks in a state than it lists. */
+static void add_state(struct vms_grouping *grouping, const struct vms_model *model)
+{
+    if (!grouping->listed.count) {
+        VMS_EACH(process, &model->processes)
+            add_totals(grouping, *process);
+        return;
+    }
+    struct vms_leak_figures figures = vms_model_leaks(model);
+    uint64_t bytes = figures.of[grouping->leak].bytes, blocks = figures.of[grouping->leak].blocks;
+    struct vms_total rest = {.bytes = bytes - grouping->listed.bytes,
+                             .count = blocks != VMS_UNKNOWN && blocks > grouping->listed.count
+                                          ? blocks - grouping->listed.count
+                                          : VMS_UNKNOWN};
+    if (bytes > grouping->listed.bytes)
+        add(grouping, no_key, model->processes.items[0], &rest);
 }
 
 static void add_process(struct vms_grouping *grouping, const struct vms_model_process *process)
@@ -160,9 +185,11 @@ void vms_grouping_finish(struct vms_grouping *grouping, const struct vms_model *
     VMS_EACH(process, &model->processes) {
         if (grouping->by == VMS_BY_PROCESS)
             add_process(grouping, *process);
-        else
+        else if (!grouping->leak)
             add_heap(grouping, *process);
     }
+    if (grouping->leak)
+        add_state(grouping, model);
     vms_vec_sort(&grouping->groups, largest_first);
     VMS_EACH(group, &grouping->groups) {
         if (group->bytes == VMS_UNKNOWN)

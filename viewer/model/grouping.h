@@ -33,6 +33,7 @@ struct vms_group {
 struct vms_grouping {
     struct vms_block_visitor visitor;
     enum vms_group_by by;
+    Vms__LeakState leak;              /* if set after init, only the blocks in that state count */
     VMS_VEC(struct vms_group) groups; /* largest first, once finished */
     uint64_t bytes, blocks;           /* over the processes whose heap is known */
     uint64_t mapped_bytes, mappings;  /* which those leave out */
@@ -41,6 +42,7 @@ struct vms_grouping {
     struct vms_map row_of_identity;
     struct vms_interner names;
     struct vms_paths paths;
+    struct vms_total listed; /* the blocks in that state */
 };
 
 /* Returns NULL if the snapshot's totals are enough, else the visitor that must see its blocks. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/text.h"
+#include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"
 
 static const struct vms_column columns[] = {
@@ -46,6 +47,7 @@ static void begin_json(struct vms_block_rows *rows, const struct vms_model_proce
     vms_json_number(row, "thread_id", thread->id);
     vms_json_number(row, "age_ns", block->age_ns);
     vms_json_text(row, "class", process->classes.items[block->block_class]);
+    vms_json_text(row, "leak", vms_leak_state_name(block->leak));
     vms_json_begin_row(row);
     vms_json_print_frames(&rows->frames, process, process->leaf_of_stack.items[block->stack]);
 }

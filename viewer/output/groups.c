@@ -1,6 +1,7 @@
 #include "viewer/output/groups.h"
 
 #include "common/base/text.h"
+#include "viewer/model/leaks.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/stacks.h"
@@ -116,6 +117,8 @@ void vms_print_groups_json(const struct vms_grouping *grouping, uint64_t most_ro
         vms_json_text(row, "kind", group->mapping ? "mapping" : "malloc");
         vms_json_estimate(row, group->variance);
         add_key(row, grouping->by, group);
+        if (grouping->leak)
+            vms_json_text(row, "leak", vms_leak_state_name(grouping->leak));
         vms_json_begin_row(row);
         if (grouping->by == VMS_BY_STACK)
             vms_json_print_frames(&frames, group->process, group->leaf);

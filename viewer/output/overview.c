@@ -8,6 +8,7 @@
 #include "viewer/output/groups.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/leaks.h"
 #include "viewer/output/table.h"
 
 enum { OVERVIEW_ROWS = 5 };
@@ -144,6 +145,7 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     print_footprint(summary);
     print_heap(model);
     vms_print_footprint_parts(summary);
+    vms_print_leak_fields(model);
     print_categories(model);
     if (summary->process_count > 1)
         print_largest(model, VMS_BY_PROCESS, wrappers, "see `top --by process`");
@@ -204,6 +206,7 @@ json_t *vms_overview_json(const Vms__Summary *summary, struct vms_whereabouts wh
     vms_json_number(row, "mappings", summary->heap->mapping_bytes);
     vms_json_footprint_parts(row, summary);
     vms_json_number(row, "stacks", summary->heap->stack_bytes);
+    vms_json_number(row, "paused_ns", summary->heap->paused_ns);
     vms_json_flag(row, "with_contents", header->with_contents);
     vms_json_missing(row, summary->missing, summary->n_missing);
     return row;

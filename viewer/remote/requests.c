@@ -63,6 +63,15 @@ bool vms_remote_take(struct vms_remote *remote, Vms__TakeLiveSnapshot take, stru
     return run_transfer(remote, &request, transfer, err);
 }
 
+bool vms_remote_sample(struct vms_remote *remote, Vms__SampleProcess sample, struct vms_transfer *transfer,
+                       struct vms_error *err)
+{
+    Vms__Request request = VMS__REQUEST__INIT;
+    request.kind_case = VMS__REQUEST__KIND_SAMPLE;
+    request.sample = &sample;
+    return run_transfer(remote, &request, transfer, err);
+}
+
 bool vms_remote_download(struct vms_remote *remote, uint64_t id, struct vms_transfer *transfer, struct vms_error *err)
 {
     Vms__DownloadStoredSnapshot download = VMS__DOWNLOAD_STORED_SNAPSHOT__INIT;

@@ -13,6 +13,8 @@ struct vms_transfer {
 
 bool vms_remote_take(struct vms_remote *remote, Vms__TakeLiveSnapshot take, struct vms_transfer *transfer,
                      struct vms_error *err);
+bool vms_remote_sample(struct vms_remote *remote, Vms__SampleProcess sample, struct vms_transfer *transfer,
+                       struct vms_error *err);
 bool vms_remote_download(struct vms_remote *remote, uint64_t id, struct vms_transfer *transfer, struct vms_error *err);
 bool vms_remote_delete(struct vms_remote *remote, uint64_t id, struct vms_error *err);
 

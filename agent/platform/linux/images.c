@@ -115,8 +115,7 @@ void vms_target_close_modules(struct vms_target *target)
     vms_vec_deinit(&target->modules);
 }
 
-/* A new descriptor of the very file that is mapped, or -1. */
-static int file_of(const struct vms_target *target, const struct vms_module *module)
+int vms_target_open_module(const struct vms_target *target, const struct vms_module *module)
 {
     return module->fd >= 0 ? duplicate(module->fd) : open_by_path(target, module);
 }
@@ -133,7 +132,7 @@ static struct vms_reader loaded_header(struct vms_target *target, const struct v
 
 static void examine(struct vms_target *target, struct vms_module *module)
 {
-    VMS_AUTO_CLOSE int fd = file_of(target, module);
+    VMS_AUTO_CLOSE int fd = vms_target_open_module(target, module);
     struct vms_reader reader = fd >= 0 ? vms_reader_of_file(fd) : loaded_header(target, module);
     VMS_SCOPED(vms_elf_deinit) struct vms_elf elf = {0};
     module->examined = true;
@@ -179,6 +178,7 @@ bool vms_target_images(struct vms_target *target, vms_code_images *out, struct v
         }
         struct vms_code_image image = {module->load_address, module->start, module->end,
                                        module->file_offset,  module->path,  .build_id_size = module->build_id.size};
+        image.data_end = module->image_end;
         memcpy(image.build_id, module->build_id.bytes, module->build_id.size);
         vms_vec_push(out, image);
         previous = module;
@@ -217,7 +217,7 @@ static struct vms_symbols *open_symbols(struct vms_target *target, const struct 
         VMS_SCOPED(vms_elf_deinit) struct vms_elf elf = {0};
         return vms_elf_parse(&reader, &elf) ? vms_elf_symbol_table(&elf) : NULL;
     }
-    int fd = module ? file_of(target, module) : -1;
+    int fd = module ? vms_target_open_module(target, module) : -1;
     if (fd < 0)
         fd = vms_elf_open_matching(&origin, origin.path);
     if (module)

@@ -134,7 +134,7 @@ static bool is_bss(const struct walk *walk, const struct vms_mapping *mapping)
 }
 
 /* Few kernels can name anonymous memory, so the recorder marks its own with a rare mix of advice. */
-static bool is_recorders(const struct vms_mapping *mapping)
+bool vms_mapping_is_recorders(const struct vms_mapping *mapping)
 {
     unsigned advice = VMS_MAP_WIPED_ON_FORK | VMS_MAP_NOT_DUMPED | VMS_MAP_READ_AT_RANDOM;
     return (mapping->flags & advice) == advice;
@@ -142,7 +142,7 @@ static bool is_recorders(const struct vms_mapping *mapping)
 
 static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapping *mapping)
 {
-    if (is_recorders(mapping))
+    if (vms_mapping_is_recorders(mapping))
         return KIND("recorder", SYSTEM);
     if (!(mapping->flags & VMS_MAP_ACCESS)) {
         if (walk->previous_type == arena_type && below(walk, mapping) && size_of(mapping) < ARENA_SIZE)

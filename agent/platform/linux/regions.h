@@ -18,6 +18,8 @@ struct vms_memory_map {
 };
 
 bool vms_memory_map_read(struct vms_memory_map *map, int fd, const char *name, struct vms_error *err);
+/* Whether it is the private memory of the recorder. */
+bool vms_mapping_is_recorders(const struct vms_mapping *mapping);
 /* Writes a region for each mapping. */
 void vms_memory_map_write(const struct vms_memory_map *map, struct vms_builder *builder);
 void vms_memory_map_deinit(struct vms_memory_map *map);

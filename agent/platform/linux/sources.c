@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/platform/linux/regions.h"
+#include "agent/platform/linux/allocator.h"
 #include "agent/platform/linux/target.h"
 #include "common/base/file.h"
 
@@ -71,4 +71,4 @@ static const struct vms_source smaps_source = {
     .name = "smaps", .open = open_smaps, .capture = capture_smaps, .close = close_smaps};
 
 const struct vms_source *const vms_platform_region_sources[] = {&smaps_source, NULL};
-const struct vms_source *const vms_platform_heap_sources[] = {NULL};
+const struct vms_source *const vms_platform_heap_sources[] = {&vms_glibc_source, NULL};

@@ -38,3 +38,5 @@ struct vms_target {
 bool vms_target_scan_modules(struct vms_target *target, struct vms_error *err);
 void vms_target_examine_modules(struct vms_target *target);
 void vms_target_close_modules(struct vms_target *target);
+/* A new descriptor of the very file that is mapped, or -1. */
+int vms_target_open_module(const struct vms_target *target, const struct vms_module *module);

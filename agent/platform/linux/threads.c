@@ -349,6 +349,7 @@ bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_
     struct thread *thread = find(threads, id);
     if (!thread || !thread->held || !vms_tracee_registers(thread->id, registers))
         return false;
+    registers->waits = thread->in_call;
     thread->pc = registers->pc;
     thread->sp = registers->sp;
     if (thread->in_call)

@@ -247,7 +247,7 @@ START_TEST(images_without_names_share_one_entry_with_the_cure)
     layout = START_LAYOUT("./bare");
     struct vms_test_kept *kept = vms_test_keep();
     struct vms_capture capture = begin(kept);
-    struct vms_code_image unloaded = {0x1000, 0x1000, 0x2000, 0, "/gone/plugin.so", {1, 2, 3}, 3};
+    struct vms_code_image unloaded = {0x1000, 0x1000, 0x2000, 0, "/gone/plugin.so", {1, 2, 3}, 3, 0};
     VMS_AUTO_VEC vms_keys keys = {0};
     vms_capture_frames(&capture, 1, vms_test_layout_address(layout, "return"), &keys);
     vms_capture_frames(&capture, vms_capture_image(&capture, &unloaded), 0x1100, &keys);

@@ -1,0 +1,197 @@
+/* The search for leaks: it holds the process still while a heap source lists its blocks and the memory is read. */
+#include "agent/capture/state.h"
+
+#include "agent/leaks/scan.h"
+#include "agent/platform/roots.h"
+#include "common/base/text.h"
+
+#define LONGEST_PAUSE (60 * VMS_SECOND)
+#define LONGEST_SETTLING (250 * VMS_MILLISECOND)
+#define SETTLING_STEP (VMS_MILLISECOND / 50)
+
+struct vms_leak_search {
+    struct vms_threads *threads; /* until the process runs again */
+    uint64_t paused_at;
+    struct vms_leak_scan scan;
+    vms_spans listed_roots;
+    size_t last_marked;
+    struct vms_error why; /* nothing is marked */
+};
+
+void vms_leak_search_begin(struct vms_capture *capture)
+{
+    struct vms_leak_search *search = capture->state->leaks = vms_alloc(1, sizeof *search);
+    if (vms_target_can_read(capture->target, &search->why))
+        vms_threads_attach(capture->target, &search->threads, &search->why);
+}
+
+void vms_leak_search_destroy(struct vms_leak_search *search)
+{
+    if (!search)
+        return;
+    vms_threads_destroy(search->threads);
+    vms_leak_scan_deinit(&search->scan);
+    vms_vec_deinit(&search->listed_roots);
+    free(search);
+}
+
+static bool may_be_allocating(const struct vms_capture_state *state, const struct vms_registers *registers)
+{
+    static const char *const libraries[] = {"libc.so",     "libc-2.",     "libvmsnap-recorder", "libjemalloc",
+                                            "libmimalloc", "libtcmalloc", "libsystem_malloc",   "[vdso]"};
+    const struct vms_captured_image *image = registers->waits ? NULL : vms_loaded_image(state, registers->pc);
+    for (size_t i = 0; image && image->code.path && i < VMS_COUNT(libraries); i++)
+        if (vms_starts_with(vms_basename(image->code.path), libraries[i]))
+            return true;
+    return false;
+}
+
+/* Halfway through a call of the allocator, a block can be neither free nor pointed to. Returns whether any ran on. */
+static bool release_allocating_threads(struct vms_capture_state *state)
+{
+    struct vms_threads *threads = state->leaks->threads;
+    VMS_AUTO_VEC vms_thread_ids ids = {0};
+    bool released = false;
+    vms_threads_list(threads, &ids);
+    VMS_EACH(id, &ids) {
+        struct vms_registers registers = {0};
+        if (vms_threads_registers(threads, *id, &registers) && may_be_allocating(state, &registers)) {
+            vms_threads_resume(threads, *id);
+            released = true;
+        }
+    }
+    return released;
+}
+
+bool vms_leak_search_pause(struct vms_capture *capture)
+{
+    struct vms_leak_search *search = capture->state->leaks;
+    search->paused_at = vms_monotonic_ns();
+    while (search->threads && vms_threads_stop_all(search->threads, &search->why)) {
+        if (vms_monotonic_ns() - search->paused_at > LONGEST_SETTLING || !release_allocating_threads(capture->state))
+            return true;
+        vms_threads_wait_until(search->threads, vms_monotonic_ns() + SETTLING_STEP);
+    }
+    return false;
+}
+
+void vms_leak_search_resume(struct vms_capture *capture)
+{
+    struct vms_leak_search *search = capture->state->leaks;
+    if (!search->threads)
+        return;
+    vms_threads_destroy(search->threads);
+    search->threads = NULL;
+    vms_builder_paused(capture->builder, vms_monotonic_ns() - search->paused_at);
+}
+
+const struct vms_error *vms_leak_search_failure(const struct vms_leak_search *search)
+{
+    return search->why.code ? &search->why : NULL;
+}
+
+Vms__LeakState vms_leak_search_state(struct vms_leak_search *search, uint64_t address)
+{
+    return vms_leak_scan_state(&search->scan, address, &search->last_marked);
+}
+
+bool vms_capture_seeks_leaks(const struct vms_capture *capture)
+{
+    return capture->state->leaks && capture->state->leaks->threads;
+}
+
+void vms_capture_list_block(struct vms_capture *capture, uint64_t address, uint64_t size)
+{
+    if (vms_capture_seeks_leaks(capture))
+        vms_leak_scan_add_block(&capture->state->leaks->scan, address, size);
+}
+
+void vms_capture_list_root(struct vms_capture *capture, uint64_t address, uint64_t size)
+{
+    if (vms_capture_seeks_leaks(capture))
+        vms_spans_add(&capture->state->leaks->listed_roots, address, address + size);
+}
+
+typedef VMS_VEC(struct vms_registers) register_sets;
+
+static bool read_registers(struct vms_leak_search *search, register_sets *sets)
+{
+    VMS_AUTO_VEC vms_thread_ids ids = {0};
+    vms_threads_list(search->threads, &ids);
+    VMS_EACH(id, &ids) {
+        struct vms_registers registers = {0};
+        if (!vms_threads_registers(search->threads, *id, &registers))
+            return vms_fail(&search->why, VMS_ERR_UNSUPPORTED, "only 64-bit programs can be searched",
+                            "the registers of a thread cannot be read");
+        vms_vec_push(sets, registers);
+    }
+    return true;
+}
+
+static void roots_deinit(struct vms_roots *roots)
+{
+    vms_vec_deinit(&roots->roots);
+    vms_vec_deinit(&roots->written);
+}
+
+static size_t read_target(void *target, uint64_t address, void *data, size_t size)
+{
+    return vms_target_read(target, address, data, size);
+}
+
+static bool read_pointers(struct vms_leak_search *search, struct vms_target *target, bool partial)
+{
+    VMS_AUTO_VEC register_sets threads = {0};
+    VMS_SCOPED(roots_deinit) struct vms_roots found = {0};
+    vms_leak_scan_sort(&search->scan);
+    if (!read_registers(search, &threads) ||
+        !vms_target_roots(target, &(struct vms_root_clues){threads.items, threads.count, &search->scan.blocks, partial},
+                          &found, &search->why))
+        return false;
+    vms_spans_tidy(&found.written);
+    vms_spans_tidy(&found.roots);
+    vms_spans_remove(&found.roots, &search->scan.blocks);
+    VMS_EACH(root, &search->listed_roots)
+        vms_vec_push(&found.roots, *root);
+    vms_spans_tidy(&found.roots);
+
+    struct vms_scan_memory memory = {read_target, target, &found.written, search->paused_at + LONGEST_PAUSE};
+    if (!vms_leak_scan_read(&search->scan, &memory, &found.roots))
+        return vms_fail(&search->why, VMS_ERR_TIMED_OUT, "search a smaller instance, or one that is not swapped out",
+                        "reading its memory would have paused it for more than %s",
+                        vms_duration_label(LONGEST_PAUSE).text);
+    VMS_EACH(thread, &threads) {
+        for (size_t i = 0; i < thread->general_count; i++)
+            vms_leak_scan_add_root_word(&search->scan, thread->general[i]);
+        vms_leak_scan_add_root_word(&search->scan, thread->sp);
+        vms_leak_scan_add_root_word(&search->scan, thread->thread_pointer);
+    }
+    return true;
+}
+
+static void report_doubts(struct vms_builder *builder, const struct vms_leak_scan *scan, const char *why_partial)
+{
+    if (why_partial) {
+        VMS_AUTO_FREE char *why =
+            vms_format("%s, so the rest of the allocator's memory counts as a root, which may hide leaks", why_partial);
+        vms_builder_missing(builder, "some leaks", why, "search a process whose blocks are all known");
+    }
+    if (scan->unreadable_bytes) {
+        VMS_AUTO_FREE char *why = vms_format("%s could not be read, so blocks that it points to may count as lost",
+                                             vms_size_label(scan->unreadable_bytes).text);
+        vms_builder_missing(builder, "some pointers", why, "check the lost blocks against the code that holds them");
+    }
+}
+
+void vms_capture_scan(struct vms_capture *capture, const char *why_partial)
+{
+    if (!vms_capture_seeks_leaks(capture))
+        return;
+    struct vms_leak_search *search = capture->state->leaks;
+    bool was_read = read_pointers(search, capture->target, why_partial != NULL);
+    vms_leak_search_resume(capture);
+    if (!was_read)
+        return;
+    vms_leak_scan_mark(&search->scan);
+    report_doubts(capture->builder, &search->scan, why_partial);
+}

@@ -1,0 +1,154 @@
+/* Finds the arenas, and the memory that each has. */
+#include "agent/platform/linux/glibc/internal.h"
+
+#include "common/base/map.h"
+
+enum { MOST_ARENAS = 1 << 14, NONCONTIGUOUS = 2, ATTEMPTS = 16, SMALLEST_HEAP_HEADER = 32, LARGEST_HEAP_HEADER = 64 };
+
+/* What starts each heap of a thread's arena. */
+struct heap_header {
+    uint64_t arena, previous, size, accessible_size;
+};
+
+static uint64_t align_up(uint64_t address)
+{
+    return address + -address % VMS_CHUNK_HEADER;
+}
+
+/* An empty bin links to itself, as if it were the links of a chunk. */
+static uint64_t empty_link(uint64_t arena, size_t bin)
+{
+    return arena + offsetof(struct vms_glibc_arena, bins) + bin * 2 * sizeof(uint64_t) - VMS_CHUNK_HEADER;
+}
+
+/* A thread's arena follows the header of its first heap. */
+static bool may_be_thread_arena(uint64_t address)
+{
+    return address % VMS_THREAD_HEAP_SIZE >= SMALLEST_HEAP_HEADER &&
+           address % VMS_THREAD_HEAP_SIZE <= LARGEST_HEAP_HEADER;
+}
+
+/* Until the first call of malloc, the main arena is zeros but for its link to itself and its one thread. */
+static bool is_main_arena(const struct vms_glibc_arena *arena, uint64_t address)
+{
+    if (!arena->top)
+        return arena->next == address && arena->attached_threads == 1 && !arena->system_bytes &&
+               !arena->bins[0].first && !arena->bins[VMS_BINS - 1].last;
+    uint64_t unused = empty_link(address, VMS_BINS - 1); /* no size leads to the last bin */
+    for (size_t i = 0; i < VMS_BINS; i++)
+        if (!arena->bins[i].first)
+            return false;
+    return arena->bins[VMS_BINS - 1].first == unused && arena->bins[VMS_BINS - 1].last == unused &&
+           (arena->next == address || may_be_thread_arena(arena->next));
+}
+
+uint64_t vms_glibc_find_main_arena(struct vms_glibc_walk *walk)
+{
+    enum { LINK = offsetof(struct vms_glibc_arena, next) };
+    struct vms_glibc_arena arena;
+    VMS_EACH(data, &walk->process->data) {
+        uint64_t next;
+        for (uint64_t at = align_up(data->start); at < data->end && data->end - at >= sizeof arena; at += sizeof next) {
+            if (!vms_glibc_read_ahead(walk, at + LINK, &next, sizeof next, data->end))
+                break;
+            if ((next == at || (next > VMS_THREAD_HEAP_SIZE && may_be_thread_arena(next))) &&
+                vms_glibc_read(walk, at, &arena, sizeof arena) && is_main_arena(&arena, at))
+                return at;
+        }
+    }
+    return 0;
+}
+
+/* The top chunk ends where the heap does, and the heap is as long as the arena says. */
+static bool find_main_bounds(struct vms_glibc_walk *walk, const struct vms_glibc_arena *arena,
+                             struct vms_glibc_segment *segment)
+{
+    struct vms_glibc_chunk top;
+    if ((arena->flags & NONCONTIGUOUS) || !vms_glibc_read(walk, arena->top, &top, sizeof top))
+        return false;
+    uint64_t end = arena->top + (top.size & ~(uint64_t)VMS_CHUNK_FLAGS), start = end - arena->system_bytes;
+    if (end % walk->process->page_size || start > arena->top || arena->top >= end ||
+        start < walk->process->brk_heap.start || start >= walk->process->brk_heap.end)
+        return false;
+    walk->main_start = start;
+    *segment = (struct vms_glibc_segment){align_up(start), end, false};
+    return true;
+}
+
+static void add_main_segment(struct vms_glibc_walk *walk, uint64_t address)
+{
+    const struct vms_address_span *brk_heap = &walk->process->brk_heap;
+    struct vms_glibc_segment segment = {align_up(brk_heap->start), brk_heap->end, false};
+    struct vms_glibc_arena arena = {0};
+    /* A busy program moves its top between our two reads. */
+    for (int i = 0; i < ATTEMPTS && vms_glibc_read(walk, address, &arena, sizeof arena); i++)
+        if (find_main_bounds(walk, &arena, &segment))
+            break;
+    uint64_t size = segment.start < segment.end ? segment.end - segment.start : 0;
+    walk->heap->system_bytes += arena.system_bytes;
+    if (!walk->main_start)
+        walk->heap->unwalked_bytes += arena.system_bytes - VMS_MIN(arena.system_bytes, size);
+    if (size && arena.system_bytes)
+        vms_vec_push(&walk->segments, segment);
+}
+
+static bool is_heap_header(const struct heap_header *header, uint64_t address, uint64_t page_size)
+{
+    return address % VMS_THREAD_HEAP_SIZE == 0 && may_be_thread_arena(header->arena) && header->size &&
+           header->size % page_size == 0 && header->accessible_size % page_size == 0 &&
+           header->accessible_size <= VMS_THREAD_HEAP_SIZE && header->size <= VMS_THREAD_HEAP_SIZE &&
+           header->previous % VMS_THREAD_HEAP_SIZE == 0;
+}
+
+uint64_t vms_glibc_thread_heap_size(const struct vms_glibc_process *process, uint64_t address)
+{
+    struct heap_header header;
+    return address % VMS_THREAD_HEAP_SIZE == 0 &&
+                   process->read(process->context, address, &header, sizeof header) == sizeof header &&
+                   is_heap_header(&header, address, process->page_size)
+               ? VMS_THREAD_HEAP_SIZE
+               : 0;
+}
+
+/* The top is in the newest heap, and each heap names the one before. */
+static void add_thread_segments(struct vms_glibc_walk *walk, uint64_t address, const struct vms_glibc_arena *arena,
+                                struct vms_map *seen)
+{
+    uint64_t header_size = address % VMS_THREAD_HEAP_SIZE, found = 0;
+    struct heap_header header = {.previous = arena->top - arena->top % VMS_THREAD_HEAP_SIZE};
+    for (uint64_t heap; (heap = header.previous) && !(*vms_map_at(seen, heap))++; found += header.size) {
+        if (!vms_glibc_read(walk, heap, &header, sizeof header) || header.arena != address ||
+            !is_heap_header(&header, heap, walk->process->page_size))
+            break;
+        uint64_t start = heap + header_size == address ? address + sizeof *arena : heap + header_size;
+        vms_vec_push(&walk->segments, (struct vms_glibc_segment){align_up(start), heap + header.size, true});
+    }
+    walk->heap->system_bytes += VMS_MAX(found, arena->system_bytes);
+    walk->heap->unwalked_bytes += arena->system_bytes - VMS_MIN(arena->system_bytes, found);
+}
+
+static int by_start(const void *first, const void *second)
+{
+    const struct vms_glibc_segment *a = first, *b = second;
+    return VMS_COMPARE(a->start, b->start);
+}
+
+void vms_glibc_find_segments(struct vms_glibc_walk *walk, uint64_t main_arena)
+{
+    VMS_SCOPED(vms_map_deinit) struct vms_map seen = {0};
+    struct vms_glibc_arena arena;
+    for (uint64_t at = main_arena; walk->arenas.count < MOST_ARENAS && !(*vms_map_at(&seen, at))++; at = arena.next) {
+        if ((at != main_arena && !may_be_thread_arena(at)) || !vms_glibc_read(walk, at, &arena, sizeof arena))
+            break;
+        vms_vec_push(&walk->arenas, at);
+        if (at == main_arena)
+            add_main_segment(walk, at);
+        else
+            add_thread_segments(walk, at, &arena, &seen);
+    }
+    vms_vec_sort(&walk->segments, by_start);
+    for (size_t i = 1; i < walk->segments.count; i++) {
+        struct vms_glibc_segment *before = &walk->segments.items[i - 1];
+        before->end = VMS_MIN(before->end, walk->segments.items[i].start);
+    }
+}

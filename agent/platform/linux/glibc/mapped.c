@@ -1,0 +1,123 @@
+/* Large blocks have a mapping each, and no list holds them. They are known by the header on their first page. */
+#include "agent/platform/linux/glibc/internal.h"
+
+#include "common/base/units.h"
+
+/* The middle of the allocator's parameters, whose start differs between versions. */
+struct mapping_counts {
+    uint32_t count, limit, highest_count, threshold_is_fixed;
+    uint64_t bytes, most_bytes, main_start;
+};
+
+/* Where the allocator counts the bytes of its mapped chunks, or 0. */
+static uint64_t find_counts(struct vms_glibc_walk *walk)
+{
+    struct mapping_counts counts;
+    uint64_t page = walk->process->page_size;
+    VMS_EACH(data, &walk->process->data) {
+        for (uint64_t at = data->start;
+             walk->main_start && vms_glibc_read_ahead(walk, at, &counts, sizeof counts, data->end);
+             at += sizeof(uint64_t)) {
+            if (counts.main_start == walk->main_start && counts.bytes <= counts.most_bytes &&
+                (counts.bytes | counts.most_bytes) % page == 0 && counts.count <= counts.highest_count &&
+                !counts.count == !counts.bytes && counts.threshold_is_fixed <= 1 &&
+                (counts.limit || counts.threshold_is_fixed))
+                return at + offsetof(struct mapping_counts, bytes);
+        }
+    }
+    return 0;
+}
+
+static uint64_t mapped_bytes(struct vms_glibc_walk *walk, uint64_t counter)
+{
+    uint64_t bytes;
+    return counter && vms_glibc_read(walk, counter, &bytes, sizeof bytes) ? bytes : VMS_UNKNOWN;
+}
+
+/* The size of the whole mapping of the chunk at that address, or 0 if it is no mapped chunk. */
+static uint64_t mapping_size(const struct vms_glibc_chunk *chunk, uint64_t address, uint64_t page_size)
+{
+    uint64_t size = chunk->previous_size + chunk->size - VMS_CHUNK_MAPPED;
+    bool is_mapped = chunk->size % VMS_CHUNK_HEADER == VMS_CHUNK_MAPPED && chunk->size > VMS_SMALLEST_CHUNK &&
+                     chunk->previous_size < size && size % page_size == 0 &&
+                     (address - chunk->previous_size) % page_size == 0;
+    return is_mapped ? size : 0;
+}
+
+bool vms_glibc_is_mapped_block(const struct vms_glibc_process *process, uint64_t address)
+{
+    struct vms_glibc_chunk chunk;
+    address -= VMS_CHUNK_HEADER;
+    return process->read(process->context, address, &chunk, sizeof chunk) == sizeof chunk &&
+           mapping_size(&chunk, address, process->page_size);
+}
+
+/* memalign leaves the mapping's header as it is, and writes a second one before the aligned address. */
+static uint64_t find_lead(struct vms_glibc_walk *walk, uint64_t start, uint64_t size)
+{
+    for (uint64_t alignment = VMS_SMALLEST_CHUNK; alignment && alignment < size; alignment *= 2) {
+        uint64_t lead = -(start + VMS_CHUNK_HEADER) % alignment;
+        struct vms_glibc_chunk chunk;
+        if (lead < VMS_SMALLEST_CHUNK)
+            lead += alignment;
+        if (lead < size && vms_glibc_read_ahead(walk, start + lead, &chunk, sizeof chunk, start + size) &&
+            chunk.previous_size == lead && mapping_size(&chunk, start + lead, walk->process->page_size))
+            return lead;
+    }
+    return 0;
+}
+
+/* Returns the size of the mapping that starts on this page, or 0. */
+static uint64_t add_block_at(struct vms_glibc_walk *walk, uint64_t start, uint64_t limit)
+{
+    struct vms_glibc_chunk chunk;
+    uint64_t page = walk->process->page_size, first_word = 0;
+    if (!vms_glibc_read(walk, start, &chunk, sizeof chunk) || chunk.previous_size)
+        return 0;
+    uint64_t size = mapping_size(&chunk, start, page),
+             lead = size && size <= limit - start ? find_lead(walk, start, size) : 0;
+    if (lead && vms_glibc_read(walk, start + lead, &chunk, sizeof chunk))
+        size = mapping_size(&chunk, start + lead, page); /* realloc updates only the second header */
+    if (size <= lead + VMS_CHUNK_HEADER || size > limit - start)
+        return 0;
+    uint64_t address = start + lead + VMS_CHUNK_HEADER;
+    vms_glibc_read(walk, address, &first_word, sizeof first_word);
+    vms_vec_push(&walk->heap->blocks, (struct vms_glibc_block){address, start + size - address, first_word});
+    return size;
+}
+
+/* Stops once it has found `wanted` bytes, since the rest may be a large heap of another kind. */
+static uint64_t search(struct vms_glibc_walk *walk, const vms_spans *places, uint64_t wanted)
+{
+    const struct vms_glibc_process *process = walk->process;
+    uint64_t found = 0;
+    VMS_EACH(place, places) {
+        for (uint64_t at = place->start + -place->start % process->page_size;
+             found != wanted && walk->allowance && at >= place->start && at < place->end &&
+             (at = process->next_touched(process->context, at, place->end)) < place->end;) {
+            uint64_t size = add_block_at(walk, at, place->end);
+            found += size;
+            at += size ? size : process->page_size;
+        }
+    }
+    return found;
+}
+
+void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk)
+{
+    VMS_AUTO_VEC vms_spans places = {0};
+    VMS_AUTO_VEC vms_spans taken = {0};
+    VMS_EACH(span, &walk->process->anonymous)
+        vms_vec_push(&places, *span);
+    vms_spans_add(&taken, walk->process->brk_heap.start, walk->process->brk_heap.end);
+    VMS_EACH(segment, &walk->segments)
+        vms_spans_add(&taken, segment->start - segment->start % walk->process->page_size, segment->end);
+    vms_spans_tidy(&taken);
+    vms_spans_remove(&places, &taken);
+
+    uint64_t counter = find_counts(walk), before = mapped_bytes(walk, counter), found = search(walk, &places, before);
+    uint64_t after = mapped_bytes(walk, counter), expected = VMS_MIN(before, after);
+    uint64_t lacking = expected != VMS_UNKNOWN && expected > found ? expected - found : 0;
+    walk->heap->system_bytes += found + lacking;
+    walk->heap->unwalked_bytes += lacking;
+}

@@ -1,0 +1,49 @@
+/* The live blocks of glibc's malloc, from the memory of a 64-bit process and without symbols. It knows the layouts of
+ * versions 2.27 to 2.41. The memory may be corrupt or changing: the work is bounded by the sizes of the mappings, and
+ * what makes no sense is skipped and counted. */
+#pragma once
+
+#include "agent/leaks/spans.h"
+
+struct vms_glibc_process {
+    /* Returns how many bytes it read before the first unreadable page. */
+    size_t (*read)(void *context, uint64_t address, void *data, size_t size);
+    /* The first page from `address` on that has ever been touched, or `end`. */
+    uint64_t (*next_touched)(void *context, uint64_t address, uint64_t end);
+    void *context;
+    uint64_t page_size;
+    /* Tidy lists. */
+    vms_spans data;      /* the C library's variables */
+    vms_spans anonymous; /* all private, writable memory without a file */
+    struct vms_address_span brk_heap;
+};
+
+struct vms_glibc_block {
+    uint64_t address;
+    uint64_t size; /* as malloc_usable_size gives it */
+    uint64_t first_word;
+};
+
+/* Zeroed is empty. */
+struct vms_glibc_heap {
+    VMS_VEC(struct vms_glibc_block) blocks; /* by address */
+    uint64_t system_bytes;                  /* all that the allocator holds */
+    uint64_t unwalked_bytes;                /* of those */
+    bool knows_caches;                      /* else blocks in the threads' caches count as live */
+};
+
+enum vms_glibc_outcome {
+    VMS_GLIBC_WALKED,
+    VMS_GLIBC_ABSENT, /* no main arena of a known layout */
+    VMS_GLIBC_UNUSED, /* it has never allocated */
+};
+
+enum vms_glibc_outcome vms_glibc_walk(const struct vms_glibc_process *process, struct vms_glibc_heap *heap);
+void vms_glibc_heap_deinit(struct vms_glibc_heap *heap);
+
+/* The main arena's own record, whose links point into blocks. Empty if there is none. */
+struct vms_address_span vms_glibc_main_arena(const struct vms_glibc_process *process);
+/* Whether a block at this address has a mapping to itself. */
+bool vms_glibc_is_mapped_block(const struct vms_glibc_process *process, uint64_t address);
+/* The size of the heap of a thread's arena that starts at this address, with its reserve; 0 if none does. */
+uint64_t vms_glibc_thread_heap_size(const struct vms_glibc_process *process, uint64_t address);

@@ -1,0 +1,79 @@
+/* The heap source for a process that is not recorded: a walk of glibc's arenas. */
+#include "agent/capture/source.h"
+
+#include "agent/platform/linux/allocator.h"
+#include "agent/platform/linux/target.h"
+
+#define RECORD_HINT "start it with `vmagent run -- PROGRAM`, which records any allocator that replaces malloc"
+
+static void explain(enum vms_glibc_outcome outcome, const char *other_allocator, struct vms_error *why)
+{
+    if (other_allocator)
+        vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT, "it allocates with %s, and only glibc's heap can be walked",
+                 other_allocator);
+    else if (outcome == VMS_GLIBC_UNUSED)
+        vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT,
+                 "it has never used glibc's malloc, the only one whose heap can be walked");
+    else
+        vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT, "it has no heap of a 64-bit glibc from 2.27 to 2.41 to walk");
+}
+
+static void report_gaps(struct vms_builder *builder, const struct vms_glibc_heap *heap, const char *other_allocator)
+{
+    if (heap->unwalked_bytes) {
+        VMS_AUTO_FREE char *why =
+            vms_format("%s of glibc's %s could not be walked: it was changing, is corrupt, or is not laid out as usual",
+                       vms_size_label(heap->unwalked_bytes).text, vms_size_label(heap->system_bytes).text);
+        vms_builder_missing(builder, "blocks", why, "--find-leaks pauses the process, so that nothing changes");
+    }
+    if (heap->blocks.count && !heap->knows_caches)
+        vms_builder_missing(builder, "freed blocks",
+                            "glibc's thread caches were not found, so their blocks count as live",
+                            "start it with `vmagent run -- PROGRAM` for exact figures");
+    if (other_allocator) {
+        VMS_AUTO_FREE char *why = vms_format("those of %s are left out", other_allocator);
+        vms_builder_missing(builder, "blocks", why, RECORD_HINT);
+    }
+}
+
+static void write_heap(struct vms_capture *capture, const struct vms_glibc_heap *heap)
+{
+    uint64_t accounted = heap->unwalked_bytes;
+    VMS_EACH(found, &heap->blocks) {
+        struct vms_block block = {.address = found->address,
+                                  .size = found->size,
+                                  .age_ns = VMS_UNKNOWN,
+                                  .block_class = vms_capture_class(capture, found->first_word)};
+        vms_capture_block(capture, &block);
+        accounted += found->size;
+    }
+    Vms__Heap element = VMS__HEAP__INIT;
+    element.source = vms_borrow(vms_glibc_source.name);
+    VMS_SET(&element, classes_sought, true);
+    VMS_SET_KNOWN(&element, extra_bytes,
+                  heap->system_bytes >= accounted ? heap->system_bytes - accounted : VMS_UNKNOWN);
+    vms_builder_heap(capture->builder, &element);
+}
+
+static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
+{
+    (void)handles;
+    VMS_SCOPED(vms_allocator_view_deinit) struct vms_allocator_view view = {0};
+    VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
+    if (!vms_target_can_read(capture->target, why) ||
+        !vms_allocator_view_read(&view, capture->target, capture->target->maps, why))
+        return VMS_UNAVAILABLE;
+    enum vms_glibc_outcome outcome = vms_glibc_walk(&view.glibc, &heap);
+    if (outcome != VMS_GLIBC_WALKED) {
+        explain(outcome, view.other_allocator, why);
+        return VMS_UNAVAILABLE;
+    }
+    VMS_EACH(block, &heap.blocks)
+        vms_capture_list_block(capture, block->address, block->size);
+    vms_capture_scan(capture, heap.unwalked_bytes ? "some of the heap could not be walked" : NULL);
+    report_gaps(capture->builder, &heap, view.other_allocator);
+    write_heap(capture, &heap);
+    return VMS_CAPTURED;
+}
+
+const struct vms_source vms_glibc_source = {.name = "glibc", .capture = capture_heap, .can_be_scanned = true};

@@ -1,0 +1,18 @@
+/* What a search for leaks found in a snapshot. */
+#pragma once
+
+#include "viewer/model/model.h"
+
+enum { VMS_LEAK_STATES = VMS__LEAK_STATE__INDIRECTLY_LOST + 1 };
+
+struct vms_leak_figures {
+    size_t searched; /* processes */
+    struct {
+        uint64_t bytes, blocks;
+    } of[VMS_LEAK_STATES];
+    uint64_t lost_bytes; /* directly or not */
+};
+
+struct vms_leak_figures vms_model_leaks(const struct vms_model *model);
+/* "lost", "indirectly_lost" or "reachable"; otherwise NULL. */
+const char *vms_leak_state_name(Vms__LeakState state);

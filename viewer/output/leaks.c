@@ -1,0 +1,30 @@
+#include "viewer/output/leaks.h"
+
+#include "viewer/output/labels.h"
+
+static void append_share(struct vms_buffer *text, const struct vms_leak_figures *figures, Vms__LeakState state,
+                         const char *fate)
+{
+    if (figures->of[state].blocks || figures->of[state].bytes)
+        vms_buffer_printf(text, "%s%s %s in %s", text->size ? ", " : "", vms_size_label(figures->of[state].bytes).text,
+                          fate, vms_quantity_label(figures->of[state].blocks, "block").text);
+}
+
+void vms_print_leak_fields(const struct vms_model *model)
+{
+    struct vms_leak_figures figures = vms_model_leaks(model);
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    append_share(&text, &figures, VMS__LEAK_STATE__LOST, "lost");
+    append_share(&text, &figures, VMS__LEAK_STATE__INDIRECTLY_LOST, "indirectly lost");
+    bool any_lost = text.size != 0;
+    if (!any_lost)
+        vms_buffer_puts(&text, "none found");
+    append_share(&text, &figures, VMS__LEAK_STATE__REACHABLE, "reachable");
+    if (figures.searched < model->processes.count)
+        vms_buffer_printf(&text, ", in %zu of %zu processes", figures.searched, model->processes.count);
+    if (figures.searched && (model->summary->heap->bytes || model->summary->heap->paused_ns != VMS_UNKNOWN))
+        vms_print_field(any_lost ? VMS_RED : VMS_DIM, "Leaks", "%s", vms_buffer_text(&text));
+    if (model->summary->heap->paused_ns != VMS_UNKNOWN)
+        vms_print_field(VMS_DIM, "Paused", "for %s%s", vms_duration_label(model->summary->heap->paused_ns).text,
+                        model->processes.count > 1 ? " in all, one process after another" : "");
+}
