@@ -19,6 +19,7 @@ static void add_total(struct vms_builder *builder, struct program program, const
         total.stack = vms_test_add_stack(builder, FORMAT("xmalloc;%s;main", name));
     else
         total.block_class = vms_builder_class(builder, name);
+    total.variance = (double)(program.sample_interval * total.bytes);
     vms_builder_total(builder, &total);
 }
 

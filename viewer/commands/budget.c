@@ -145,7 +145,7 @@ static void list_rises(const struct vms_diff *diff, bool with_mappings, struct v
         VMS_SCOPED(vms_buffer_deinit) struct vms_buffer name = {0};
         vms_subject_name(&change->subject, diff->ledger.wrappers, &name);
         vms_buffer_printf(out, "%s%.*s (%s)", listed++ ? ", " : "; largest rises: ", LONGEST_OFFENDER,
-                          vms_buffer_text(&name), vms_signed_size_label(change->bytes, diff->estimated).text);
+                          vms_buffer_text(&name), vms_change_label(change->bytes, change->variance).text);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/text.h"
 #include "viewer/output/subjects.h"
 
 enum { TABLE_ROWS = 20, TABLE_STACKS = 10, TERMINAL_DEPTH = 5 };
@@ -25,6 +26,34 @@ bool vms_comparison_limits(const struct vms_client *client, enum vms_group_by by
                                         .remedy = "--limit 0 shows all"};
     return vms_client_bound(client, "depth", &limits->depth, err) &&
            vms_client_row_limit(client, by == VMS_BY_STACK ? TABLE_STACKS : TABLE_ROWS, &limits->rows, err);
+}
+
+static bool matters(const Vms__Summary *summary, const Vms__Missing *missing, enum vms_group_by by)
+{
+    if (vms_text_equal(missing->what, "blocks"))
+        return by == VMS_BY_SIZE || by == VMS_BY_THREAD;
+    if (vms_text_equal(missing->what, "regions"))
+        return by == VMS_BY_REGION;
+    if (vms_text_equal(missing->what, "symbols"))
+        return by == VMS_BY_STACK || by == VMS_BY_FUNCTION;
+    /* A massif snapshot without a tree was empty, or was left out. */
+    if (vms_text_equal(missing->what, "stacks") && summary->header->elapsed_unit)
+        return by != VMS_BY_STACK && by != VMS_BY_FUNCTION && by != VMS_BY_IMAGE;
+    return true;
+}
+
+void vms_print_gaps(const Vms__Summary *first, const Vms__Summary *last, enum vms_group_by by)
+{
+    for (size_t i = 0; i < last->n_missing; i++)
+        if (matters(last, last->missing[i], by))
+            vms_print_missing(&last->missing[i], 1);
+    for (size_t i = 0; i < first->n_missing; i++) {
+        bool is_said = false;
+        for (size_t k = 0; k < last->n_missing; k++)
+            is_said |= vms_text_equal(first->missing[i]->what, last->missing[k]->what);
+        if (!is_said && matters(first, first->missing[i], by))
+            vms_print_missing(&first->missing[i], 1);
+    }
 }
 
 bool vms_fail_unsuited(const struct vms_series *series, const struct vms_model *model, enum vms_group_by by,

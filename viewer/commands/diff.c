@@ -83,19 +83,6 @@ static void print_heading(const struct side *before, const struct side *after)
                        vms_duration_label(VMS_MAX(from, to) - VMS_MIN(from, to)).text, to > from ? "later" : "earlier");
 }
 
-/* What either snapshot lacks could pass for a change, or hide one. */
-static void print_gaps(const Vms__Summary *first, const Vms__Summary *second)
-{
-    vms_print_missing(second->missing, second->n_missing);
-    for (size_t i = 0; i < first->n_missing; i++) {
-        bool is_said = false;
-        for (size_t k = 0; k < second->n_missing; k++)
-            is_said |= vms_text_equal(first->missing[i]->what, second->missing[k]->what);
-        if (!is_said)
-            vms_print_missing(&first->missing[i], 1);
-    }
-}
-
 static void print_table(const struct vms_diff *diff, const struct side *before, const struct side *after,
                         struct vms_group_limits limits)
 {
@@ -107,10 +94,10 @@ static void print_table(const struct vms_diff *diff, const struct side *before, 
         vms_print_change_of("Raw mappings", diff->mappings, false);
     vms_print_change_of("Footprint", (struct vms_diff_sum){first->footprint, second->footprint}, false);
     if (diff->estimated)
-        vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap; a small change may be chance.");
+        vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap; a change within its margin may be chance.");
     if (diff->ledger.matching.lost_detail)
         vms_print_line(VMS_DIM, "The builds may differ, so stacks are matched by function names, not by lines.");
-    print_gaps(first, second);
+    vms_print_gaps(first, second, diff->ledger.by);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)

@@ -88,9 +88,9 @@ static void print_runs(struct vms_client *client, const struct vms_growth *growt
     if (shown < count)
         vms_print_line(VMS_DIM, "%s and %s (%s)", vms_glyph("…", "..."),
                        vms_quantity_label(count - shown, "older run").text, limits.remedy);
-    const Vms__Summary *newest = growth->runs.items[count - 1].last;
-    if (!client->json)
-        vms_print_missing(newest->missing, newest->n_missing);
+    const struct vms_growth_run *newest = &growth->runs.items[count - 1];
+    if (!client->json && newest->groupings.count)
+        vms_print_gaps(newest->first, newest->last, newest->groupings.items[0]);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)

@@ -14,7 +14,9 @@ enum vms_group_by vms_diff_best_grouping(const struct vms_model *before, const s
     for (size_t i = 0; i < VMS_COUNT(choices); i++)
         if (vms_ledger_suits(choices[i], before, NULL) && vms_ledger_suits(choices[i], after, NULL))
             return choices[i];
-    return VMS_BY_STACK;
+    /* A massif profile has stacks, if not in this snapshot. */
+    bool is_profile = before->summary->header->elapsed_unit || after->summary->header->elapsed_unit;
+    return is_profile ? VMS_BY_STACK : VMS_BY_PROCESS;
 }
 
 static int largest_growth_first(const void *left, const void *right)
@@ -36,6 +38,7 @@ static void compare(struct vms_diff *diff, const struct vms_account *account, st
                                 .after = after,
                                 .bytes = vms_difference(before.bytes, after.bytes),
                                 .blocks = counted ? vms_difference(before.blocks, after.blocks) : 0,
+                                .variance = before.variance + after.variance,
                                 .is_new = !before.bytes && (!counted || !before.blocks),
                                 .is_released = !account->present,
                                 .arrival = diff->changes.count};

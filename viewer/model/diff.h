@@ -7,6 +7,7 @@ struct vms_change {
     struct vms_subject subject; /* its stack is the later snapshot's, unless it was released */
     struct vms_balance before, after;
     int64_t bytes, blocks; /* `blocks` is 0 where either count is unknown */
+    double variance;       /* of `bytes`; too high if both sides hold the same samples */
     bool is_new, is_released;
     size_t arrival;
 };
@@ -37,7 +38,7 @@ struct vms_diff_request {
 void vms_diff_init(struct vms_diff *diff, const struct vms_diff_request *request);
 void vms_diff_deinit(struct vms_diff *diff);
 
-/* The first of stack, class and region that both suit; stack if none does. */
+/* The first of stack, class and region that both suit, else process; but stack for a massif profile. */
 enum vms_group_by vms_diff_best_grouping(const struct vms_model *before, const struct vms_model *after);
 /* `after` minus `before`, held to what the type can hold. */
 int64_t vms_difference(uint64_t before, uint64_t after);

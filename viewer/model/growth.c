@@ -56,7 +56,7 @@ static void rank_track(const struct vms_growth_track *track, struct vms_growth_r
                                      .last = account->last,
                                      .bytes = vms_difference(account->first.bytes, account->last.bytes),
                                      .rate = vms_history_rate(history, i),
-                                     .estimated = track->estimated && !track->subjects.items[i].mapping,
+                                     .variance = account->first.variance + account->last.variance,
                                      .arrival = run->rows.count};
         vms_vec_push(&run->rows, row);
     }
@@ -88,7 +88,6 @@ static void close_run(struct vms_growth *growth, struct vms_growth_run *run)
             subject->process = NULL;
         }
         track->knows_any = false;
-        track->estimated = false;
     }
     vms_vec_sort(&run->rows, most_suspect_first);
 }
@@ -136,13 +135,11 @@ void vms_growth_add(struct vms_growth *growth, size_t point, const struct vms_mo
     run->last = vms_message_copy(&growth->latest, summary);
     for (size_t i = 0; i < growth->track_count; i++) {
         struct vms_growth_track *track = &growth->tracks[i];
-        bool is_heap = track->ledger.by != VMS_BY_REGION;
         if (!vms_ledger_suits(track->ledger.by, model, blocks))
             continue;
         vms_ledger_post(&track->ledger, model, blocks);
         keep_subjects(growth, track);
         vms_history_add(&track->history, &track->ledger, run->span);
-        track->estimated |= is_heap && summary->heap->sample_interval;
     }
 }
 

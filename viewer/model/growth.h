@@ -8,9 +8,9 @@ struct vms_growth_row {
     struct vms_subject subject; /* it lasts as long as the growth */
     enum vms_trend trend;
     struct vms_balance first, last;
-    int64_t bytes; /* from the first to the last */
-    double rate;   /* in bytes per unit of the run's time; NAN if no time passed */
-    bool estimated;
+    int64_t bytes;   /* from the first to the last */
+    double rate;     /* in bytes per unit of the run's time; NAN if no time passed */
+    double variance; /* of `bytes`; 0 if they are exact */
     size_t arrival;
 };
 
@@ -30,7 +30,6 @@ struct vms_growth_track {
     struct vms_history history;
     VMS_VEC(struct vms_subject) subjects; /* of the ledger's accounts */
     bool knows_any;                       /* more than an empty heap */
-    bool estimated;
 };
 
 enum { VMS_MOST_TRACKS = 4 };

@@ -45,9 +45,6 @@ static void add(struct vms_ledger *ledger, struct key key, const struct vms_mode
     balance->bytes = vms_add(balance->bytes, total->bytes);
     balance->blocks = vms_add(balance->blocks, total->count);
     balance->variance += total->variance;
-    /* Sampling every N bytes errs by no more than this, and by this much for small blocks. */
-    if (process->heap && !mapping && ledger->by != VMS_BY_REGION)
-        balance->variance += (double)process->heap->sample_interval * (double)total->bytes;
     balance->age_ns +=
         total->mean_age_ns && total->count != VMS_UNKNOWN ? (double)total->mean_age_ns * (double)total->count : NAN;
 }

@@ -68,7 +68,7 @@ void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limi
         if (is_in(gap, i))
             continue;
         vms_table_text(&table, change->bytes > 0 ? VMS_RED : VMS_GREEN,
-                       vms_signed_size_label(change->bytes, diff->estimated).text);
+                       vms_change_label(change->bytes, change->variance).text);
         vms_table_text(&table, VMS_PLAIN, is_counted(change) ? vms_signed_count_label(change->blocks).text : NULL);
         vms_table_text(&table, VMS_PLAIN, change->is_new ? "new" : vms_size_label(change->before.bytes).text);
         vms_table_text(&table, VMS_PLAIN, change->is_released ? "released" : vms_size_label(change->after.bytes).text);
@@ -95,7 +95,7 @@ void vms_print_changes_json(const struct vms_diff *diff, uint64_t most_rows)
         vms_json_number(row, "after_bytes", change->after.bytes);
         vms_json_number(row, "before_blocks", change->before.blocks);
         vms_json_number(row, "after_blocks", change->after.blocks);
-        vms_json_flag(row, "estimated", diff->estimated);
+        vms_json_estimate(row, change->variance);
         vms_json_print_subject(row, &change->subject, change->is_released ? &earlier : &later);
     }
 }

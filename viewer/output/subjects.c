@@ -89,6 +89,16 @@ struct vms_label vms_signed_size_label(int64_t bytes, bool estimated)
     return with_sign(bytes, estimated, vms_size_label);
 }
 
+struct vms_label vms_change_label(int64_t bytes, double variance)
+{
+    uint64_t margin = vms_margin(variance);
+    struct vms_label label = vms_signed_size_label(bytes, false);
+    if (margin)
+        snprintf(label.text, sizeof label.text, "%.16s %.3s%.16s", vms_signed_size_label(bytes, true).text,
+                 vms_glyph("±", "+-"), vms_size_label(margin).text);
+    return label;
+}
+
 struct vms_label vms_signed_count_label(int64_t count)
 {
     return with_sign(count, false, vms_count_label);

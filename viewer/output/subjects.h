@@ -19,4 +19,6 @@ void vms_json_print_subject(json_t *row, const struct vms_subject *subject, stru
 
 /* "+1.5 MiB", "-12 B", "0 B"; an estimate starts with "~". */
 struct vms_label vms_signed_size_label(int64_t bytes, bool estimated);
+/* The same with its error bar, if it has a variance. */
+struct vms_label vms_change_label(int64_t bytes, double variance);
 struct vms_label vms_signed_count_label(int64_t count);

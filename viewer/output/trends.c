@@ -39,7 +39,7 @@ static void add_rate(struct vms_table *table, const struct vms_growth_run *run, 
     int seconds = run->span >= HOUR ? HOUR : run->span >= MINUTE ? MINUTE : 1;
     int64_t bytes = (int64_t)to_whole(row->rate * seconds);
     VMS_AUTO_FREE char *text =
-        vms_format("%s/%s", vms_signed_size_label(row->rate < 0 ? -bytes : bytes, row->estimated).text,
+        vms_format("%s/%s", vms_signed_size_label(row->rate < 0 ? -bytes : bytes, row->variance > 0).text,
                    seconds == HOUR     ? "h"
                    : seconds == MINUTE ? "min"
                                        : "s");
@@ -62,7 +62,7 @@ static void add_row(struct vms_table *table, const struct vms_growth_run *run, c
                                                             : VMS_DIM;
     vms_table_text(table, style, vms_trend_name(row->trend));
     add_rate(table, run, row);
-    vms_table_text(table, VMS_BOLD, vms_signed_size_label(row->bytes, row->estimated).text);
+    vms_table_text(table, VMS_BOLD, vms_change_label(row->bytes, row->variance).text);
     vms_table_text(table, VMS_PLAIN,
                    is_counted(row) ? vms_signed_count_label(vms_difference(row->first.blocks, row->last.blocks)).text
                                    : "");
@@ -129,7 +129,7 @@ void vms_print_run(const struct vms_growth_run *run, struct vms_wrappers *wrappe
     else if (run->used_points < VMS_TREND_LEAST_READINGS)
         vms_print_line(VMS_YELLOW, "It takes %d snapshots to call growth steady.", VMS_TREND_LEAST_READINGS);
     VMS_EACH(row, &run->rows) {
-        if (row->estimated) {
+        if (row->variance > 0) {
             vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap, which can miss a small leak.");
             break;
         }
@@ -157,7 +157,7 @@ void vms_print_run_json(const struct vms_growth_run *run, size_t number, uint64_
         vms_json_number(json, "before_bytes", row->first.bytes);
         vms_json_number(json, "after_bytes", row->last.bytes);
         vms_json_number(json, "mean_age_ns", mean_age_ns(row));
-        vms_json_flag(json, "estimated", row->estimated);
+        vms_json_estimate(json, row->variance);
         json_t *about = vms_json_child(json, "run");
         vms_json_number(about, "index", number);
         vms_json_number(about, "pid", run->last->process->pid);
