@@ -158,6 +158,7 @@ START_TEST(heaptrack_and_xtree_files_say_what_they_lack)
     write_text(FORMAT("desc: xtree.produce_report\ncmd: ./app\ntime_unit: ms\n%s%s", bytes, blocks));
     ck_assert_uint_eq(vms_test_number(CLIENT_JSON("top", "./massif.out"), "0.bytes"), 5);
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "top", "./massif.out@1"), "total allocated Blocks");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", "./massif.out"), "total allocated Blocks");
 }
 END_TEST
 

@@ -31,7 +31,7 @@ static bool print_json(struct vms_series *series, struct vms_error *err)
     if (!vms_series_find_peaks(series, &peaks, err))
         return false;
     for (size_t i = series->first; i < series->end; i++) {
-        const Vms__Summary *summary = vms_series_summary(series, i, err);
+        const Vms__Summary *summary = vms_series_glance(series, i, err);
         if (!summary)
             return false;
         VMS_AUTO_FREE char *ref = vms_series_ref(series, i);
@@ -61,15 +61,17 @@ static void add_profile_cells(struct vms_table *table, const Vms__Summary *summa
     VMS_AUTO_FREE char *number = elapsed_is_whole(header) ? vms_strdup(vms_count_label((uint64_t)header->elapsed).text)
                                                           : vms_format("%.3f", header->elapsed);
     VMS_AUTO_FREE char *time = vms_format("%s %s", number, vms_or(header->elapsed_unit, "?"));
-    bool has_stacks = true;
-    for (size_t i = 0; i < summary->n_missing; i++)
+    bool has_stacks = true, is_other_metric = false;
+    for (size_t i = 0; i < summary->n_missing; i++) {
         has_stacks &= !vms_text_equal(summary->missing[i]->what, "stacks");
+        is_other_metric |= vms_text_equal(summary->missing[i]->what, "live bytes");
+    }
     vms_table_text(table, VMS_PLAIN, time);
     vms_table_size(table, vms_summary_total(summary));
     vms_table_size(table, summary->heap->bytes);
     vms_table_size(table, summary->heap->extra_bytes);
     vms_table_size(table, summary->heap->stack_bytes);
-    vms_table_text(table, VMS_PLAIN, has_stacks ? "yes" : "no");
+    vms_table_text(table, VMS_PLAIN, is_other_metric ? header->description : has_stacks ? "yes" : "no");
 }
 
 static bool print_points(struct vms_series *series, struct vms_error *err)
@@ -98,7 +100,7 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
     vms_table_init(&table, is_profile ? profile_columns : columns);
     vms_print_line(VMS_BOLD, "%s is a series of %zu snapshots", series->word, series->points.count);
     for (size_t i = 0; i < series->points.count; i++) {
-        const Vms__Summary *summary = vms_series_summary(series, i, err);
+        const Vms__Summary *summary = vms_series_glance(series, i, err);
         if (!summary)
             return false;
         VMS_AUTO_FREE char *index = vms_format("@%zu", i);

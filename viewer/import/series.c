@@ -13,6 +13,7 @@ void vms_series_deinit(struct vms_series *series)
         series->source->close(series);
     vms_vec_deinit(&series->points);
     vms_arena_deinit(&series->arena);
+    vms_arena_deinit(&series->glance);
     *series = (struct vms_series){0};
 }
 
@@ -54,7 +55,8 @@ void vms_series_note_lost(const struct vms_series *series, size_t lost)
                        series->end - series->first, series->word);
 }
 
-const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err)
+static const Vms__Summary *summarise(struct vms_series *series, size_t index, struct vms_arena *arena,
+                                     struct vms_error *err)
 {
     /* Symbols change what is missing. The other points of a series may be of other builds. */
     struct vms_symbol_files *symbols = index == vms_series_chosen(series) ? series->symbols : NULL;
@@ -67,10 +69,22 @@ const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, 
     if (!(series->outline && as_stored ? series->outline(series, index, sink, err)
                                        : read_point(series, index, VMS_CORE_ONLY, symbols, sink, err)))
         return NULL;
-    const Vms__Summary *summary = vms_message_copy(&series->arena, summarizer.summary);
-    if (as_stored)
+    const Vms__Summary *summary = vms_message_copy(arena, summarizer.summary);
+    if (as_stored && arena == &series->arena)
         point->summary = summary;
     return summary;
+}
+
+const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err)
+{
+    return summarise(series, index, &series->arena, err);
+}
+
+const Vms__Summary *vms_series_glance(struct vms_series *series, size_t index, struct vms_error *err)
+{
+    vms_arena_reset(&series->glance);
+    /* Without an outline it is too dear to make twice. */
+    return summarise(series, index, series->outline ? &series->glance : &series->arena, err);
 }
 
 char *vms_series_ref(const struct vms_series *series, size_t index)
@@ -90,6 +104,10 @@ static void consider(size_t index, uint64_t value, size_t *best_index, uint64_t 
 
 bool vms_series_find_peaks(struct vms_series *series, struct vms_series_peaks *peaks, struct vms_error *err)
 {
+    if (series->known_peaks && !series->only_process && !series->symbols) {
+        *peaks = *series->known_peaks;
+        return true;
+    }
     *peaks = (struct vms_series_peaks){SIZE_MAX, SIZE_MAX, SIZE_MAX};
     uint64_t total = 0, footprint = 0;
     for (size_t i = 0; i < series->points.count; i++) {

@@ -21,6 +21,11 @@ struct vms_point {
     const Vms__Summary *summary; /* of all its processes; NULL until it is needed */
 };
 
+/* The first of equals in each case, or SIZE_MAX if no point has that figure. */
+struct vms_series_peaks {
+    size_t recorded, highest_total, highest_footprint;
+};
+
 struct vms_series {
     const char *word;          /* the SNAP, without its "@..." */
     struct vms_remote *remote; /* NULL for a file */
@@ -33,8 +38,9 @@ struct vms_series {
     const struct vms_series_source *source;
     /* Optional: a quicker `source->read` of no more than a summary needs. */
     bool (*outline)(struct vms_series *series, size_t index, struct vms_sink *out, struct vms_error *err);
-    void *state; /* the source's */
-    struct vms_arena arena;
+    const struct vms_series_peaks *known_peaks; /* if the source found them while opening */
+    void *state;                                /* the source's */
+    struct vms_arena arena, glance;
 };
 
 /* `series` starts zeroed, and is released even if this fails. On success it has at least one point. */
@@ -53,12 +59,9 @@ bool vms_series_skip_lost(const struct vms_series *series, size_t *lost, struct 
 void vms_series_note_lost(const struct vms_series *series, size_t lost);
 /* Lasts as long as the series. NULL on failure. */
 const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err);
+/* The same, but it lasts only until the next glance, so that a pass over a long series takes no memory. */
+const Vms__Summary *vms_series_glance(struct vms_series *series, size_t index, struct vms_error *err);
 /* A SNAP that means just this point. The caller frees it. */
 char *vms_series_ref(const struct vms_series *series, size_t index);
-
-/* The first of equals in each case, or SIZE_MAX if no point has that figure. */
-struct vms_series_peaks {
-    size_t recorded, highest_total, highest_footprint;
-};
 
 bool vms_series_find_peaks(struct vms_series *series, struct vms_series_peaks *peaks, struct vms_error *err);

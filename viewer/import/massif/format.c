@@ -12,6 +12,7 @@
 struct massif {
     int fd;
     struct vms_massif_profile profile;
+    struct vms_series_peaks peaks;
     struct neighbourhood {
         uint64_t highest_heap; /* up to this snapshot */
         size_t nearest_tree;   /* or SIZE_MAX */
@@ -67,10 +68,11 @@ static void write_missing(const struct vms_series *series, size_t index, struct 
     const struct vms_massif_snapshot *snapshot = &massif->profile.snapshots.items[index];
     size_t nearest = massif->neighbourhoods[index].nearest_tree;
     VMS_SCOPED(vms_arena_deinit) struct vms_arena texts = {0};
-    const char *cure = nearest == SIZE_MAX ? "no snapshot in the file has a tree with stacks; `valgrind --tool=massif "
-                                             "--detailed-freq=1` keeps one for each"
-                                           : vms_arena_format(&texts, "the nearest snapshot with a tree is %s@%zu",
-                                                              series->word, nearest);
+    const char *cure = "no snapshot in the file has a tree; `valgrind --tool=massif --detailed-freq=1` keeps them all";
+    if (nearest != SIZE_MAX)
+        cure = vms_arena_format(&texts, "the nearest snapshot with a tree is %s@%zu", series->word, nearest);
+    else if (vms_text_equal(massif->profile.description, "heaptrack"))
+        cure = "heaptrack exported no stacks for any snapshot; `heaptrack_print` shows them from its own file";
     if (!snapshot->has_tree)
         vms_builder_missing(builder, "stacks", vms_arena_format(&texts, "massif kept no tree for @%zu", index), cure);
     else if (snapshot->explained < snapshot->heap)
@@ -184,16 +186,16 @@ static uint64_t total_of(const struct vms_massif_snapshot *snapshot)
     return snapshot->heap + snapshot->extra + snapshot->stacks;
 }
 
-static size_t find_peak(const struct vms_massif_profile *profile)
+static struct vms_series_peaks find_peaks(const struct vms_massif_snapshot *snapshots, size_t count)
 {
-    const struct vms_massif_snapshot *highest = profile->snapshots.items;
-    VMS_EACH(snapshot, &profile->snapshots) {
-        if (snapshot->is_peak)
-            return (size_t)(snapshot - profile->snapshots.items);
-        if (total_of(snapshot) > total_of(highest))
-            highest = snapshot;
+    struct vms_series_peaks peaks = {.recorded = SIZE_MAX, .highest_total = 0, .highest_footprint = SIZE_MAX};
+    for (size_t i = 0; i < count; i++) {
+        if (snapshots[i].is_peak && peaks.recorded == SIZE_MAX)
+            peaks.recorded = i;
+        if (total_of(&snapshots[i]) > total_of(&snapshots[peaks.highest_total]))
+            peaks.highest_total = i;
     }
-    return (size_t)(highest - profile->snapshots.items);
+    return peaks;
 }
 
 static bool open_massif(struct vms_series *series, int fd, struct vms_error *err)
@@ -213,7 +215,10 @@ static bool open_massif(struct vms_series *series, int fd, struct vms_error *err
     survey(massif);
     for (size_t i = 0; i < count; i++)
         vms_vec_push(&series->points, (struct vms_point){.id = VMS_UNKNOWN, .size = VMS_UNKNOWN});
-    series->chosen_from_end = count - 1 - (vms_massif_is_xtree(&massif->profile) ? 0 : find_peak(&massif->profile));
+    massif->peaks = find_peaks(massif->profile.snapshots.items, count);
+    series->known_peaks = &massif->peaks;
+    size_t peak = massif->peaks.recorded != SIZE_MAX ? massif->peaks.recorded : massif->peaks.highest_total;
+    series->chosen_from_end = count - 1 - (vms_massif_is_xtree(&massif->profile) ? 0 : peak);
     return true;
 }
 

@@ -71,7 +71,7 @@ uint32_t vms_massif_frame(struct vms_builder *builder, char *label)
     Vms__Frame frame = VMS__FRAME__INIT;
     if (!strcmp(label, VMS_MASSIF_NO_FRAME))
         return 0;
-    if (vms_starts_with(label, "in ") && strstr(label, " below massif's threshold")) {
+    if (vms_starts_with(label, "in ") && strstr(label, " below massif")) {
         frame.function = vms_borrow(VMS_MASSIF_BELOW_THRESHOLD);
     } else {
         char *name = take_address(label, &frame);

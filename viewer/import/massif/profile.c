@@ -93,8 +93,11 @@ static bool read_time(struct parser *parser, double *time)
         return false;
     double digits = (double)whole, divisor = 1;
     if (*text == '.') {
-        for (text++; *text >= '0' && *text <= '9' && divisor < 1e18; text++, divisor *= 10)
-            digits = digits * 10 + (*text - '0');
+        text++;
+        for (size_t left = VMS_MIN(strspn(text, DIGITS), 18); left; left--) {
+            digits = digits * 10 + (*text++ - '0');
+            divisor *= 10;
+        }
     }
     if (vms_starts_with(text, "e+") && vms_parse_u64(text + 2, &exponent) && exponent < 19)
         text += strlen(text);
