@@ -10,7 +10,11 @@
 #define NEED(program) SKIP_UNLESS(RUN("sh", "-c", "command -v " program).status == 0, program " is not installed")
 #define EXPORT(snap, format, path, ...) RUN_OK(VMCLIENT, "export", snap, "--format", format, "-o", path, ##__VA_ARGS__)
 #define PPROF(...) RUN_OK("go", "tool", "pprof", __VA_ARGS__)
-#define QUERY(sql) RUN_OK("sqlite3", "-bail", "out.db", sql)
+
+static char *query(const char *sql)
+{
+    return RUN_OK("sqlite3", "-bail", "out.db", sql);
+}
 
 /* Its heap is 3,000 bytes of listed blocks, `more` as a total, and 24 with no stack. */
 static void add_server(struct vms_builder *builder, uint64_t pid, uint64_t more, uint64_t sample_interval)
@@ -170,19 +174,19 @@ START_TEST(sqlite3_answers_questions)
     ck_assert_uint_eq(vms_test_number(CLIENT_JSON("export", make_series(true, 0), "--format", "sqlite", "-o", "out.db"),
                                       "0.snapshots"),
                       3);
-    ck_assert_str_eq(QUERY("PRAGMA integrity_check; PRAGMA foreign_key_check"), "ok\n");
+    ck_assert_str_eq(query("PRAGMA integrity_check; PRAGMA foreign_key_check"), "ok\n");
     ck_assert_str_eq(
-        QUERY("SELECT snapshot, pid, heap_bytes, sum(bytes), quote(heap_extra) FROM totals JOIN processes "
+        query("SELECT snapshot, pid, heap_bytes, sum(bytes), quote(heap_extra) FROM totals JOIN processes "
               "ON id = process WHERE kind = 'malloc' GROUP BY id"),
         "0|41|3124|3124|NULL\n1|41|5000003024|5000003024|NULL\n2|41|3524|3524|NULL\n2|42|3624|3624|NULL\n");
-    ck_assert_str_eq(QUERY("SELECT printf('%x', address), size, threads.name, function FROM blocks JOIN stack_frames "
+    ck_assert_str_eq(query("SELECT printf('%x', address), size, threads.name, function FROM blocks JOIN stack_frames "
                            "USING (stack) JOIN threads ON threads.id = thread WHERE blocks.process = 4 AND "
                            "kind = 'mapping' ORDER BY depth"),
                      "ffff800000000000|65536|it's a worker|map_arena\nffff800000000000|65536|it's a worker|main\n");
-    ck_assert_str_eq(QUERY("SELECT quote(bytes), count FROM totals WHERE kind = 'cpu' AND process = 1"), "NULL|7\n");
+    ck_assert_str_eq(query("SELECT quote(bytes), count FROM totals WHERE kind = 'cpu' AND process = 1"), "NULL|7\n");
 
     const char *docs = strstr(vms_test_read_file(VMS_SOURCE_DIR "/docs/exports.md", NULL), "## sqlite");
-    char *columns = QUERY("SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c");
+    char *columns = query("SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c");
     for (char *table; (table = strsep(&columns, "|")) && columns;) {
         const char *row = strstr(docs, FORMAT("\n| `%s` |", table)), *column = strsep(&columns, "\n");
         ck_assert_msg(row, "%s is not documented", table);
@@ -191,7 +195,7 @@ START_TEST(sqlite3_answers_questions)
 
     EXPORT(FIXTURE("vmmap.txt"), "sqlite", "out.db");
     ck_assert_str_eq(
-        QUERY("SELECT sum(size) FROM regions"),
+        query("SELECT sum(size) FROM regions"),
         FORMAT("%ju\n", (uintmax_t)vms_test_number(CLIENT_JSON("show", FIXTURE("vmmap.txt")), "0.regions.virtual")));
 }
 END_TEST
@@ -214,7 +218,7 @@ START_TEST(a_sampled_block_counts_as_what_it_stands_for)
     NEED("sqlite3");
     EXPORT("./sampled.vmsnap", "sqlite", "out.db");
     ck_assert_str_eq(
-        QUERY("SELECT sum(size), sum(stands_for) FROM blocks; SELECT bytes, count, variance > 0 FROM totals; "
+        query("SELECT sum(size), sum(stands_for) FROM blocks; SELECT bytes, count, variance > 0 FROM totals; "
               "SELECT sample_interval FROM processes"),
         "128|12800\n12800|200|1\n6400\n");
     NEED("go");

@@ -213,6 +213,14 @@ START_TEST(limits_are_refused)
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", write_chain(4097)), ":4109: the tree is over the limit of 4,096");
     write_text(replace(good, "main (", FORMAT("%*s(", 1 << 20, "main")));
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "./massif.out"), ":22: the line is longer than 1 MiB");
+
+    FILE *file = fopen("massif.out", "w");
+    ck_assert_ptr_nonnull(file);
+    for (int i = 0; i <= 1000000; i++)
+        fprintf(file, "snapshot=%d\ntime=0\nmem_heap_B=0\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=empty\n", i);
+    ck_assert_int_eq(fclose(file), 0);
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "./massif.out"),
+                    ":6000001: the file is over the limit of 1 million");
 }
 END_TEST
 
