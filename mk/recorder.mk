@@ -8,6 +8,8 @@ RECORDER_FLAGS = $(BASE_FLAGS) $(WARNINGS) $(RECORDER_CFLAGS) -fPIC -fvisibility
 RECORDER_INPUTS := $(RECORDER_SOURCES) $(shell find agent/recorder/preload -name '*.h') agent/recorder/table.h \
 	agent/recorder/door.h agent/recorder/vmsnap.h
 
+$(BUILD)/tests/targets/sampled: TARGET_LIBS = -lm
+
 ifeq ($(OS),linux)
 RECORDER := $(BUILD)/lib/vmsnap/libvmsnap-recorder.so
 # The same with the unwinder that other CPUs use, so that x86-64 tests it too.

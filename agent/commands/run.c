@@ -5,6 +5,7 @@
 
 #include "agent/commands/commands.h"
 #include "agent/recorder/keeper.h"
+#include "agent/recorder/table.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
@@ -26,6 +27,19 @@ static bool check_options(const struct vms_args *args, struct vms_error *err)
                     "--find-leaks needs a file to write to");
 }
 
+static bool set_sampling(const struct vms_args *args, struct vms_error *err)
+{
+    uint64_t interval = 0;
+    if (!vms_args_size(args, "sample", &interval, err) || !vms_args_exclusive(args, "sample", "find-leaks", err))
+        return false;
+    if (!vms_args_has(args, "sample"))
+        return unsetenv(VMS_SAMPLE_VARIABLE) == 0 || vms_fail_errno(err, "clear", VMS_SAMPLE_VARIABLE);
+    if (!interval || interval > VMS_TABLE_LONGEST_INTERVAL)
+        return vms_fail(err, VMS_ERR_USAGE, "512K suits most programs", "--sample takes a size from 1 byte to 1 GiB");
+    VMS_AUTO_FREE char *text = vms_format("%llu", (unsigned long long)interval);
+    return setenv(VMS_SAMPLE_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_SAMPLE_VARIABLE);
+}
+
 /* Leaves *status alone unless it has waited for the program. */
 static bool run_program(const struct vms_args *args, int *status, struct vms_error *err)
 {
@@ -35,7 +49,8 @@ static bool run_program(const struct vms_args *args, int *status, struct vms_err
     struct vms_run run = {.launch = &launch,
                           .stores = {state_folder, !vms_args_has(args, "state") && !(home && *home)},
                           .name_at_exit = vms_args_value(args, "snapshot-at-exit")};
-    if (!check_options(args, err) || !vms_launch_init(&launch, args->words.items, args->words.count, err) ||
+    if (!check_options(args, err) || !set_sampling(args, err) ||
+        !vms_launch_init(&launch, args->words.items, args->words.count, err) ||
         (run.name_at_exit && !vms_run_check_stores(&run.stores, err)) || !vms_keeper_new_door(&run.door, err))
         return false;
     if (*launch.doubt.message)
@@ -56,6 +71,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 }
 
 static const struct vms_option options[] = {
+    {"sample", "SIZE", "record only about one block for each SIZE allocated, such as 512K", 0},
     {"output", "FILE", "wait for the program, as `time` does, and write its last heap to FILE", 'o'},
     {"find-leaks", NULL, "with -o: hold it as it exits, and mark the blocks that are lost", 0},
     {"snapshot-at-exit", "NAME", "store its last heap, even after a crash or SIGKILL", 0},
@@ -65,7 +81,7 @@ static const struct vms_option options[] = {
 
 const struct vms_command vms_command_run = {
     .name = "run",
-    .arguments = "[--snapshot-at-exit NAME] [-o FILE [--find-leaks]] [--] PROGRAM|APP [ARG...]",
+    .arguments = "[--sample SIZE] [--snapshot-at-exit NAME] [-o FILE [--find-leaks]] [--] PROGRAM|APP [ARG...]",
     .summary = "Run a program with every heap block recorded, so that snapshots show its call stacks",
     .details = "Without -o, vmagent becomes the program, which keeps the pid. No daemon needs to be running.\n"
                "The processes that the program starts are recorded too, each by itself.",
