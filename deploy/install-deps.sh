@@ -16,10 +16,10 @@ apt_packages() {
         echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
             libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev
         ;;
-    test) echo check g++ libjemalloc2 libmimalloc2.0 clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
+    test) echo check g++ libjemalloc2 libmimalloc2.0 git python3 nodejs redis-tools clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
     pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
-    bench) echo time heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
+    bench) echo time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     deb) echo dpkg-dev git man-db ;;
     zig) echo clang lld llvm ;;
     cross) echo check clang lld llvm clang-tidy cmake dpkg-dev libncurses-dev ;;

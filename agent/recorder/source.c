@@ -148,7 +148,7 @@ static void report_gaps(struct vms_builder *builder, struct vms_table *table, co
     report_count(builder, "blocks", atomic_load(&table->dropped_blocks),
                  "allocations were not recorded, because the recorder's table was full", LARGER_TABLE);
     report_count(builder, "blocks", atomic_load(&table->nested_calls),
-                 "calls to the allocator were not recorded, because they interrupted the recorder",
+                 "calls to allocate, free or map were not recorded, because they interrupted the recorder",
                  "do not allocate or free in signal handlers");
     report_count(builder, "mappings", atomic_load(&table->lost_mapping_calls),
                  "changes of mappings were not recorded, because a thread was suspended inside the recorder",

@@ -153,10 +153,34 @@ START_TEST(the_peak_outlives_its_blocks)
 }
 END_TEST
 
+START_TEST(a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each)
+{
+    const struct vms_test_heap *heap = vms_test_capture(RECORD(ODD_LIVES, "shared-peak")->pid);
+    ck_assert_double_eq_tol((double)(heap->totals.peak_bytes - heap->totals.bytes), 8 * 1000 * 32, 9 * 1024);
+}
+END_TEST
+
+START_TEST(a_child_of_a_large_parent_records_as_much)
+{
+    pid_t child = await_child(START(VMAGENT, "run", ODD_LIVES, "grown-parent", "100000"));
+    ASSERT_HOLDS(vms_test_capture(child), "one_of_many", 100000, 800000);
+}
+END_TEST
+
+START_TEST(calls_from_a_signal_handler_that_interrupts_the_recorder_work_and_are_counted)
+{
+    const struct vms_test_heap *heap = vms_test_capture(RECORD(ODD_LIVES, "interrupted")->pid);
+    ASSERT_HOLDS(heap, "in_parent", 0, 0);
+    ASSERT_HOLDS(heap, "afterwards", 1, 30);
+    ASSERT_CONTAINS(heap->missing, "they interrupted the recorder");
+}
+END_TEST
+
 START_TEST(limits_on_address_space_and_file_size_do_no_harm)
 {
     pid_t pid = RECORD("sh", "-c", "ulimit -v 500000; exec \"$0\" many 5", ODD_LIVES)->pid;
     ASSERT_HOLDS(vms_test_capture(pid), "one_of_many", 5, 40);
+    ASSERT_HOLDS(vms_test_capture(RECORD(ODD_LIVES, "confined", "100000")->pid), "one_of_many", 100000, 800000);
     pid = RECORD("sh", "-c", "ulimit -f 100; exec \"$0\" many 5", ODD_LIVES)->pid;
     ASSERT_CONTAINS(vms_test_capture(pid)->missing, "not recorded");
 }
@@ -179,4 +203,7 @@ VMS_SUITE(run_becomes_the_program, the_program_finds_no_child_thread_signal_or_d
           exec_starts_a_new_recording, forking_while_another_thread_allocates_is_safe,
           recording_survives_closed_descriptors_and_a_new_user_and_folder,
           unseen_blocks_and_calls_at_either_end_of_life_are_handled, a_block_over_4_gib_keeps_its_size,
-          the_peak_outlives_its_blocks, limits_on_address_space_and_file_size_do_no_harm, a_zombie_is_an_ordinary_error)
+          the_peak_outlives_its_blocks, a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each,
+          a_child_of_a_large_parent_records_as_much,
+          calls_from_a_signal_handler_that_interrupts_the_recorder_work_and_are_counted,
+          limits_on_address_space_and_file_size_do_no_harm, a_zombie_is_an_ordinary_error)

@@ -4,7 +4,10 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 #include "tests/targets/recorded.h"
@@ -171,6 +174,72 @@ static void peak(char **arguments)
     free(small);
 }
 
+enum { PEAK_THREADS = 8, PEAK_BLOCKS = 1000 };
+static pthread_barrier_t all_hold;
+
+static void *hold_with_the_others(void *unused)
+{
+    void *blocks[PEAK_BLOCKS];
+    for (int i = 0; i < PEAK_BLOCKS; i++)
+        blocks[i] = in_child();
+    pthread_barrier_wait(&all_hold);
+    for (int i = 0; i < PEAK_BLOCKS; i++)
+        free(blocks[i]);
+    return unused;
+}
+
+static void shared_peak(char **arguments)
+{
+    (void)arguments;
+    pthread_t threads[PEAK_THREADS];
+    pthread_barrier_init(&all_hold, NULL, PEAK_THREADS);
+    for (int i = 0; i < PEAK_THREADS; i++)
+        threads[i] = start_thread(hold_with_the_others, NULL);
+    for (int i = 0; i < PEAK_THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
+/* It limits itself, and then uses most of the room. */
+static void confined(char **arguments)
+{
+    REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){100 << 20, 100 << 20}) == 0);
+    REQUIRE(used(malloc(80 << 20)));
+    many(arguments);
+}
+
+/* A child starts a table of its own after its parent's has grown. */
+static void grown_parent(char **arguments)
+{
+    many(arguments);
+    pid_t pid = fork();
+    if (pid == 0) {
+        many(arguments);
+        child(NULL);
+    }
+    await_success(pid);
+}
+
+static volatile sig_atomic_t interruptions;
+
+static void map_in_handler(int number)
+{
+    (void)number;
+    void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED && munmap(page, 1) == 0);
+    interruptions++;
+}
+
+static void interrupted(char **arguments)
+{
+    (void)arguments;
+    signal(SIGALRM, map_in_handler);
+    REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL) == 0);
+    while (interruptions < 200)
+        free(in_parent());
+    signal(SIGALRM, SIG_IGN);
+    afterwards();
+}
+
 enum { PASSED_BLOCKS = 2000 };
 
 static void *free_all(void *blocks)
@@ -206,6 +275,10 @@ int main(int argc, char **argv)
                                           {"many", many},
                                           {"huge", huge},
                                           {"peak", peak},
+                                          {"shared-peak", shared_peak},
+                                          {"confined", confined},
+                                          {"grown-parent", grown_parent},
+                                          {"interrupted", interrupted},
                                           {0}};
     return play_scene(scenes, argv);
 }
