@@ -91,7 +91,7 @@ fi
 # A daemon with a bad option would be restarted for ever. It reads its options first, and then stops at this state folder.
 status=0
 # shellcheck disable=SC2086 # a list of words
-complaint=$(set -f && "$fresh/bin/vmagent" serve $unit_options --state /dev/null/state 2>&1) || status=$?
+complaint=$(set -f && "$fresh/bin/vmagent" serve $unit_options --config /dev/null --state /dev/null/state 2>&1) || status=$?
 [ "$status" -ne 2 ] || { printf '%s\n' "$complaint" >&2; exit 2; }
 [ -d "$state" ] || mkdir -m 700 "$state"
 key=$("$fresh/bin/vmagent" key --state "$state") || fail 'the new vmagent does not run' 'see its message above'
