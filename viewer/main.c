@@ -13,7 +13,8 @@ static const struct vms_command *const commands[] = {
 };
 
 static const struct vms_option options[] = {
-    {"agent", "NAME", "the agent to ask, if not the default one", 0},
+    {"agent", "NAME", "the agent to ask; or several, as a,b or 'mac-*' or all", 0},
+    {"timeout", "TIME", "give up on an agent that is silent this long (30s)", 0},
     {"json", NULL, "print an object a line, with exact figures", 0},
     {"symbols", "PATH", "name frames from a dSYM, debug file or folder", 0},
     {0},

@@ -140,6 +140,7 @@ static bool start(struct daemon *daemon, struct vms_error *err)
     daemon->running = open_running_file(daemon->state_folder, O_RDWR | O_CREAT);
     if (daemon->running >= 0)
         flock(daemon->running, LOCK_SH);
+    vms_remove_abandoned_files(daemon->state_folder);
     announce(daemon);
 
     daemon->programs = vms_program_door_open(daemon->state_folder);

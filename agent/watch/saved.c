@@ -55,16 +55,14 @@ static Vms__WatchState *read_state(const char *path, struct vms_arena *arena, st
 void vms_saved_watches_load(const char *state_folder, struct vms_arena *arena, vms_watch_states *states)
 {
     VMS_AUTO_FREE char *folder = folder_of(state_folder);
+    vms_remove_abandoned_files(folder);
     DIR *entries = opendir(folder);
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));) {
         VMS_AUTO_FREE char *path = vms_format("%s/%s", folder, entry->d_name);
-        if (!vms_ends_with(path, SUFFIX)) {
-            if (vms_is_temporary_name(entry->d_name))
-                unlink(path);
+        if (!vms_ends_with(path, SUFFIX))
             continue;
-        }
         struct vms_error err = {0};
         Vms__WatchState *state = read_state(path, arena, &err);
         if (state)

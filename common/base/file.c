@@ -1,5 +1,6 @@
 #include "common/base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
@@ -125,9 +126,42 @@ char *vms_default_state_folder(void)
 
 #define TEMPORARY_PREFIX ".vmsnap-partial-"
 
-bool vms_is_temporary_name(const char *name)
+/* A temporary file is locked for as long as its writer lives. */
+void vms_remove_abandoned_files(const char *folder)
 {
-    return vms_starts_with(name, TEMPORARY_PREFIX);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        if (!vms_starts_with(entry->d_name, TEMPORARY_PREFIX))
+            continue;
+        VMS_AUTO_CLOSE int fd = openat(dirfd(entries), entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        struct stat status;
+        if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
+            flock(fd, LOCK_EX | LOCK_NB) == 0)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    }
+    closedir(entries);
+}
+
+static bool create_temporary(struct vms_new_file *file, const char *name, struct vms_error *err)
+{
+    int folder_length = (int)(vms_basename(file->path) - file->path);
+    VMS_AUTO_FREE char *folder = vms_format("%.*s.", folder_length, file->path);
+    vms_remove_abandoned_files(folder);
+    for (;;) {
+        VMS_AUTO_FREE char *temporary = vms_format("%.*s" TEMPORARY_PREFIX "XXXXXX", folder_length, file->path);
+        file->fd = mkostemp(temporary, O_CLOEXEC);
+        if (file->fd < 0)
+            return vms_fail_errno(err, "create", name);
+        /* Until it is locked, another writer may take it for abandoned. */
+        struct stat status;
+        if (flock(file->fd, LOCK_EX) != 0 || fstat(file->fd, &status) != 0 || status.st_nlink) {
+            file->temporary_path = vms_strdup(temporary);
+            return true;
+        }
+        vms_close(&file->fd);
+    }
 }
 
 bool vms_new_file_open(struct vms_new_file *file, const char *path, struct vms_error *err)
@@ -146,14 +180,7 @@ bool vms_new_file_open(struct vms_new_file *file, const char *path, struct vms_e
         file->path = realpath(path, NULL);
     if (!file->path)
         file->path = vms_strdup(path);
-
-    VMS_AUTO_FREE char *temporary =
-        vms_format("%.*s" TEMPORARY_PREFIX "XXXXXX", (int)(vms_basename(file->path) - file->path), file->path);
-    file->fd = mkostemp(temporary, O_CLOEXEC);
-    if (file->fd < 0)
-        return vms_fail_errno(err, "create", path);
-    file->temporary_path = vms_strdup(temporary);
-    return true;
+    return create_temporary(file, path, err);
 }
 
 bool vms_new_file_commit(struct vms_new_file *file, struct vms_error *err)

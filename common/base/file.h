@@ -37,6 +37,6 @@ bool vms_new_file_open(struct vms_new_file *file, const char *path, struct vms_e
 bool vms_new_file_commit(struct vms_new_file *file, struct vms_error *err);
 /* Removes the file unless it was committed. */
 void vms_new_file_deinit(struct vms_new_file *file);
-/* Whether a file in a folder is one that was never committed. */
-bool vms_is_temporary_name(const char *name);
+/* Removes those that a killed process of this user left. Opening a new file does that for its folder. */
+void vms_remove_abandoned_files(const char *folder);
 bool vms_replace_file(const char *path, const void *data, size_t size, struct vms_error *err);

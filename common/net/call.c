@@ -60,7 +60,7 @@ bool vms_connection_call(struct vms_connection *connection, const Vms__Request *
         return false;
     for (bool done = false; !done;) {
         struct vms_record record;
-        if (!vms_connection_receive(connection, VMS_PEER_TIMEOUT, &record, err) ||
+        if (!vms_connection_receive(connection, vms_connection_patience(connection), &record, err) ||
             !vms_reply_dispatch(&record, handler, &done, err))
             return false;
     }

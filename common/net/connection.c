@@ -9,6 +9,7 @@
 struct vms_connection {
     struct vms_stream *stream, *transport;
     struct vms_buffer incoming, outgoing;
+    uint64_t patience_ns;
     bool delivered; /* `incoming` holds a whole record that the caller has seen */
 };
 
@@ -17,6 +18,7 @@ struct vms_connection *vms_connection_over_stream(struct vms_stream *stream, str
     struct vms_connection *connection = vms_alloc(1, sizeof *connection);
     connection->stream = stream;
     connection->transport = transport;
+    connection->patience_ns = VMS_PEER_TIMEOUT;
     return connection;
 }
 
@@ -35,6 +37,16 @@ void vms_connection_destroy(struct vms_connection *connection)
     vms_buffer_deinit(&connection->incoming);
     vms_buffer_deinit(&connection->outgoing);
     free(connection);
+}
+
+void vms_connection_set_patience(struct vms_connection *connection, uint64_t ns)
+{
+    connection->patience_ns = ns;
+}
+
+uint64_t vms_connection_patience(const struct vms_connection *connection)
+{
+    return connection->patience_ns;
 }
 
 bool vms_connection_send_record(struct vms_connection *connection, const struct vms_record *record,

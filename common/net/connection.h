@@ -11,6 +11,7 @@ enum { VMS_PROTOCOL_VERSION = 1 };
 
 /* A peer that is busy sends progress, so this much silence means that it is gone. */
 #define VMS_PEER_TIMEOUT (30 * VMS_SECOND)
+#define VMS_CONNECT_TIMEOUT (10 * VMS_SECOND)
 #define VMS_NO_TIMEOUT UINT64_MAX
 
 struct vms_connection;
@@ -23,6 +24,11 @@ bool vms_connection_dial(const struct vms_address *address, const struct vms_ide
 /* Learns an agent's fingerprint, and sends it nothing else. */
 bool vms_connection_probe(const struct vms_address *address, const struct vms_identity *identity,
                           struct vms_fingerprint *out, struct vms_error *err);
+/* Either of those over a transport to `address`, which it owns even if it fails. With `out` it expects *key, and
+ * without it sets *key. */
+bool vms_connection_secure(struct vms_stream *transport, const struct vms_address *address,
+                           const struct vms_identity *identity, uint64_t deadline, struct vms_fingerprint *key,
+                           struct vms_connection **out, struct vms_error *err);
 /* Decides on a client's key, which is empty if it presented none. The reason for a refusal is sent to the client. */
 typedef bool vms_admit(void *context, const struct vms_fingerprint *client, struct vms_error *refusal);
 /* Returns a connection only to a client that `admit` accepts. Borrows `transport`, which must outlive it. */
@@ -34,6 +40,10 @@ struct vms_connection *vms_connection_over_socket(int fd);
 struct vms_connection *vms_connection_over_stream(struct vms_stream *stream, struct vms_stream *transport);
 void vms_connection_destroy(struct vms_connection *connection);
 VMS_DEFINE_RELEASE(vms_connection)
+
+/* How long a call waits for a silent peer, which starts as VMS_PEER_TIMEOUT. */
+void vms_connection_set_patience(struct vms_connection *connection, uint64_t ns);
+uint64_t vms_connection_patience(const struct vms_connection *connection);
 
 /* A lost peer is VMS_ERR_UNREACHABLE, a silent one VMS_ERR_TIMED_OUT, and one that talks nonsense VMS_ERR_PROTOCOL. */
 bool vms_connection_send(struct vms_connection *connection, const void *message, struct vms_error *err);

@@ -5,48 +5,56 @@
 #include "common/net/tcp.h"
 #include "common/net/tls.h"
 
-#define CONNECT_TIMEOUT (10 * VMS_SECOND)
 #define HANDSHAKE_TIMEOUT (10 * VMS_SECOND)
 
-static struct vms_connection *dial_anyone(const struct vms_address *address, const struct vms_identity *identity,
-                                          struct vms_fingerprint *peer, struct vms_error *err)
+bool vms_connection_secure(struct vms_stream *transport, const struct vms_address *address,
+                           const struct vms_identity *identity, uint64_t deadline, struct vms_fingerprint *key,
+                           struct vms_connection **out, struct vms_error *err)
 {
-    struct vms_stream *tcp, *tls;
-    if (!vms_tcp_dial(address, CONNECT_TIMEOUT, &tcp, err))
-        return NULL;
-    if (vms_tls_handshake(tcp, VMS_TLS_CLIENT, vms_identity_pem(identity), vms_deadline_after(HANDSHAKE_TIMEOUT), &tls,
-                          peer, err))
-        return vms_connection_over_stream(tls, tcp);
-    tcp->destroy(tcp);
     VMS_AUTO_FREE char *text = vms_address_format(address);
-    vms_fail(err, VMS_ERR_UNREACHABLE, "check that it is vmagent that listens on that port, and look in its log",
-             "cannot reach an agent at %s: %s", text, err->message);
-    return NULL;
+    struct vms_fingerprint peer;
+    struct vms_stream *tls;
+    if (!vms_tls_handshake(transport, VMS_TLS_CLIENT, vms_identity_pem(identity), deadline, &tls, &peer, err)) {
+        transport->destroy(transport);
+        return vms_fail(err, VMS_ERR_UNREACHABLE,
+                        "check that it is vmagent that listens on that port, and look in its log",
+                        "cannot reach an agent at %s: %s", text, err->message);
+    }
+    struct vms_connection *connection = vms_connection_over_stream(tls, transport);
+    if (*peer.text && (!out || !strcmp(peer.text, key->text))) {
+        *key = peer;
+        if (out)
+            *out = connection;
+        else
+            vms_connection_destroy(connection);
+        return true;
+    }
+    vms_connection_destroy(connection);
+    return vms_fail(err, VMS_ERR_KEY_MISMATCH,
+                    "someone may be impersonating it; compare with what `vmagent key` prints on that machine",
+                    "THE AGENT'S KEY HAS CHANGED: %s has the key %s, not %s", text, peer.text, out ? key->text : "one");
+}
+
+static bool dial(const struct vms_address *address, const struct vms_identity *identity, struct vms_fingerprint *key,
+                 struct vms_connection **out, struct vms_error *err)
+{
+    struct vms_stream *tcp;
+    uint64_t deadline = vms_deadline_after(VMS_CONNECT_TIMEOUT);
+    return vms_tcp_dial(address, VMS_CONNECT_TIMEOUT, &tcp, err) &&
+           vms_connection_secure(tcp, address, identity, deadline, key, out, err);
 }
 
 bool vms_connection_dial(const struct vms_address *address, const struct vms_identity *identity,
                          const struct vms_fingerprint *expected, struct vms_connection **out, struct vms_error *err)
 {
-    struct vms_fingerprint peer;
-    struct vms_connection *connection = dial_anyone(address, identity, &peer, err);
-    if (!connection)
-        return false;
-    if (*peer.text && !strcmp(peer.text, expected->text)) {
-        *out = connection;
-        return true;
-    }
-    vms_connection_destroy(connection);
-    VMS_AUTO_FREE char *text = vms_address_format(address);
-    return vms_fail(err, VMS_ERR_KEY_MISMATCH,
-                    "someone may be impersonating it; compare with what `vmagent key` prints on that machine",
-                    "THE AGENT'S KEY HAS CHANGED: %s has the key %s, not %s", text, peer.text, expected->text);
+    struct vms_fingerprint key = *expected;
+    return dial(address, identity, &key, out, err);
 }
 
 bool vms_connection_probe(const struct vms_address *address, const struct vms_identity *identity,
                           struct vms_fingerprint *out, struct vms_error *err)
 {
-    VMS_SCOPED(vms_connection_release) struct vms_connection *connection = dial_anyone(address, identity, out, err);
-    return connection != NULL;
+    return dial(address, identity, out, NULL, err);
 }
 
 static void send_refusal(struct vms_connection *connection, struct vms_stream *transport, uint64_t deadline,

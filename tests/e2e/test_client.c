@@ -199,12 +199,12 @@ START_TEST(known_agents_are_kept_and_their_keys_never_replaced_by_accident)
     RUN_OK(VMCLIENT, "agents", "add", "lab", "::1", "--fingerprint", SOME_KEY);
     RUN_OK(VMCLIENT, "agents", "default", "lab");
     RUN_FAILS(1, VMCLIENT, "agents", "add", "lab", "::1", "--fingerprint", OTHER_KEY);
-    json_t *lab = vms_test_find(CLIENT_JSON("agents"), "name", "lab");
+    json_t *lab = vms_test_find(CLIENT_JSON("agents", "--offline"), "name", "lab");
     ck_assert_str_eq(vms_test_text(lab, "address"), "[::1]:7464");
     ck_assert_str_eq(vms_test_text(lab, "fingerprint"), SOME_KEY);
     ck_assert(json_is_true(vms_test_at(lab, "default")));
     RUN_OK(VMCLIENT, "agents", "add", "lab", "::1", "--fingerprint", OTHER_KEY, "--replace");
-    ck_assert_str_eq(vms_test_text(CLIENT_JSON("agents"), "0.fingerprint"), OTHER_KEY);
+    ck_assert_str_eq(vms_test_text(CLIENT_JSON("agents", "--offline"), "0.fingerprint"), OTHER_KEY);
 
     RUN_FAILS(2, VMCLIENT, "agents", "add", "local", "::1", "--fingerprint", SOME_KEY);
     RUN_FAILS(2, VMCLIENT, "agents", "add", "x", "::1", "--fingerprint", "SHA256:short");
@@ -221,7 +221,7 @@ START_TEST(an_unknown_key_needs_a_yes_on_a_terminal)
     struct vms_test_result result = RUN_ON_TERMINAL(80, "\n", VMCLIENT, "agents", "add", "new", agent.address);
     ck_assert_int_eq(result.status, 1);
     ASSERT_CONTAINS(result.out, agent.fingerprint);
-    ck_assert_ptr_null(vms_test_find(CLIENT_JSON("agents"), "name", "new"));
+    ck_assert_ptr_null(vms_test_find(CLIENT_JSON("agents", "--offline"), "name", "new"));
     ck_assert_int_eq(RUN_ON_TERMINAL(80, "y\n", VMCLIENT, "agents", "add", "new", agent.address).status, 0);
     RUN_OK(VMCLIENT, "--agent", "new", "list");
 

@@ -3,51 +3,21 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "viewer/commands/client.h"
+#include "viewer/commands/agent_list.h"
 #include "viewer/commands/commands.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/table.h"
+#include "viewer/remote/ssh.h"
 
-/* `agent` is NULL for the local one. */
 static void print_json(const struct vms_known_agent *agent, const char *default_name)
 {
-    const char *name = agent ? agent->name : VMS_LOCAL_AGENT;
-    VMS_AUTO_FREE char *address = agent ? vms_address_format(&agent->address) : NULL;
-    json_t *row = json_object();
-    vms_json_text(row, "name", name);
-    vms_json_text(row, "address", address);
-    vms_json_text(row, "fingerprint", agent ? agent->fingerprint.text : NULL);
-    vms_json_flag(row, "default", !strcmp(name, vms_or(default_name, VMS_LOCAL_AGENT)));
-    vms_json_print(row);
-}
-
-static void add_row(struct vms_table *table, const struct vms_known_agent *agent, const char *default_name)
-{
-    const char *name = agent ? agent->name : VMS_LOCAL_AGENT;
-    VMS_AUTO_FREE char *address = agent ? vms_address_format(&agent->address) : NULL;
-    vms_table_text_aside(table, VMS_CYAN, name, strcmp(name, vms_or(default_name, VMS_LOCAL_AGENT)) ? NULL : "default");
-    vms_table_text(table, agent ? VMS_PLAIN : VMS_DIM, agent ? address : "this machine");
-    vms_table_text(table, VMS_DIM, agent ? agent->fingerprint.text : "");
+    vms_json_print(vms_known_agent_json(agent, default_name));
 }
 
 static bool list(struct vms_client *client, struct vms_known_agents *known, struct vms_error *err)
 {
-    static const struct vms_column columns[] = {
-        {"NAME", VMS_TEXT, 0}, {"ADDRESS", VMS_TEXT, 0}, {"FINGERPRINT", VMS_TEXT, 0}, {0}};
-    if (!vms_known_agents_load(known, client->remotes.folder, err))
-        return false;
-    VMS_SCOPED(vms_table_deinit) struct vms_table table;
-    vms_table_init(&table, columns);
-    for (size_t i = 0; i <= known->list.count; i++) {
-        const struct vms_known_agent *agent = i < known->list.count ? &known->list.items[i] : NULL;
-        if (client->json)
-            print_json(agent, known->default_name);
-        else
-            add_row(&table, agent, known->default_name);
-    }
-    vms_table_finish(&table);
-    return true;
+    (void)known;
+    return vms_print_agent_list(client, !vms_args_has(client->args, "offline"), err);
 }
 
 static bool ask_to_trust(struct vms_client *client, struct vms_known_agent *agent, struct vms_error *err)
@@ -55,8 +25,7 @@ static bool ask_to_trust(struct vms_client *client, struct vms_known_agent *agen
     if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
         return vms_fail(err, VMS_ERR_FAILED, "run `vmagent key` on that machine, and pass the result as --fingerprint",
                         "the agent's key is not given, and there is no terminal to confirm it on");
-    const struct vms_identity *identity = vms_remotes_identity(&client->remotes, err);
-    if (!identity || !vms_connection_probe(&agent->address, identity, &agent->fingerprint, err))
+    if (!vms_remotes_probe(&client->remotes, agent, err))
         return false;
     fprintf(stderr, "The agent's key is %s\nDoes `vmagent key` print the same on that machine? [y/N] ",
             agent->fingerprint.text);
@@ -71,7 +40,9 @@ static bool parse_agent(struct vms_client *client, struct vms_known_agent *agent
 {
     const char *address = client->args->words.items[2], *fingerprint = vms_args_value(client->args, "fingerprint");
     agent->name = client->args->words.items[1];
-    if (!vms_check_name("agent", agent->name, err) || !vms_address_parse(address, &agent->address, err))
+    agent->via = vms_args_value(client->args, "via");
+    if (!vms_check_name("agent", agent->name, err) || (agent->via && !vms_ssh_check_destination(agent->via, err)) ||
+        !vms_address_parse(address, &agent->address, err))
         return false;
     if (!strcmp(agent->name, VMS_LOCAL_AGENT) || !strcmp(agent->name, "all"))
         return vms_fail(err, VMS_ERR_USAGE, "choose another name", "the name \"%s\" is reserved", agent->name);
@@ -169,9 +140,9 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     VMS_CLIENT(client, args);
     VMS_SCOPED(vms_known_agents_deinit) struct vms_known_agents known = VMS_KNOWN_AGENTS_INIT;
     const char *verb = args->words.count ? args->words.items[0] : "list";
-    if (strcmp(verb, "add") != 0 &&
-        (vms_args_has(args, "fingerprint") || vms_args_has(args, "default") || vms_args_has(args, "replace")))
-        return vms_fail(err, VMS_ERR_USAGE, "", "only `agents add` takes options");
+    if (strcmp(verb, "add") != 0 && (vms_args_has(args, "fingerprint") || vms_args_has(args, "default") ||
+                                     vms_args_has(args, "replace") || vms_args_has(args, "via")))
+        return vms_fail(err, VMS_ERR_USAGE, "", "only `agents add` takes that option");
     for (size_t i = 0; i < VMS_COUNT(actions); i++) {
         if (strcmp(verb, actions[i].verb) != 0)
             continue;
@@ -185,6 +156,8 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 static const struct vms_option options[] = {
     {"fingerprint", "FP", "the agent's key, as `vmagent key` prints it", 0},
     {"default", NULL, "use this agent unless a command names another", 0},
+    {"via", "SSHHOST", "reach it through this host, with your ssh", 0},
+    {"offline", NULL, "list them, with their keys, without connecting", 0},
     {"replace", NULL, "accept a new key for a name that is known", 0},
     {0},
 };
@@ -196,6 +169,7 @@ const struct vms_command vms_client_agents = {
     .details = "Without --fingerprint, add fetches the key and asks you to confirm it.\n"
                "The agent `local` is built in: it inspects this machine with your own rights.",
     .examples = "vmclient agents add lab lab.example.com --fingerprint SHA256:... --default\n"
+                "vmclient agents add mini 127.0.0.1 --via ann@mini.example.com\n"
                 "vmclient agents default local",
     .options = options,
     .max_words = 3,

@@ -3,15 +3,16 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/cli/program.h"
 #include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-#include "viewer/remote/requests.h"
 
 struct vms_client vms_client_start(const struct vms_args *args)
 {
     struct vms_client client = {.args = args, .json = vms_args_has(args, "json")};
     vms_remotes_init(&client.remotes, vms_args_value(args, "agent"));
+    client.remotes.timeout = vms_args_value(args, "timeout");
     VMS_EACH(option, &args->options) {
         if (!strcmp(option->name, "alloc-fn"))
             vms_vec_push(&client.wrappers.added, option->value);
@@ -113,10 +114,29 @@ bool vms_require_heap(const struct vms_series *series, const struct vms_model *m
     return true;
 }
 
-json_t *vms_stored_json(const struct vms_remote *remote, const Vms__Summary *summary, uint64_t size)
+void vms_client_report_failures(const struct vms_client *client, const struct vms_fleet *fleet)
 {
-    VMS_AUTO_FREE char *ref = vms_remote_ref(remote, summary->header->id);
-    json_t *row = vms_overview_json(summary, (struct vms_whereabouts){ref, remote->name});
-    vms_json_number(row, "size", size);
-    return row;
+    fflush(stdout);
+    VMS_EACH(failure, &fleet->failures) {
+        if (client->json)
+            vms_json_report_error(failure);
+        else
+            vms_print_error("vmclient", failure);
+    }
+}
+
+bool vms_client_finish_fleet(const struct vms_client *client, const struct vms_fleet *fleet, struct vms_error *err)
+{
+    vms_client_report_failures(client, fleet);
+    *err = (struct vms_error){.code = VMS_ERR_FAILED};
+    return !fleet->failures.count;
+}
+
+char *vms_fleet_label(const struct vms_fleet *fleet)
+{
+    if (!fleet->is_many)
+        return vms_strdup(fleet->names.items[0]);
+    if (!fleet->failures.count)
+        return vms_strdup(vms_quantity_label(fleet->names.count, "agent").text);
+    return vms_format("%zu of %zu agents", fleet->names.count - fleet->failures.count, fleet->names.count);
 }

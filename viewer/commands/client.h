@@ -5,6 +5,7 @@
 #include "viewer/import/series.h"
 #include "viewer/model/call_site.h"
 #include "viewer/output/overview.h"
+#include "viewer/remote/fleet.h"
 
 // clang-format off
 #define VMS_BY_NAME_OPTION {"by-name", "NAME", "the process with this name, even one of digits", 0}
@@ -52,5 +53,9 @@ bool vms_fail_missing(const struct vms_series *series, const struct vms_model *m
 bool vms_require_heap(const struct vms_series *series, const struct vms_model *model, struct vms_error *err);
 #define VMS_RECORD_HINT "start the program with `vmagent run -- PROGRAM`, and take the snapshot again"
 
-/* The JSON row of a snapshot in an agent's store. */
-json_t *vms_stored_json(const struct vms_remote *remote, const Vms__Summary *summary, uint64_t size);
+/* Prints an error for each agent that failed, after what has been printed so far. */
+void vms_client_report_failures(const struct vms_client *client, const struct vms_fleet *fleet);
+/* The same, as the last step of a command: it fails if any agent did. */
+bool vms_client_finish_fleet(const struct vms_client *client, const struct vms_fleet *fleet, struct vms_error *err);
+/* The one agent's name, or "3 agents" for those that answered. The caller frees it. */
+char *vms_fleet_label(const struct vms_fleet *fleet);

@@ -27,7 +27,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         if (!choose(&client, *snap, &deletion, err))
             return false;
     }
-    return vms_deletion_run(&deletion, client.json, false, err);
+    return vms_deletion_run(&deletion, client.json, err);
 }
 
 const struct vms_command vms_client_delete = {

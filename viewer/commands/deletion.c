@@ -2,11 +2,11 @@
 
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/stored_rows.h"
 #include "viewer/remote/requests.h"
 
 struct vms_doomed {
     struct vms_remote *remote;
-    const char *ref;
     const Vms__Summary *summary;
     uint64_t size;
 };
@@ -15,34 +15,35 @@ void vms_deletion_add(struct vms_deletion *deletion, struct vms_remote *remote, 
                       uint64_t size)
 {
     VMS_AUTO_FREE char *ref = vms_remote_ref(remote, summary->header->id);
-    const char *kept_ref = vms_intern_text(&deletion->refs, ref);
+    vms_intern_text(&deletion->refs, ref);
     if (deletion->refs.entries.count > deletion->snapshots.count)
         vms_vec_push(&deletion->snapshots,
-                     (struct vms_doomed){remote, kept_ref, vms_message_copy(&deletion->arena, summary), size});
+                     (struct vms_doomed){remote, vms_message_copy(&deletion->arena, summary), size});
 }
 
-static void report(const struct vms_doomed *doomed, bool json, bool dry_run)
+void vms_report_deletion(const char *agent, const Vms__Summary *summary, uint64_t size, bool json, bool dry_run)
 {
-    const Vms__Header *header = doomed->summary->header;
+    const Vms__Header *header = summary->header;
     if (json) {
-        json_t *row = vms_stored_json(doomed->remote, doomed->summary, doomed->size);
+        json_t *row = vms_stored_json(agent, summary, size);
         vms_json_flag(row, "deleted", !dry_run);
         vms_json_print(row);
         return;
     }
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer program = {0};
-    vms_summary_program(doomed->summary, &program);
-    vms_print_line(VMS_PLAIN, "%s %s%s%s (%s, %s, %s)", dry_run ? "Would delete" : "Deleted", doomed->ref,
-                   header->name ? " " : "", vms_or(header->name, ""), vms_buffer_text(&program),
-                   vms_local_time_label(header->time_ns, false).text, vms_size_label(doomed->size).text);
+    vms_summary_program(summary, &program);
+    vms_print_line(VMS_PLAIN, "%s %s:%s%s%s (%s, %s, %s)", dry_run ? "Would delete" : "Deleted", agent,
+                   vms_id_label(header->id).text, header->name ? " " : "", vms_or(header->name, ""),
+                   vms_buffer_text(&program), vms_local_time_label(header->time_ns, false).text,
+                   vms_size_label(size).text);
 }
 
-bool vms_deletion_run(const struct vms_deletion *deletion, bool json, bool dry_run, struct vms_error *err)
+bool vms_deletion_run(const struct vms_deletion *deletion, bool json, struct vms_error *err)
 {
     VMS_EACH(doomed, &deletion->snapshots) {
-        if (!dry_run && !vms_remote_delete(doomed->remote, doomed->summary->header->id, err))
+        if (!vms_remote_delete(doomed->remote, doomed->summary->header->id, err))
             return false;
-        report(doomed, json, dry_run);
+        vms_report_deletion(doomed->remote->name, doomed->summary, doomed->size, json, false);
     }
     return true;
 }

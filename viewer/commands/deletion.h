@@ -13,6 +13,8 @@ struct vms_deletion {
 /* A snapshot that is there already is not added again. */
 void vms_deletion_add(struct vms_deletion *deletion, struct vms_remote *remote, const Vms__Summary *summary,
                       uint64_t size);
-/* Prints a line for each. A dry run does nothing else. */
-bool vms_deletion_run(const struct vms_deletion *deletion, bool json, bool dry_run, struct vms_error *err);
+/* Prints a line for each. */
+bool vms_deletion_run(const struct vms_deletion *deletion, bool json, struct vms_error *err);
 void vms_deletion_deinit(struct vms_deletion *deletion);
+
+void vms_report_deletion(const char *agent, const Vms__Summary *summary, uint64_t size, bool json, bool dry_run);

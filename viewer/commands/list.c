@@ -1,53 +1,17 @@
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
-#include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/table.h"
+#include "viewer/output/stored_rows.h"
 #include "viewer/remote/requests.h"
 
-static const struct vms_column columns[] = {
-    {"ID", VMS_RIGHT, 0},     {"NAME", VMS_TEXT, 0},
-    {"PROCESS", VMS_TEXT, 0}, {"PID", VMS_RIGHT, 3},
-    {"TAKEN", VMS_LEFT, 0},   {"FOOTPRINT", VMS_RIGHT, 0},
-    {"HEAP", VMS_RIGHT, 0},   {"OWNER", VMS_TEXT, 1},
-    {"FILE", VMS_RIGHT, 2},   {0},
-};
-
-struct listing {
-    bool json;
-    struct vms_remote *remote;
-    struct vms_table table;
-    uint64_t count, bytes;
-};
-
-static void listing_deinit(struct listing *listing)
+static void pass_on(void *answers, const Vms__StoredSnapshot *snapshot)
 {
-    vms_table_deinit(&listing->table);
+    vms_answer(answers, snapshot);
 }
 
-static void add_row(void *context, const Vms__StoredSnapshot *snapshot)
+static bool ask(const void *query, struct vms_remote *remote, struct vms_answers *answers, struct vms_error *err)
 {
-    struct listing *listing = context;
-    const Vms__Summary *summary = snapshot->summary;
-    uint64_t size = snapshot->has_size ? snapshot->size : VMS_UNKNOWN;
-    listing->count++;
-    listing->bytes = vms_add(listing->bytes, size);
-    if (listing->json) {
-        vms_json_print(vms_stored_json(listing->remote, summary, size));
-        return;
-    }
-    struct vms_table *table = &listing->table;
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer program = {0};
-    vms_summary_program(summary, &program);
-    vms_table_id(table, summary->header->id);
-    vms_table_text(table, VMS_BOLD, vms_or(summary->header->name, ""));
-    vms_table_text(table, VMS_CYAN, vms_buffer_text(&program));
-    vms_table_id(table, summary->process->pid);
-    vms_table_time(table, summary->header->time_ns);
-    vms_table_size(table, summary->footprint);
-    vms_table_size(table, summary->heap->bytes);
-    vms_table_text(table, VMS_PLAIN, summary->header->owner);
-    vms_table_size(table, size);
+    return vms_remote_list(remote, *(const Vms__ListStoredSnapshots *)query, pass_on, answers, err);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
@@ -56,22 +20,23 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     Vms__ProcessSelector selector;
     Vms__ListStoredSnapshots query = VMS__LIST_STORED_SNAPSHOTS__INIT;
     query.selector = vms_client_names_process(&client) ? &selector : NULL;
-    VMS_SCOPED(listing_deinit) struct listing listing = {.json = client.json};
-    vms_table_init(&listing.table, columns);
+    VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
     if ((query.selector && !vms_client_selector(&client, &selector, err)) ||
-        !vms_remotes_connect(&client.remotes, NULL, &listing.remote, err) ||
-        !vms_remote_list(listing.remote, query, add_row, &listing, err))
+        !vms_fleet_init(&fleet, &client.remotes, NULL, err))
         return false;
-    if (client.json)
-        return true;
-    vms_table_finish(&listing.table);
-    if (listing.count)
-        vms_print_line(VMS_DIM, "%s on %s, taking %s", vms_quantity_label(listing.count, "snapshot").text,
-                       listing.remote->name, vms_size_label(listing.bytes).text);
-    else
+    VMS_SCOPED(vms_stored_rows_deinit) struct vms_stored_rows rows;
+    vms_stored_rows_init(&rows, client.json, fleet.is_many);
+    if (!vms_fleet_run(&fleet, &(struct vms_errand){ask, &query, vms_stored_rows_add, &rows, client.json}, err))
+        return false;
+    vms_stored_rows_finish(&rows);
+    VMS_AUTO_FREE char *where = vms_fleet_label(&fleet);
+    if (!client.json && rows.count)
+        vms_print_line(VMS_DIM, "%s on %s, taking %s", vms_quantity_label(rows.count, "snapshot").text, where,
+                       vms_size_label(rows.bytes).text);
+    else if (!client.json)
         vms_print_line(VMS_PLAIN, "No snapshot%s is stored on %s; `vmclient take PROCESS` stores one.",
-                       query.selector ? " of that process" : "", listing.remote->name);
-    return true;
+                       query.selector ? " of that process" : "", where);
+    return vms_client_finish_fleet(&client, &fleet, err);
 }
 
 const struct vms_command vms_client_list = {

@@ -1,11 +1,18 @@
+#include <string.h>
+
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/processes.h"
 #include "viewer/output/table.h"
 
+struct row {
+    const char *agent;
+    const Vms__Process *process;
+};
+
 struct listing {
-    VMS_VEC(const Vms__Process *) processes;
+    VMS_VEC(struct row) processes;
     struct vms_arena arena;
 };
 
@@ -15,44 +22,51 @@ static void listing_deinit(struct listing *listing)
     vms_arena_deinit(&listing->arena);
 }
 
-static bool collect(void *context, const Vms__Reply *reply, struct vms_error *err)
+static bool pass_on(void *answers, const Vms__Reply *reply, struct vms_error *err)
 {
     (void)err;
-    struct listing *listing = context;
     if (reply->kind_case == VMS__REPLY__KIND_PROCESS)
-        vms_vec_push(&listing->processes, vms_message_copy(&listing->arena, reply->process));
+        vms_answer(answers, reply->process);
     return true;
+}
+
+static bool ask(const void *request, struct vms_remote *remote, struct vms_answers *answers, struct vms_error *err)
+{
+    return vms_remote_call(remote, request, &(struct vms_reply_handler){pass_on, answers, NULL}, err);
+}
+
+static void collect(void *view, const char *agent, const void *process)
+{
+    struct listing *listing = view;
+    vms_vec_push(&listing->processes, (struct row){agent, vms_message_copy(&listing->arena, process)});
 }
 
 /* Adding 1 wraps an unknown footprint round to the smallest. */
 static int largest_first(const void *left, const void *right)
 {
-    const Vms__Process *a = *(const Vms__Process *const *)left, *b = *(const Vms__Process *const *)right;
-    int order = VMS_COMPARE(b->footprint + 1, a->footprint + 1);
-    return order ? order : VMS_COMPARE(a->pid, b->pid);
+    const struct row *a = left, *b = right;
+    int order = VMS_COMPARE(b->process->footprint + 1, a->process->footprint + 1);
+    order = order ? order : strcmp(a->agent, b->agent);
+    return order ? order : VMS_COMPARE(a->process->pid, b->process->pid);
 }
 
-static void print_table(const struct listing *listing, size_t shown)
+static void print_table(const struct listing *listing, size_t shown, bool with_host)
 {
     static const struct vms_column columns[] = {
-        {"PID", VMS_RIGHT, 0},
-        {"NAME", VMS_TEXT, 0},
-        {"USER", VMS_TEXT, 1},
-        {"FOOTPRINT", VMS_RIGHT, 0},
-        {"RECORDED", VMS_LEFT, 0},
-        {"COMMAND", VMS_TEXT, 2},
-        {0},
+        {"HOST", VMS_TEXT, 0},       {"PID", VMS_RIGHT, 0},     {"NAME", VMS_TEXT, 0},    {"USER", VMS_TEXT, 1},
+        {"FOOTPRINT", VMS_RIGHT, 0}, {"RECORDED", VMS_LEFT, 0}, {"COMMAND", VMS_TEXT, 2}, {0},
     };
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
     vms_table_init(&table, columns);
     uint64_t bytes_left_out = VMS_UNKNOWN;
     for (size_t i = 0; i < listing->processes.count; i++) {
-        const Vms__Process *process = listing->processes.items[i];
+        const Vms__Process *process = listing->processes.items[i].process;
         if (i >= shown) {
             bytes_left_out = vms_add_known(bytes_left_out, process->footprint);
             continue;
         }
         VMS_AUTO_FREE char *command = vms_process_command(process);
+        vms_table_text(&table, VMS_PLAIN, with_host ? listing->processes.items[i].agent : "");
         vms_table_id(&table, process->pid);
         vms_table_text(&table, VMS_CYAN, process->name);
         vms_table_text(&table, VMS_PLAIN, process->user);
@@ -74,22 +88,23 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     request.list_processes = &query;
 
     VMS_SCOPED(listing_deinit) struct listing listing = {0};
-    struct vms_remote *remote;
+    VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
     uint64_t limit;
     if (!vms_client_row_limit(&client, VMS_NO_LIMIT, &limit, err) ||
-        !vms_remotes_connect(&client.remotes, NULL, &remote, err) ||
-        !vms_remote_call(remote, &request, &(struct vms_reply_handler){collect, &listing, NULL}, err))
+        !vms_fleet_init(&fleet, &client.remotes, NULL, err) ||
+        !vms_fleet_run(&fleet, &(struct vms_errand){ask, &request, collect, &listing, true}, err))
         return false;
     vms_vec_sort(&listing.processes, largest_first);
     size_t shown = (size_t)VMS_MIN(listing.processes.count, limit);
+    VMS_AUTO_FREE char *where = vms_fleet_label(&fleet);
     if (client.json)
         for (size_t i = 0; i < shown; i++)
-            vms_json_print(vms_process_json(listing.processes.items[i], remote->name));
+            vms_json_print(vms_process_json(listing.processes.items[i].process, listing.processes.items[i].agent));
     else if (shown)
-        print_table(&listing, shown);
+        print_table(&listing, shown, fleet.is_many);
     else
-        vms_print_line(VMS_PLAIN, "No process on %s matches \"%s\".", remote->name, vms_or(query.pattern, "*"));
-    return true;
+        vms_print_line(VMS_PLAIN, "No process on %s matches \"%s\".", where, vms_or(query.pattern, "*"));
+    return vms_client_finish_fleet(&client, &fleet, err);
 }
 
 const struct vms_command vms_client_ps = {

@@ -5,6 +5,7 @@
 #include "viewer/output/json.h"
 #include "viewer/output/progress.h"
 #include "viewer/output/snapshot_file.h"
+#include "viewer/output/stored_rows.h"
 #include "viewer/output/terminal.h"
 #include "viewer/remote/requests.h"
 
@@ -53,6 +54,38 @@ static void report(struct vms_client *client, const struct vms_remote *remote, c
         vms_print_field(VMS_GREEN, "Wrote", "%s (%s)", path, vms_size_label(file->writer.size).text);
 }
 
+static bool take_and_summarise(const void *take, struct vms_remote *remote, struct vms_answers *answers,
+                               struct vms_error *err)
+{
+    VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
+    VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
+    struct vms_transfer transfer = {.parts = VMS_CORE_ONLY,
+                                    .out = vms_decoder_init(&decoder, VMS_CORE_ONLY, vms_summarizer_init(&summarizer))};
+    if (!vms_remote_take(remote, *(const Vms__TakeLiveSnapshot *)take, &transfer, err) ||
+        !vms_decoder_finish(&decoder, err))
+        return false;
+    Vms__StoredSnapshot snapshot = VMS__STORED_SNAPSHOT__INIT;
+    snapshot.summary = summarizer.summary;
+    VMS_SET_KNOWN(&snapshot, size, transfer.size);
+    vms_answer(answers, &snapshot);
+    return true;
+}
+
+static bool take_on_many(struct vms_client *client, struct vms_fleet *fleet, const Vms__TakeLiveSnapshot *take,
+                         struct vms_error *err)
+{
+    if (vms_args_has(client->args, "output"))
+        return vms_fail(err, VMS_ERR_USAGE, "take them with --name, and then `vmclient download AGENT:NAME -o FILE`",
+                        "-o holds the snapshot of one agent, and --agent means several");
+    VMS_SCOPED(vms_stored_rows_deinit) struct vms_stored_rows rows;
+    vms_stored_rows_init(&rows, client->json, true);
+    if (!vms_fleet_run(fleet, &(struct vms_errand){take_and_summarise, take, vms_stored_rows_add, &rows, client->json},
+                       err))
+        return false;
+    vms_stored_rows_finish(&rows);
+    return vms_client_finish_fleet(client, fleet, err);
+}
+
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     VMS_CLIENT(client, args);
@@ -65,6 +98,12 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     VMS_SET(&take, no_store, vms_args_has(args, "no-store"));
     if (!vms_client_selector(&client, &selector, err) || (take.name && !vms_check_name("snapshot", take.name, err)))
         return false;
+
+    VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
+    if (!vms_fleet_init(&fleet, &client.remotes, NULL, err))
+        return false;
+    if (fleet.is_many)
+        return take_on_many(&client, &fleet, &take, err);
 
     VMS_SCOPED(vms_model_deinit) struct vms_model model;
     VMS_SCOPED(vms_snapshot_file_deinit) struct vms_snapshot_file file = VMS_SNAPSHOT_FILE_INIT;

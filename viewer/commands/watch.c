@@ -6,7 +6,7 @@
 #include "viewer/commands/commands.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-#include "viewer/remote/requests.h"
+#include "viewer/output/stored_rows.h"
 #include "viewer/remote/watches.h"
 
 #define SHORTEST_INTERVAL (100 * VMS_MILLISECOND)
@@ -37,7 +37,7 @@ static void print_opening(const struct watching *watching, const Vms__Summary *s
     vms_print_line(VMS_BOLD, "%s %s (pid %s) on %s every %s, as %s", watching->points ? "Now watching" : "Watching",
                    vms_buffer_text(&program), vms_id_label(summary->process->pid).text, watching->remote->name,
                    vms_duration_label(settings->every_ns).text, settings->name);
-    if (watching->points || settings->detach)
+    if (watching->points)
         return;
     for (size_t i = 0; i < summary->n_missing; i++)
         if (!vms_text_equal(summary->missing[i]->what, "blocks") &&
@@ -57,12 +57,10 @@ static void print_point(struct watching *watching, const Vms__Summary *summary)
         watching->first_heap = summary->heap->bytes;
     }
     watching->points++;
-    if (!watching->settings->detach)
-        printf(ROW_FORMAT "\n", vms_local_time_label(summary->header->time_ns, false).text,
-               vms_id_label(summary->header->id).text, vms_size_label(summary->footprint).text,
-               change_label(watching->first_footprint, summary->footprint).text,
-               vms_size_label(summary->heap->bytes).text,
-               change_label(watching->first_heap, summary->heap->bytes).text);
+    printf(ROW_FORMAT "\n", vms_local_time_label(summary->header->time_ns, false).text,
+           vms_id_label(summary->header->id).text, vms_size_label(summary->footprint).text,
+           change_label(watching->first_footprint, summary->footprint).text, vms_size_label(summary->heap->bytes).text,
+           change_label(watching->first_heap, summary->heap->bytes).text);
 }
 
 static bool show_point(void *context, const Vms__StoredSnapshot *point, struct vms_error *err)
@@ -70,7 +68,7 @@ static bool show_point(void *context, const Vms__StoredSnapshot *point, struct v
     struct watching *watching = context;
     const Vms__Summary *summary = point->summary;
     if (watching->json)
-        vms_json_print(vms_stored_json(watching->remote, summary, point->size));
+        vms_json_print(vms_stored_json(watching->remote->name, summary, point->size));
     else if (vms_text_equal(summary->header->name, watching->settings->name))
         print_point(watching, summary);
     else
@@ -135,6 +133,40 @@ static void leave(int signal_number)
     _exit(EXIT_SUCCESS);
 }
 
+static bool pass_on(void *answers, const Vms__StoredSnapshot *point, struct vms_error *err)
+{
+    (void)err;
+    vms_answer(answers, point);
+    return true;
+}
+
+static bool start_detached(const void *settings, struct vms_remote *remote, struct vms_answers *answers,
+                           struct vms_error *err)
+{
+    struct vms_watch_listener listener = {.point = pass_on, .context = answers};
+    return vms_remote_watch(remote, *(const Vms__StartWatch *)settings, listener, err);
+}
+
+static bool run_detached(struct vms_client *client, const Vms__StartWatch *settings, struct vms_error *err)
+{
+    VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
+    if (!vms_fleet_init(&fleet, &client->remotes, NULL, err))
+        return false;
+    VMS_SCOPED(vms_stored_rows_deinit) struct vms_stored_rows rows;
+    vms_stored_rows_init(&rows, client->json, fleet.is_many);
+    if (!vms_fleet_run(&fleet, &(struct vms_errand){start_detached, settings, vms_stored_rows_add, &rows, client->json},
+                       err))
+        return false;
+    vms_stored_rows_finish(&rows);
+    VMS_AUTO_FREE char *where = vms_fleet_label(&fleet);
+    if (!client->json && rows.count)
+        vms_print_line(
+            VMS_DIM,
+            "It goes on every %s on %s. `vmclient growth %s` says what grew, and `vmclient watches stop %s` stops it.",
+            vms_duration_label(settings->every_ns).text, where, settings->name, settings->name);
+    return vms_client_finish_fleet(client, &fleet, err);
+}
+
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     VMS_CLIENT(client, args);
@@ -142,18 +174,18 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     Vms__StartWatch settings = VMS__START_WATCH__INIT;
     settings.selector = &selector;
     struct watching watching = {.json = client.json, .settings = &settings};
-    if (!vms_client_selector(&client, &selector, err) || !read_settings(args, &settings, err) ||
-        !vms_remotes_connect(&client.remotes, NULL, &watching.remote, err))
+    if (!vms_client_selector(&client, &selector, err) || !read_settings(args, &settings, err))
         return false;
-    if (!settings.detach && !settings.count && !settings.duration_ns)
+    if (settings.detach)
+        return run_detached(&client, &settings, err);
+    if (!vms_remotes_connect(&client.remotes, NULL, &watching.remote, err))
+        return err->code == VMS_ERR_USAGE && vms_hint(err, "%s, or add --detach", err->hint);
+    if (!settings.count && !settings.duration_ns)
         signal(SIGINT, leave);
     struct vms_watch_listener listener = {.point = show_point, .status = show_status, .context = &watching};
     if (!vms_remote_watch(watching.remote, settings, listener, err))
         return false;
-    if (!client.json && settings.detach)
-        vms_print_line(VMS_DIM, "`vmclient growth %s` says what grew, and `vmclient watches stop %s` stops it.",
-                       settings.name, settings.name);
-    else if (!client.json)
+    if (!client.json)
         vms_print_line(VMS_DIM, "Stored %s; `vmclient growth %s` says what grew.",
                        vms_quantity_label(watching.points, "point").text, settings.name);
     return true;

@@ -8,13 +8,13 @@
 #include "viewer/output/table.h"
 
 static const struct vms_column columns[] = {
-    {"NAME", VMS_TEXT, 0},    {"PROCESS", VMS_TEXT, 0}, {"EVERY", VMS_RIGHT, 0}, {"POINTS", VMS_RIGHT, 0},
-    {"STARTED", VMS_LEFT, 2}, {"OWNER", VMS_TEXT, 1},   {"STATE", VMS_TEXT, 0},  {0},
+    {"HOST", VMS_TEXT, 0},   {"NAME", VMS_TEXT, 0},    {"PROCESS", VMS_TEXT, 0},
+    {"EVERY", VMS_RIGHT, 0}, {"POINTS", VMS_RIGHT, 0}, {"STARTED", VMS_LEFT, 2},
+    {"OWNER", VMS_TEXT, 1},  {"STATE", VMS_TEXT, 0},   {0},
 };
 
 struct listing {
-    bool json;
-    const char *agent;
+    bool json, with_host;
     struct vms_table table;
     size_t count;
 };
@@ -29,14 +29,14 @@ static uint64_t unless_zero(uint64_t value)
     return value ? value : VMS_UNKNOWN;
 }
 
-static void print_json(const struct listing *listing, const Vms__Watch *watch)
+static void print_json(const char *agent, const Vms__Watch *watch)
 {
     const Vms__StartWatch *settings = watch->settings;
     const Vms__ProcessSelector *selector = settings->selector;
     json_t *row = json_object();
     vms_json_text(row, "name", settings->name);
     vms_json_text(row, "owner", watch->owner);
-    vms_json_text(row, "agent", listing->agent);
+    vms_json_text(row, "agent", agent);
     json_t *process = vms_json_child(row, "process");
     vms_json_number(process, "pid",
                     selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_PID ? selector->by_pid : VMS_UNKNOWN);
@@ -56,18 +56,19 @@ static void print_json(const struct listing *listing, const Vms__Watch *watch)
     vms_json_print(row);
 }
 
-static bool add_row(void *context, const Vms__Watch *watch, struct vms_error *err)
+static void add_row(void *view, const char *agent, const void *message)
 {
-    (void)err;
-    struct listing *listing = context;
+    struct listing *listing = view;
+    const Vms__Watch *watch = message;
     listing->count++;
     if (listing->json) {
-        print_json(listing, watch);
-        return true;
+        print_json(agent, watch);
+        return;
     }
     const Vms__StartWatch *settings = watch->settings;
     const Vms__ProcessSelector *selector = settings->selector;
     struct vms_table *table = &listing->table;
+    vms_table_text(table, VMS_PLAIN, listing->with_host ? agent : "");
     vms_table_text(table, VMS_BOLD, settings->name);
     vms_table_text(table, VMS_CYAN,
                    selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_NAME ? selector->by_name
@@ -80,48 +81,73 @@ static bool add_row(void *context, const Vms__Watch *watch, struct vms_error *er
         vms_table_text_aside(table, VMS_RED, "failing", watch->last_error->message);
     else
         vms_table_text(table, VMS_GREEN, settings->detach ? "detached" : "attached");
+}
+
+static bool pass_on(void *answers, const Vms__Watch *watch, struct vms_error *err)
+{
+    (void)err;
+    vms_answer(answers, watch);
     return true;
 }
 
-static bool list(struct vms_client *client, struct vms_remote *remote, struct vms_error *err)
+static bool ask_for_list(const void *question, struct vms_remote *remote, struct vms_answers *answers,
+                         struct vms_error *err)
 {
-    VMS_SCOPED(listing_deinit) struct listing listing = {.json = client->json, .agent = remote->name};
+    (void)question;
+    return vms_remote_list_watches(remote, (struct vms_watch_listener){.status = pass_on, .context = answers}, err);
+}
+
+static bool list(const struct vms_client *client, struct vms_fleet *fleet, struct vms_error *err)
+{
+    VMS_SCOPED(listing_deinit) struct listing listing = {.json = client->json, .with_host = fleet->is_many};
     vms_table_init(&listing.table, columns);
-    if (!vms_remote_list_watches(remote, (struct vms_watch_listener){.status = add_row, .context = &listing}, err))
+    if (!vms_fleet_run(fleet, &(struct vms_errand){ask_for_list, NULL, add_row, &listing, client->json}, err))
         return false;
     vms_table_finish(&listing.table);
+    VMS_AUTO_FREE char *where = vms_fleet_label(fleet);
     if (!listing.count && !client->json)
         vms_print_line(VMS_PLAIN, "No watch runs on %s; `vmclient watch PROCESS --name NAME --detach` starts one.",
-                       remote->name);
+                       where);
     return true;
 }
 
-static bool stop(struct vms_client *client, struct vms_remote *remote, const char *name, struct vms_error *err)
+static bool ask_to_stop(const void *question, struct vms_remote *remote, struct vms_answers *answers,
+                        struct vms_error *err)
 {
-    if (!vms_remote_stop_watch(remote, name, err))
+    const Vms__StopWatch *stop = question;
+    if (!vms_remote_stop_watch(remote, stop->name, err))
         return false;
-    if (!client->json) {
-        vms_print_line(VMS_PLAIN, "Stopped %s on %s; its snapshots are kept.", name, remote->name);
-        return true;
+    vms_answer(answers, stop);
+    return true;
+}
+
+static void report_stop(void *client, const char *agent, const void *message)
+{
+    const Vms__StopWatch *stop = message;
+    if (!((const struct vms_client *)client)->json) {
+        vms_print_line(VMS_PLAIN, "Stopped %s on %s; its snapshots are kept.", stop->name, agent);
+        return;
     }
     json_t *row = json_object();
-    vms_json_text(row, "name", name);
-    vms_json_text(row, "agent", remote->name);
+    vms_json_text(row, "name", stop->name);
+    vms_json_text(row, "agent", agent);
     vms_json_flag(row, "stopped", true);
     vms_json_print(row);
-    return true;
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     VMS_CLIENT(client, args);
-    bool is_stop = args->words.count == 2 && vms_text_equal(args->words.items[0], "stop");
-    if (args->words.count && !is_stop)
+    Vms__StopWatch stop = VMS__STOP_WATCH__INIT;
+    if (args->words.count == 2 && vms_text_equal(args->words.items[0], "stop"))
+        stop.name = vms_borrow(args->words.items[1]);
+    else if (args->words.count)
         return vms_fail(err, VMS_ERR_USAGE, "", "watches takes nothing, or \"stop\" and a name");
-    struct vms_remote *remote;
-    if (!vms_remotes_connect(&client.remotes, NULL, &remote, err))
-        return false;
-    return is_stop ? stop(&client, remote, args->words.items[1], err) : list(&client, remote, err);
+    VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
+    struct vms_errand stopping = {ask_to_stop, &stop, report_stop, &client, true};
+    return vms_fleet_init(&fleet, &client.remotes, NULL, err) &&
+           (stop.name ? vms_fleet_run(&fleet, &stopping, err) : list(&client, &fleet, err)) &&
+           vms_client_finish_fleet(&client, &fleet, err);
 }
 
 const struct vms_command vms_client_watches = {

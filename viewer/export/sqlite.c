@@ -327,7 +327,9 @@ bool vms_database_create(const char *path, const char *name, struct vms_database
     database->pass.block = add_block;
     /* A path that starts with "file:" would be taken for a URI. */
     VMS_AUTO_FREE char *plain_path = vms_format("%s%s", *path == '/' ? "" : "./", path);
-    expect(database, sqlite3_open_v2(plain_path, &database->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL),
+    /* Without locks: the caller holds one on the file, which on macOS would shut SQLite out. */
+    expect(database,
+           sqlite3_open_v2(plain_path, &database->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none"),
            SQLITE_OK);
     if (!check(database, err))
         return false;

@@ -158,13 +158,19 @@ void vms_json_frames_deinit(struct vms_json_frames *frames)
     vms_map_deinit(&frames->encoding_of_frame);
 }
 
-void vms_json_report_error(const struct vms_error *err)
+json_t *vms_json_error(const struct vms_error *err)
 {
-    json_t *report = json_object(), *error = vms_json_child(report, "error");
+    json_t *error = json_object();
     vms_json_text(error, "code", vms_code_name(err->code));
     vms_json_text(error, "message", err->message);
     vms_json_text(error, "hint", vms_or(err->hint, NULL));
     vms_json_text(error, "agent", vms_or(err->agent, NULL));
+    return error;
+}
+
+void vms_json_report_error(const struct vms_error *err)
+{
+    json_t *report = json_pack("{s:o}", "error", vms_json_error(err));
     VMS_AUTO_FREE char *text = encode(report);
     fprintf(stderr, "%s\n", text);
 }

@@ -34,4 +34,5 @@ struct vms_json_frames {
 void vms_json_print_frames(struct vms_json_frames *frames, const struct vms_model_process *process, uint32_t leaf);
 void vms_json_frames_deinit(struct vms_json_frames *frames);
 
+json_t *vms_json_error(const struct vms_error *err);
 void vms_json_report_error(const struct vms_error *err);

@@ -32,10 +32,12 @@ static void describe(struct vms_buffer *line, const char *stage, uint64_t done, 
 
 void vms_progress_show(const char *stage, uint64_t done, uint64_t total)
 {
+    if (disabled)
+        return;
     uint64_t now = vms_monotonic_ns();
     if (!next_draw_ns)
         next_draw_ns = now + FIRST_DELAY;
-    if (disabled || now < next_draw_ns)
+    if (now < next_draw_ns)
         return;
     next_draw_ns = now + REDRAW_DELAY;
     size_t width = vms_terminal_width_of(STDERR_FILENO);
@@ -50,6 +52,8 @@ void vms_progress_show(const char *stage, uint64_t done, uint64_t total)
 
 void vms_progress_clear(void)
 {
+    if (disabled)
+        return;
     if (visible)
         fputs(WIPE_LINE, stderr);
     visible = false;

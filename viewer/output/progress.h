@@ -8,5 +8,5 @@
 void vms_progress_show(const char *stage, uint64_t done, uint64_t total);
 /* Wipes the line, as anything must before it prints. */
 void vms_progress_clear(void);
-/* For output that comes in parts of lines. */
+/* For output that comes in parts of lines. Afterwards any thread may call the others. */
 void vms_progress_disable(void);

@@ -7,6 +7,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "viewer/remote/ssh.h"
 
 enum { LARGEST_FILE = 16 << 20 };
 
@@ -22,7 +23,9 @@ static bool add_entry(struct vms_known_agents *agents, json_t *entry, struct vms
     if (json_unpack(entry, "{s:s, s:s, s:s}", "name", &name, "address", &address, "fingerprint", &fingerprint) != 0)
         return fail_unreadable(agents, "an agent lacks its name, address or fingerprint", err);
     struct vms_known_agent agent = {.name = vms_arena_strdup(&agents->arena, name)};
-    if (!vms_check_name("agent", name, err) || !vms_address_parse(address, &agent.address, err) ||
+    agent.via = vms_arena_strdup(&agents->arena, json_string_value(json_object_get(entry, "via")));
+    if (!vms_check_name("agent", name, err) || (agent.via && !vms_ssh_check_destination(agent.via, err)) ||
+        !vms_address_parse(address, &agent.address, err) ||
         !vms_fingerprint_parse(fingerprint, &agent.fingerprint, err))
         return fail_unreadable(agents, err->message, err);
     vms_vec_push(&agents->list, agent);
@@ -66,8 +69,8 @@ bool vms_known_agents_save(const struct vms_known_agents *agents, struct vms_err
     json_auto_t *root = json_pack("{s:s?, s:o}", "default", agents->default_name, "agents", list);
     VMS_EACH(agent, &agents->list) {
         VMS_AUTO_FREE char *address = vms_address_format(&agent->address);
-        json_t *entry = json_pack("{s:s, s:s, s:s}", "name", agent->name, "address", address, "fingerprint",
-                                  agent->fingerprint.text);
+        json_t *entry = json_pack("{s:s, s:s, s:s, s:s*}", "name", agent->name, "address", address, "fingerprint",
+                                  agent->fingerprint.text, "via", agent->via);
         if (json_array_append_new(list, entry) != 0)
             return vms_fail(err, VMS_ERR_USAGE, "give a host name or an IP address", "\"%s\" is not an address",
                             address);

@@ -13,6 +13,7 @@ struct vms_known_agent {
     const char *name;
     struct vms_address address;
     struct vms_fingerprint fingerprint;
+    const char *via; /* the SSH host from which the address is reached, or NULL */
 };
 
 struct vms_known_agents {

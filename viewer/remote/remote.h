@@ -10,6 +10,7 @@ struct vms_remote {
     const char *name;
     const Vms__Hello *hello; /* its client_name is the owner of what we store there */
 
+    struct vms_remotes *remotes;
     struct vms_connection *connection;
     pid_t embedded_pid; /* or 0 */
     bool is_stuck;
@@ -17,8 +18,9 @@ struct vms_remote {
 };
 
 struct vms_remotes {
-    char *folder;       /* of keys, known agents and the local store */
-    const char *chosen; /* by the user, for this command; or NULL */
+    char *folder;        /* of keys, known agents and the local store */
+    const char *chosen;  /* by the user, for this command; or NULL */
+    const char *timeout; /* as the user wrote it, or NULL */
 
     struct vms_known_agents known;
     bool has_known;
@@ -35,6 +37,16 @@ void vms_remotes_deinit(struct vms_remotes *remotes);
 bool vms_remotes_current_name(struct vms_remotes *remotes, const char **name, struct vms_error *err);
 /* The named agent, or the current one for NULL. It lasts as long as `remotes`. */
 bool vms_remotes_connect(struct vms_remotes *remotes, const char *name, struct vms_remote **out, struct vms_error *err);
+/* Loads the key and the known agents, after which any thread may open a remote. */
+bool vms_remotes_prepare(struct vms_remotes *remotes, struct vms_error *err);
+/* A connection of the caller's own. */
+bool vms_remote_open(struct vms_remotes *remotes, const char *name, struct vms_remote **out, struct vms_error *err);
+void vms_remote_destroy(struct vms_remote *remote);
+VMS_DEFINE_RELEASE(vms_remote)
+/* Replaces a connection over the network that was lost. If it fails, the old one stays. */
+bool vms_remote_reconnect(struct vms_remote *remote, struct vms_error *err);
+/* Learns the agent's fingerprint, and sends it nothing else. */
+bool vms_remotes_probe(struct vms_remotes *remotes, struct vms_known_agent *agent, struct vms_error *err);
 /* This client's key, created on first use. NULL on failure. */
 const struct vms_identity *vms_remotes_identity(struct vms_remotes *remotes, struct vms_error *err);
 

@@ -5,6 +5,10 @@
 #include "common/snapshot/summary.h"
 #include "viewer/output/progress.h"
 
+/* How many times the timeout a transfer waits for its agent to come back. */
+enum { RESUME_PATIENCE = 4 };
+#define RECONNECT_INTERVAL (VMS_SECOND / 2)
+
 static bool fail_nonsense(const char *what, struct vms_error *err)
 {
     return vms_fail(err, VMS_ERR_PROTOCOL, "check that both sides run the same version of vmsnap", "the agent sent %s",
@@ -14,6 +18,7 @@ static bool fail_nonsense(const char *what, struct vms_error *err)
 struct receiver {
     struct vms_record_sink sink;
     struct vms_transfer *transfer;
+    uint64_t batches;
     bool ended;
 };
 
@@ -24,6 +29,7 @@ static bool receive_batch(struct vms_record_sink *sink, const struct vms_record 
     if (receiver->ended)
         return fail_nonsense("more than the one snapshot", err);
     receiver->ended = record->last;
+    receiver->batches++;
     transfer->done += VMS_RECORD_HEADER_SIZE + record->size;
     vms_progress_show("receiving", transfer->done, transfer->total);
     return transfer->out->put(transfer->out, record, err);
@@ -35,24 +41,62 @@ static bool receive_announcement(void *context, const Vms__Reply *reply, struct 
     struct vms_transfer *transfer = context;
     if (reply->kind_case != VMS__REPLY__KIND_SNAPSHOT)
         return true;
+    transfer->size = reply->snapshot->has_size ? reply->snapshot->size : VMS_UNKNOWN;
     if (!transfer->total)
         transfer->total = reply->snapshot->transfer_size;
-    if (reply->snapshot->summary && reply->snapshot->summary->header)
+    if (transfer->id == VMS_UNKNOWN && reply->snapshot->summary && reply->snapshot->summary->header)
         transfer->id = reply->snapshot->summary->header->id;
     return true;
 }
 
-static bool run_transfer(struct vms_remote *remote, const Vms__Request *request, struct vms_transfer *transfer,
-                         struct vms_error *err)
+static bool call_for_batches(struct vms_remote *remote, const Vms__Request *request, struct receiver *receiver,
+                             struct vms_error *err)
 {
-    struct receiver receiver = {{receive_batch}, transfer, false};
-    struct vms_reply_handler handler = {receive_announcement, transfer, &receiver.sink};
-    transfer->id = VMS_UNKNOWN;
+    struct vms_reply_handler handler = {receive_announcement, receiver->transfer, &receiver->sink};
     if (!vms_remote_call(remote, request, &handler, err))
         return false;
-    return receiver.ended || fail_nonsense("a snapshot without its end", err) || vms_blame_agent(remote->name, err);
+    return receiver->ended || fail_nonsense("a snapshot without its end", err) || vms_blame_agent(remote->name, err);
 }
 
+static bool download_rest(struct vms_remote *remote, struct receiver *receiver, struct vms_error *err)
+{
+    Vms__DownloadStoredSnapshot download = VMS__DOWNLOAD_STORED_SNAPSHOT__INIT;
+    VMS_SET(&download, id, receiver->transfer->id);
+    VMS_SET(&download, omit_parts, ~receiver->transfer->parts);
+    VMS_SET(&download, skip_batches, receiver->batches);
+    Vms__Request request = VMS__REQUEST__INIT;
+    request.kind_case = VMS__REQUEST__KIND_DOWNLOAD;
+    request.download = &download;
+    return call_for_batches(remote, &request, receiver, err);
+}
+
+static bool is_lost(const struct vms_remote *remote, const struct vms_error *err)
+{
+    return !remote->embedded_pid && (err->code == VMS_ERR_UNREACHABLE || err->code == VMS_ERR_TIMED_OUT);
+}
+
+/* `err` holds why the transfer broke off. An id is never used twice, so the rest comes from the same file. */
+static bool resume(struct vms_remote *remote, struct receiver *receiver, struct vms_error *err)
+{
+    uint64_t patience = vms_connection_patience(remote->connection), deadline = 0, batches = VMS_UNKNOWN;
+    while (is_lost(remote, err) && receiver->transfer->id != VMS_UNKNOWN) {
+        if (receiver->ended)
+            return true;
+        if (batches != receiver->batches)
+            deadline = vms_add(vms_monotonic_ns(), VMS_MIN(patience, VMS_UNKNOWN / RESUME_PATIENCE) * RESUME_PATIENCE);
+        else if (vms_monotonic_ns() > deadline)
+            return vms_context(err, "the transfer broke off and could not be resumed");
+        else
+            vms_sleep_ns(RECONNECT_INTERVAL);
+        batches = receiver->batches;
+        vms_progress_show("reconnecting", receiver->transfer->done, receiver->transfer->total);
+        if (vms_remote_reconnect(remote, err) && download_rest(remote, receiver, err))
+            return true;
+    }
+    return false;
+}
+
+/* The take itself is never repeated: the first may have been stored. */
 bool vms_remote_take(struct vms_remote *remote, Vms__TakeLiveSnapshot take, struct vms_transfer *transfer,
                      struct vms_error *err)
 {
@@ -60,7 +104,13 @@ bool vms_remote_take(struct vms_remote *remote, Vms__TakeLiveSnapshot take, stru
     Vms__Request request = VMS__REQUEST__INIT;
     request.kind_case = VMS__REQUEST__KIND_TAKE;
     request.take = &take;
-    return run_transfer(remote, &request, transfer, err);
+    struct receiver receiver = {{receive_batch}, .transfer = transfer};
+    transfer->id = VMS_UNKNOWN;
+    if (call_for_batches(remote, &request, &receiver, err) || resume(remote, &receiver, err))
+        return true;
+    if (is_lost(remote, err) && transfer->id == VMS_UNKNOWN && !take.no_store)
+        vms_hint(err, "the snapshot may have been stored all the same, which `vmclient list` shows");
+    return false;
 }
 
 bool vms_remote_sample(struct vms_remote *remote, Vms__SampleProcess sample, struct vms_transfer *transfer,
@@ -69,18 +119,16 @@ bool vms_remote_sample(struct vms_remote *remote, Vms__SampleProcess sample, str
     Vms__Request request = VMS__REQUEST__INIT;
     request.kind_case = VMS__REQUEST__KIND_SAMPLE;
     request.sample = &sample;
-    return run_transfer(remote, &request, transfer, err);
+    struct receiver receiver = {{receive_batch}, .transfer = transfer};
+    transfer->id = VMS_UNKNOWN;
+    return call_for_batches(remote, &request, &receiver, err);
 }
 
 bool vms_remote_download(struct vms_remote *remote, uint64_t id, struct vms_transfer *transfer, struct vms_error *err)
 {
-    Vms__DownloadStoredSnapshot download = VMS__DOWNLOAD_STORED_SNAPSHOT__INIT;
-    VMS_SET(&download, id, id);
-    VMS_SET(&download, omit_parts, ~transfer->parts);
-    Vms__Request request = VMS__REQUEST__INIT;
-    request.kind_case = VMS__REQUEST__KIND_DOWNLOAD;
-    request.download = &download;
-    return run_transfer(remote, &request, transfer, err);
+    struct receiver receiver = {{receive_batch}, .transfer = transfer};
+    transfer->id = id;
+    return download_rest(remote, &receiver, err) || resume(remote, &receiver, err);
 }
 
 bool vms_remote_delete(struct vms_remote *remote, uint64_t id, struct vms_error *err)

@@ -9,8 +9,10 @@ struct vms_transfer {
     struct vms_record_sink *out;
     uint64_t done, total; /* bytes, for the progress bar; a total of 0 is filled in from the agent's word */
     uint64_t id;          /* set to the stored snapshot's as soon as it is known */
+    uint64_t size;        /* and to that of its file */
 };
 
+/* If the connection is lost once a stored snapshot's id is known, these reconnect and go on from the last batch. */
 bool vms_remote_take(struct vms_remote *remote, Vms__TakeLiveSnapshot take, struct vms_transfer *transfer,
                      struct vms_error *err);
 bool vms_remote_sample(struct vms_remote *remote, Vms__SampleProcess sample, struct vms_transfer *transfer,
