@@ -1,3 +1,6 @@
+/* With this, getgroups on macOS would list the groups that the user belongs to, and not those that we have. */
+#undef _DARWIN_C_SOURCE
+
 #include "agent/capture/state.h"
 
 #include <grp.h>
