@@ -67,7 +67,8 @@ static bool descend(struct ladder *ladder, struct vms_capture *capture, bool for
     return vms_builder_check(capture->builder, err);
 }
 
-/* Gives the reasons of the sources that were passed over, and the best one's hint. */
+/* Gives the reasons of the sources that were passed over, and the best one's hint. If the system bars the best, it is
+ * the last one's. */
 static void report_missing(struct vms_capture *capture, const struct ladder *ladder, const char *what,
                            const char *usual_reason, const char *usual_hint)
 {
@@ -78,7 +79,7 @@ static void report_missing(struct vms_capture *capture, const struct ladder *lad
             break;
         if (*rung->why.message && !vms_text_equal(rung->why.message, previous))
             vms_buffer_printf(&why, "%s%s", why.size ? "; " : "", rung->why.message);
-        if (!hint && *rung->why.hint)
+        if ((!hint || vms_target_is_protected(capture->target)) && *rung->why.hint)
             hint = rung->why.hint;
         previous = rung->why.message;
     }

@@ -42,6 +42,8 @@ VMS_DEFINE_RELEASE(vms_target)
 void vms_target_owner(const struct vms_target *target, uid_t *user, gid_t *group);
 /* False once it has exited, is a zombie or has executed another program: what was read may then be incomplete. */
 bool vms_target_is_alive(struct vms_target *target);
+/* Whether the system keeps even root from reading its memory, and the recorder out of its program. */
+bool vms_target_is_protected(const struct vms_target *target);
 /* False, with the reason, if vms_target_read can read nothing at all. */
 bool vms_target_can_read(struct vms_target *target, struct vms_error *why);
 /* Returns how many bytes it read before the first unreadable page. */

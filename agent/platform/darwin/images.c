@@ -75,7 +75,7 @@ bool vms_loaded_images_read(struct vms_target *target, struct vms_loaded_images 
 {
     VMS_AUTO_VEC dyld_images list = {0};
     for (int attempt = 1; !copy_list(target->task, &list); attempt++) {
-        if (attempt == LIST_ATTEMPTS)
+        if (attempt == LIST_ATTEMPTS || !vms_target_is_alive(target))
             return vms_fail(why, VMS_ERR_BUSY, "take the snapshot again once the program has started",
                             "dyld's list of its images cannot be read");
         vms_sleep_ns(RETRY_PAUSE);

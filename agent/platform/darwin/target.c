@@ -11,9 +11,8 @@ bool vms_fail_gone(pid_t pid, struct vms_error *err)
 }
 
 /* The kernel gives no reason, so it is inferred. */
-static void explain_refusal(pid_t pid, struct vms_error *why)
+static void explain_refusal(enum vms_protection protection, struct vms_error *why)
 {
-    enum vms_protection protection = vms_kernel_protection(pid);
     if (protection == VMS_APPLES_OWN)
         vms_fail(why, VMS_ERR_DENIED, "nothing opens Apple's own programs while System Integrity Protection is on",
                  "macOS lets nobody read this program of Apple's, or load a library into it");
@@ -37,13 +36,15 @@ bool vms_target_open(const Vms__Process *process, struct vms_target **out, struc
     target->pid_version = vms_kernel_pid_version(pid);
     target->task = vms_task_open(pid);
     target->own_task = vms_task_self();
-    if (!target->task)
-        explain_refusal(pid, &target->why_no_task);
+    if (!target->task) {
+        target->protection = vms_kernel_protection(pid);
+        explain_refusal(target->protection, &target->why_no_task);
+    }
     if (!vms_target_is_alive(target)) { /* so the port may be another program's */
         vms_target_destroy(target);
         return vms_fail_gone(pid, err);
     }
-    vms_vm_count_as_footprint();
+    vms_vm_count_as_footprint(true);
     *out = target;
     return true;
 }
@@ -72,6 +73,11 @@ bool vms_target_is_alive(struct vms_target *target)
     struct vms_process_facts now;
     return vms_kernel_process(target->facts.pid, &now) && now.start_time_ns == target->facts.start_time_ns &&
            vms_kernel_pid_version(now.pid) == target->pid_version;
+}
+
+bool vms_target_is_protected(const struct vms_target *target)
+{
+    return target->protection != VMS_UNPROTECTED;
 }
 
 bool vms_target_can_read(struct vms_target *target, struct vms_error *why)

@@ -1,14 +1,12 @@
 /* The inside of a macOS target, for the sources in this folder. */
 #pragma once
 
+#include "agent/platform/darwin/hints.h"
 #include "agent/platform/darwin/kernel.h"
 #include "agent/platform/darwin/task.h"
 #include "agent/platform/platform.h"
 #include "common/base/map.h"
 #include "common/symbols/symbols.h"
-
-#define VMS_RUN_AS_OWNER "run the agent as root, or as the owner of the process"
-#define VMS_RUN_DOCTOR "run `vmagent doctor` on that machine"
 
 struct vms_cached_symbols {
     struct vms_build_id uuid;
@@ -18,7 +16,8 @@ struct vms_cached_symbols {
 struct vms_target {
     struct vms_process_facts facts;
     uint64_t pid_version;
-    vms_port task; /* 0 if it was refused */
+    vms_port task;                  /* 0 if it was refused */
+    enum vms_protection protection; /* that had it refused */
     struct vms_error why_no_task, why_no_vmmap;
     struct vms_walker *walker; /* or NULL */
     vms_port own_task;         /* for readers of our own copy of the shared cache */

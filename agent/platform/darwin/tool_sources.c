@@ -1,7 +1,7 @@
 /* The sources that read the reports of Apple's tools. */
 #include "agent/platform/darwin/sources.h"
 
-#include <string.h>
+#include <inttypes.h>
 
 #include "agent/capture/state.h"
 #include "agent/platform/darwin/arguments.h"
@@ -9,6 +9,7 @@
 #include "agent/platform/darwin/vm_map.h"
 #include "common/base/text.h"
 
+#define SAMPLE_NAMING_TIME (60 * VMS_SECOND)
 #define VMMAP_TIME_LIMIT (60 * VMS_SECOND)
 #define HEAP_TIME_LIMIT (120 * VMS_SECOND)
 
@@ -131,3 +132,34 @@ static enum vms_outcome capture_history(struct vms_capture *capture, void *handl
 
 const struct vms_source vms_malloc_history_source = {
     .name = "malloc_history", .capture = capture_history, .has_stacks = true, .pauses_target = true};
+
+static enum vms_outcome capture_leaks(struct vms_capture *capture, void *handles, struct vms_error *why)
+{
+    (void)handles;
+    struct vms_label pid = vms_pid_label(capture->target);
+    const char *argv[] = {"leaks", "-noContent", pid.text, NULL};
+    struct vms_tool_call call = {argv, {.tool = VMS_APPLE_LEAKS, .uncut = true}, HEAP_TIME_LIMIT};
+    VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
+    if (!vms_tool_run(capture->target, &call, &report, why))
+        return VMS_UNAVAILABLE;
+    return prepare_contents(capture, &report, why) ? write_report(capture, &report, why) : VMS_FAILED;
+}
+
+const struct vms_source vms_leaks_tool_source = {.name = "leaks", .capture = capture_leaks, .pauses_target = true};
+
+/* It takes whole seconds, and whole milliseconds between samples. */
+static enum vms_outcome capture_samples(struct vms_capture *capture, void *handles, struct vms_error *why)
+{
+    (void)handles;
+    uint64_t seconds = (capture->sampling->duration_ns + VMS_SECOND - 1) / VMS_SECOND;
+    VMS_AUTO_FREE char *duration = vms_format("%" PRIu64, seconds);
+    VMS_AUTO_FREE char *every = vms_format("%" PRIu64, VMS_MAX(capture->sampling->every_ns / VMS_MILLISECOND, 1));
+    struct vms_label pid = vms_pid_label(capture->target);
+    const char *argv[] = {"sample", pid.text, duration, every, "-mayDie", "-fullPaths", "-file", "/dev/stdout", NULL};
+    struct vms_tool_call call = {
+        argv, {.tool = VMS_APPLE_SAMPLE, .uncut = true}, seconds * VMS_SECOND + SAMPLE_NAMING_TIME};
+    VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
+    return vms_tool_run(capture->target, &call, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
+}
+
+const struct vms_source vms_sample_tool_source = {.name = "sample", .capture = capture_samples, .pauses_target = true};

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "agent/platform/darwin/hints.h"
 #include "agent/platform/darwin/mach.h"
-
-#define RUN_DOCTOR "run `vmagent doctor` on that machine"
 
 enum { DEEPEST_SUBMAP = 16, MOST_ENTRIES = 16 << 20, PAGES_PER_QUERY = 4096 };
 
@@ -12,13 +11,14 @@ _Static_assert(VMS_READABLE == VM_PROT_READ && VMS_WRITABLE == VM_PROT_WRITE && 
                    VMS_SHARING_EMPTY == SM_EMPTY && VMS_SHARING_SHARED == SM_TRUESHARED &&
                    VMS_TAG_MALLOC == VM_MEMORY_MALLOC && VMS_TAG_ANALYSIS_TOOL == VM_MEMORY_ANALYSIS_TOOL &&
                    VMS_TAG_STACK == VM_MEMORY_STACK && VMS_TAG_SHARED_PMAP == VM_MEMORY_SHARED_PMAP &&
-                   VMS_TAG_UNSHARED_PMAP == VM_MEMORY_UNSHARED_PMAP,
+                   VMS_TAG_UNSHARED_PMAP == VM_MEMORY_UNSHARED_PMAP && VMS_TAG_IOKIT == VM_MEMORY_IOKIT &&
+                   VMS_TAG_IOSURFACE == VM_MEMORY_IOSURFACE,
                "Mach's numbers");
 
-void vms_vm_count_as_footprint(void)
+void vms_vm_count_as_footprint(bool on)
 {
-    int on = 1;
-    sysctlbyname("vm.self_region_footprint", NULL, NULL, &on, sizeof on);
+    int value = on;
+    sysctlbyname("vm.self_region_footprint", NULL, NULL, &value, sizeof value);
 }
 
 /* The entry that holds the address, or else the next one. */
@@ -81,9 +81,8 @@ bool vms_vm_map_of_pid(pid_t pid, uint64_t page_size, struct vms_vm_map *map, st
     if (ends_in_unmapped(map) || (errno == EINVAL && map->entries.count))
         return true;
     if (errno == EPERM)
-        return vms_fail(why, VMS_ERR_DENIED, "run the agent as root, or as the owner of the process",
-                        "macOS refuses to list the regions of process %d", pid);
-    return vms_fail(why, VMS_ERR_FAILED, RUN_DOCTOR, "libproc's list of the regions of process %d broke off", pid);
+        return vms_fail(why, VMS_ERR_DENIED, VMS_RUN_AS_OWNER, "macOS refuses to list the regions of process %d", pid);
+    return vms_fail(why, VMS_ERR_FAILED, VMS_RUN_DOCTOR, "libproc's list of the regions of process %d broke off", pid);
 }
 
 static void find_file(pid_t pid, struct vms_vm_map *map, struct vms_map_entry *entry)
@@ -127,7 +126,7 @@ bool vms_vm_map_of_task(vms_port task, pid_t pid, uint64_t page_size, struct vms
             break;
     }
     return ends_in_unmapped(map) || (result == KERN_INVALID_ADDRESS && map->entries.count) ||
-           vms_fail(why, VMS_ERR_FAILED, RUN_DOCTOR, "the task port's list of regions broke off (Mach error %#x)",
+           vms_fail(why, VMS_ERR_FAILED, VMS_RUN_DOCTOR, "the task port's list of regions broke off (Mach error %#x)",
                     (unsigned)result);
 }
 

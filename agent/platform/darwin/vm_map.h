@@ -15,9 +15,11 @@ enum {
     VMS_TAG_MALLOC = 1,
     VMS_TAG_ANALYSIS_TOOL = 10,
     VMS_TAG_LAST_MALLOC = 13,
+    VMS_TAG_IOKIT = 21,
     VMS_TAG_STACK = 30,
     VMS_TAG_SHARED_PMAP = 32,
     VMS_TAG_UNSHARED_PMAP = 35,
+    VMS_TAG_IOSURFACE = 88,
 };
 
 struct vms_page_counts {
@@ -41,7 +43,7 @@ struct vms_vm_map {
 
 /* Makes the kernel count, for this whole process, the pages that a target uses and not all those that its files have in
  * memory. */
-void vms_vm_count_as_footprint(void);
+void vms_vm_count_as_footprint(bool on);
 /* This one enters submaps, and the other cannot. Both fail unless they reach the end. */
 bool vms_vm_map_of_task(vms_port task, pid_t pid, uint64_t page_size, struct vms_vm_map *map, struct vms_error *why);
 bool vms_vm_map_of_pid(pid_t pid, uint64_t page_size, struct vms_vm_map *map, struct vms_error *why);

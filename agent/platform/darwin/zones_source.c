@@ -1,8 +1,8 @@
 /* The heap source that walks the malloc zones through a task port. */
 #include "agent/platform/darwin/sources.h"
 
-#include "agent/platform/darwin/classes.h"
 #include "agent/platform/darwin/images.h"
+#include "agent/platform/darwin/objects.h"
 #include "agent/platform/darwin/walker.h"
 
 /* The walker belongs to the target, since a watch opens its sources again after it has given up its privileges. */
@@ -19,10 +19,10 @@ static bool open_zones(const struct vms_capture *capture, void **handles, struct
 
 static void write_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
 {
-    VMS_SCOPED(vms_classes_release) struct vms_classes *classes = vms_classes_create(capture->target);
+    VMS_SCOPED(vms_objects_release) struct vms_objects *objects = vms_objects_create(capture->target);
     VMS_SCOPED(vms_map_deinit) struct vms_map keys = {0}; /* by the address of a class's name */
     VMS_EACH(found, &walk->blocks) {
-        const char *name = vms_classes_name(classes, found->first_word, found->size);
+        const char *name = vms_objects_class(objects, found->first_word, found->size);
         uint64_t *key = vms_map_at(&keys, (uintptr_t)name);
         if (name && !*key)
             *key = vms_builder_class(capture->builder, name);

@@ -75,6 +75,12 @@ bool vms_target_is_alive(struct vms_target *target)
     return target->maps >= 0 ? vms_read_at(target->maps, &byte, 1, 0) == 1 : vms_proc_is_alive(&target->proc);
 }
 
+bool vms_target_is_protected(const struct vms_target *target)
+{
+    (void)target;
+    return false;
+}
+
 bool vms_target_can_read(struct vms_target *target, struct vms_error *why)
 {
     if (target->memory < 0)

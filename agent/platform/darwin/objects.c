@@ -1,6 +1,6 @@
 /* Any word can look like a class, so one counts only with a metaclass, a printable name and a size that fits. The
  * layouts are those of objc4's runtime/objc-runtime-new.h, and of Swift's stable ABI. */
-#include "agent/platform/darwin/classes.h"
+#include "agent/platform/darwin/objects.h"
 
 #include <string.h>
 
@@ -38,7 +38,7 @@ struct class
     uint64_t instance_size;
 };
 
-struct vms_classes {
+struct vms_objects {
     struct vms_target *target;
     struct vms_vm_map map;
     struct vms_loaded_images images;
@@ -48,36 +48,36 @@ struct vms_classes {
     struct vms_interner names;
 };
 
-struct vms_classes *vms_classes_create(struct vms_target *target)
+struct vms_objects *vms_objects_create(struct vms_target *target)
 {
-    struct vms_classes *classes = vms_alloc(1, sizeof *classes);
+    struct vms_objects *objects = vms_alloc(1, sizeof *objects);
     struct vms_error ignored = {0}; /* what is not found has no name */
-    classes->target = target;
-    vms_vm_map_of_task(target->task, target->facts.pid, target->facts.page_size, &classes->map, &ignored);
-    vms_loaded_images_read(target, &classes->images, &ignored);
-    VMS_EACH(image, &classes->images.all) {
+    objects->target = target;
+    vms_vm_map_of_task(target->task, target->facts.pid, target->facts.page_size, &objects->map, &ignored);
+    vms_loaded_images_read(target, &objects->images, &ignored);
+    VMS_EACH(image, &objects->images.all) {
         VMS_EACH(segment, &image->macho.segments) {
             uint64_t start = segment->address + image->macho.slide;
             if (vms_starts_with(segment->name, "__DATA") || vms_starts_with(segment->name, "__AUTH"))
-                vms_ranges_add(&classes->data_segments, start, vms_add(start, segment->size),
-                               (uint64_t)(image - classes->images.all.items));
+                vms_ranges_add(&objects->data_segments, start, vms_add(start, segment->size),
+                               (uint64_t)(image - objects->images.all.items));
         }
     }
-    vms_ranges_sort(&classes->data_segments);
-    return classes;
+    vms_ranges_sort(&objects->data_segments);
+    return objects;
 }
 
-void vms_classes_destroy(struct vms_classes *classes)
+void vms_objects_destroy(struct vms_objects *objects)
 {
-    if (!classes)
+    if (!objects)
         return;
-    vms_vm_map_deinit(&classes->map);
-    vms_loaded_images_deinit(&classes->images);
-    vms_vec_deinit(&classes->data_segments);
-    vms_map_deinit(&classes->numbers);
-    vms_vec_deinit(&classes->known);
-    vms_interner_deinit(&classes->names);
-    free(classes);
+    vms_vm_map_deinit(&objects->map);
+    vms_loaded_images_deinit(&objects->images);
+    vms_vec_deinit(&objects->data_segments);
+    vms_map_deinit(&objects->numbers);
+    vms_vec_deinit(&objects->known);
+    vms_interner_deinit(&objects->names);
+    free(objects);
 }
 
 /* Without the flags, counts and signature that the runtime packs around it. */
@@ -86,33 +86,33 @@ static uint64_t pointer_in(uint64_t word)
     return vms_plain_address(word) & ~UINT64_C(7);
 }
 
-static bool fetch(struct vms_classes *classes, uint64_t address, void *data, size_t size)
+static bool fetch(struct vms_objects *objects, uint64_t address, void *data, size_t size)
 {
-    return address && vms_target_read(classes->target, address, data, size) == size;
+    return address && vms_target_read(objects->target, address, data, size) == size;
 }
 
-static bool read_class(struct vms_classes *classes, uint64_t address, struct objc_class *class,
+static bool read_class(struct vms_objects *objects, uint64_t address, struct objc_class *class,
                        struct objc_class_data *data)
 {
     struct {
         uint32_t flags, unused;
         uint64_t next;
     } start;
-    if (!fetch(classes, address, class, sizeof *class) ||
-        !fetch(classes, pointer_in(class->bits), &start, sizeof start))
+    if (!fetch(objects, address, class, sizeof *class) ||
+        !fetch(objects, pointer_in(class->bits), &start, sizeof start))
         return false;
     uint64_t constant = start.flags & REALIZED ? start.next : class->bits;
     if ((start.flags & REALIZED) && (constant & EXTENDED_DATA) &&
-        !fetch(classes, pointer_in(constant), &constant, sizeof constant))
+        !fetch(objects, pointer_in(constant), &constant, sizeof constant))
         return false;
-    return fetch(classes, pointer_in(constant), data, sizeof *data);
+    return fetch(objects, pointer_in(constant), data, sizeof *data);
 }
 
 /* The caller frees these names. */
-static char *read_name(struct vms_classes *classes, uint64_t address)
+static char *read_name(struct vms_objects *objects, uint64_t address)
 {
     char name[LONGEST_NAME + 1];
-    size_t size = vms_target_read(classes->target, vms_plain_address(address), name, LONGEST_NAME), at = 0;
+    size_t size = vms_target_read(objects->target, vms_plain_address(address), name, LONGEST_NAME), at = 0;
     name[size] = '\0';
     uint32_t letter;
     for (size_t length; name[at] && (length = vms_utf8_decode(name + at, &letter)) && letter >= ' ';)
@@ -121,21 +121,21 @@ static char *read_name(struct vms_classes *classes, uint64_t address)
 }
 
 /* A generic Swift class has no Objective-C name until something asks for it. This one lacks the type's arguments. */
-static char *swift_name(struct vms_classes *classes, uint64_t class)
+static char *swift_name(struct vms_objects *objects, uint64_t class)
 {
     uint64_t address;
     char *name = NULL;
     struct swift_context context;
-    if (!fetch(classes, class + SWIFT_DESCRIPTOR, &address, sizeof address))
+    if (!fetch(objects, class + SWIFT_DESCRIPTOR, &address, sizeof address))
         return NULL;
     for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
         address = vms_plain_address(address);
-        if (!fetch(classes, address, &context, sizeof context))
+        if (!fetch(objects, address, &context, sizeof context))
             break;
         uint32_t kind = context.flags & SWIFT_KIND;
         if (kind == SWIFT_MODULE || kind >= SWIFT_FIRST_TYPE) { /* extensions and anonymous scopes have no name */
             VMS_AUTO_FREE char *part =
-                read_name(classes, address + offsetof(struct swift_context, name) + (uint64_t)context.name);
+                read_name(objects, address + offsetof(struct swift_context, name) + (uint64_t)context.name);
             if (!part)
                 break;
             VMS_AUTO_FREE char *inner = name;
@@ -143,61 +143,61 @@ static char *swift_name(struct vms_classes *classes, uint64_t class)
         }
         address += offsetof(struct swift_context, parent) + (uint64_t)(context.parent & ~SWIFT_INDIRECT);
         if (!context.parent ||
-            ((context.parent & SWIFT_INDIRECT) && !fetch(classes, address, &address, sizeof address)))
+            ((context.parent & SWIFT_INDIRECT) && !fetch(objects, address, &address, sizeof address)))
             break;
     }
     return name;
 }
 
-static struct class objc_class_at(struct vms_classes *classes, uint64_t address)
+static struct class objc_class_at(struct vms_objects *objects, uint64_t address)
 {
     struct objc_class class, metaclass;
     struct objc_class_data data, meta_data;
-    if (!read_class(classes, address, &class, &data) || (data.flags & METACLASS) ||
-        !read_class(classes, pointer_in(class.isa), &metaclass, &meta_data) || !(meta_data.flags & METACLASS))
+    if (!read_class(objects, address, &class, &data) || (data.flags & METACLASS) ||
+        !read_class(objects, pointer_in(class.isa), &metaclass, &meta_data) || !(meta_data.flags & METACLASS))
         return (struct class){0};
     bool is_swift = class.bits & SWIFT_CLASS;
-    VMS_AUTO_FREE char *name = !data.name && is_swift ? swift_name(classes, address) : read_name(classes, data.name);
+    VMS_AUTO_FREE char *name = !data.name && is_swift ? swift_name(objects, address) : read_name(objects, data.name);
     VMS_AUTO_FREE char *demangled = name && is_swift ? vms_demangle(name) : NULL;
-    return (struct class){vms_intern_text(&classes->names, demangled ? demangled : name), data.instance_size};
+    return (struct class){vms_intern_text(&objects->names, demangled ? demangled : name), data.instance_size};
 }
 
-static struct class cxx_class_at(struct vms_classes *classes, uint64_t address)
+static struct class cxx_class_at(struct vms_objects *objects, uint64_t address)
 {
     static const char prefix[] = "vtable for ";
-    const struct vms_range *segment = vms_ranges_find(&classes->data_segments, address);
+    const struct vms_range *segment = vms_ranges_find(&objects->data_segments, address);
     if (!segment)
         return (struct class){0};
-    struct vms_code_image image = vms_code_image_of(&classes->images.all.items[segment->value]);
+    struct vms_code_image image = vms_code_image_of(&objects->images.all.items[segment->value]);
     struct vms_error ignored = {0};
-    struct vms_symbols *symbols = vms_target_symbols(classes->target, &image, &ignored);
+    struct vms_symbols *symbols = vms_target_symbols(objects->target, &image, &ignored);
     uint64_t within = 0;
     const char *name = symbols ? vms_symbols_lookup_data(symbols, address - image.load_address, &within) : NULL;
     /* Symbols have no sizes, so a pointer further in may be into the next, stripped, table. */
     if (!name || within != VTABLE_START || !vms_starts_with(name, prefix))
         return (struct class){0};
-    return (struct class){vms_intern_text(&classes->names, name + strlen(prefix)), sizeof address};
+    return (struct class){vms_intern_text(&objects->names, name + strlen(prefix)), sizeof address};
 }
 
 /* Spares a read for most words that are numbers, text or links between blocks. Only classes that Objective-C makes at
  * run time are in the heap, and it packs their isa. */
-static bool may_point_to_class(const struct vms_classes *classes, uint64_t word)
+static bool may_point_to_class(const struct vms_objects *objects, uint64_t word)
 {
-    const struct vms_map_entry *entry = vms_vm_map_find(&classes->map, pointer_in(word));
+    const struct vms_map_entry *entry = vms_vm_map_find(&objects->map, pointer_in(word));
     return entry && (entry->protection & VMS_READABLE) && entry->tag != VMS_TAG_STACK &&
            ((word & PACKED_ISA) || !vms_is_malloc_tag(entry->tag));
 }
 
-const char *vms_classes_name(struct vms_classes *classes, uint64_t first_word, uint64_t block_size)
+const char *vms_objects_class(struct vms_objects *objects, uint64_t first_word, uint64_t block_size)
 {
-    uint64_t address = pointer_in(first_word), number = vms_map_get(&classes->numbers, address);
+    uint64_t address = pointer_in(first_word), number = vms_map_get(&objects->numbers, address);
     if (!number) {
-        if (!may_point_to_class(classes, first_word))
+        if (!may_point_to_class(objects, first_word))
             return NULL;
-        struct class found = objc_class_at(classes, address);
-        vms_vec_push(&classes->known, found.name ? found : cxx_class_at(classes, address));
-        number = *vms_map_at(&classes->numbers, address) = classes->known.count;
+        struct class found = objc_class_at(objects, address);
+        vms_vec_push(&objects->known, found.name ? found : cxx_class_at(objects, address));
+        number = *vms_map_at(&objects->numbers, address) = objects->known.count;
     }
-    const struct class *class = &classes->known.items[number - 1];
+    const struct class *class = &objects->known.items[number - 1];
     return class->instance_size <= block_size ? class->name : NULL;
 }
