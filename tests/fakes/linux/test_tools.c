@@ -1,0 +1,154 @@
+/* Whole captures of protected processes, through scripts that stand in for Apple's tools. */
+#include "tests/fakes/linux/harness.h"
+
+#define REAL_SAMPLE(name) (VMS_SOURCE_DIR "/../shared/samples/" name)
+
+START_TEST(safari_gives_named_regions_and_blocks_with_classes)
+{
+    boot(0);
+    install_tools();
+    struct vms_test_kept *kept = take_with(FAKE_SAFARI, (struct vms_capture_options){.with_contents = true});
+    ck_assert_str_eq(fake->tool_calls, FORMAT("vmmap -wide -interleaved -noCoalesce %d\n"
+                                              "heap --addresses=all --noContent %d\n",
+                                              FAKE_SAFARI, FAKE_SAFARI));
+    ck_assert_uint_eq(KEPT(kept, PROCESS, 0)->process->footprint, 100 << 20);
+    ck_assert_str_eq(region_source(kept), "vmmap");
+    ASSERT_CONTAINS(region_at(kept, 0x180010000), "__DATA 180010000 57 ");
+    ck_assert_str_eq(heap_source(kept), "heap");
+    ck_assert_str_eq(class_at(kept, 0x600000000060), "CFString (Storage)");
+    ASSERT_CONTAINS(missing(kept, "contents"), "Apple's");
+    ASSERT_CONTAINS(missing(kept, "stacks"), "System Integrity Protection");
+}
+END_TEST
+
+START_TEST(a_real_vmmap_report_goes_through)
+{
+    const char *path = REAL_SAMPLE("vmmap/14.0-arm64-full.txt");
+    SKIP_UNLESS(access(path, R_OK) == 0, "the samples of Apple's tools are absent");
+    boot(0);
+    const char *text = vms_test_read_file(path, NULL);
+    const char *pid = vms_test_before(strchr(strstr(text, "Process:"), '[') + 1, "]");
+    install_tool("vmmap", replay(vms_test_replace(text, pid, "4242"), FAKE_SAFARI));
+    struct vms_test_kept *kept = take(FAKE_SAFARI);
+    ck_assert_str_eq(region_source(kept), "vmmap");
+    ck_assert_ptr_nonnull(KEPT(kept, REGION, 200));
+}
+END_TEST
+
+START_TEST(a_heap_that_cannot_list_blocks_still_gives_totals_per_class)
+{
+    boot(0);
+    const char *const failures[] = {
+        "echo 'heap: unrecognized option' >&2; exit 255",
+        replay(vms_test_replace(fixture("heap-addresses"), " (1024 bytes)", " <1KB>"), FAKE_SAFARI),
+        replay(vms_test_before(fixture("heap-addresses"), "0x600000001400"), FAKE_SAFARI),
+        replay(fixture("heap"), FAKE_SAFARI),
+    };
+    for (size_t i = 0; i < VMS_COUNT(failures); i++) {
+        install_tool("heap", FORMAT("if [ $# -gt 1 ]; then\n%s\nelse\n%s\nfi", failures[i],
+                                    replay(fixture("heap"), FAKE_SAFARI)));
+        struct vms_test_kept *kept = take(FAKE_SAFARI);
+        ck_assert_uint_eq(KEPT(kept, HEAP, 0)->heap->bytes, 2192);
+        ck_assert_ptr_nonnull(KEPT(kept, BLOCK_CLASS, 0));
+        ck_assert_ptr_null(KEPT(kept, BLOCKS, 0));
+        ASSERT_CONTAINS(missing(kept, "blocks"), "0 of 6");
+    }
+}
+END_TEST
+
+START_TEST(without_the_tools_libproc_gives_tagged_regions)
+{
+    boot(0);
+    const int pids[] = {FAKE_SAFARI, FAKE_GAME};
+    fake->agent_user = FAKE_USER; /* who gets no port even for the second */
+    for (size_t i = 0; i < VMS_COUNT(pids); i++) {
+        struct vms_test_kept *kept = take(pids[i]);
+        ck_assert_str_eq(region_source(kept), "libproc");
+        ck_assert_str_eq(region_at(kept, FAKE_TINY), "MALLOC_TINY 101000000 1048576 65536/32768/16384 rw- PRV -");
+        ck_assert_str_eq(region_at(kept, FAKE_RAW), "VM_ALLOCATE 104000000 65536 0/0/16384 rw- PRV -");
+        ASSERT_CONTAINS(region_at(kept, FAKE_FONT), "65536 16384/0/0 r-- COW /Library/Fonts/Plain.ttf");
+        ASSERT_CONTAINS(region_at(kept, FAKE_LIBSYSTEM), "Submap 180000000 268435456 ?/0/0 r-- ? ");
+        ck_assert_str_eq(heap_source(kept), "none");
+        ASSERT_CONTAINS(missing(kept, "region names"), "xcode-select --install");
+        ASSERT_CONTAINS(missing(kept, "heap"), "cannot start");
+    }
+}
+END_TEST
+
+START_TEST(a_tool_that_fails_in_any_way_is_passed_over_with_the_reason)
+{
+    boot(0);
+    const char *report = fixture("vmmap");
+    const char *const cases[][2] = {
+        {"echo 'vmmap[7]: vmmap cannot examine process 5 (Safari) for unknown reasons' >&2; exit 255",
+         "cannot examine"},
+        {"echo 'xcrun: error: invalid active developer path' >&2; exit 1", "status 1"},
+        {"", "no report"},
+        {FORMAT("%skill -KILL $$", replay(report, FAKE_SAFARI)), "died of signal 9"},
+        {replay(vms_test_before(report, "MALLOC_NANO"), FAKE_SAFARI), "cut off"},
+        {replay(report, FAKE_CHAT), "another process"},
+        {replay(fixture("heap"), FAKE_SAFARI), "not of vmmap"},
+    };
+    for (size_t i = 0; i < VMS_COUNT(cases); i++) {
+        install_tool("vmmap", cases[i][0]);
+        struct vms_test_kept *kept = take(FAKE_SAFARI);
+        ck_assert_str_eq(region_source(kept), "libproc");
+        ASSERT_CONTAINS(missing(kept, "region names"), cases[i][1]);
+    }
+}
+END_TEST
+
+START_TEST(a_tool_that_hangs_is_killed_at_its_deadline)
+{
+    boot(0);
+    install_tools();
+    install_tool("vmmap", "exec sleep 100");
+    strcpy(fake->hanging_tool, "vmmap"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
+    struct vms_test_kept *kept = take(FAKE_SAFARI);
+    ASSERT_CONTAINS(missing(kept, "region names"), "vmmap was stopped after");
+    ck_assert_str_eq(heap_source(kept), "heap");
+}
+END_TEST
+
+START_TEST(a_tool_gets_none_of_our_environment)
+{
+    boot(0);
+    setenv("DYLD_INSERT_LIBRARIES", "/tmp/other.dylib", 1);
+    install_tool("vmmap", "echo \"cannot examine process [$DYLD_INSERT_LIBRARIES$HOME]\"");
+    ASSERT_CONTAINS(missing(take(FAKE_SAFARI), "region names"), "[]");
+}
+END_TEST
+
+START_TEST(when_libproc_refuses_too_the_snapshot_fails)
+{
+    boot(FAKE_LIBPROC_REFUSES);
+    struct vms_error err = {0};
+    ck_assert_ptr_null(try_take(FAKE_SAFARI, (struct vms_capture_options){0}, &err));
+    ck_assert_int_eq(err.code, VMS_ERR_DENIED);
+    install_tools();
+    ck_assert_str_eq(region_source(take(FAKE_SAFARI)), "vmmap");
+}
+END_TEST
+
+START_TEST(a_process_that_logs_stacks_gives_them_through_malloc_history)
+{
+    boot(FAKE_SAFARI_LOGS);
+    install_tools();
+    const int pids[] = {FAKE_PYTHON, FAKE_SAFARI};
+    for (size_t i = 0; i < VMS_COUNT(pids); i++) {
+        struct vms_test_kept *kept = take(pids[i]);
+        ck_assert_str_eq(heap_source(kept), "malloc_history");
+        ck_assert_uint_eq(KEPT(kept, HEAP, 0)->heap->bytes, 2192);
+        ck_assert_str_eq(KEPT(kept, FRAME, 0)->frame->function, "main");
+        ck_assert_ptr_null(vms_test_kept_missing(kept, "stacks"));
+    }
+    install_tool("malloc_history", "echo 'The target process has no stack logs' >&2; exit 249");
+    ck_assert_str_eq(heap_source(take(FAKE_PYTHON)), "malloc zones");
+}
+END_TEST
+
+VMS_SUITE(safari_gives_named_regions_and_blocks_with_classes, a_real_vmmap_report_goes_through,
+          a_heap_that_cannot_list_blocks_still_gives_totals_per_class, without_the_tools_libproc_gives_tagged_regions,
+          a_tool_that_fails_in_any_way_is_passed_over_with_the_reason, a_tool_that_hangs_is_killed_at_its_deadline,
+          a_tool_gets_none_of_our_environment, when_libproc_refuses_too_the_snapshot_fails,
+          a_process_that_logs_stacks_gives_them_through_malloc_history)
