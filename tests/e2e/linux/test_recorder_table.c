@@ -20,7 +20,7 @@ enum { NOBODY = 65534, PATIENCE_MS = 60000 };
 static pid_t keeper_of(pid_t pid)
 {
     vms_test_view(pid);
-    const char *pattern = FORMAT("^vmsnap-keeper.run.--keeper.%d.$", pid);
+    const char *pattern = FORMAT("^vmsnap-keeper.keeper.*[^0-9]%d.$", pid);
     const char *path = RUN("sh", "-c", "grep -alsP \"$0\" /proc/[0-9]*/cmdline", pattern).out;
     ASSERT_CONTAINS(path, "/proc/");
     return (pid_t)strtol(path + strlen("/proc/"), NULL, 10);
