@@ -88,6 +88,38 @@ static uint32_t link_record(struct vms_writer *writer, struct vms_table_shard *s
     return stale;
 }
 
+static uint64_t *displacements_of(struct vms_writer *writer, const struct vms_table_shard *shard)
+{
+    return writer->displacements[shard - writer->table->shards];
+}
+
+static uint64_t displacement(const struct vms_thread *thread, uint64_t address)
+{
+    return address | (uint64_t)thread->entry << VMS_TABLE_ADDRESS_BITS;
+}
+
+/* The oldest makes way: it is of a block whose free will never be reported. */
+VMS_SLOW_PATH static void note_displacement(struct vms_thread *thread, struct vms_table_shard *shard, uint64_t address)
+{
+    uint64_t *recent = displacements_of(thread->writer, shard);
+    for (size_t i = VMS_DISPLACEMENTS - 1; i; i--)
+        recent[i] = recent[i - 1];
+    recent[0] = displacement(thread, address);
+}
+
+/* A thread that took the address itself has not done so during its own realloc. */
+static bool claim_displacement(struct vms_thread *thread, struct vms_table_shard *shard, uint64_t address)
+{
+    uint64_t *recent = displacements_of(thread->writer, shard);
+    for (size_t i = 0; i < VMS_DISPLACEMENTS; i++) {
+        if ((recent[i] & VMS_TABLE_ADDRESS_MASK) == address && recent[i] != displacement(thread, address)) {
+            recent[i] = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
 void vms_blocks_add(struct vms_thread *thread, uint64_t address, uint64_t size, uint32_t stack, uint32_t replaced)
 {
     struct vms_writer *writer = thread->writer;
@@ -103,8 +135,10 @@ void vms_blocks_add(struct vms_thread *thread, uint64_t address, uint64_t size, 
             vms_pool_put(thread, record);
     } else {
         uint32_t stale = link_record(writer, shard, record);
-        if (VMS_RARELY(stale))
+        if (VMS_RARELY(stale)) {
             vms_records_end(thread, stale, lease);
+            note_displacement(thread, shard, address);
+        }
         vms_records_publish(thread, record, 0, lease);
     }
     vms_lock_release(&shard->sequence);
@@ -125,10 +159,11 @@ static void set_moving(struct vms_table_block *block, bool moving)
     atomic_store_explicit(&block->life, moving ? life | VMS_LIFE_MOVING : life, memory_order_release);
 }
 
-uint32_t vms_blocks_detach(struct vms_thread *thread, uint64_t address)
+uint32_t vms_blocks_detach(struct vms_thread *thread, uint64_t address, bool late)
 {
     struct vms_table_shard *shard = lock_shard(thread->writer, address);
-    uint32_t record = unlink_record(thread->writer, shard, address);
+    uint32_t record =
+        late && claim_displacement(thread, shard, address) ? 0 : unlink_record(thread->writer, shard, address);
     if (record)
         set_moving(&thread->writer->blocks[record], true);
     vms_lock_release(&shard->sequence);

@@ -178,14 +178,24 @@ __attribute__((flatten)) void vms_record_free(const void *block)
     vms_record_leave(thread);
 }
 
-uint32_t vms_record_move_begin(const void *old_block)
+static uint32_t begin_move(const void *old_block, bool late)
 {
     struct vms_thread *thread = old_block && !vms_sample_passed(old_block) ? vms_record_enter(true) : NULL;
     if (!thread)
         return 0;
-    uint32_t record = vms_blocks_detach(thread, address_of(old_block));
+    uint32_t record = vms_blocks_detach(thread, address_of(old_block), late);
     vms_record_leave(thread);
     return record;
+}
+
+uint32_t vms_record_move_begin(const void *old_block)
+{
+    return begin_move(old_block, false);
+}
+
+void vms_record_moved(const void *old_block, const void *block, size_t size, const void *hook_frame)
+{
+    vms_record_move_end(begin_move(old_block, block != old_block), block, size, hook_frame);
 }
 
 __attribute__((flatten, noinline)) void vms_record_on_credit(uint64_t *credit, uint32_t move, const void *block,

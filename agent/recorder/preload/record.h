@@ -19,6 +19,8 @@ void vms_record_free(const void *block);
 uint32_t vms_record_move_begin(const void *old_block);
 void vms_record_move_end(uint32_t move, const void *block, size_t size, const void *hook_frame);
 void vms_record_move_cancel(uint32_t move);
+/* A realloc that is only reported once it has succeeded, when another thread may have the old address already. */
+void vms_record_moved(const void *old_block, const void *block, size_t size, const void *hook_frame);
 
 /* vms_record_move_end, for a hook that has its own credit to try vms_sample_passes on first. */
 void vms_record_on_credit(uint64_t *credit, uint32_t move, const void *block, size_t size, const void *hook_frame);

@@ -13,6 +13,7 @@
 enum { VMS_PRIVATE_UNIT = 64 };
 /* The number of locks that a change of mappings may need. */
 enum { VMS_MAPPING_LOCKS = 5 };
+enum { VMS_DISPLACEMENTS = 8 };
 
 enum vms_writer_state { VMS_WRITER_NEW, VMS_WRITER_STARTING, VMS_WRITER_RUNNING, VMS_WRITER_FAILED };
 
@@ -42,7 +43,13 @@ struct vms_writer { // NOLINT(clang-analyzer-optin.performance.Padding): each lo
     struct vms_piece *free_pieces;
     _Atomic uint64_t mapping_serial;
     _Atomic uint32_t stuck_at[VMS_MAPPING_LOCKS];
+
+    /* The latest addresses at which a block replaced one that was not freed, with its thread; under the shard's lock.
+     */
+    uint64_t displacements[VMS_TABLE_SHARDS][VMS_DISPLACEMENTS];
 };
+
+_Static_assert(sizeof(struct vms_writer) <= VMS_COMMIT_UNIT, "only that much is committed for it");
 
 /* What one thread works with. When the thread ends, another takes it over with its records. */
 struct vms_thread {
@@ -125,8 +132,9 @@ void vms_records_flush_bytes(struct vms_thread *thread);
 /* Adds a block and, in the same step, ends the detached record `replaced` unless that is 0. */
 void vms_blocks_add(struct vms_thread *thread, uint64_t address, uint64_t size, uint32_t stack, uint32_t replaced);
 void vms_blocks_remove(struct vms_thread *thread, uint64_t address);
-/* Frees the address for another record, while readers still see this one. Returns it, or 0 if there is none. */
-uint32_t vms_blocks_detach(struct vms_thread *thread, uint64_t address);
+/* Frees the address for another record, while readers still see this one. Returns it, or 0 if there is none.
+ * `late` means that the allocator has released it already, so that the record may be another thread's new one. */
+uint32_t vms_blocks_detach(struct vms_thread *thread, uint64_t address, bool late);
 void vms_blocks_reattach(struct vms_thread *thread, uint32_t record);
 void vms_blocks_end_detached(struct vms_thread *thread, uint32_t record);
 

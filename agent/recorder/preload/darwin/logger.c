@@ -18,12 +18,6 @@ enum { EVENT_ALLOCATE = 2, EVENT_FREE = 4, EVENT_HAS_ZONE = 8 };
 extern logger *malloc_logger __attribute__((weak));
 static logger *next_malloc_logger;
 
-static void record_realloc(const void *old_block, const void *block, size_t size, const void *hook_frame)
-{
-    if (block)
-        vms_record_move_end(vms_record_move_begin(old_block), block, size, hook_frame);
-}
-
 static void on_malloc_event(uint32_t type, uintptr_t zone, uintptr_t first, uintptr_t second, uintptr_t result,
                             uint32_t frames_to_skip)
 {
@@ -32,8 +26,8 @@ static void on_malloc_event(uint32_t type, uintptr_t zone, uintptr_t first, uint
         vms_record_allocation((void *)result, first, __builtin_frame_address(0));
     else if (event == (EVENT_HAS_ZONE | EVENT_FREE))
         vms_record_free((void *)first);
-    else if (event == (EVENT_HAS_ZONE | EVENT_ALLOCATE | EVENT_FREE))
-        record_realloc((void *)first, (void *)result, second, __builtin_frame_address(0));
+    else if (event == (EVENT_HAS_ZONE | EVENT_ALLOCATE | EVENT_FREE) && result)
+        vms_record_moved((void *)first, (void *)result, second, __builtin_frame_address(0));
     if (next_malloc_logger)
         next_malloc_logger(type, zone, first, second, result, frames_to_skip);
 }

@@ -1,0 +1,173 @@
+/* The recorder's unchanged macOS sources, from `vmagent run` to named stacks, over tests/fakes/libsystem. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "agent/recorder/darwin/layout.h"
+#include "agent/recorder/door.h"
+#include "common/base/units.h"
+#include "tests/support/recording.h"
+
+#define LIBSYSTEM VMS_BUILD_DIR "/tests/libsystem/"
+static const char mac_agent[] = LIBSYSTEM "bin/vmagent", mac_client[] = LIBSYSTEM "bin/vmclient",
+                  program[] = LIBSYSTEM "program";
+
+enum { PAGE = 64 << 10 };
+
+static const char *agent(void)
+{
+    mkdir(VMS_DOOR_FOLDER, 0700);
+    return mac_agent;
+}
+
+static json_t *last_heap(const char *scene)
+{
+    RUN_OK(agent(), "run", "-o", "last.vmsnap", program, scene);
+    return CLIENT_JSON("top", "last.vmsnap");
+}
+
+static json_t *row_of(json_t *rows, const char *function)
+{
+    json_t *row = vms_test_find(rows, "frames.0.function", function);
+    ck_assert_msg(row, "%s holds nothing", function);
+    return row;
+}
+
+static uint64_t bytes_of(json_t *rows, const char *function)
+{
+    return vms_test_number(row_of(rows, function), "bytes");
+}
+
+static bool is_recorded(pid_t pid)
+{
+    json_t *rows = vms_test_json_lines(RUN_OK(mac_client, "--json", "ps", FORMAT("%d", pid)));
+    return json_is_true(vms_test_at(rows, "0.recorded"));
+}
+
+START_TEST(every_call_that_libmalloc_logs_is_understood)
+{
+    pid_t pid = vms_test_ready(START(agent(), "run", program, "every-call"))->pid;
+    RUN_OK(mac_client, "take", FORMAT("%d", pid), "-o", "live.vmsnap");
+    json_t *rows = CLIENT_JSON("top", "live.vmsnap");
+    ck_assert_uint_eq(bytes_of(rows, "plain_block"), 1000);
+    ck_assert_uint_eq(bytes_of(rows, "cleared_block"), 300);
+    ck_assert_uint_eq(bytes_of(rows, "grown_block"), 500000);
+    ck_assert_uint_eq(bytes_of(rows, "threads_block"), 270);
+    ck_assert_uint_eq(bytes_of(rows, "handlers_block"), 70);
+    ck_assert_uint_eq(json_array_size(rows), 5);
+
+    ck_assert_str_eq(vms_test_text(row_of(rows, "plain_block"), "frames.1.function"), "outer");
+    ck_assert_str_eq(vms_test_text(row_of(rows, "plain_block"), "frames.4.function"), "main");
+    ck_assert_uint_eq(json_array_size(vms_test_at(row_of(rows, "handlers_block"), "frames")), 1);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "blocks", "live.vmsnap", "--function", "threads_block"), "loader");
+}
+END_TEST
+
+START_TEST(a_late_realloc_spares_the_block_that_took_its_address)
+{
+    json_t *rows = last_heap("race");
+    ck_assert_uint_eq(bytes_of(rows, "usurping_block"), 48);
+    ck_assert_uint_eq(bytes_of(rows, "grown_block"), 500000);
+    ck_assert_uint_eq(json_array_size(rows), 2);
+}
+END_TEST
+
+START_TEST(raw_mappings_follow_posix_and_mach_calls)
+{
+    json_t *rows = last_heap("mappings");
+    ck_assert_uint_eq(bytes_of(rows, "mapped_pages"), 3 * PAGE);
+    ck_assert_uint_eq(bytes_of(rows, "open_pages"), 2 * PAGE);
+    ck_assert_uint_eq(bytes_of(rows, "mach_pages"), 5 * PAGE);
+    ck_assert_uint_eq(json_array_size(rows), 3);
+}
+END_TEST
+
+START_TEST(marked_pointers_are_stripped_and_wild_ones_end_the_stack)
+{
+    json_t *rows = last_heap("odd-frames");
+    ck_assert_str_eq(vms_test_text(row_of(rows, "plain_block"), "frames.2.function"), "odd_frames");
+    ck_assert_str_eq(vms_test_text(row_of(rows, "plain_block"), "frames.4.function"), "main");
+    ck_assert_str_eq(vms_test_text(row_of(rows, "cleared_block"), "frames.-1.function"), "odd_frames");
+}
+END_TEST
+
+START_TEST(a_frame_keeps_the_image_that_was_loaded_at_its_time)
+{
+    json_t *rows = last_heap("reload");
+    ck_assert_uint_eq(json_array_size(rows), 2);
+    ck_assert_uint_eq(bytes_of(rows, "plain_block"), 1000);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "--json", "top", "last.vmsnap"), "second");
+}
+END_TEST
+
+START_TEST(a_child_of_fork_has_its_own_table_and_leaves_its_parents_alone)
+{
+    json_t *rows = last_heap("forks");
+    ck_assert_uint_eq(json_array_size(rows), 1);
+    ck_assert_uint_eq(bytes_of(rows, "plain_block"), 1000);
+    rows = CLIENT_JSON("top", "child");
+    ck_assert_uint_eq(json_array_size(rows), 1);
+    ck_assert_uint_eq(bytes_of(rows, "childs_block"), 400);
+}
+END_TEST
+
+START_TEST(a_large_table_is_read_although_the_system_does_not_tell_its_memory)
+{
+    ck_assert_uint_eq(vms_test_number(row_of(last_heap("many"), "freed_block"), "blocks"), 200000);
+}
+END_TEST
+
+START_TEST(exec_is_followed_only_when_asked)
+{
+    const char *environment = RUN_OK(agent(), "run", program, "exec", "env");
+    ASSERT_LACKS(environment, VMS_INSERT_VARIABLE);
+    ASSERT_LACKS(environment, VMS_DOOR_VARIABLE);
+    ck_assert(!is_recorded(vms_test_ready(START(agent(), "run", program, "exec", program, "race"))->pid));
+    ck_assert(
+        is_recorded(vms_test_ready(START(agent(), "run", "--follow-exec", program, "exec", program, "race"))->pid));
+
+    setenv(VMS_INSERT_VARIABLE, "/own.dylib", 1);
+    ASSERT_CONTAINS(RUN_OK(agent(), "run", program, "exec", "env"), VMS_INSERT_VARIABLE "=/own.dylib\n");
+    ASSERT_CONTAINS(RUN_OK(agent(), "run", "--follow-exec", program, "exec", "env"), "recorder.dylib:/own.dylib\n");
+}
+END_TEST
+
+START_TEST(no_socket_file_is_left_behind)
+{
+    const char *environment = RUN_OK(agent(), "run", "--follow-exec", program, "exec", "env");
+    uint64_t name = strtoull(strstr(environment, VMS_DOOR_VARIABLE) + sizeof VMS_DOOR_VARIABLE, NULL, 16);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, VMS_DOOR_FOLDER "/" VMS_TABLE_LABEL "%016jx", (uintmax_t)name);
+    while (access(address.sun_path, F_OK) == 0)
+        vms_sleep_ns(20 * VMS_MILLISECOND);
+
+    /* As a keeper that was killed long ago leaves it. */
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    ck_assert(bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && close(fd) == 0);
+    ck_assert_int_eq(utimensat(AT_FDCWD, address.sun_path, (struct timespec[]){{1, 0}, {1, 0}}, 0), 0);
+    ck_assert(!is_recorded(getpid()));
+    ck_assert_int_ne(access(address.sun_path, F_OK), 0);
+}
+END_TEST
+
+START_TEST(a_daemon_takes_over_the_socket_of_one_that_was_killed)
+{
+    for (int round = 0; round < 2; round++) {
+        struct vms_test_process *daemon = START(agent(), "--listen", "127.0.0.1:0");
+        vms_test_await(daemon, "listening on");
+        RUN_OK(agent(), "run", program, "forks");
+        vms_test_await(daemon, "(child) of itself");
+        vms_test_finish(daemon, round ? SIGTERM : SIGKILL);
+    }
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("list")), 2);
+}
+END_TEST
+
+VMS_SUITE(every_call_that_libmalloc_logs_is_understood, a_late_realloc_spares_the_block_that_took_its_address,
+          raw_mappings_follow_posix_and_mach_calls, marked_pointers_are_stripped_and_wild_ones_end_the_stack,
+          a_frame_keeps_the_image_that_was_loaded_at_its_time,
+          a_child_of_fork_has_its_own_table_and_leaves_its_parents_alone,
+          a_large_table_is_read_although_the_system_does_not_tell_its_memory, exec_is_followed_only_when_asked,
+          no_socket_file_is_left_behind, a_daemon_takes_over_the_socket_of_one_that_was_killed)

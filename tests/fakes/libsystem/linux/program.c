@@ -1,0 +1,185 @@
+/* A program for the Darwin recorder, which uses the fake libmalloc. */
+#include "tests/fakes/libsystem/linux/libsystem.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "agent/recorder/vmsnap.h"
+#include "tests/targets/recorded.h"
+
+#define ZONE_HOLDER(name, call)      \
+    SEPARATE static void *name(void) \
+    {                                \
+        return used(call);           \
+    }
+
+enum { PAGE = 64 << 10, OPEN = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANON };
+
+static void *old_block;
+
+ZONE_HOLDER(plain_block, malloc_zone_malloc(NULL, 1000))
+ZONE_HOLDER(cleared_block, malloc_zone_calloc(NULL, 10, 30))
+ZONE_HOLDER(freed_block, malloc_zone_malloc(NULL, 64))
+ZONE_HOLDER(outgrown_block, malloc_zone_malloc(NULL, 50))
+ZONE_HOLDER(grown_block, malloc_zone_realloc(NULL, old_block, 500000))
+ZONE_HOLDER(impossible_block, malloc_zone_realloc(NULL, old_block, SIZE_MAX / 2))
+ZONE_HOLDER(usurping_block, malloc_zone_malloc(NULL, 48))
+ZONE_HOLDER(handlers_block, malloc_zone_malloc(NULL, 70))
+ZONE_HOLDER(childs_block, malloc_zone_malloc(NULL, 400))
+ZONE_HOLDER(threads_block, malloc_zone_malloc(NULL, 90))
+ZONE_HOLDER(outer, plain_block())
+ZONE_HOLDER(mapped_pages, INTERPOSED(mmap)(NULL, 4 * (size_t)PAGE, OPEN, ANONYMOUS, -1, 0))
+ZONE_HOLDER(reserved_pages, INTERPOSED(mmap)(NULL, 100 * (size_t)PAGE, PROT_NONE, ANONYMOUS, -1, 0))
+
+SEPARATE static void open_pages(void *start)
+{
+    REQUIRE(INTERPOSED(mprotect)(start, 2 * (size_t)PAGE, OPEN) == 0);
+}
+
+SEPARATE static void mach_pages(int tag)
+{
+    vm_address_t address;
+    REQUIRE(INTERPOSED(vm_allocate)(mach_task_self(), &address, 6 * (size_t)PAGE, tag << 24) == KERN_SUCCESS);
+    REQUIRE(INTERPOSED(vm_deallocate)(mach_task_self(), address, PAGE) == KERN_SUCCESS);
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+    handlers_block();
+}
+
+static void free_at_thread_exit(void *block)
+{
+    malloc_zone_free(NULL, block);
+}
+
+static void *in_thread(void *key)
+{
+    pthread_setspecific(*(pthread_key_t *)key, freed_block());
+    INTERPOSED(pthread_setname_np)("loader");
+    return threads_block();
+}
+
+static void every_call(char **arguments)
+{
+    (void)arguments;
+    outer();
+    cleared_block();
+    malloc_zone_free(NULL, freed_block());
+    malloc_zone_free(NULL, malloc(8)); /* from before the recorder */
+    REQUIRE(!malloc_zone_malloc(NULL, SIZE_MAX / 2));
+    old_block = outgrown_block();
+    old_block = grown_block();
+    REQUIRE(!impossible_block() && fake_malloc_earlier_logger_calls == 9);
+
+    static char signal_stack[1 << 16];
+    REQUIRE(sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+
+    pthread_key_t key;
+    pthread_key_create(&key, free_at_thread_exit);
+    for (int i = 0; i < 3; i++)
+        pthread_join(start_thread(in_thread, &key), NULL);
+}
+
+static void mappings(char **arguments)
+{
+    (void)arguments;
+    REQUIRE(INTERPOSED(munmap)(mapped_pages(), PAGE) == 0);
+    open_pages(reserved_pages());
+    mach_pages(0);
+    mach_pages(VM_MEMORY_STACK);
+}
+
+static void *usurp(void *unused)
+{
+    REQUIRE(usurping_block() == old_block);
+    return unused;
+}
+
+static void usurp_in_thread(void)
+{
+    pthread_join(start_thread(usurp, NULL), NULL);
+}
+
+static void race(char **arguments)
+{
+    (void)arguments;
+    old_block = outgrown_block();
+    fake_malloc_during_realloc = usurp_in_thread;
+    grown_block();
+}
+
+/* As arm64e code signs a return address, and Swift marks a frame. */
+SEPARATE static void with_marked_frame(void)
+{
+    volatile uint64_t *record = __builtin_frame_address(0), marks[] = {UINT64_C(1) << 60, UINT64_C(0x5a3f8) << 44};
+    for (int round = 0; round < 2; round++) {
+        record[0] ^= marks[0];
+        record[1] ^= marks[1];
+        if (!round)
+            plain_block();
+    }
+}
+
+SEPARATE static void with_wild_frame(void)
+{
+    volatile uint64_t *record = __builtin_frame_address(0), caller = record[0];
+    record[0] = caller + (64 << 20);
+    cleared_block();
+    record[0] = caller;
+}
+
+SEPARATE static void odd_frames(char **arguments)
+{
+    (void)arguments;
+    with_marked_frame();
+    with_wild_frame();
+}
+
+static void reload(char **arguments)
+{
+    (void)arguments;
+    for (volatile int round = 0; round < 2; round++) {
+        plain_block();
+        fake_dyld_replace_program("/plugins/second");
+    }
+}
+
+static void forks(char **arguments)
+{
+    (void)arguments;
+    void *inherited = plain_block();
+    pid_t child = fork();
+    if (child == 0) {
+        malloc_zone_free(NULL, inherited);
+        childs_block();
+        _exit(vmsnap_take_named_snapshot("child"));
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+static void executes(char **arguments)
+{
+    execvp(arguments[0], arguments);
+    abort();
+}
+
+static void many(char **arguments)
+{
+    (void)arguments;
+    for (int i = 0; i < 200000; i++)
+        freed_block();
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    static const struct scene scenes[] = {{"every-call", every_call}, {"mappings", mappings}, {"race", race},
+                                          {"odd-frames", odd_frames}, {"reload", reload},     {"forks", forks},
+                                          {"exec", executes},         {"many", many},         {0}};
+    return play_scene(scenes, argv);
+}
