@@ -234,6 +234,21 @@ START_TEST(signals_are_passed_on_and_the_file_is_still_written)
 }
 END_TEST
 
+START_TEST(leaks_are_found_in_a_program_held_at_its_exit)
+{
+    ck_assert_int_eq(RUN(VMAGENT, "run", "-o", "held.vmsnap", "--find-leaks", PORTRAIT, "end", "7").status, 7);
+    json_t *leaks = CLIENT_JSON("leaks", "held.vmsnap");
+    ck_assert_uint_eq(vms_test_number(vms_test_find(leaks, "frames.0.function", "lost_block"), "bytes"), 777);
+    ck_assert_ptr_null(vms_test_find(leaks, "frames.0.function", "first_block"));
+    ck_assert_uint_eq(bytes_of("held.vmsnap", "block_freed_at_exit"), 0);
+
+    /* A budget must not pass just because nothing was scanned. */
+    RUN_OK(VMAGENT, "run", "-o", "gone.vmsnap", "--find-leaks", PORTRAIT, "end", "_exit");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "leaks", "gone.vmsnap", "--fail-over", "1G"), "did not end through exit");
+    ck_assert_uint_eq(bytes_of("gone.vmsnap", "lost_block"), 777);
+}
+END_TEST
+
 START_TEST(what_would_give_no_file_is_refused_before_the_program_runs)
 {
     struct vms_test_result result = RUN(VMAGENT, "run", "-o", "absent/a.vmsnap", PORTRAIT, "between", "x");
@@ -256,5 +271,5 @@ VMS_SUITE(the_call_does_nothing_without_the_recorder, the_header_is_strict_c_and
           bad_names_are_refused, ten_requests_pass_in_a_row_and_then_one_a_second,
           a_store_without_room_fails_the_call_and_logs_why, the_last_heap_is_stored_however_the_program_ends,
           a_file_has_the_last_heap_and_its_peak_and_the_status_is_the_programs,
-          signals_are_passed_on_and_the_file_is_still_written,
+          signals_are_passed_on_and_the_file_is_still_written, leaks_are_found_in_a_program_held_at_its_exit,
           what_would_give_no_file_is_refused_before_the_program_runs)
