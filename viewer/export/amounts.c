@@ -78,12 +78,6 @@ void vms_name_with_id(const char *name, uint64_t id, struct vms_buffer *out)
         vms_buffer_printf(out, "[%" PRIu64 "]", id);
 }
 
-const char *vms_export_leak_name(Vms__LeakState leak)
-{
-    static const char *const names[] = {NULL, "reachable", "lost", "indirectly lost"};
-    return (size_t)leak < VMS_COUNT(names) ? names[leak] : NULL;
-}
-
 bool vms_describe_sampling(const struct vms_model *model, struct vms_buffer *out)
 {
     uint64_t interval = model->summary->heap->sample_interval;

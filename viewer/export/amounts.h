@@ -25,8 +25,6 @@ struct vms_amount_sums vms_amount_sums(const struct vms_model *model);
 void vms_stackless_name(const struct vms_model_process *process, uint32_t block_class, struct vms_buffer *out);
 /* "NAME[ID]", or the part that is known. */
 void vms_name_with_id(const char *name, uint64_t id, struct vms_buffer *out);
-/* NULL if the block was not scanned. */
-const char *vms_export_leak_name(Vms__LeakState leak);
 /* Appends a sentence if the heap's figures are estimates, and says whether they are. */
 bool vms_describe_sampling(const struct vms_model *model, struct vms_buffer *out);
 

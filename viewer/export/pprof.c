@@ -4,6 +4,7 @@
 #include "viewer/export/amounts.h"
 #include "viewer/export/pprof_stream.h"
 #include "viewer/model/call_site.h"
+#include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"
 
 /* Field numbers of pprof's profile.proto. */
@@ -232,7 +233,7 @@ static void write_sample(struct vms_pprof *pprof, const struct vms_model_process
     vms_pb_nest(&pprof->sample, SAMPLE_VALUES, &pprof->inner);
 
     add_text_label(pprof, "class", text_index(pprof, process->classes.items[amount->block_class]));
-    add_text_label(pprof, "leak", text_index(pprof, vms_export_leak_name(amount->leak)));
+    add_text_label(pprof, "leak", text_index(pprof, vms_leak_state_name(amount->leak)));
     if (amount->thread) {
         const struct vms_model_thread *thread = &process->threads.items[amount->thread];
         vms_name_with_id(thread->name, thread->id, &pprof->text);

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "viewer/export/amounts.h"
+#include "viewer/model/leaks.h"
 
 enum table { SNAPSHOTS, PROCESSES, MISSING, REGIONS, IMAGES, FRAMES, STACKS, THREADS, TOTALS, BLOCKS, TABLE_COUNT };
 
@@ -267,7 +268,7 @@ static void put_keys(struct vms_database *database, const struct vms_model_proce
     put_id(database, process, STACKS, process->leaf_of_stack.items[keys->stack]);
     put_id(database, process, THREADS, keys->thread);
     put_text(database, process->classes.items[keys->block_class]);
-    put_text(database, vms_export_leak_name(keys->leak));
+    put_text(database, vms_leak_state_name(keys->leak));
 }
 
 static void add_totals(struct vms_database *database, const struct vms_model_process *process)

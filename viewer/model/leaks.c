@@ -7,7 +7,7 @@ const char *vms_leak_state_name(Vms__LeakState state)
     static const char *const names[VMS_LEAK_STATES] = {
         [VMS__LEAK_STATE__REACHABLE] = "reachable",
         [VMS__LEAK_STATE__LOST] = "lost",
-        [VMS__LEAK_STATE__INDIRECTLY_LOST] = "indirectly_lost",
+        [VMS__LEAK_STATE__INDIRECTLY_LOST] = "indirectly lost",
     };
     return (size_t)state < VMS_COUNT(names) ? names[state] : NULL;
 }
@@ -22,6 +22,7 @@ struct vms_leak_figures vms_model_leaks(const struct vms_model *model)
             if (total->kind != VMS__BLOCK_KIND__MALLOC || !vms_leak_state_name(total->leak))
                 continue;
             searched = true;
+            figures.of[total->leak].variance += total->variance;
             figures.of[total->leak].bytes = vms_add(figures.of[total->leak].bytes, total->bytes);
             figures.of[total->leak].blocks = vms_add(figures.of[total->leak].blocks, total->count);
         }

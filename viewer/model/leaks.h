@@ -9,10 +9,11 @@ struct vms_leak_figures {
     size_t searched; /* processes */
     struct {
         uint64_t bytes, blocks;
+        double variance; /* of the bytes, if the heap was sampled */
     } of[VMS_LEAK_STATES];
     uint64_t lost_bytes; /* directly or not */
 };
 
 struct vms_leak_figures vms_model_leaks(const struct vms_model *model);
-/* "lost", "indirectly_lost" or "reachable"; otherwise NULL. */
+/* "lost", "indirectly lost" or "reachable"; otherwise NULL. */
 const char *vms_leak_state_name(Vms__LeakState state);

@@ -144,8 +144,8 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     print_title(summary, where);
     print_footprint(summary);
     print_heap(model);
-    vms_print_footprint_parts(summary);
     vms_print_leak_fields(model);
+    vms_print_footprint_parts(summary);
     print_categories(model);
     if (summary->process_count > 1)
         print_largest(model, VMS_BY_PROCESS, wrappers, "see `top --by process`");

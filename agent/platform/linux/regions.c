@@ -2,11 +2,10 @@
 
 #include <string.h>
 
+#include "agent/platform/linux/glibc/walk.h"
 #include "agent/platform/platform.h"
 #include "common/base/text.h"
 
-/* glibc gives the heaps of its thread arenas this size and alignment. */
-#define ARENA_SIZE (UINT64_C(64) << 20)
 enum { USUAL_STACK_SIZE = 8 << 20, LARGEST_GUARD = 64 << 10, LARGEST_PAGE = 64 << 10 };
 
 struct kind {
@@ -107,18 +106,18 @@ static bool starts_with_full_arena(const struct vms_memory_map *map, const struc
     } header;
     return map->target && mapping->resident &&
            vms_target_read(map->target, mapping->start, &header, sizeof header) == sizeof header &&
-           header.accessible_size == ARENA_SIZE && header.size <= ARENA_SIZE;
+           header.accessible_size == VMS_THREAD_HEAP_SIZE && header.size <= VMS_THREAD_HEAP_SIZE;
 }
 
 static bool is_arena(const struct walk *walk, const struct vms_mapping *mapping)
 {
-    if (mapping->start % ARENA_SIZE ||
+    if (mapping->start % VMS_THREAD_HEAP_SIZE ||
         ((mapping->flags & VMS_MAP_HAS_VM_FLAGS) && !(mapping->flags & VMS_MAP_NO_RESERVE)))
         return false;
-    if (size_of(mapping) >= ARENA_SIZE)
+    if (size_of(mapping) >= VMS_THREAD_HEAP_SIZE)
         return starts_with_full_arena(walk->map, mapping);
     const struct vms_mapping *reserve = above(walk, mapping);
-    return is_anonymous_with(reserve, 0) && reserve->end == mapping->start + ARENA_SIZE;
+    return is_anonymous_with(reserve, 0) && reserve->end == mapping->start + VMS_THREAD_HEAP_SIZE;
 }
 
 /* The kernel merges .bss with any anonymous memory that follows it. The larger share names the region. */
@@ -145,7 +144,7 @@ static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapp
     if (vms_mapping_is_recorders(mapping))
         return KIND("recorder", SYSTEM);
     if (!(mapping->flags & VMS_MAP_ACCESS)) {
-        if (walk->previous_type == arena_type && below(walk, mapping) && size_of(mapping) < ARENA_SIZE)
+        if (walk->previous_type == arena_type && below(walk, mapping) && size_of(mapping) < VMS_THREAD_HEAP_SIZE)
             return KIND("malloc arena reserve", HEAP);
         if (is_guard(mapping) && is_thread_stack(walk, above(walk, mapping)))
             return KIND("stack guard", STACK);

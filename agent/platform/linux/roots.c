@@ -10,7 +10,7 @@
 #include "common/base/text.h"
 
 /* A function that calls no other may keep its variables this far below the stack pointer. */
-enum { RED_ZONE = 128, LARGEST_GUARD = 64 << 10, THREAD_RECORD_REACH = 4096 };
+enum { RED_ZONE = 128, LARGEST_GUARD = 64 << 10, THREAD_RECORD_REACH = 4096, USUAL_THREAD_STORAGE = 64 << 10 };
 
 struct survey {
     const struct vms_root_clues *clues;
@@ -56,30 +56,43 @@ static void add_touched_pages(struct survey *survey, const struct vms_mapping *m
             vms_spans_add(written, at, at + page);
 }
 
-/* A large block of glibc's stands alone, so it says nothing about its neighbours. Any other is within a heap. */
-static const struct vms_address_span *first_block_of_a_heap(const struct survey *survey,
-                                                            const struct vms_mapping *mapping)
+static bool holds_other_allocators_block(struct survey *survey, const struct vms_mapping *mapping)
 {
     const vms_spans *blocks = survey->clues->blocks;
     size_t index = vms_spans_seek(blocks, mapping->start);
-    return index < blocks->count && blocks->items[index].start < mapping->end &&
-                   !vms_glibc_is_mapped_block(&survey->view.glibc, blocks->items[index].start)
-               ? &blocks->items[index]
-               : NULL;
+    if (index == blocks->count || blocks->items[index].start >= mapping->end)
+        return false;
+    uint64_t address = blocks->items[index].start, heap = address - address % VMS_THREAD_HEAP_SIZE;
+    return !vms_glibc_is_mapped_block(&survey->view.glibc, address) &&
+           !(vms_allocator_view_is_touched(&survey->view, heap, heap + 1) &&
+             vms_glibc_starts_thread_heap(&survey->view.glibc, heap));
+}
+
+/* These have known bounds, so a raw mapping that has merged with one stays a root. */
+static void exclude_thread_heaps(struct survey *survey, const struct vms_mapping *mapping)
+{
+    for (uint64_t at = mapping->start + -mapping->start % VMS_THREAD_HEAP_SIZE; at < mapping->end;
+         at += VMS_THREAD_HEAP_SIZE) {
+        if (vms_allocator_view_is_touched(&survey->view, at, at + 1) &&
+            vms_glibc_starts_thread_heap(&survey->view.glibc, at))
+            vms_spans_add(&survey->excluded, at, at + VMS_THREAD_HEAP_SIZE);
+    }
 }
 
 static void exclude_heap(struct survey *survey, const struct vms_mapping *mapping)
 {
-    const struct vms_address_span *block = first_block_of_a_heap(survey, mapping);
-    if (!block && !vms_text_equal(mapping->name, "[heap]") &&
-        !vms_glibc_thread_heap_size(&survey->view.glibc, mapping->start))
+    bool is_brk = vms_text_equal(mapping->name, "[heap]");
+    if (!is_brk && !holds_other_allocators_block(survey, mapping)) {
+        exclude_thread_heaps(survey, mapping);
         return;
+    }
     vms_spans_add(&survey->excluded, mapping->start, mapping->end);
-    /* A static program keeps its first thread's storage at the start of the brk heap. */
-    for (size_t i = 0; block && i < survey->clues->thread_count; i++) {
+    /* The first thread's storage may have merged with it, and in a static program it starts the brk heap. */
+    for (size_t i = 0; i < survey->clues->thread_count; i++) {
         uint64_t anchor = survey->clues->threads[i].thread_pointer;
-        if (holds(mapping, anchor) && anchor < block->start)
-            vms_spans_add(&survey->certain, mapping->start, block->start);
+        if (holds(mapping, anchor))
+            vms_spans_add(&survey->certain, is_brk ? mapping->start : anchor - USUAL_THREAD_STORAGE,
+                          anchor + THREAD_RECORD_REACH);
     }
 }
 

@@ -56,13 +56,13 @@ START_TEST(each_kind_of_root_keeps_its_block_and_nothing_else_does)
         RUN_OK(VMCLIENT, "leaks", "./now.vmsnap", "--by", "function", "--alloc-fn", "cleared", "--reachable"));
     ck_assert_uint_eq(sum(rows, "lost", "lose_plain").bytes, 500);
     ck_assert_uint_eq(sum(rows, "lost", "lose_cycle").blocks, 1);
-    ck_assert_uint_eq(sum(rows, "indirectly_lost", "lose_cycle").blocks, 2);
-    ck_assert_uint_eq(sum(rows, "indirectly_lost", "lose_list_tail").blocks, 9);
+    ck_assert_uint_eq(sum(rows, "indirectly lost", "lose_cycle").blocks, 2);
+    ck_assert_uint_eq(sum(rows, "indirectly lost", "lose_list_tail").blocks, 9);
     ck_assert_uint_eq(sum(rows, "reachable", "keep_").blocks, 11);
 
     json_t *lost = CLIENT_JSON("blocks", "./now.vmsnap", "--lost");
     ck_assert_uint_eq(json_array_size(lost), KNOWN_LOST + KNOWN_INDIRECTLY_LOST);
-    ck_assert_ptr_nonnull(vms_test_find(lost, "leak", "indirectly_lost"));
+    ck_assert_ptr_nonnull(vms_test_find(lost, "leak", "indirectly lost"));
     json_t *shown = CLIENT_JSON("show", "./now.vmsnap");
     ck_assert_uint_gt(vms_test_number(shown, "0.paused_ns"), 0);
     ck_assert(json_is_false(vms_test_at(shown, "0.with_contents")));
@@ -78,8 +78,20 @@ START_TEST(a_process_that_is_not_recorded_is_searched_too)
 {
     json_t *rows = search_program(START(LEAKER, "known"));
     ck_assert_uint_eq(sum(rows, "lost", NULL).blocks, KNOWN_LOST);
-    ck_assert_uint_eq(sum(rows, "indirectly_lost", NULL).blocks, KNOWN_INDIRECTLY_LOST);
+    ck_assert_uint_eq(sum(rows, "indirectly lost", NULL).blocks, KNOWN_INDIRECTLY_LOST);
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "leaks", "./now.vmsnap"), "BLOCK SIZE");
+}
+END_TEST
+
+START_TEST(a_root_agent_searches_and_samples_as_the_owner)
+{
+    SKIP_UNLESS(geteuid() == 0, "starting another user's process takes root");
+    RUN_OK("cp", LEAKER, "leaker");
+    RUN_OK("chmod", "755", ".", "leaker");
+    const char *pid = vms_test_await(
+        START("setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups", "./leaker", "known"), "ready ");
+    ck_assert_uint_eq(sum(search(pid), "lost", NULL).blocks, KNOWN_LOST);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "sample", pid, "--duration", "10ms"), "wait_holding");
 }
 END_TEST
 
@@ -108,7 +120,7 @@ static void compare_with_memcheck(const char *scene, const char *argument)
     ck_assert_uint_eq(ours.blocks, lost.blocks);
     ck_assert_uint_eq(ours.bytes, lost.bytes);
     lost = valgrind_amount(report, "indirectly lost:");
-    ours = sum(rows, "indirectly_lost", NULL);
+    ours = sum(rows, "indirectly lost", NULL);
     ck_assert_uint_eq(ours.blocks, lost.blocks);
     ck_assert_uint_eq(ours.bytes, lost.bytes);
     /* Bytes may differ here: the recorder's own thread-local variable lengthens each thread's table of them. */
@@ -147,7 +159,7 @@ START_TEST(threads_that_allocate_flat_out_lose_nothing)
         for (int i = 0; i < 4; i++) {
             json_t *rows = search(pid);
             ck_assert_uint_le(sum(rows, "lost", NULL).blocks, 1);
-            ck_assert_uint_eq(sum(rows, "indirectly_lost", NULL).blocks, 0);
+            ck_assert_uint_eq(sum(rows, "indirectly lost", NULL).blocks, 0);
         }
         ck_assert_int_eq(vms_test_finish(program, 0).status, 0);
     }
@@ -173,10 +185,19 @@ START_TEST(blocks_from_before_a_fork_still_hold_others)
 }
 END_TEST
 
+START_TEST(a_sampled_heap_gives_estimates_and_no_false_leaks)
+{
+    search_program(START(VMAGENT, "run", "--sample", "2K", LEAKER, "known"));
+    json_t *rows = by_maker();
+    ck_assert_uint_eq(sum(rows, "lost", "keep_").blocks + sum(rows, "indirectly lost", "keep_").blocks, 0);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "leaks", "./now.vmsnap"), "only a sample of the blocks");
+}
+END_TEST
+
 START_TEST(the_budget_is_for_all_that_is_lost)
 {
     json_t *rows = search_program(START(VMAGENT, "run", LEAKER, "known"));
-    uint64_t lost = sum(rows, "lost", NULL).bytes + sum(rows, "indirectly_lost", NULL).bytes;
+    uint64_t lost = sum(rows, "lost", NULL).bytes + sum(rows, "indirectly lost", NULL).bytes;
     RUN_OK(VMCLIENT, "leaks", "./now.vmsnap", "--fail-over", FORMAT("%ju", (uintmax_t)lost));
     ASSERT_CONTAINS(RUN_FAILS(3, VMCLIENT, "leaks", "./now.vmsnap", "--fail-over", FORMAT("%ju", (uintmax_t)lost - 1)),
                     "1 B over the budget");
@@ -204,7 +225,7 @@ START_TEST(the_saved_output_of_apples_leaks_is_shown)
 {
     const char *path = VMS_SOURCE_DIR "/tests/fixtures/apple/leaks.txt";
     json_t *rows = CLIENT_JSON("leaks", path, "--by", "class");
-    struct amount lost = sum(rows, "lost", NULL), indirect = sum(rows, "indirectly_lost", NULL);
+    struct amount lost = sum(rows, "lost", NULL), indirect = sum(rows, "indirectly lost", NULL);
     ASSERT_CONTAINS(vms_test_read_file(path, NULL),
                     FORMAT(" %ju leaks for %ju total leaked bytes", (uintmax_t)(lost.blocks + indirect.blocks),
                            (uintmax_t)(lost.bytes + indirect.bytes)));
@@ -213,7 +234,8 @@ START_TEST(the_saved_output_of_apples_leaks_is_shown)
 END_TEST
 
 VMS_SUITE(each_kind_of_root_keeps_its_block_and_nothing_else_does, a_process_that_is_not_recorded_is_searched_too,
-          the_totals_agree_with_memcheck, a_register_and_a_protected_page_among_untouched_ones_are_roots,
-          threads_that_allocate_flat_out_lose_nothing, another_allocators_free_memory_is_no_root,
-          blocks_from_before_a_fork_still_hold_others, the_budget_is_for_all_that_is_lost,
+          a_root_agent_searches_and_samples_as_the_owner, the_totals_agree_with_memcheck,
+          a_register_and_a_protected_page_among_untouched_ones_are_roots, threads_that_allocate_flat_out_lose_nothing,
+          another_allocators_free_memory_is_no_root, blocks_from_before_a_fork_still_hold_others,
+          a_sampled_heap_gives_estimates_and_no_false_leaks, the_budget_is_for_all_that_is_lost,
           what_was_not_searched_is_never_free_of_leaks, the_saved_output_of_apples_leaks_is_shown)

@@ -100,14 +100,11 @@ static bool is_heap_header(const struct heap_header *header, uint64_t address, u
            header->previous % VMS_THREAD_HEAP_SIZE == 0;
 }
 
-uint64_t vms_glibc_thread_heap_size(const struct vms_glibc_process *process, uint64_t address)
+bool vms_glibc_starts_thread_heap(const struct vms_glibc_process *process, uint64_t address)
 {
     struct heap_header header;
-    return address % VMS_THREAD_HEAP_SIZE == 0 &&
-                   process->read(process->context, address, &header, sizeof header) == sizeof header &&
-                   is_heap_header(&header, address, process->page_size)
-               ? VMS_THREAD_HEAP_SIZE
-               : 0;
+    return process->read(process->context, address, &header, sizeof header) == sizeof header &&
+           is_heap_header(&header, address, process->page_size);
 }
 
 /* The top is in the newest heap, and each heap names the one before. */

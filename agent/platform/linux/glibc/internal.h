@@ -16,8 +16,6 @@ enum {
     VMS_BINS = 127,
 };
 
-#define VMS_THREAD_HEAP_SIZE (UINT64_C(64) << 20)
-
 struct vms_glibc_chunk {
     uint64_t previous_size; /* if that chunk is free; for a mapped chunk, the distance from its mapping's start */
     uint64_t size;          /* with flags */

@@ -5,6 +5,9 @@
 
 #include "agent/leaks/spans.h"
 
+/* The heaps of thread arenas have this alignment, and with their reserves this size. */
+#define VMS_THREAD_HEAP_SIZE (UINT64_C(64) << 20)
+
 struct vms_glibc_process {
     /* Returns how many bytes it read before the first unreadable page. */
     size_t (*read)(void *context, uint64_t address, void *data, size_t size);
@@ -45,5 +48,4 @@ void vms_glibc_heap_deinit(struct vms_glibc_heap *heap);
 struct vms_address_span vms_glibc_main_arena(const struct vms_glibc_process *process);
 /* Whether a block at this address has a mapping to itself. */
 bool vms_glibc_is_mapped_block(const struct vms_glibc_process *process, uint64_t address);
-/* The size of the heap of a thread's arena that starts at this address, with its reserve; 0 if none does. */
-uint64_t vms_glibc_thread_heap_size(const struct vms_glibc_process *process, uint64_t address);
+bool vms_glibc_starts_thread_heap(const struct vms_glibc_process *process, uint64_t address);
