@@ -82,6 +82,15 @@ START_TEST(a_table_that_is_filled_once_is_not_a_leak_without_work)
 }
 END_TEST
 
+START_TEST(a_quick_sawtooth_that_ends_high_only_varies)
+{
+    for (int time = 0; time < 1000; time++)
+        add(time, held(time % 10, NAN), held(time % 10 + time / 10.0, NAN));
+    ASSERT_TREND(0, "varying");
+    ASSERT_TREND(1, "steady");
+}
+END_TEST
+
 START_TEST(snapshots_taken_by_hand_need_no_even_pace)
 {
     static const double times[] = {0, 1, 2, 300, 301, 302};
@@ -119,8 +128,8 @@ START_TEST(a_long_thinned_series_gives_the_true_rate_in_bounded_memory)
 }
 END_TEST
 
-VMS_SUITE(random_leaks_are_steady_and_rank_first, nothing_is_steady_in_random_programs_without_a_leak,
-          ages_tell_a_leak_from_a_working_set_that_grows_alike,
+VMS_SUITE(a_quick_sawtooth_that_ends_high_only_varies, random_leaks_are_steady_and_rank_first,
+          nothing_is_steady_in_random_programs_without_a_leak, ages_tell_a_leak_from_a_working_set_that_grows_alike,
           a_buffer_that_is_reallocated_ever_larger_is_steady_though_young,
           a_leak_stays_steady_while_its_program_has_no_work, a_table_that_is_filled_once_is_not_a_leak_without_work,
           snapshots_taken_by_hand_need_no_even_pace, a_rise_within_the_sampling_error_is_not_steady,

@@ -87,6 +87,8 @@ void vms_history_add(struct vms_history *history, const struct vms_ledger *ledge
         changed |= balance->bytes != account->last.bytes;
         fell |= balance->bytes < account->last.bytes;
         integrate(account, balance, history->span, history->span + step);
+        account->highest = VMS_MAX(account->highest, balance->bytes);
+        account->deepest_fall = VMS_MAX(account->deepest_fall, account->highest - balance->bytes);
         account->last = *balance;
     }
     history->last_time = time;
@@ -122,7 +124,12 @@ enum vms_trend vms_history_trend(const struct vms_history *history, size_t accou
         readings[count++] = last;
     double chance = STANDARD_ERRORS * sqrt(ends->first.variance + ends->last.variance);
     enum vms_trend trend = vms_trend_of(readings, count, chance);
-    return trend != VMS_TREND_STEADY && ends->last.bytes < ends->first.bytes ? VMS_TREND_FELL : trend;
+    if (trend == VMS_TREND_STEADY)
+        return trend;
+    if (ends->last.bytes < ends->first.bytes)
+        return VMS_TREND_FELL;
+    /* The lows hide a quick sawtooth, whose last tooth then looks like a rise. */
+    return (ends->last.bytes - ends->first.bytes) / 2 < ends->deepest_fall ? VMS_TREND_VARYING : trend;
 }
 
 double vms_history_rate(const struct vms_history *history, size_t account)

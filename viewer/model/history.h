@@ -8,6 +8,7 @@
 
 struct vms_account_history {
     struct vms_balance first, last;
+    uint64_t highest, deepest_fall;
     double area, moment; /* the integrals of bytes, and of bytes times time, over what was added since the first */
 };
 
