@@ -41,7 +41,7 @@ static void release(struct snapshot *snapshot)
 #define SNAPSHOT(name) VMS_SCOPED(release) struct snapshot name = {0}
 #define DIFF(name, by, before, after)                 \
     VMS_SCOPED(vms_diff_deinit) struct vms_diff name; \
-    vms_diff_init(&name, &(struct vms_diff_request){by, (before).side, (after).side, &wrappers, false})
+    vms_diff_init(&(name), &(struct vms_diff_request){by, (before).side, (after).side, &wrappers, false})
 
 static void add_random_blocks(struct vms_builder *builder, uint64_t *random)
 {
