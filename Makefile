@@ -38,7 +38,7 @@ VIEWER_OBJECTS := $(call objects_of,$(filter-out viewer/main.c,$(call sources_in
 
 COMMON_LIBS = -lnng -lmbedtls -lmbedx509 $(MBEDTLS_CRYPTO_LIB) -lprotobuf-c -lzstd -lz $(OS_LIBS) -lpthread -lm
 AGENT_LIBS = -lsqlite3
-VIEWER_LIBS = -ljansson -lsqlite3
+VIEWER_LIBS = -ljansson -lsqlite3 $(CURSES_LIBS)
 LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(OS_LDFLAGS) $(LDFLAGS) -o $@ $^
 
 PROGRAMS := $(BUILD)/bin/vmagent $(BUILD)/bin/vmclient

@@ -15,16 +15,16 @@ apt_packages() {
     case $1 in
     build)
         echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
-            libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev
+            libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev libncurses-dev
         ;;
-    test) echo check g++ libjemalloc2 libmimalloc2.0 git python3 nodejs redis-tools clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
+    test) echo check g++ tmux libjemalloc2 libmimalloc2.0 git python3 nodejs redis-tools clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
     pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     servers) echo openssh-server openssh-client iproute2 ;;
     deb) echo dpkg-dev git man-db ;;
     zig) echo clang lld llvm ;;
-    cross) echo check clang lld llvm clang-tidy cmake dpkg-dev libncurses-dev ;;
+    cross) echo check clang lld llvm clang-tidy cmake dpkg-dev ;;
     mbedtls4) echo check cmake dpkg-dev ;;
     esac
 }
@@ -32,7 +32,7 @@ apt_packages() {
 brew_packages() {
     case $1 in
     build) echo pkgconf protobuf-c nng mbedtls zstd jansson ;;
-    test) echo check fish ;;
+    test) echo check fish tmux ;;
     lint) echo check clang-format llvm shellcheck ;;
     pprof) echo go ;;
     static) echo cmake ;;

@@ -7,6 +7,8 @@ OS_LDFLAGS := -L$(BREW_PREFIX)/lib
 OS_LIBS :=
 # Constants are enumerators here, and clang alone objects to their meeting a double.
 WARNINGS += -Wno-enum-float-conversion
+# The system's, which has the wide functions in it.
+CURSES_LIBS := -lncurses
 # mbedTLS 4 renamed its crypto library.
 MBEDTLS_CRYPTO_LIB ?= $(if $(wildcard $(BREW_PREFIX)/lib/libtfpsacrypto.*),-ltfpsacrypto,-lmbedcrypto)
 

@@ -2,6 +2,7 @@ OTHER_OS := darwin
 OS_CPPFLAGS := -D_GNU_SOURCE
 OS_LDFLAGS := -Wl,--as-needed -Wl,-z,relro,-z,now
 OS_LIBS := -ldw -lelf -liberty
+CURSES_LIBS := -lncursesw -ltinfo
 MBEDTLS_CRYPTO_LIB ?= -lmbedcrypto
 
 # At a fixed address and without a build id, unlike the usual build.

@@ -61,6 +61,16 @@ static bool copy_point(struct vms_series *series, size_t index, struct vms_recor
     return vms_remote_download(series->remote, series->points.items[index].id, &transfer, err);
 }
 
+static const struct vms_series_source source = {read_point, copy_point, NULL};
+
+void vms_stored_open_known(struct vms_series *series, struct vms_remote *remote, uint64_t id)
+{
+    series->source = &source;
+    series->remote = remote;
+    vms_vec_push(&series->points, (struct vms_point){.id = id, .size = VMS_UNKNOWN});
+    series->end = 1;
+}
+
 static void add_point(void *context, const Vms__StoredSnapshot *snapshot)
 {
     struct vms_series *series = context;
@@ -127,7 +137,6 @@ static bool check_points(const struct vms_series *series, const struct vms_store
 bool vms_stored_open(struct vms_series *series, struct vms_remotes *remotes, const struct vms_stored_name *name,
                      struct vms_error *err)
 {
-    static const struct vms_series_source source = {read_point, copy_point, NULL};
     series->source = &source;
     Vms__ListStoredSnapshots query = VMS__LIST_STORED_SNAPSHOTS__INIT;
     query.name = vms_borrow(name->name);

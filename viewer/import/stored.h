@@ -14,3 +14,5 @@ bool vms_stored_name_parse(const char *word, struct vms_arena *arena, struct vms
 /* Sets the series' remote, source and points. */
 bool vms_stored_open(struct vms_series *series, struct vms_remotes *remotes, const struct vms_stored_name *name,
                      struct vms_error *err);
+/* A series of the one snapshot, without asking the agent whether it is there. */
+void vms_stored_open_known(struct vms_series *series, struct vms_remote *remote, uint64_t id);

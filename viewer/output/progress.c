@@ -14,6 +14,10 @@ enum { BAR_WIDTH = 24 };
 
 static uint64_t next_draw_ns;
 static bool visible, disabled;
+static _Thread_local struct {
+    void (*listen)(void *context, uint64_t done, uint64_t total);
+    void *context;
+} diverted;
 
 static void describe(struct vms_buffer *line, const char *stage, uint64_t done, uint64_t total)
 {
@@ -32,6 +36,10 @@ static void describe(struct vms_buffer *line, const char *stage, uint64_t done, 
 
 void vms_progress_show(const char *stage, uint64_t done, uint64_t total)
 {
+    if (diverted.listen) {
+        diverted.listen(diverted.context, done, total);
+        return;
+    }
     if (disabled)
         return;
     uint64_t now = vms_monotonic_ns();
@@ -50,9 +58,15 @@ void vms_progress_show(const char *stage, uint64_t done, uint64_t total)
     visible = true;
 }
 
+void vms_progress_divert(void (*listen)(void *context, uint64_t done, uint64_t total), void *context)
+{
+    diverted.listen = listen;
+    diverted.context = context;
+}
+
 void vms_progress_clear(void)
 {
-    if (disabled)
+    if (disabled || diverted.listen)
         return;
     if (visible)
         fputs(WIPE_LINE, stderr);

@@ -8,5 +8,7 @@
 void vms_progress_show(const char *stage, uint64_t done, uint64_t total);
 /* Wipes the line, as anything must before it prints. */
 void vms_progress_clear(void);
+/* From now on the calling thread's progress goes to the listener instead. */
+void vms_progress_divert(void (*listen)(void *context, uint64_t done, uint64_t total), void *context);
 /* For output that comes in parts of lines. Afterwards any thread may call the others. */
 void vms_progress_disable(void);
