@@ -66,7 +66,7 @@ START_TEST(a_band_lasts_while_start_end_and_type_do)
 
     VMS_SCOPED(vms_address_scale_deinit) struct vms_address_scale scale = {0};
     vms_address_scale_build(&scale, &history, 0);
-    uint32_t pixels[12];
+    uint32_t pixels[12] = {0};
     vms_bands_paint(&history, &scale, &(struct vms_band_window){0, 4, 0, 1, 4, 3}, pixels);
     ck_assert_mem_eq(pixels, ((uint32_t[]){1, 1, 3, 4, 0, 0, 0, 0, 2, 2, 2, 0}), sizeof pixels);
     ck_assert_uint_eq(vms_address_scale_address(&scale, vms_address_scale_position(&scale, HIGH)), HIGH);

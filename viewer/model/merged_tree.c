@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "viewer/model/matching.h"
 
 enum { DEFAULT_MOST_NODES = 2000000, MOST_INVERTED_DEPTH = 1024 };
 
@@ -77,6 +78,8 @@ static struct frame_identity identify(struct merging *merging, uint32_t node)
     const struct vms_model_frame *frame = vms_node_frame(merging->process, node);
     const char *image = frame->image && frame->image->path ? vms_basename(frame->image->path) : "";
     vms_frame_name(frame, &merging->text);
+    if (frame->function)
+        merging->text.size = vms_stable_name_length(frame->function);
     uint32_t name = take_text(merging);
     vms_frame_place(frame, &merging->text);
     identity->place = take_text(merging);
@@ -206,6 +209,7 @@ static void add_process(struct merging *merging, const struct vms_model_process 
         struct vms_tree_node *node = &tree->nodes.items[end];
         node->value[side] = vms_add(node->value[side], value_of(total));
         node->blocks[side] = vms_add(node->blocks[side], total->count);
+        node->variance[side] += (float)total->variance;
         if (side == VMS_NOW)
             vms_vec_push(&merging->endings,
                          (struct ending){total_key(process->index, total->stack, total->block_class), end});
@@ -223,6 +227,7 @@ static void sum_upwards(struct vms_merged_tree *tree)
         for (int side = 0; side < VMS_SIDES; side++) {
             parent->value[side] = vms_add(parent->value[side], node->value[side]);
             parent->blocks[side] = vms_add(parent->blocks[side], node->blocks[side]);
+            parent->variance[side] += node->variance[side];
         }
         parent->width = vms_add(parent->width, node->width);
         parent->child_count++;

@@ -37,24 +37,35 @@ static uint64_t measure(const Vms__Summary *summary, uint64_t sizes[PARTS])
     return VMS_MAX(sum, summary->footprint);
 }
 
+size_t vms_footprint_parts(const Vms__Summary *summary, struct vms_footprint_part parts[VMS_FOOTPRINT_PARTS])
+{
+    _Static_assert((int)PARTS == VMS_FOOTPRINT_PARTS, "room for every part");
+    uint64_t sizes[PARTS], whole = measure(summary, sizes);
+    size_t count = 0;
+    for (size_t i = 0; whole && i < PARTS; i++)
+        if (i == UNEXPLAINED || (sizes[i] && sizes[i] != VMS_UNKNOWN))
+            parts[count++] = (struct vms_footprint_part){kinds[i].title, kinds[i].category, sizes[i], whole,
+                                                         i <= SLACK ? summary->heap->variance : 0};
+    return count;
+}
+
 void vms_print_footprint_parts(const Vms__Summary *summary)
 {
     static const struct vms_column columns[] = {
         {"FOOTPRINT", VMS_LEFT, 0}, {"SIZE", VMS_RIGHT, 0}, {"SHARE", VMS_RIGHT, 1}, {"", VMS_LEFT, 2}, {0},
     };
-    uint64_t sizes[PARTS], whole = measure(summary, sizes);
-    if (!whole)
+    struct vms_footprint_part parts[PARTS];
+    size_t count = vms_footprint_parts(summary, parts);
+    if (!count)
         return;
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
     vms_table_init(&table, columns);
-    for (size_t i = 0; i < PARTS; i++) {
-        if (i != UNEXPLAINED && (!sizes[i] || sizes[i] == VMS_UNKNOWN))
-            continue;
-        enum vms_style style = vms_category_style(kinds[i].category);
-        vms_table_text(&table, style, kinds[i].title);
-        vms_table_text(&table, VMS_PLAIN, vms_estimate_label(sizes[i], i <= SLACK ? summary->heap->variance : 0).text);
-        vms_table_share(&table, sizes[i], whole);
-        vms_table_bar(&table, style, sizes[i], whole);
+    for (const struct vms_footprint_part *part = parts; part < parts + count; part++) {
+        enum vms_style style = vms_category_style(part->category);
+        vms_table_text(&table, style, part->title);
+        vms_table_text(&table, VMS_PLAIN, vms_estimate_label(part->size, part->variance).text);
+        vms_table_share(&table, part->size, part->whole);
+        vms_table_bar(&table, style, part->size, part->whole);
     }
     putchar('\n');
     vms_table_finish(&table);
