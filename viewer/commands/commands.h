@@ -8,3 +8,4 @@ extern const struct vms_command vms_client_ps, vms_client_info, vms_client_take,
 extern const struct vms_command vms_client_export;
 extern const struct vms_command vms_client_watch, vms_client_watches;
 extern const struct vms_command vms_client_leaks, vms_client_sample;
+extern const struct vms_command vms_client_tui;

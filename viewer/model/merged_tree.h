@@ -27,7 +27,7 @@ struct vms_tree_node {
     uint32_t label, place; /* see the functions below */
     uint32_t parent, depth;
     uint32_t first_child, child_count; /* consecutive, widest first */
-    float variance[VMS_SIDES]; /* of the value; 0 if it is exact */
+    float variance[VMS_SIDES];         /* of the value; 0 if it is exact */
     bool cut;                          /* some of its stacks go on, but the tree was full */
 };
 

@@ -104,6 +104,8 @@ struct vms_label vms_timeline_position_label(const struct vms_timeline *timeline
     const char *unit = timeline->clock == VMS_CLOCK_WALL ? "s" : timeline->elapsed_unit;
     if (timeline->clock == VMS_CLOCK_INDEX) {
         snprintf(label.text, sizeof label.text, "#%.0f", position);
+    } else if (position == 0) {
+        snprintf(label.text, sizeof label.text, "0");
     } else if (!strcmp(unit, "s") || !strcmp(unit, "ms")) {
         label = vms_duration_label(to_whole(position * (double)(unit[1] ? VMS_MILLISECOND : VMS_SECOND)));
     } else if (!strcmp(unit, "B")) {

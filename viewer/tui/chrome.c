@@ -1,0 +1,232 @@
+/* What surrounds every view: tabs, the choice of view, the scrubber and the status line. */
+#include <string.h>
+
+#include "common/base/text.h"
+#include "viewer/output/labels.h"
+#include "viewer/tui/app.h"
+
+/* Quicker work than this is not worth a flicker. */
+#define PROGRESS_DELAY (150 * VMS_MILLISECOND)
+enum { LEAST_WIDTH = 40, LEAST_HEIGHT = 10, LONGEST_TITLE = 28 };
+
+static const char *title_of(const struct vms_app *app, size_t number)
+{
+    if (!number)
+        return app->home.shows_stored ? vms_stored_view.name : vms_processes_view.name;
+    const struct vms_tab *tab = app->tabs.items[number - 1];
+    return tab->source && tab->source->agent && !strchr(tab->snap, '/') ? tab->snap : vms_basename(tab->snap);
+}
+
+static int title_width(const struct vms_app *app, size_t number)
+{
+    return VMS_MIN(LONGEST_TITLE, vms_cells_of(title_of(app, number)));
+}
+
+static void draw_tabs(const struct vms_app *app, struct vms_pen pen)
+{
+    pen.paper = VMS_WARM;
+    vms_pen_write(&pen, vms_ink_on(VMS_WARM) | VMS_STRONG, " vmsnap ");
+    pen.paper = VMS_CLEAR;
+    const struct vms_tab_watch *watch = app->tab ? &app->tab->watch : NULL;
+    if (watch && watch->wanted)
+        vms_pen_write_last(&pen, *watch->trouble.message ? VMS_WARNING : VMS_GOOD, " ● watching every %s ",
+                           vms_duration_label(watch->every_ns).text);
+    else if (watch && *watch->name)
+        vms_pen_write_last(&pen, VMS_FAINT, " ○ watch stopped ");
+    size_t current = 0;
+    while (app->tab && app->tabs.items[current++] != app->tab)
+        continue;
+    size_t first = current;
+    for (int room = pen.end - pen.x - title_width(app, current) - 4;
+         first && (room -= title_width(app, first - 1) + 2) > 0;)
+        first--;
+    vms_pen_write(&pen, VMS_FAINT, first ? "…" : " ");
+    for (size_t number = first; number <= app->tabs.count; number++) {
+        int from = pen.x;
+        uint32_t ink = number == current ? VMS_BRIGHT : VMS_FAINT;
+        if (number != current && number && app->tabs.items[number - 1]->watch.wanted)
+            ink = VMS_GOOD;
+        pen.paper = number == current ? VMS_RULE | VMS_MARKED : VMS_CLEAR;
+        vms_pen_write(&pen, ink, " ");
+        vms_pen_column(&pen, -title_width(app, number), ink, title_of(app, number));
+        pen.x--;
+        vms_pen_write(&pen, ink, " ");
+        vms_pen_button(&pen, from, VMS_KEY_PICK_TAB, number);
+    }
+}
+
+static void draw_view_choice(const struct vms_tab *tab, struct vms_pen pen)
+{
+    for (size_t i = 0; i < VMS_VIEWS; i++) {
+        int from = pen.x;
+        pen.paper = i == tab->view ? VMS_CHOSEN : VMS_CLEAR;
+        vms_pen_write(&pen, VMS_ACCENT, " %zu ", i + 1);
+        vms_pen_write(&pen, i == tab->view ? VMS_BRIGHT : VMS_INK, "%s ", vms_views[i]->name);
+        vms_pen_button(&pen, from, '1' + (int)i, 0);
+    }
+    pen.paper = VMS_CLEAR;
+    if (tab->base_point != VMS_NO_POINT)
+        vms_pen_write_last(&pen, VMS_WARNING, " vs @%zu ", tab->base_point);
+    else if (tab->base)
+        vms_pen_write_last(&pen, VMS_WARNING, " vs other tab ");
+    if (!tab->shot)
+        return;
+    const Vms__Summary *summary = tab->shot->model.summary;
+    const struct vms_model_process *process = vms_model_pick_process(&tab->shot->model, tab->pid);
+    enum vms_need need = vms_views[tab->view]->need;
+    bool of_one = process && (summary->process_count == 1 || need == VMS_NEEDS_HISTORY || need == VMS_NEEDS_MAP);
+    if (of_one && process->info->pid != VMS_UNKNOWN)
+        vms_pen_write_last(&pen, VMS_FAINT, " %.30s · pid %s ", vms_or(process->info->name, "?"),
+                           vms_id_label(process->info->pid).text);
+    else if (!of_one)
+        vms_pen_write_last(&pen, VMS_FAINT, " %s ", vms_quantity_label(summary->process_count, "process").text);
+}
+
+/* Points are evenly spaced here, so that each can be reached. */
+static void draw_scrubber(const struct vms_tab *tab, struct vms_pen pen)
+{
+    size_t count = tab->points.count;
+    int from = pen.x;
+    vms_pen_write(&pen, tab->next_frame_ns ? VMS_GOOD : VMS_FAINT, tab->next_frame_ns ? " ■ " : " ▶ ");
+    vms_pen_button(&pen, from, ' ', 0);
+    int digits = vms_cells_of(vms_id_label(count).text);
+    VMS_AUTO_FREE char *position = vms_format("@%zu", tab->point);
+    vms_pen_write_last(&pen, VMS_FAINT, "/%zu ", count - 1);
+    vms_pen_write_last(&pen, VMS_BRIGHT, " %*s", digits + 1, position);
+    size_t width = (size_t)VMS_MAX(pen.end - pen.x, 2), cursor = tab->point * (width - 1) / (count - 1);
+    for (size_t x = 0; x < width; x++) {
+        struct vms_cell cell = {x <= cursor ? L'━' : L'─', x <= cursor ? VMS_ACCENT : VMS_RULE, VMS_CLEAR};
+        if (x == cursor)
+            cell = (struct vms_cell){L'●', VMS_BRIGHT, VMS_CLEAR};
+        else if (tab->base_point != VMS_NO_POINT && x == tab->base_point * (width - 1) / (count - 1))
+            cell = (struct vms_cell){'B', VMS_WARNING | VMS_STRONG, VMS_CLEAR};
+        vms_canvas_put(pen.canvas, pen.x + (int)x, pen.y, cell);
+        vms_canvas_button(pen.canvas, (struct vms_rect){pen.x + (int)x, pen.y, 1, 1}, VMS_KEY_PICK_POINT,
+                          (x * (count - 1) + (width - 1) / 2) / (width - 1));
+    }
+}
+
+static void draw_hint(struct vms_pen *pen, const struct vms_key_help *help)
+{
+    if (!help->hint || pen->x + vms_cells_of(help->keys) + vms_cells_of(help->hint) + 3 > pen->end)
+        return;
+    int from = pen->x;
+    vms_pen_write(pen, VMS_ACCENT | VMS_STRONG, " %s", help->keys);
+    vms_pen_write(pen, VMS_FAINT, " %s ", help->hint);
+    vms_pen_button(pen, from, help->key, 0);
+}
+
+static void draw_hints(const struct vms_app *app, struct vms_pen pen)
+{
+    static const struct vms_key_help in_tabs[] = {
+        {"b", "", 'b', "baseline"}, {"Space", "", ' ', "play"}, {"t", "", 't', "take"},
+        {"w", "", 'w', "watch"},    {"o", "", 'o', "open"},     {"q", "", 'q', "quit"},
+    };
+    struct vms_pen last = pen;
+    pen.end = last.x = pen.end - (int)strlen(" ? help ");
+    draw_hint(&last, &(struct vms_key_help){"?", "", '?', "help"});
+    for (const struct vms_key_help *help = vms_app_view(app)->keys; help->keys; help++)
+        draw_hint(&pen, help);
+    for (size_t i = 0; app->tab && i < VMS_COUNT(in_tabs); i++) {
+        int key = in_tabs[i].key;
+        if (key == 't' || key == 'w' ? app->tab->source && app->tab->source->agent
+                                     : key == 'o' || key == 'q' || app->tab->points.count > 1)
+            draw_hint(&pen, &in_tabs[i]);
+    }
+}
+
+static void draw_progress(const struct vms_job *job, struct vms_pen pen)
+{
+    uint64_t done = job->bytes_done, total = job->bytes_total;
+    vms_pen_write_last(&pen, VMS_FAINT, " Esc cancels ");
+    vms_pen_write(&pen, VMS_ACCENT, " %c ", "|/-\\"[vms_monotonic_ns() / PROGRESS_DELAY % 4]);
+    vms_pen_write(&pen, VMS_INK, "%s… ", job->title);
+    if (total)
+        vms_draw_bar(&pen, 16, VMS_ACCENT, vms_share(done, total));
+    if (done)
+        vms_pen_write(&pen, VMS_FAINT, "%s", vms_size_label(done).text);
+}
+
+static const struct vms_error *find_trouble(const struct vms_app *app)
+{
+    const struct vms_home *home = &app->home;
+    const struct vms_error *trouble = !app->tab ? home->shows_stored ? &home->stored.trouble : &home->processes.trouble
+                                      : *app->tab->trouble.message ? &app->tab->trouble
+                                                                   : &app->tab->watch.trouble;
+    return *trouble->message ? trouble : NULL;
+}
+
+/* A long message gets more rows, over the view. */
+static void draw_message(struct vms_canvas *canvas, uint32_t ink, const char *text)
+{
+    struct vms_rect screen = {0, 0, canvas->width, canvas->height};
+    int cells = vms_cells_of(text), width = canvas->width - 2;
+    struct vms_rect area = vms_rect_cut_bottom(&screen, cells <= width ? 1 : VMS_MIN(cells / (width - 12) + 1, 6));
+    vms_canvas_fill(canvas, area, VMS_PANEL);
+    vms_draw_wrapped(canvas, (struct vms_rect){1, area.y, width, area.height}, ink, text);
+}
+
+static void draw_status(const struct vms_app *app, struct vms_pen pen)
+{
+    const struct vms_job *job = vms_jobs_visible(&app->jobs);
+    const struct vms_error *trouble = find_trouble(app);
+    if (app->prompt.question) {
+        vms_prompt_draw(&app->prompt, pen);
+    } else if (app->message) {
+        draw_message(pen.canvas, app->message_ink, app->message);
+    } else if (trouble && vms_is_lost_agent(trouble)) {
+        vms_pen_write(&pen, VMS_WARNING | VMS_STRONG, " Lost %s; trying again.", vms_or(trouble->agent, "the agent"));
+        vms_pen_write(&pen, VMS_WARNING, " %s", trouble->message);
+    } else if (job && (vms_monotonic_ns() - job->started_ns > PROGRESS_DELAY ||
+                       (app->tab && job == app->tab->survey && app->tab->points.count > 100))) {
+        draw_progress(job, pen);
+    } else if (trouble && (app->tab ? vms_app_view_is_ready(app) : true)) {
+        VMS_AUTO_FREE char *line = vms_error_line(trouble);
+        draw_message(pen.canvas, VMS_WARNING, line);
+    } else {
+        draw_hints(app, pen);
+    }
+}
+
+static void draw_body(struct vms_app *app, struct vms_canvas *canvas, struct vms_rect area)
+{
+    const struct vms_error *trouble = find_trouble(app);
+    struct vms_rect screen = canvas->clip;
+    canvas->clip = area;
+    vms_rect_cut_left(&area, 1);
+    vms_rect_cut_right(&area, 1);
+    if (app->shows_help)
+        vms_help_draw(app, canvas, area);
+    else if (vms_app_view_is_ready(app))
+        vms_app_view(app)->draw(app, app->tab, canvas, area);
+    else if (trouble)
+        vms_draw_notice(canvas, area, trouble->message, trouble->hint);
+    else if (app->tab->source && !app->tab->points.count)
+        vms_draw_notice(canvas, area,
+                        app->tab->watch.wanted ? "Waiting for the first snapshot…" : "w starts the watch.", NULL);
+    else
+        vms_draw_notice(canvas, area, "Loading…", NULL);
+    canvas->clip = screen;
+}
+
+void vms_app_draw(struct vms_app *app, struct vms_canvas *canvas)
+{
+    struct vms_rect area = canvas->clip;
+    if (area.width < LEAST_WIDTH || area.height < LEAST_HEIGHT) {
+        vms_draw_wrapped(canvas, area, VMS_INK, "The window is too small.");
+        return;
+    }
+    struct vms_rect top = vms_rect_cut_top(&area, app->tab ? 2 : 1);
+    struct vms_rect bottom = vms_rect_cut_bottom(&area, app->tab && app->tab->points.count > 1 ? 2 : 1);
+    vms_canvas_fill(canvas, top, VMS_PANEL);
+    vms_canvas_fill(canvas, bottom, VMS_PANEL);
+    draw_tabs(app, vms_pen_at(canvas, top, 0));
+    if (app->tab)
+        draw_view_choice(app->tab, vms_pen_at(canvas, top, 1));
+    if (bottom.height > 1)
+        draw_scrubber(app->tab, vms_pen_at(canvas, bottom, 0));
+    if (canvas->height >= 30 || !app->tab)
+        vms_rect_cut_top(&area, 1);
+    draw_body(app, canvas, area);
+    draw_status(app, vms_pen_at(canvas, bottom, bottom.height - 1));
+}
