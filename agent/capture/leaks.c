@@ -155,14 +155,15 @@ static bool read_pointers(struct vms_leak_search *search, struct vms_target *tar
         vms_vec_push(&found.roots, *root);
     vms_spans_tidy(&found.roots);
 
-    struct vms_scan_memory memory = {read_target, target, &found.written, search->paused_at + LONGEST_PAUSE};
+    struct vms_scan_memory memory = {read_target, target, &found.written, search->paused_at + LONGEST_PAUSE,
+                                     found.spare_bits};
     if (!vms_leak_scan_read(&search->scan, &memory, &found.roots))
         return vms_fail(&search->why, VMS_ERR_TIMED_OUT, "search a smaller instance, or one that is not swapped out",
                         "reading its memory would have paused it for more than %s",
                         vms_duration_label(LONGEST_PAUSE).text);
     VMS_EACH(thread, &threads) {
         for (size_t i = 0; i < thread->general_count; i++)
-            vms_leak_scan_add_root_word(&search->scan, thread->general[i]);
+            vms_leak_scan_add_root_word(&search->scan, thread->general[i] & ~found.spare_bits);
         vms_leak_scan_add_root_word(&search->scan, thread->sp);
         vms_leak_scan_add_root_word(&search->scan, thread->thread_pointer);
     }

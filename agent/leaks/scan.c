@@ -56,10 +56,10 @@ static void keep_pointers(struct reading *reading, const uint64_t *words, size_t
 {
     struct vms_leak_scan *scan = reading->scan;
     vms_vec_reserve(&scan->words, scan->words.count + count);
-    uint64_t *next = scan->words.items + scan->words.count;
+    uint64_t *next = scan->words.items + scan->words.count, address_bits = ~reading->memory->spare_bits;
     for (size_t i = 0; i < count; i++) {
-        *next = words[i];
-        next += words[i] - reading->lowest < reading->extent;
+        uint64_t word = *next = words[i] & address_bits;
+        next += word - reading->lowest < reading->extent;
     }
     scan->words.count = (size_t)(next - scan->words.items);
 }

@@ -14,6 +14,7 @@ struct vms_scan_memory {
     void *context;
     const vms_spans *written; /* tidy; the rest is taken to hold no pointers */
     uint64_t deadline_ns;     /* of vms_monotonic_ns */
+    uint64_t spare_bits;      /* cleared in every word */
 };
 
 /* Zeroed is empty. */

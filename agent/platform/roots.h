@@ -19,6 +19,8 @@ struct vms_roots {
     /* All that the process may have stored a pointer in, heap included. Nothing else is read, of a root or a block, so
      * leave out pages that were never touched, and devices. */
     vms_spans written;
+    /* The bits of a pointer that may hold a signature, a tag or flags, and are no part of its address. */
+    uint64_t spare_bits;
 };
 
 /* Runs as the target's user, while all threads are stopped. */

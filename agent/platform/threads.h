@@ -43,5 +43,6 @@ bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_
 /* True only if it still sleeps in the system call in which it was last stopped, so that its stack is as it was. */
 bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id);
 
-/* Sleeps until that time of vms_monotonic_ns, or until no thread is left. */
+/* Sleeps until that time of vms_monotonic_ns, or until no thread is left. On macOS threads run only all together, so
+ * this resumes them all unless all are stopped. */
 void vms_threads_wait_until(struct vms_threads *threads, uint64_t deadline_ns);

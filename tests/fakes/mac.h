@@ -57,6 +57,7 @@ enum fake_block {
     FAKE_SWIFT_PAGE,
     FAKE_SWIFT_GENERIC,
     FAKE_SHAPE,
+    FAKE_CIRCLE, /* whose vtable has no symbol */
     FAKE_TEXT,
     FAKE_TOO_SMALL, /* for the class that it starts with */
     FAKE_LOST,      /* it points to the next */
@@ -66,7 +67,7 @@ enum fake_block {
 };
 #define FAKE_BLOCK(which) (FAKE_TINY + UINT64_C(64) * (which))
 /* With one large block and two nano ones. */
-enum { FAKE_BLOCKS = FAKE_TINY_BLOCKS + 3, FAKE_HEAP_BYTES = 9 * 48 + 16 + (1 << 20) + 2 * 16 };
+enum { FAKE_BLOCKS = FAKE_TINY_BLOCKS + 3, FAKE_HEAP_BYTES = 10 * 48 + 16 + (1 << 20) + 2 * 16 };
 
 enum fake_quirk {
     FAKE_NULL_READ_PORT = 1 << 0, /* task_read_for_pid succeeds, and gives none */

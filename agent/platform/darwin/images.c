@@ -9,6 +9,7 @@
 #include "common/base/file.h"
 
 enum { MOST_IMAGES = 1 << 16, LIST_ATTEMPTS = 20, FIRST_USABLE_VERSION = 15 };
+#define IN_SHARED_CACHE (UINT32_C(1) << 31)
 #define RETRY_PAUSE (5 * VMS_MILLISECOND)
 
 /* The start of dyld_all_image_infos, from dyld's include/mach-o/dyld_images.h. */
@@ -108,6 +109,13 @@ struct vms_code_image vms_code_image_of(const struct vms_loaded_image *image)
                                   .end = vms_add(image->address, image->macho.text_size),
                                   .path = image->path,
                                   .build_id_size = image->macho.uuid.size};
+    /* In the shared cache an image's data lies far from its code, among that of others. */
+    code.data_end = code.end;
+    VMS_EACH(segment, &image->macho.segments) {
+        if (!(image->macho.flags & IN_SHARED_CACHE) && segment->address >= image->macho.link_address)
+            code.data_end = VMS_MAX(
+                code.data_end, vms_add(image->address, segment->address - image->macho.link_address + segment->size));
+    }
     memcpy(code.build_id, image->macho.uuid.bytes, code.build_id_size);
     return code;
 }

@@ -112,7 +112,7 @@ static bool read_class(struct vms_objects *objects, uint64_t address, struct obj
 static char *read_name(struct vms_objects *objects, uint64_t address)
 {
     char name[LONGEST_NAME + 1];
-    size_t size = vms_target_read(objects->target, vms_plain_address(address), name, LONGEST_NAME), at = 0;
+    size_t size = vms_target_read(objects->target, address, name, LONGEST_NAME), at = 0;
     name[size] = '\0';
     uint32_t letter;
     for (size_t length; name[at] && (length = vms_utf8_decode(name + at, &letter)) && letter >= ' ';)
@@ -129,7 +129,6 @@ static char *swift_name(struct vms_objects *objects, uint64_t class)
     if (!fetch(objects, class + SWIFT_DESCRIPTOR, &address, sizeof address))
         return NULL;
     for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
-        address = vms_plain_address(address);
         if (!fetch(objects, address, &context, sizeof context))
             break;
         uint32_t kind = context.flags & SWIFT_KIND;
@@ -162,6 +161,7 @@ static struct class objc_class_at(struct vms_objects *objects, uint64_t address)
     return (struct class){vms_intern_text(&objects->names, demangled ? demangled : name), data.instance_size};
 }
 
+/* By its vtable's symbol, which also works in the shared cache. */
 static struct class cxx_class_at(struct vms_objects *objects, uint64_t address)
 {
     static const char prefix[] = "vtable for ";

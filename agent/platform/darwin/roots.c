@@ -57,5 +57,6 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
             vms_spans_add(&out->roots, start_of_live_part(entry, clues), entry->end);
     }
     vms_vm_count_as_footprint(true);
+    out->spare_bits = ~vms_plain_address(UINT64_MAX);
     return listed;
 }

@@ -89,7 +89,7 @@ bool vms_target_can_read(struct vms_target *target, struct vms_error *why)
 
 size_t vms_target_read(struct vms_target *target, uint64_t address, void *data, size_t size)
 {
-    return vms_task_read(target->task, address, data, size);
+    return vms_task_read(target->task, vms_plain_address(address), data, size);
 }
 
 bool vms_target_page_states(struct vms_target *target, uint64_t address, size_t count, uint8_t *states,

@@ -224,6 +224,12 @@ bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id)
 
 void vms_threads_wait_until(struct vms_threads *threads, uint64_t deadline_ns)
 {
+    VMS_EACH(thread, &threads->all) {
+        if (!thread->stopped) {
+            vms_threads_resume_all(threads);
+            break;
+        }
+    }
     for (uint64_t now; (now = vms_monotonic_ns()) < deadline_ns && vms_target_is_alive(threads->target);)
         vms_sleep_ns(VMS_MIN(deadline_ns - now, EXIT_CHECK_INTERVAL));
 }

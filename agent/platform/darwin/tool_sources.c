@@ -116,8 +116,10 @@ static enum vms_outcome capture_history(struct vms_capture *capture, void *handl
 {
     (void)handles;
     struct vms_error unreadable = {0};
-    if (!may_log_stacks(capture->target))
+    if (!may_log_stacks(capture->target)) {
+        vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it was not started with MallocStackLogging=1");
         return VMS_UNAVAILABLE;
+    }
     if (capture->state->with_contents && vms_target_can_read(capture->target, &unreadable)) {
         vms_fail(why, VMS_ERR_UNSUPPORTED, "take it without --with-contents",
                  "malloc_history has its stacks, but not the addresses that contents need");

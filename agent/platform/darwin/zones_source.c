@@ -17,6 +17,13 @@ static bool open_zones(const struct vms_capture *capture, void **handles, struct
     return target->walker || vms_walker_start(target, &target->walker, why);
 }
 
+static void scan_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
+{
+    VMS_EACH(found, &walk->blocks)
+        vms_capture_list_block(capture, found->address, found->size);
+    vms_capture_scan(capture, *walk->foreign_zones ? "some zones have allocators of their own" : NULL);
+}
+
 static void write_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
 {
     VMS_SCOPED(vms_objects_release) struct vms_objects *objects = vms_objects_create(capture->target);
@@ -27,6 +34,8 @@ static void write_blocks(struct vms_capture *capture, const struct vms_zone_walk
         if (name && !*key)
             *key = vms_builder_class(capture->builder, name);
         struct vms_block block = {found->address, found->size, VMS_UNKNOWN, .block_class = (uint32_t)*key};
+        if (!name && found->first_word) /* a stripped program still has its type information */
+            block.block_class = vms_capture_class(capture, found->first_word);
         vms_capture_block(capture, &block);
     }
 }
@@ -41,6 +50,7 @@ static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles
     }
     if (!vms_walker_walk(capture->target->walker, &walk, why))
         return VMS_UNAVAILABLE;
+    scan_blocks(capture, &walk);
     write_blocks(capture, &walk);
     if (*walk.foreign_zones) {
         VMS_AUTO_FREE char *reason =
@@ -54,5 +64,8 @@ static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles
     return VMS_CAPTURED;
 }
 
-const struct vms_source vms_zones_source = {
-    .name = "malloc zones", .open = open_zones, .capture = capture_zones, .pauses_target = true};
+const struct vms_source vms_zones_source = {.name = "malloc zones",
+                                            .open = open_zones,
+                                            .capture = capture_zones,
+                                            .pauses_target = true,
+                                            .can_be_scanned = true};

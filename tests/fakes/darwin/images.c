@@ -100,7 +100,8 @@ static void add_unwind_info(struct process *process, const struct image *image)
 
 static void load(struct process *process, const struct image *image, uint8_t build)
 {
-    struct mach_header_64 header = {MH_MAGIC_64, CPU, 0, image->constants ? MH_EXECUTE : MH_DYLIB};
+    struct mach_header_64 header = {MH_MAGIC_64, CPU, 0, image->constants ? MH_EXECUTE : MH_DYLIB,
+                                    .flags = image->constants ? 0 : MH_DYLIB_IN_CACHE};
     struct writer writer = {process, image->address + sizeof header};
     if (image->constants)
         add_segment(&writer, SEG_PAGEZERO, 0, FAKE_PROGRAM - SLIDE, 0);

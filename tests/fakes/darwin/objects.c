@@ -43,11 +43,32 @@ static void describe_generic(struct process *process, uint64_t class)
     fake_put_word(process, class + DESCRIPTOR, (FAKE_PROGRAM + 0x9000) | SIGNATURE);
 }
 
+/* Its type information, as arm64 has it, and that of the runtime's class for such information. */
+static uint64_t define_stripped_class(struct process *process)
+{
+    uint64_t at = SHAPE_VTABLE + 0x1000, function = FAKE_PROGRAM + FAKE_WORK;
+    const struct {
+        uint64_t vtable[3], type[2], runtime_vtable[3], runtime_type[2];
+        char name[16], runtime_name[40];
+    } tables = {{0, at + 24, function},
+                {at + 56, (at + 80) | UINT64_C(1) << 63},
+                {0, at + 64, function},
+                {0, at + 96},
+                "6Circle",
+                "N10__cxxabiv117__class_type_infoE"};
+    fake_put(process, at, &tables, sizeof tables);
+    return at + 16;
+}
+
 static void hold_objects(struct process *process)
 {
-    const uint64_t globals[] = {FAKE_BLOCK(FAKE_NOTE),          FAKE_BLOCK(FAKE_SWIFT_PAGE),
-                                FAKE_BLOCK(FAKE_SWIFT_GENERIC), FAKE_BLOCK(FAKE_TOO_SMALL) | IS_RW_POINTER,
-                                FAKE_BLOCK(FAKE_CLASS_BLOCK),   FAKE_LARGE};
+    const uint64_t globals[] = {FAKE_BLOCK(FAKE_CIRCLE),
+                                FAKE_BLOCK(FAKE_NOTE),
+                                FAKE_BLOCK(FAKE_SWIFT_PAGE),
+                                FAKE_BLOCK(FAKE_SWIFT_GENERIC),
+                                FAKE_BLOCK(FAKE_TOO_SMALL) | IS_RW_POINTER,
+                                FAKE_BLOCK(FAKE_CLASS_BLOCK),
+                                FAKE_LARGE};
     fake_put(process, FAKE_PROGRAM_DATA + 0x3000, globals, sizeof globals);
     fake_put_word(process, FAKE_CACHE_DATA + 0x120, FAKE_NANO);
     fake_put_word(process, FAKE_LARGE + 0x100, FAKE_NANO + 16);
@@ -74,6 +95,7 @@ void fake_make_objects(struct process *process)
     fake_put_word(process, FAKE_BLOCK(FAKE_SWIFT_PAGE), page | SIGNATURE);
     fake_put_word(process, FAKE_BLOCK(FAKE_SWIFT_GENERIC), box);
     fake_put_word(process, FAKE_BLOCK(FAKE_SHAPE), SHAPE_VTABLE + 16);
+    fake_put_word(process, FAKE_BLOCK(FAKE_CIRCLE), define_stripped_class(process));
     fake_put(process, FAKE_BLOCK(FAKE_TEXT), "a shopping list", sizeof "a shopping list");
     fake_put_word(process, FAKE_BLOCK(FAKE_TOO_SMALL), PACKED(note));
     fake_put_word(process, FAKE_BLOCK(FAKE_LOST), FAKE_BLOCK(FAKE_LOST_CHILD));

@@ -151,9 +151,18 @@ START_TEST(ones_own_app_is_taken_by_its_name_and_grouped_by_class)
 }
 END_TEST
 
+START_TEST(a_watch_gets_page_states_through_the_port)
+{
+    boot(0);
+    json_t *points = MAC_JSON("watch", "notes", "--name", "notes", "--count", "1", "--pages");
+    ck_assert_str_eq(vms_test_text(points, "0.heap.source"), "malloc zones");
+    ck_assert_ptr_null(vms_test_find(vms_test_at(points, "0.missing"), "what", "pages"));
+}
+END_TEST
+
 VMS_SUITE(names_are_whole_and_include_the_link_and_the_app,
           a_description_has_arguments_environment_threads_and_footprint, a_withheld_environment_is_not_an_empty_one,
           another_users_process_is_listed_but_its_details_are_unknown, private_calls_may_be_gone,
           a_pid_that_is_gone_or_reused_cannot_be_opened, taking_safari_mentions_its_helpers,
           a_tree_has_those_that_safari_is_responsible_for_and_no_others,
-          ones_own_app_is_taken_by_its_name_and_grouped_by_class)
+          ones_own_app_is_taken_by_its_name_and_grouped_by_class, a_watch_gets_page_states_through_the_port)

@@ -104,7 +104,8 @@ START_TEST(every_block_is_listed_once_with_its_class)
     struct vms_test_kept *kept = take(FAKE_NOTES);
     assert_whole_heap(kept);
     const char *const classes[FAKE_TINY_BLOCKS] = {
-        "Note", "NSKVONotifying_Note", "Notes.Page", "Notes.Box", "Shape", "none", "none", "none", "none", "none"};
+        "Note", "NSKVONotifying_Note", "Notes.Page", "Notes.Box", "Shape", "Circle", "none", "none", "none", "none",
+        "none"};
     for (size_t i = 0; i < VMS_COUNT(classes); i++)
         ck_assert_str_eq(class_at(kept, FAKE_BLOCK(i)), classes[i]);
     ck_assert_uint_eq(block_at(kept, FAKE_NANO + 16).size, 16); /* without its memory tag */
@@ -141,7 +142,7 @@ START_TEST(contents_are_read_whichever_source_lists_the_blocks)
     struct vms_capture_options options = {.with_contents = true};
     ck_assert_str_eq(contents_at(take_with(FAKE_NOTES, options), FAKE_BLOCK(FAKE_TEXT)), "a shopping list");
 
-    const char *report = vms_test_replace(fixture("heap-addresses"), "0x600000001400", "0x101000140");
+    const char *report = vms_test_replace(fixture("heap-addresses"), "0x600000001400", "0x101000180");
     install_tool("heap", replay(report, FAKE_GAME));
     ck_assert_str_eq(contents_at(take_with(FAKE_GAME, options), FAKE_BLOCK(FAKE_TEXT)), "a shopping list");
     install_tool("heap", replay(fixture("heap"), FAKE_GAME));
@@ -251,7 +252,8 @@ START_TEST(a_process_that_exits_at_any_moment_fails_the_snapshot_and_leaks_nothi
     ck_assert_uint_eq(sweep(FAKE_NOTES, &fake->exit_at_call, VMS_ERR_GONE, (struct vms_capture_options){0}), 0);
     ck_assert_uint_eq(sweep(FAKE_SAFARI, &fake->exit_at_call, VMS_ERR_GONE, (struct vms_capture_options){0}), 0);
     fake->quirks = FAKE_NO_CORPSES;
-    ck_assert_uint_eq(sweep(FAKE_NOTES, &fake->exit_at_call, VMS_ERR_GONE, (struct vms_capture_options){0}), 0);
+    struct vms_capture_options searching = {.find_leaks = true};
+    ck_assert_uint_eq(sweep(FAKE_NOTES, &fake->exit_at_call, VMS_ERR_GONE, searching), 0);
 }
 END_TEST
 
@@ -278,7 +280,7 @@ END_TEST
 START_TEST(any_one_call_may_fail_and_the_snapshot_goes_on)
 {
     boot(FAKE_NO_CORPSES);
-    unsigned successes = sweep(FAKE_NOTES, &fake->fail_at_call, 0, (struct vms_capture_options){0});
+    unsigned successes = sweep(FAKE_NOTES, &fake->fail_at_call, 0, (struct vms_capture_options){.find_leaks = true});
     ck_assert_uint_eq(successes, fake->calls);
 }
 END_TEST

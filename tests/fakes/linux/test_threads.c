@@ -40,6 +40,13 @@ START_TEST(the_task_is_suspended_only_while_a_thread_is_stopped)
     ck_assert_uint_eq(rights_held(FAKE_SUSPENSION), 0);
 
     ASSERT_OK(vms_threads_stop_all(threads, &err));
+    vms_threads_wait_until(threads, 0);
+    ck_assert_uint_eq(rights_held(FAKE_SUSPENSION), 1);
+    vms_threads_resume(threads, FAKE_WORKER_THREAD);
+    vms_threads_wait_until(threads, 0);
+    ck_assert_uint_eq(rights_held(FAKE_SUSPENSION), 0);
+
+    ASSERT_OK(vms_threads_stop_all(threads, &err));
     vms_threads_destroy(threads);
     vms_target_destroy(target);
     assert_clean();
@@ -134,6 +141,105 @@ START_TEST(a_frameless_leaf_keeps_its_caller_and_a_stale_link_is_ignored)
 }
 END_TEST
 
+START_TEST(a_search_finds_the_lost_blocks_and_no_others)
+{
+    boot(0);
+    struct vms_test_kept *kept = take_with(FAKE_NOTES, (struct vms_capture_options){.find_leaks = true});
+    const Vms__LeakState lost[FAKE_TINY_BLOCKS] = {
+        [FAKE_LOST] = VMS__LEAK_STATE__LOST, [FAKE_LOST_CHILD] = VMS__LEAK_STATE__INDIRECTLY_LOST};
+    for (int i = 0; i < FAKE_TINY_BLOCKS; i++)
+        ck_assert_msg(block_at(kept, FAKE_BLOCK(i)).leak == (lost[i] ? lost[i] : VMS__LEAK_STATE__REACHABLE),
+                      "block %d", i);
+    ck_assert_int_eq(block_at(kept, FAKE_NANO).leak, VMS__LEAK_STATE__REACHABLE);
+    ck_assert_int_eq(block_at(kept, FAKE_NANO + 16).leak, VMS__LEAK_STATE__REACHABLE);
+    ck_assert_ptr_null(vms_test_kept_missing(kept, "some pointers"));
+    ck_assert_uint_eq(fake->suspensions_taken, 1);
+}
+END_TEST
+
+START_TEST(a_zone_that_cannot_be_walked_may_hold_pointers)
+{
+    boot(FAKE_FOREIGN_ZONE);
+    struct vms_test_kept *kept = take_with(FAKE_NOTES, (struct vms_capture_options){.find_leaks = true});
+    ck_assert_int_eq(block_at(kept, FAKE_BLOCK(FAKE_LOST)).leak, VMS__LEAK_STATE__REACHABLE);
+    ASSERT_CONTAINS(missing(kept, "some leaks"), "allocators of their own");
+}
+END_TEST
+
+START_TEST(what_we_cannot_search_is_left_to_leaks)
+{
+    boot(FAKE_WALK_CRASHES);
+    install_tools();
+    const int pids[] = {FAKE_SAFARI, FAKE_GAME, FAKE_NOTES};
+    for (size_t i = 0; i < VMS_COUNT(pids); i++) {
+        struct vms_test_kept *kept = take_with(pids[i], (struct vms_capture_options){.find_leaks = true});
+        ck_assert_str_eq(heap_source(kept), "leaks");
+        ck_assert_int_eq(block_at(kept, 0x600000001000).leak, VMS__LEAK_STATE__LOST);
+        ASSERT_CONTAINS(fake->tool_calls, FORMAT("leaks -noContent %d\n", pids[i]));
+    }
+    install_tool("leaks", "echo 'leaks cannot examine process 5'; exit 255");
+    struct vms_test_kept *kept = take_with(FAKE_SAFARI, (struct vms_capture_options){.find_leaks = true});
+    ck_assert_str_eq(heap_source(kept), "heap");
+    ASSERT_CONTAINS(missing(kept, "leaks"), "cannot examine");
+}
+END_TEST
+
+static const char *functions_of(json_t *row)
+{
+    const char *names = "";
+    for (size_t i = 0; i < json_array_size(vms_test_at(row, "frames")); i++)
+        names = FORMAT("%s%s;", names, vms_test_text(row, FORMAT("frames.%zu.function", i)));
+    return names;
+}
+
+START_TEST(an_open_process_is_sampled_with_named_frames)
+{
+    boot(0);
+    json_t *rows = MAC_JSON("sample", "notes", "--duration", "50ms", "--every", "10ms");
+    ck_assert_uint_eq(json_array_size(rows), 2);
+    const char *both = FORMAT("%s %s", functions_of(json_array_get(rows, 0)), functions_of(json_array_get(rows, 1)));
+    ASSERT_CONTAINS(both, "mach_msg2_trap;work;main;start;");
+    ASSERT_CONTAINS(both, "spin;work;Notes.Page.load() -> ();");
+    ck_assert_str_eq(fake->tool_calls, "");
+}
+END_TEST
+
+START_TEST(sampling_leaks_nothing_whenever_the_process_exits)
+{
+    boot(0);
+    struct vms_capture_options options = {.sampling = &(struct vms_sampling){1, 1}};
+    take_with(FAKE_NOTES, options);
+    fake->victim = FAKE_NOTES;
+    unsigned calls = fake->calls, kept = 0;
+    for (fake->exit_at_call = 1; fake->exit_at_call <= calls; fake->exit_at_call++) {
+        struct vms_error err = {0};
+        fake->calls = 0;
+        kept += try_take(FAKE_NOTES, options, &err) != NULL;
+    }
+    ck_assert(kept > 0 && kept < calls); /* samples that were taken outlive it */
+}
+END_TEST
+
+START_TEST(what_we_cannot_sample_is_left_to_sample)
+{
+    boot(0);
+    struct vms_error err = {0};
+    struct vms_capture_options options = {.sampling =
+                                              &(struct vms_sampling){1500 * VMS_MILLISECOND, 10 * VMS_MILLISECOND}};
+    ck_assert_ptr_null(try_take(FAKE_SAFARI, options, &err));
+    ASSERT_CONTAINS(err.hint, "xcode-select");
+    install_tools();
+    const int pids[] = {FAKE_SAFARI, FAKE_GAME};
+    for (size_t i = 0; i < VMS_COUNT(pids); i++) {
+        ck_assert_int_eq(KEPT(take_with(pids[i], options), TOTALS, 0)->totals->kind, VMS__BLOCK_KIND__CPU_SAMPLE);
+        ASSERT_CONTAINS(fake->tool_calls, FORMAT("sample %d 2 10 -mayDie", pids[i]));
+    }
+}
+END_TEST
+
 VMS_SUITE(the_task_is_suspended_only_while_a_thread_is_stopped, a_thread_still_waits_until_it_has_run,
           a_target_that_exits_while_stopped_leaks_nothing, all_that_a_killed_agent_held_is_what_the_kernel_releases,
-          a_frameless_leaf_keeps_its_caller_and_a_stale_link_is_ignored)
+          a_frameless_leaf_keeps_its_caller_and_a_stale_link_is_ignored, a_search_finds_the_lost_blocks_and_no_others,
+          a_zone_that_cannot_be_walked_may_hold_pointers, what_we_cannot_search_is_left_to_leaks,
+          an_open_process_is_sampled_with_named_frames, sampling_leaks_nothing_whenever_the_process_exits,
+          what_we_cannot_sample_is_left_to_sample)
