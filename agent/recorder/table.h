@@ -67,9 +67,10 @@ struct vms_table_block {
 
 /* One frame and all its callers. It never changes, and its caller has a lower index. */
 struct vms_table_stack {
-    uint64_t frame; /* the return address, with the index of its image above it */
-    uint64_t hash;  /* the writer's own */
-    uint32_t caller, unused;
+    uint64_t frame;       /* the return address, with the index of its image above it */
+    uint32_t siblings[2]; /* the writer's own */
+    uint32_t caller;
+    uint32_t callees; /* the writer's own */
 };
 
 /* One thread under one name. It is reused once no record refers to it, so it is only stable under a lease. */

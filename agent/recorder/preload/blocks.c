@@ -18,9 +18,21 @@ static uint32_t bucket_of(uint64_t address, uint32_t bits)
     return ((uint32_t)(span_hash(address) >> 24) + grain + (grain >> bits)) & ((UINT32_C(1) << bits) - 1);
 }
 
+static struct vms_table_shard *shard_of(struct vms_writer *writer, uint64_t address)
+{
+    return &writer->table->shards[span_hash(address) >> (64 - VMS_TABLE_SHARD_BITS)];
+}
+
+/* Without the lock it may fetch the wrong place, which does no harm. */
+void vms_blocks_expect(struct vms_writer *writer, uint64_t address)
+{
+    const volatile struct vms_table_shard *shard = shard_of(writer, address);
+    __builtin_prefetch((uint32_t *)vms_private_at(writer, shard->buckets) + bucket_of(address, shard->bucket_bits), 1);
+}
+
 static struct vms_table_shard *lock_shard(struct vms_writer *writer, uint64_t address)
 {
-    struct vms_table_shard *shard = &writer->table->shards[span_hash(address) >> (64 - VMS_TABLE_SHARD_BITS)];
+    struct vms_table_shard *shard = shard_of(writer, address);
     vms_lock_take(&shard->sequence);
     return shard;
 }

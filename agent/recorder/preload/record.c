@@ -205,6 +205,7 @@ __attribute__((flatten, noinline)) void vms_record_on_credit(uint64_t *credit, u
     if (!thread)
         return;
     if (block && (!vms_sample_interval || vms_sample_takes(thread, credit ? credit : &thread->sample_credit, size))) {
+        vms_blocks_expect(thread->writer, address_of(block));
         uint32_t stack = vms_stacks_intern(thread, vms_os_unwind(thread, hook_frame));
         vms_blocks_add(thread, address_of(block), size, stack, move);
     } else if (move) {

@@ -1,19 +1,32 @@
-/* Stacks form a tree, so they share their callers. Each is found by a 64-bit hash of all its frames, with one probe
- * and no lock however deep it is. Among a million stacks, the odds that any two share a hash are 1 in 30 million. */
+/* Stacks form a tree, so they share their callers. Each is found by a 63-bit hash of all its frames, with one probe
+ * and no lock however deep it is. Among a million stacks, the odds that any two share a hash are 1 in 18 million. */
 #include "agent/recorder/preload/writer.h"
 
-enum { FIRST_SLOTS = 1 << 10 };
+enum { FIRST_SLOTS = 1 << 8 };
 
-/* The slots are apart from this, since those of an outgrown index turn to zeros while threads may still probe them. */
+/* Of the stacks that have allocated, which are far fewer than the tree's nodes. A probe touches one cache line. The
+ * slots are apart from this, since those of an outgrown index turn to zeros while threads may still probe them. */
 struct vms_stack_index {
-    _Atomic uint32_t *slots;
+    struct slot {
+        _Atomic uint64_t hash; /* 0 if empty; stored last */
+        _Atomic uint32_t stack;
+    } * slots;
     uint32_t mask, count;
 };
 
-static uint64_t extend_hash(uint64_t callers, uint64_t frame)
+static uint64_t mix(uint64_t a, uint64_t b)
 {
-    __uint128_t product = (__uint128_t)(callers ^ frame) * VMS_GOLDEN_RATIO;
+    __uint128_t product = (__uint128_t)a * (b ^ VMS_GOLDEN_RATIO);
     return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Never 0. It takes two frames with each multiplication. */
+static uint64_t hash_frames(const uint64_t *frames, size_t depth)
+{
+    uint64_t hash = mix(depth % 2 ? frames[depth - 1] : VMS_GOLDEN_RATIO, 0);
+    for (size_t i = 0; i + 1 < depth; i += 2)
+        hash = mix(hash ^ frames[i], frames[i + 1]);
+    return hash | UINT64_C(1) << 63;
 }
 
 static uint32_t find(const struct vms_writer *writer, uint64_t hash)
@@ -21,19 +34,23 @@ static uint32_t find(const struct vms_writer *writer, uint64_t hash)
     const struct vms_stack_index *index = atomic_load_explicit(&writer->stack_index, memory_order_acquire);
     if (VMS_RARELY(!index))
         return 0;
-    for (uint32_t slot = (uint32_t)hash;; slot++) {
-        uint32_t stack = atomic_load_explicit(&index->slots[slot & index->mask], memory_order_acquire);
-        if (!stack || writer->stacks[stack].hash == hash)
-            return stack;
+    for (uint32_t at = (uint32_t)hash;; at++) {
+        const struct slot *slot = &index->slots[at & index->mask];
+        uint64_t held = atomic_load_explicit(&slot->hash, memory_order_acquire);
+        if (held == hash)
+            return atomic_load_explicit(&slot->stack, memory_order_relaxed);
+        if (!held)
+            return 0;
     }
 }
 
 static void insert(struct vms_stack_index *index, uint64_t hash, uint32_t stack)
 {
-    uint32_t slot = (uint32_t)hash;
-    while (atomic_load_explicit(&index->slots[slot & index->mask], memory_order_relaxed))
-        slot++;
-    atomic_store_explicit(&index->slots[slot & index->mask], stack, memory_order_release);
+    uint32_t at = (uint32_t)hash & index->mask;
+    while (atomic_load_explicit(&index->slots[at].hash, memory_order_relaxed))
+        at = (at + 1) & index->mask;
+    atomic_store_explicit(&index->slots[at].stack, stack, memory_order_relaxed);
+    atomic_store_explicit(&index->slots[at].hash, hash, memory_order_release);
     index->count++;
 }
 
@@ -41,45 +58,47 @@ static void insert(struct vms_stack_index *index, uint64_t hash, uint32_t stack)
 static struct vms_stack_index *roomy_index(struct vms_writer *writer)
 {
     struct vms_stack_index *old = atomic_load_explicit(&writer->stack_index, memory_order_relaxed);
-    if (old && old->count < old->mask / 3)
+    if (old && old->count < old->mask / 2)
         return old;
-    size_t slots = old ? 2 * ((size_t)old->mask + 1) : FIRST_SLOTS, bytes = slots * sizeof(uint32_t);
-    _Atomic uint32_t *memory = vms_private_take(writer, bytes, bytes);
-    struct vms_stack_index *index = memory ? vms_private_take(writer, sizeof *index, sizeof *index) : NULL;
+    size_t count = old ? 2 * ((size_t)old->mask + 1) : FIRST_SLOTS, bytes = count * sizeof(struct slot);
+    struct slot *slots = vms_private_take(writer, bytes, bytes);
+    struct vms_stack_index *index = slots ? vms_private_take(writer, sizeof *index, sizeof *index) : NULL;
     if (!index)
         return NULL;
-    *index = (struct vms_stack_index){.slots = memory, .mask = (uint32_t)(slots - 1)};
-    for (uint32_t stack = 1; old && stack <= old->count; stack++)
-        insert(index, writer->stacks[stack].hash, stack);
+    *index = (struct vms_stack_index){.slots = slots, .mask = (uint32_t)(count - 1)};
+    for (size_t i = 0; old && i <= old->mask; i++)
+        if (old->slots[i].hash)
+            insert(index, old->slots[i].hash, old->slots[i].stack);
     atomic_store_explicit(&writer->stack_index, index, memory_order_release);
     if (old)
-        vms_private_discard(writer, (void *)old->slots, bytes / 2);
+        vms_private_discard(writer, old->slots, bytes / 2);
     return index;
 }
 
-static uint32_t add_frame(struct vms_writer *writer, uint32_t caller, uint64_t frame, uint64_t hash)
+/* The node for a call from `caller`, which is new if need be; 0 if there is no room. A node's callees form a digital
+ * search tree on the bits of their frames' hashes, so even thousands of them are found in a few steps. */
+static uint32_t callee_of(struct vms_writer *writer, uint32_t caller, uint64_t frame)
 {
-    struct vms_stack_index *index = roomy_index(writer);
-    uint32_t stack = index ? vms_area_take(writer, VMS_AREA_STACKS, 1) : 0;
-    if (stack) {
-        writer->stacks[stack] = (struct vms_table_stack){.frame = frame, .hash = hash, .caller = caller};
-        insert(index, hash, stack);
+    uint32_t *link = caller ? &writer->stacks[caller].callees : &writer->outermost_frames;
+    for (uint64_t path = mix(frame, 0); *link && writer->stacks[*link].frame != frame; path >>= 1)
+        link = &writer->stacks[*link].siblings[path & 1];
+    if (!*link) {
+        *link = vms_area_take(writer, VMS_AREA_STACKS, 1);
+        if (*link)
+            writer->stacks[*link] = (struct vms_table_stack){.frame = frame, .caller = caller};
     }
-    return stack;
+    return *link;
 }
 
-VMS_SLOW_PATH static uint32_t add(struct vms_writer *writer, const uint64_t *frames, size_t depth)
+VMS_SLOW_PATH static uint32_t add(struct vms_writer *writer, const uint64_t *frames, size_t depth, uint64_t hash)
 {
-    uint64_t hash = 0;
     uint32_t stack = 0;
     vms_lock_take(&writer->stack_lock);
-    while (depth--) {
-        hash = extend_hash(hash, frames[depth]);
-        uint32_t known = find(writer, hash);
-        stack = known ? known : add_frame(writer, stack, frames[depth], hash);
-        if (!stack)
-            break;
-    }
+    while (depth && (stack = callee_of(writer, stack, frames[depth - 1])))
+        depth--;
+    struct vms_stack_index *index = stack && !find(writer, hash) ? roomy_index(writer) : NULL;
+    if (index)
+        insert(index, hash, stack);
     vms_lock_release(&writer->stack_lock);
     return stack;
 }
@@ -88,9 +107,7 @@ uint32_t vms_stacks_intern(struct vms_thread *thread, size_t depth)
 {
     if (VMS_RARELY(depth > VMS_TABLE_DEEPEST_STACK))
         thread->frames[VMS_TABLE_DEEPEST_STACK] = VMS_FRAME_CUT;
-    uint64_t hash = 0;
-    for (size_t i = depth; i--;)
-        hash = extend_hash(hash, thread->frames[i]);
+    uint64_t hash = hash_frames(thread->frames, depth);
     uint32_t stack = find(thread->writer, hash);
-    return VMS_RARELY(!stack) ? add(thread->writer, thread->frames, depth) : stack;
+    return VMS_RARELY(!stack) ? add(thread->writer, thread->frames, depth, hash) : stack;
 }

@@ -37,6 +37,7 @@ struct vms_writer { // NOLINT(clang-analyzer-optin.performance.Padding): each lo
     struct vms_thread *idle_threads;
 
     _Alignas(64) vms_lock stack_lock;
+    uint32_t outermost_frames;
     vms_lock image_lock;
 
     _Alignas(64) struct vms_piece *pieces; /* under the mapping shard's lock */
@@ -129,6 +130,8 @@ void vms_records_flush_bytes(struct vms_thread *thread);
 
 /* blocks.c */
 
+/* Starts to fetch what vms_blocks_add will need, so that it arrives while the stack is walked. */
+void vms_blocks_expect(struct vms_writer *writer, uint64_t address);
 /* Adds a block and, in the same step, ends the detached record `replaced` unless that is 0. */
 void vms_blocks_add(struct vms_thread *thread, uint64_t address, uint64_t size, uint32_t stack, uint32_t replaced);
 void vms_blocks_remove(struct vms_thread *thread, uint64_t address);

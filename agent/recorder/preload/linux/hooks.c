@@ -215,31 +215,28 @@ VMS_EXPORT void free(void *block)
         recorded_free(block, caller);
 }
 
-static void *reallocate(void *old, size_t size, const void *hook_frame)
+VMS_SLOW_PATH static void *recorded_realloc(void *old, size_t size)
 {
     if (too_early() || is_early(old))
         return reallocate_early(old, size);
-    if (vms_sample_passed(old) && vms_sample_passes(&sample_credit, size))
-        return next.realloc(old, size);
     uint32_t move = vms_record_move_begin(old);
     void *block = next.realloc(old, size);
     if (block || !size)
-        vms_record_on_credit(&sample_credit, move, block, size, hook_frame);
+        vms_record_on_credit(&sample_credit, move, block, size, VMS_HOOK_FRAME);
     else
         vms_record_move_cancel(move);
     return block;
 }
 
-/* Keeps the hook's frame alive until its callee has returned. */
-static void *without_tail_call(void *block)
+static void *reallocate(void *old, size_t size)
 {
-    __asm__ volatile("" : "+r"(block));
-    return block;
+    bool passes = vms_sample_passed(old) && !is_early(old) && vms_sample_passes(&sample_credit, size);
+    return passes ? next.realloc(old, size) : recorded_realloc(old, size);
 }
 
 VMS_EXPORT void *realloc(void *old, size_t size)
 {
-    return without_tail_call(reallocate(old, size, VMS_HOOK_FRAME));
+    return reallocate(old, size);
 }
 
 VMS_EXPORT void *reallocarray(void *old, size_t count, size_t size)
@@ -249,7 +246,7 @@ VMS_EXPORT void *reallocarray(void *old, size_t count, size_t size)
         errno = ENOMEM;
         return NULL;
     }
-    return without_tail_call(reallocate(old, bytes, VMS_HOOK_FRAME));
+    return reallocate(old, bytes);
 }
 
 #define ALLOCATING_HOOK(name, parameters, arguments)        \
