@@ -15,10 +15,13 @@ struct window {
 void vms_capture_block(struct vms_capture *capture, const struct vms_block *block)
 {
     struct vms_capture_state *state = capture->state;
-    struct vms_block marked = *block;
-    if (state->leaks && !block->leak && block->kind == VMS__BLOCK_KIND__MALLOC)
+    struct vms_block marked;
+    if (state->leaks && !block->leak && block->kind == VMS__BLOCK_KIND__MALLOC) {
+        marked = *block;
         marked.leak = vms_leak_search_state(state->leaks, block->address);
-    vms_builder_block(capture->builder, &marked);
+        block = &marked;
+    }
+    vms_builder_block(capture->builder, block);
     state->saw_stacks |= block->stack != 0;
     if (state->with_contents && block->kind == VMS__BLOCK_KIND__MALLOC)
         vms_vec_push(&state->blocks, (struct vms_extent){block->address, block->size});

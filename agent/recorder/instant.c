@@ -3,6 +3,7 @@
 #include "agent/recorder/instant.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "agent/recorder/lease.h"
 #include "common/base/map.h"
@@ -39,17 +40,20 @@ static bool was_live(uint32_t life, uint32_t epoch)
     return life & (this_epoch ? VMS_LIFE_RETIRED : VMS_LIFE_LIVE);
 }
 
-static struct span *span_of(struct reading *reading, uint64_t place)
+static struct span *find_span(struct reading *reading, uint64_t number)
 {
-    uint64_t number = (place & VMS_TABLE_ADDRESS_MASK) >> SPAN_BITS;
-    if (reading->last_span && reading->last_span->number == number)
-        return reading->last_span;
     uint64_t *index = vms_map_at(&reading->span_places, number);
     if (!*index) {
         vms_vec_push(&reading->spans, (struct span){.number = number});
         *index = reading->spans.count;
     }
     return reading->last_span = &reading->spans.items[*index - 1];
+}
+
+static inline struct span *span_of(struct reading *reading, uint64_t place)
+{
+    uint64_t number = (place & VMS_TABLE_ADDRESS_MASK) >> SPAN_BITS;
+    return reading->last_span && reading->last_span->number == number ? reading->last_span : find_span(reading, number);
 }
 
 static void count_block(struct reading *reading, const volatile struct vms_table_block *record, uint32_t life)
@@ -96,6 +100,18 @@ static int compare_spans(const void *a, const void *b)
     return VMS_COMPARE(((const struct span *)a)->number, ((const struct span *)b)->number);
 }
 
+/* With small pages, faults are most of the cost of the copy. */
+static void prefer_huge_pages(const void *memory, size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    const uintptr_t huge = 2 << 20, start = ((uintptr_t)memory + huge - 1) & -huge;
+    if (size > 2 * huge)
+        madvise((void *)start, (size - huge) & -huge, MADV_HUGEPAGE);
+#else
+    (void)memory, (void)size;
+#endif
+}
+
 static void place_spans(struct reading *reading)
 {
     size_t total = 0, index = 0;
@@ -107,6 +123,7 @@ static void place_spans(struct reading *reading)
         total += span->count;
     }
     vms_vec_reserve(&reading->instant->blocks, total);
+    prefer_huge_pages(reading->instant->blocks.items, total * sizeof(struct vms_live_block));
     reading->instant->blocks.count = total;
 }
 

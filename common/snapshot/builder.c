@@ -19,7 +19,8 @@ struct process_state {
     VMS_VEC(struct vms_block) blocks;
     VMS_VEC(struct vms_total) totals;
     VMS_VEC(struct block_sum) sums;
-    struct vms_map sum_of_keys; /* from a block's keys to its row in `sums`, plus 1 */
+    struct vms_map sum_of_keys;   /* from a block's keys to its row in `sums`, plus 1 */
+    vms_keys latest_sum_of_stack; /* the same, or 0; it spares nearly every search */
     uint64_t heap_bytes, heap_blocks, paused_ns;
     struct vms_footprint footprint;
     bool omitted_blocks;
@@ -57,6 +58,7 @@ static void clear_process(struct process_state *process)
     vms_vec_deinit(&process->totals);
     vms_vec_deinit(&process->sums);
     vms_map_deinit(&process->sum_of_keys);
+    vms_vec_deinit(&process->latest_sum_of_stack);
     vms_footprint_deinit(&process->footprint);
     *process = (struct process_state){0};
 }
@@ -136,7 +138,7 @@ static void turn_sums_into_totals(struct process_state *process)
             sum->total.mean_age_ns = (uint64_t)VMS_MIN(sum->age_ns / (double)sum->aged_blocks + 1, 0x1p63);
         vms_vec_push(&process->totals, sum->total);
     }
-    process->sums.count = 0;
+    process->sums.count = process->latest_sum_of_stack.count = 0;
     vms_map_deinit(&process->sum_of_keys);
 }
 
@@ -281,8 +283,15 @@ static void count_in_heap(struct process_state *process, Vms__BlockKind kind, ui
     process->heap_blocks = vms_add(process->heap_blocks, blocks);
 }
 
-static void add_to_totals(struct process_state *process, const struct vms_block *block)
+static struct block_sum *sum_for(struct process_state *process, const struct vms_block *block)
 {
+    while (process->latest_sum_of_stack.count <= block->stack)
+        vms_vec_push(&process->latest_sum_of_stack, 0);
+    uint32_t *latest = &process->latest_sum_of_stack.items[block->stack];
+    struct block_sum *sum = *latest ? &process->sums.items[*latest - 1] : NULL;
+    if (sum && sum->total.block_class == block->block_class && sum->total.leak == block->leak &&
+        sum->total.kind == block->kind)
+        return sum;
     /* Class keys stay far below 2^28: each takes memory of its own. */
     uint64_t keys =
         block->stack | (uint64_t)block->block_class << 32 | (uint64_t)block->leak << 60 | (uint64_t)block->kind << 62;
@@ -293,7 +302,13 @@ static void add_to_totals(struct process_state *process, const struct vms_block 
         vms_vec_push(&process->sums, (struct block_sum){.total = empty});
         *row = process->sums.count;
     }
-    struct block_sum *sum = &process->sums.items[*row - 1];
+    *latest = (uint32_t)*row;
+    return &process->sums.items[*row - 1];
+}
+
+static void add_to_totals(struct process_state *process, const struct vms_block *block)
+{
+    struct block_sum *sum = sum_for(process, block);
     struct vms_total share = vms_block_total(block);
     sum->total.bytes += share.bytes;
     sum->total.count += share.count;

@@ -38,22 +38,35 @@ void vms_blocks_encode(const struct vms_block *rows, size_t count, struct vms_ar
     out->gap = vms_arena_alloc(arena, count, sizeof *out->gap);
     out->size = vms_arena_alloc(arena, count, sizeof *out->size);
     out->age_delta = vms_arena_alloc(arena, count, sizeof *out->age_delta);
-    out->weight = vms_arena_alloc(arena, count, sizeof *out->weight);
+    /* The rows outgrow the processor's nearest caches, so they are passed over once. */
+    uint32_t *keys = vms_arena_alloc(arena, 4 * count, sizeof *keys);
+    out->stack = keys;
+    out->thread = keys + count;
+    out->block_class = keys + 2 * count;
+    out->leak = keys + 3 * count;
+    struct vms_block any = {0};
     uint64_t end = 0, age = 0;
     for (size_t i = 0; i < count; i++) {
-        out->gap[i] = (int64_t)(rows[i].address - end);
-        out->size[i] = rows[i].size;
-        out->age_delta[i] = (int64_t)(rows[i].age_ns - age);
-        out->weight[i] = rows[i].weight;
-        if (rows[i].weight)
-            out->n_weight = count;
-        end = rows[i].address + rows[i].size;
-        age = rows[i].age_ns;
+        const struct vms_block row = rows[i];
+        out->gap[i] = (int64_t)(row.address - end);
+        out->size[i] = row.size;
+        out->age_delta[i] = (int64_t)(row.age_ns - age);
+        any.stack |= out->stack[i] = row.stack;
+        any.thread |= out->thread[i] = row.thread;
+        any.block_class |= out->block_class[i] = row.block_class;
+        any.leak |= out->leak[i] = row.leak;
+        any.weight |= row.weight;
+        end = row.address + row.size;
+        age = row.age_ns;
     }
-    out->n_stack = gather_keys(&rows->stack, sizeof *rows, count, arena, &out->stack);
-    out->n_thread = gather_keys(&rows->thread, sizeof *rows, count, arena, &out->thread);
-    out->n_block_class = gather_keys(&rows->block_class, sizeof *rows, count, arena, &out->block_class);
-    out->n_leak = gather_keys(&rows->leak, sizeof *rows, count, arena, &out->leak);
+    out->n_stack = any.stack ? count : 0;
+    out->n_thread = any.thread ? count : 0;
+    out->n_block_class = any.block_class ? count : 0;
+    out->n_leak = any.leak ? count : 0;
+    out->n_weight = any.weight ? count : 0;
+    out->weight = any.weight ? vms_arena_alloc(arena, count, sizeof *out->weight) : NULL;
+    for (size_t i = 0; i < out->n_weight; i++)
+        out->weight[i] = rows[i].weight;
 }
 
 /* Three bits of mantissa: exact ages would be most of a watch's point. */

@@ -8,7 +8,7 @@
 
 /* Reads a number of at most 64 bits and the character that must follow it; the end of the line may stand for a space.
  */
-static bool take_number(const char **text, unsigned base, char separator, uint64_t *value)
+static inline bool take_number(const char **text, unsigned base, char separator, uint64_t *value)
 {
     const char *at = *text;
     for (*value = 0;; at++) {
@@ -63,30 +63,35 @@ static unsigned parse_vm_flags(const char *at)
 static void add_size(uint64_t *sum, const char *at)
 {
     uint64_t kibibytes;
-    at += strspn(at, " \t");
+    while (*at == ' ' || *at == '\t')
+        at++;
     if (take_number(&at, 10, ' ', &kibibytes) && kibibytes < VMS_UNKNOWN / 1024)
         *sum = vms_add_known(*sum, kibibytes * 1024);
 }
 
-/* What follows the key, or NULL. Inlined, the first letters dismiss most lines. */
-static inline const char *value_of(const char *line, const char *key)
+/* What follows the key, or NULL. Inlined, a few letters dismiss nearly every line. */
+static inline const char *value_of(const char *line, size_t length, const char *key)
 {
-    return line[0] == key[0] && line[1] == key[1] && strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
+    size_t size = strlen(key);
+    return length >= size && line[size - 1] == ':' && memcmp(line, key, size) == 0 ? line + size : NULL;
 }
 
 static void parse_field(const char *line, struct vms_mapping *mapping)
 {
     const char *value;
-    if ((value = value_of(line, "Rss:"))) {
+    size_t length = strlen(line);
+    if ((value = value_of(line, length, "Rss:"))) {
         add_size(&mapping->resident, value);
-    } else if ((value = value_of(line, "Shared_Dirty:")) || (value = value_of(line, "Private_Dirty:"))) {
+    } else if ((value = value_of(line, length, "Shared_Dirty:")) ||
+               (value = value_of(line, length, "Private_Dirty:"))) {
         add_size(&mapping->dirty, value);
-    } else if ((value = value_of(line, "Shared_Hugetlb:")) || (value = value_of(line, "Private_Hugetlb:"))) {
+    } else if ((value = value_of(line, length, "Shared_Hugetlb:")) ||
+               (value = value_of(line, length, "Private_Hugetlb:"))) {
         add_size(&mapping->resident, value); /* the other lines leave these pages out */
         add_size(&mapping->dirty, value);
-    } else if ((value = value_of(line, "Swap:"))) {
+    } else if ((value = value_of(line, length, "Swap:"))) {
         add_size(&mapping->swapped, value);
-    } else if ((value = value_of(line, "VmFlags:"))) {
+    } else if ((value = value_of(line, length, "VmFlags:"))) {
         mapping->flags |= parse_vm_flags(value);
     }
 }
@@ -100,7 +105,7 @@ bool vms_smaps_parse(int fd, const char *name, vms_mapping_visitor *visit, void 
     for (char *line; vms_lines_next(&lines, &line, err);) {
         const char *rest = line;
         uint64_t start = 0;
-        if (line && !take_number(&rest, 16, '-', &start)) {
+        if (line && ((*line >= 'A' && *line <= 'Z') || !take_number(&rest, 16, '-', &start))) {
             parse_field(line, &mapping);
             continue;
         }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/recorder/door.h"
+#include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
@@ -42,6 +43,21 @@ static bool parse_mapping(char *line, struct vms_table_sighting *out)
     return true;
 }
 
+/* The library keeps its table an eighth of the way below the libraries, which lie below the stack. So most mappings
+ * need not be read. */
+static uint64_t ceiling_of_tables(pid_t pid)
+{
+    enum { FIELDS_TO_STACK = 26, LONGEST_STAT = 4096 };
+    VMS_AUTO_FREE char *path = vms_format("/proc/%d/stat", pid);
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    struct vms_error ignored = {0};
+    const char *at = vms_read_file(path, LONGEST_STAT, &text, &ignored) ? strrchr(vms_buffer_text(&text), ')') : NULL;
+    for (int i = 0; at && i < FIELDS_TO_STACK; i++)
+        at = strchr(at + 1, ' ');
+    uint64_t stack = at ? strtoull(at, NULL, 10) : 0;
+    return stack ? stack - stack / 8 : UINT64_MAX;
+}
+
 bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
 {
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/maps", pid);
@@ -51,7 +67,8 @@ bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
     VMS_AUTO_FREE char *line = NULL;
     size_t capacity = 0;
     bool found = false;
-    while (!found && getline(&line, &capacity, maps) > 0)
+    uint64_t ceiling = ceiling_of_tables(pid);
+    while (!found && getline(&line, &capacity, maps) > 0 && strtoull(line, NULL, 16) <= ceiling)
         found = parse_mapping(line, out);
     fclose(maps);
     errno = ENOENT;

@@ -58,17 +58,17 @@ static bool overcommit_is_strict(void)
 }
 
 /* The kernel hands out addresses next to the libraries. An eighth of the way down from them is terabytes off on usual
- * systems, is as random as they are, and is still above the executable and its heap. */
+ * systems, is as random as they are, and is still above the executable and its heap. The table lies just below,
+ * and readers look no higher. */
 void *vms_os_reserve_private(uint64_t size)
 {
     uintptr_t libraries = (uintptr_t)&private_start;
+    (void)size;
     strict_overcommit = overcommit_is_strict();
     for (uintptr_t i = 0; i < PLACES; i++) {
         char *place = (char *)((libraries - libraries / 8 - i * (libraries / 128)) & -(uintptr_t)VMS_COMMIT_UNIT);
-        if (plant_private(place)) {
-            table_start = place + size;
+        if (plant_private(place))
             return private_start = place;
-        }
     }
     return NULL;
 }
@@ -76,6 +76,7 @@ void *vms_os_reserve_private(uint64_t size)
 /* Private memory grows from a second seed that a child does not inherit, so that a child starts as its parent did. */
 void *vms_space_plant_table(int fd, uint64_t size)
 {
+    table_start = private_start - size;
     seeds[0] = private_start + VMS_COMMIT_UNIT;
     seeds[1] = table_start;
     for (enum vms_table_area_kind kind = 0; kind < VMS_AREA_KINDS; kind++)
@@ -105,7 +106,7 @@ bool vms_os_commit(void *start, size_t size, bool populate)
         return false;
     /* Shared pages are charged when they are touched, and a refusal then is fatal. Here it is only an error. Kernels
      * before 5.14 lack the call. */
-    populate |= strict_overcommit && (char *)start >= table_start;
+    populate |= strict_overcommit && (char *)start < private_start;
     if (!populate || madvise(start, size, MADV_POPULATE_WRITE) == 0 || errno == EINVAL)
         return true;
     syscall(SYS_mremap, last_unit, grown, (size_t)VMS_COMMIT_UNIT, 0L);
