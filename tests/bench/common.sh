@@ -68,3 +68,23 @@ row() {
         printf "  %-62s %9.2f  %s %-7s %-6s %s\n", label, value, relation, target, met ? "ok" : "MISSED", detail
     }'
 }
+
+# start_target COMMAND...    waits until it prints "ready" to target.log, and sets target to its pid
+start_target() {
+    rm -f target.input target.log
+    mkfifo target.input
+    "$@" <>target.input >target.log &
+    target=$!
+    end_at_exit "$target"
+    wait_for target.log ready
+}
+
+# nudge_target    sends it the byte that workloads wait for
+nudge_target() { printf g >target.input; }
+
+# finish_target
+finish_target() {
+    nudge_target
+    wait "$target"
+    started=${started/ $target/}
+}
