@@ -19,6 +19,7 @@ enum {
     LINGER_MS = 1500,
     CHECK_MS = 500,
     ANSWER_MS = 10000,
+    OPEN_FILES_ON_MACOS = 10240,
 };
 
 /* A process that keeps the keeper alive. */
@@ -202,7 +203,8 @@ static void allow_many_descriptors(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return;
-    limit.rlim_cur = limit.rlim_max;
+    /* macOS may refuse more, although its hard limit is infinite. */
+    limit.rlim_cur = limit.rlim_max == RLIM_INFINITY ? VMS_MAX(limit.rlim_cur, OPEN_FILES_ON_MACOS) : limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 

@@ -10,5 +10,5 @@
 #define VMS_FOLLOW_VARIABLE "VMSNAP_FOLLOW_EXEC"
 #define VMS_INSERT_VARIABLE "DYLD_INSERT_LIBRARIES"
 
-/* Of the library's private memory, from the range that is left to applications. */
-enum { VMS_RECORDER_TAG = 253 };
+/* Of the library's private memory, from the range that is left to applications. Chromium uses the top five. */
+enum { VMS_RECORDER_TAG = 247 };
