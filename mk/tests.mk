@@ -1,6 +1,8 @@
 # Each test_*.c under tests/unit and tests/e2e is a Check program. Each file in tests/targets is a program to inspect.
+# Those under tests/faults are slow, and `make test-faults` runs them.
 
-SUITE_SOURCES := $(call sources_in,tests/unit tests/e2e)
+SUITE_FOLDERS ?= tests/unit tests/e2e
+SUITE_SOURCES := $(call sources_in,$(SUITE_FOLDERS))
 SUITES := $(patsubst tests/%.c,$(BUILD)/tests/%,$(SUITE_SOURCES))
 CHOSEN_SUITES = $(if $(ONLY),$(foreach suite,$(SUITES),$(if $(findstring $(ONLY),$(suite)),$(suite))),$(SUITES))
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cc tests/targets/$(OS)/*.c tests/targets/$(OS)/*.cc)
@@ -29,6 +31,10 @@ $(BUILD)/tests/targets/%: tests/targets/%.cc
 test:
 	deploy/install-deps.sh test
 	$(MAKE) --no-print-directory -j$(JOBS) run-tests
+
+.PHONY: test-faults
+test-faults:
+	$(MAKE) --no-print-directory test SUITE_FOLDERS=tests/faults
 
 # Other makefiles add what their tests need to this.
 test-programs: all $(TARGETS) $(CHOSEN_SUITES)

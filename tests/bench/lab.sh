@@ -55,6 +55,20 @@ row 'list of 100,000 snapshots over that of 10,000' "$(calc "$best / $short")" '
 row "the client's peak memory, likewise" "$(calc "$peak_kib / $short_kib")" '<=' 1.2 "$peak_kib KiB"
 row "the daemon's, likewise" "$(calc "$agent_kib / $short_agent_kib")" '<=' 1.5 "$agent_kib KiB"
 
+heading 'A thousand idle handshakes'
+start_agent crowded
+ulimit -Sn 2048
+address=$(sed -n 's/.*listening on //p' agent-crowded.log)
+(
+    for _ in $(seq 1000); do
+        # shellcheck disable=SC2034 # it stays open until the subshell ends
+        exec {socket}<>"/dev/tcp/${address%:*}/${address##*:}"
+    done
+    measure vmclient --agent crowded list
+    row 'seconds to serve an allowed client' "$wall" '<=' 1
+    row "the daemon's peak resident MiB" "$(calc "$(status_of "$agent_pid" VmHWM) / 1024")" '<=' 32
+)
+
 heading 'Endurance: 10,000 takes from 8 clients'
 start_agent busy --quota 1M
 # takes COUNT
