@@ -12,6 +12,7 @@
 struct vms_leak_search {
     struct vms_threads *threads; /* until the process runs again */
     uint64_t paused_at;
+    bool unsettled; /* a thread was stopped where it may have been allocating */
     struct vms_leak_scan scan;
     vms_spans listed_roots;
     size_t last_marked;
@@ -46,21 +47,23 @@ static bool may_be_allocating(const struct vms_capture_state *state, const struc
     return false;
 }
 
-/* Halfway through a call of the allocator, a block can be neither free nor pointed to. Returns whether any ran on. */
-static bool release_allocating_threads(struct vms_capture_state *state)
+/* Halfway through a call of the allocator, a block can be neither free nor pointed to. Returns whether any thread
+ * may be there, and lets those run on if asked to. */
+static bool find_allocating_threads(struct vms_capture_state *state, bool release)
 {
     struct vms_threads *threads = state->leaks->threads;
     VMS_AUTO_VEC vms_thread_ids ids = {0};
-    bool released = false;
+    bool found = false;
     vms_threads_list(threads, &ids);
     VMS_EACH(id, &ids) {
         struct vms_registers registers = {0};
         if (vms_threads_registers(threads, *id, &registers) && may_be_allocating(state, &registers)) {
-            vms_threads_resume(threads, *id);
-            released = true;
+            if (release)
+                vms_threads_resume(threads, *id);
+            found = true;
         }
     }
-    return released;
+    return found;
 }
 
 bool vms_leak_search_pause(struct vms_capture *capture)
@@ -68,9 +71,13 @@ bool vms_leak_search_pause(struct vms_capture *capture)
     struct vms_leak_search *search = capture->state->leaks;
     search->paused_at = vms_monotonic_ns();
     while (search->threads && vms_threads_stop_all(search->threads, &search->why)) {
-        if (vms_monotonic_ns() - search->paused_at > LONGEST_SETTLING || !release_allocating_threads(capture->state))
+        uint64_t elapsed = vms_monotonic_ns() - search->paused_at;
+        bool has_time = elapsed < LONGEST_SETTLING;
+        search->unsettled = find_allocating_threads(capture->state, has_time);
+        if (!search->unsettled || !has_time)
             return true;
-        vms_threads_wait_until(search->threads, vms_monotonic_ns() + SETTLING_STEP);
+        /* The steps grow, in case the threads have to wait for a CPU. */
+        vms_threads_wait_until(search->threads, vms_monotonic_ns() + SETTLING_STEP + elapsed / 64);
     }
     return false;
 }
@@ -170,8 +177,14 @@ static bool read_pointers(struct vms_leak_search *search, struct vms_target *tar
     return true;
 }
 
-static void report_doubts(struct vms_builder *builder, const struct vms_leak_scan *scan, const char *why_partial)
+static void report_doubts(struct vms_builder *builder, const struct vms_leak_search *search, const char *why_partial)
 {
+    const struct vms_leak_scan *scan = &search->scan;
+    if (search->unsettled)
+        vms_builder_missing(builder, "some pointers",
+                            "a thread would not leave the allocator or the C library, so blocks that it was handling "
+                            "may count as lost",
+                            "search again, and trust what is lost both times");
     if (why_partial) {
         VMS_AUTO_FREE char *why =
             vms_format("%s, so the rest of the allocator's memory counts as a root, which may hide leaks", why_partial);
@@ -194,5 +207,5 @@ void vms_capture_scan(struct vms_capture *capture, const char *why_partial)
     if (!was_read)
         return;
     vms_leak_scan_mark(&search->scan);
-    report_doubts(capture->builder, &search->scan, why_partial);
+    report_doubts(capture->builder, search, why_partial);
 }

@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "common/base/text.h"
 #include "viewer/commands/budget.h"
 #include "viewer/commands/commands.h"
-#include "viewer/model/figures.h"
 #include "viewer/output/groups.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/leaks.h"
@@ -80,6 +80,15 @@ static bool print_section(struct view *view, Vms__LeakState state, const char *h
     return true;
 }
 
+static void note_doubts(const Vms__Summary *summary)
+{
+    for (size_t i = 0; i < summary->n_missing; i++) {
+        const Vms__Missing *missing = summary->missing[i];
+        if (vms_text_equal(missing->what, "some leaks") || vms_text_equal(missing->what, "some pointers"))
+            vms_print_note("%s", vms_or(missing->why, "the search was incomplete"));
+    }
+}
+
 static bool check_budget(const struct view *view, const struct vms_leak_figures *figures, uint64_t limit,
                          struct vms_error *err)
 {
@@ -128,12 +137,11 @@ static bool run(const struct vms_args *args, struct vms_error *err)
             !print_section(&view, state, sections[i].heading, err))
             return false;
     }
-    const Vms__Missing *doubt = vms_model_find_missing(&view.model, "some leaks");
     if (!client.json) {
         vms_print_leak_fields(&view.model);
         vms_print_missing(view.model.summary->missing, view.model.summary->n_missing);
-    } else if (doubt) {
-        vms_print_note("%s", vms_or(doubt->why, "some leaks may be hidden"));
+    } else {
+        note_doubts(view.model.summary);
     }
     return check_budget(&view, &figures, budget.limit, err);
 }

@@ -47,11 +47,12 @@ static struct thread *find(struct vms_threads *threads, uint64_t id)
 
 static struct thread *add(struct vms_threads *threads, pid_t id)
 {
-    if (!find(threads, (uint64_t)id)) {
+    uint64_t *number = vms_map_at(&threads->numbers, (uint64_t)id);
+    if (!*number) {
         vms_vec_push(&threads->all, (struct thread){.id = id, .wanted = threads->wants_all});
-        *vms_map_at(&threads->numbers, (uint64_t)id) = threads->all.count;
+        *number = threads->all.count;
     }
-    return find(threads, (uint64_t)id);
+    return &threads->all.items[*number - 1];
 }
 
 static void forget(struct vms_threads *threads, pid_t id)
@@ -285,6 +286,14 @@ const char *vms_threads_name(struct vms_threads *threads, uint64_t id)
     return vms_proc_thread_name(&threads->target->proc, (pid_t)id, &threads->text);
 }
 
+static struct thread *await_stop(struct vms_threads *threads, uint64_t id, uint64_t deadline)
+{
+    struct thread *thread = find(threads, id);
+    for (bool in_time = true; in_time && thread && !thread->held; thread = find(threads, id))
+        in_time = attend(threads, deadline);
+    return thread;
+}
+
 bool vms_threads_stop(struct vms_threads *threads, uint64_t id)
 {
     struct thread *thread = find(threads, id);
@@ -293,8 +302,10 @@ bool vms_threads_stop(struct vms_threads *threads, uint64_t id)
     /* One that did not answer the last time is not waited for again. */
     uint64_t deadline = thread->interrupted ? 0 : vms_monotonic_ns() + LONGEST_STOP_OF_ONE;
     interrupt(thread);
-    for (bool in_time = true; in_time && thread && !thread->held; thread = find(threads, id))
-        in_time = attend(threads, deadline);
+    thread = await_stop(threads, id, deadline);
+    /* On a busy machine it may only be waiting for a CPU, which it needs even to stop. */
+    if (deadline && thread && !thread->held && status_of(threads, thread->id).state != 'D')
+        thread = await_stop(threads, id, deadline + LONGEST_STOP_OF_ALL);
     if (thread)
         thread->wanted = thread->held;
     return thread && thread->held;

@@ -156,8 +156,11 @@ START_TEST(threads_that_allocate_flat_out_lose_nothing)
     for (int recorded = 0; recorded < 2; recorded++) {
         struct vms_test_process *program = recorded ? START(VMAGENT, "run", LEAKER, "busy") : START(LEAKER, "busy");
         const char *pid = vms_test_await(program, "ready ");
-        for (int i = 0; i < 4; i++) {
+        for (int settled = 0; settled < 3;) {
             json_t *rows = search(pid);
+            if (strstr(RUN_OK(VMCLIENT, "leaks", "./now.vmsnap"), "would not leave the allocator"))
+                continue;
+            settled++;
             ck_assert_uint_le(sum(rows, "lost", NULL).blocks, 1);
             ck_assert_uint_eq(sum(rows, "indirectly lost", NULL).blocks, 0);
         }
@@ -168,8 +171,8 @@ END_TEST
 
 START_TEST(another_allocators_free_memory_is_no_root)
 {
-    search_program(START("env", "LD_PRELOAD=libjemalloc.so.2", "ASAN_OPTIONS=verify_asan_link_order=0", VMAGENT, "run",
-                         LEAKER, "known"));
+    search_program(
+        START(VMAGENT, "run", "sh", "-c", "LD_PRELOAD=\"$LD_PRELOAD libjemalloc.so.2\" exec \"$0\" known", LEAKER));
     json_t *rows = by_maker();
     ck_assert_uint_eq(sum(rows, "reachable", "keep_").blocks, 11);
     ck_assert_uint_ge(sum(rows, "lost", "lose_plain").blocks, 4);

@@ -186,7 +186,8 @@ static void *churn(void *slots)
 {
     void *volatile *held = slots;
     for (unsigned seed = (unsigned)(uintptr_t)slots;;) {
-        size_t slot = (size_t)rand_r(&seed) % 512, size = 1 + (size_t)rand_r(&seed) % (slot % 8 ? 100 : 3000);
+        seed = seed * 1103515245 + 12345; /* rand_r would be one more call into the C library */
+        size_t slot = (seed >> 8) % 512, size = 1 + (seed >> 17) % (slot % 8 ? 100 : 3000);
         if (slot % 2) {
             held[slot] = realloc(held[slot], size);
         } else {

@@ -98,7 +98,7 @@ START_TEST(a_thread_that_still_waits_need_not_be_stopped_again)
     ck_assert(!vms_threads_still_waits(subject.threads, poller));
     ck_assert(!vms_threads_registers(subject.threads, poller, &registers));
     VMS_EACH(id, &subject.ids) {
-        ck_assert(vms_threads_stop(subject.threads, *id) || *id != poller);
+        ck_assert(vms_threads_stop(subject.threads, *id));
         vms_threads_registers(subject.threads, *id, &registers);
         vms_threads_resume(subject.threads, *id);
     }
