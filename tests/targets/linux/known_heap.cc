@@ -5,8 +5,8 @@
 #include <cstring>
 #include <fcntl.h>
 #include <malloc.h>
+#include <new>
 #include <pthread.h>
-#include <stdexcept>
 #include <unistd.h>
 
 namespace shapes
@@ -17,7 +17,10 @@ struct Shape {
 struct Circle : Shape {
     double radius = 1;
 };
-template <class Item> struct Box : Shape, std::exception {
+struct Lid {
+    virtual ~Lid() = default;
+};
+template <class Item> struct Box : Shape, Lid {
     Item items[20];
 };
 } // namespace shapes
@@ -92,7 +95,7 @@ int main(int argc, char **argv)
     for (int i = 30; i < 35; i++)
         objects[i] = new shapes::Box<int>;
     objects[35] = new Hidden;
-    objects[36] = new std::bad_alloc;
+    objects[36] = new std::bad_alloc;        // NOLINT(bugprone-throw-keyword-missing): a class of a library's
     objects[37] = new const void *(entries); // points into the image, but at no vtable
     pthread_barrier_init(&done, nullptr, THREADS + 1);
     pthread_t thread;

@@ -20,7 +20,8 @@ static sem_t started;
 /* Cleared, since what a block held in an earlier life would still count. */
 static inline __attribute__((always_inline)) void *cleared(size_t size)
 {
-    return used(memset(used(malloc(size)), 0, size));
+    void *block = malloc(size); // NOLINT(clang-analyzer-optin.portability.UnixAPI): one block is empty on purpose
+    return used(memset(used(block), 0, size));
 }
 
 #define MAKER(name, size)            \
