@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,10 +40,22 @@ bool vms_read_settings(const void *command_line, struct vms_settings *settings, 
            vms_args_size(args, "quota", &settings->quota, err);
 }
 
+/* A Mac starts us with 256, which clients, watches and programs together can exceed. */
+static void make_room_for_descriptors(void)
+{
+    enum { ENOUGH = 8192 };
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < ENOUGH) {
+        limit.rlim_cur = VMS_MIN(limit.rlim_max, (rlim_t)ENOUGH);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 static bool run_serve(const struct vms_args *args, struct vms_error *err)
 {
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     set_signals_for_serving();
+    make_room_for_descriptors();
     return vms_daemon_run(state_folder, vms_read_settings, args, err);
 }
 

@@ -11,7 +11,6 @@
 #include "common/base/thread.h"
 #include "common/net/tcp.h"
 
-/* With the default limit on clients, this stays under the 256 descriptors that a Mac grants. */
 enum { MOST_STRANGERS = 64, REFUSALS_LOGGED_A_MINUTE = 20, LARGEST_LIST = 16 << 20 };
 #define KEY_CHECK_INTERVAL (250 * VMS_MILLISECOND)
 /* launchd kills what has not ended after 20 s. */
