@@ -48,7 +48,9 @@ static const char *const well_known[] = {
 
 static bool matches(const char *pattern, const char *function, const char *bare)
 {
-    return !strcmp(pattern, function) || !strcmp(pattern, bare) || !fnmatch(pattern, bare, 0);
+    /* fnmatch is slow in a UTF-8 locale, and most patterns differ before their first wildcard. */
+    return !strcmp(pattern, function) || !strcmp(pattern, bare) ||
+           (!strncmp(pattern, bare, strcspn(pattern, "*?[\\")) && !fnmatch(pattern, bare, 0));
 }
 
 /* Without a parameter list, or a suffix that a compiler or linker added (".part.0", "@GLIBC_2.2.5"). */
