@@ -1,9 +1,26 @@
 #include "viewer/tui/loop.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "common/cli/program.h"
+#include "common/net/stream.h"
 #include "viewer/tui/screen.h"
+
+#define MOMENT (100 * VMS_MILLISECOND)
+
+/* Keys that are typed ahead are meant for the view that is coming, so they wait a moment for it, and no longer. */
+static int advance(struct vms_app *app)
+{
+    int milliseconds = vms_app_advance(app);
+    while (!vms_app_view_is_ready(app) && app->tab->job) {
+        int rest = vms_milliseconds_until(app->tab->job->started_ns + MOMENT);
+        if (!rest || poll(&(struct pollfd){app->jobs.wake[0], POLLIN, 0}, 1, rest) <= 0)
+            break;
+        milliseconds = vms_app_advance(app);
+    }
+    return milliseconds;
+}
 
 static void interact(struct vms_app *app)
 {
@@ -12,7 +29,7 @@ static void interact(struct vms_app *app)
     for (bool goes_on = true; goes_on && !app->quits;) {
         if (vms_screen_take_remark(&remark))
             vms_app_say(app, VMS_WARNING, "%s", vms_buffer_text(&remark));
-        int milliseconds = vms_app_advance(app);
+        int milliseconds = advance(app);
         vms_screen_begin(&canvas);
         vms_app_draw(app, &canvas);
         /* Keys that have queued up are each drawn, since the next may depend on the layout, but not shown. */
