@@ -36,8 +36,9 @@ static void print_table(const struct vms_grouping *grouping, const struct vms_mo
 {
     vms_print_groups(grouping, limits);
     if (model->summary->heap->bytes != VMS_UNKNOWN)
-        vms_print_line(VMS_BOLD, "The heap holds %s in %s",
+        vms_print_line(VMS_BOLD, "The heap holds %s in %s%s",
                        vms_estimate_label(grouping->bytes, model->summary->heap->variance).text,
+                       model->summary->heap->sample_interval ? "~" : "",
                        vms_quantity_label(grouping->blocks, "block").text);
     if (grouping->mappings)
         vms_print_line(VMS_BOLD, "Outside it there is %s in %s", vms_size_label(grouping->mapped_bytes).text,

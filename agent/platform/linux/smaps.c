@@ -70,28 +70,28 @@ static void add_size(uint64_t *sum, const char *at)
 }
 
 /* What follows the key, or NULL. Inlined, a few letters dismiss nearly every line. */
-static inline const char *value_of(const char *line, size_t length, const char *key)
+static inline const char *value_of(const char *line, const char *key)
 {
-    size_t size = strlen(key);
-    return length >= size && line[size - 1] == ':' && memcmp(line, key, size) == 0 ? line + size : NULL;
+    if (line[0] != key[0] || line[1] != key[1])
+        return NULL;
+    while (*key && *line == *key)
+        line++, key++;
+    return *key ? NULL : line;
 }
 
 static void parse_field(const char *line, struct vms_mapping *mapping)
 {
     const char *value;
-    size_t length = strlen(line);
-    if ((value = value_of(line, length, "Rss:"))) {
+    if ((value = value_of(line, "Rss:"))) {
         add_size(&mapping->resident, value);
-    } else if ((value = value_of(line, length, "Shared_Dirty:")) ||
-               (value = value_of(line, length, "Private_Dirty:"))) {
+    } else if ((value = value_of(line, "Shared_Dirty:")) || (value = value_of(line, "Private_Dirty:"))) {
         add_size(&mapping->dirty, value);
-    } else if ((value = value_of(line, length, "Shared_Hugetlb:")) ||
-               (value = value_of(line, length, "Private_Hugetlb:"))) {
+    } else if ((value = value_of(line, "Shared_Hugetlb:")) || (value = value_of(line, "Private_Hugetlb:"))) {
         add_size(&mapping->resident, value); /* the other lines leave these pages out */
         add_size(&mapping->dirty, value);
-    } else if ((value = value_of(line, length, "Swap:"))) {
+    } else if ((value = value_of(line, "Swap:"))) {
         add_size(&mapping->swapped, value);
-    } else if ((value = value_of(line, length, "VmFlags:"))) {
+    } else if ((value = value_of(line, "VmFlags:"))) {
         mapping->flags |= parse_vm_flags(value);
     }
 }
