@@ -45,6 +45,16 @@ START_TEST(other_allocators_own_mappings_do_not_count)
 }
 END_TEST
 
+START_TEST(memory_that_holds_a_block_is_never_a_mapping_too)
+{
+    struct vms_test_process *program = RECORD(MAPPER, "reused");
+    SKIP_UNLESS(*vms_test_await(program, "reused ") == '1', "the kernel did not reuse the address");
+    const struct vms_test_heap *heap = vms_test_capture(program->pid);
+    ASSERT_HOLDS(heap, "large_block", 1, 32 * MIB);
+    ck_assert_uint_eq(heap->mappings.count, 0);
+}
+END_TEST
+
 START_TEST(every_page_has_the_right_owner_after_random_changes)
 {
     struct vms_test_process *program = RECORD(MAPPER, "at-random");
@@ -155,6 +165,7 @@ START_TEST(the_recorders_regions_are_small_and_labelled)
 END_TEST
 
 VMS_SUITE(what_is_anonymous_and_accessible_counts_and_glibcs_own_does_not, other_allocators_own_mappings_do_not_count,
-          every_page_has_the_right_owner_after_random_changes, each_change_of_mappings_is_one_step,
-          mapping_goes_on_while_a_thread_is_suspended_inside_the_recorder, views_show_mappings_beside_blocks,
-          show_accounts_for_the_footprint, the_recorders_regions_are_small_and_labelled)
+          memory_that_holds_a_block_is_never_a_mapping_too, every_page_has_the_right_owner_after_random_changes,
+          each_change_of_mappings_is_one_step, mapping_goes_on_while_a_thread_is_suspended_inside_the_recorder,
+          views_show_mappings_beside_blocks, show_accounts_for_the_footprint,
+          the_recorders_regions_are_small_and_labelled)

@@ -102,6 +102,46 @@ START_TEST(a_killed_reader_holds_up_neither_the_program_nor_the_next_reader)
 }
 END_TEST
 
+static pid_t child_of(pid_t parent)
+{
+    return (pid_t)strtol(RUN("sh", "-c", "cat /proc/$0/task/*/children", FORMAT("%d", parent)).out, NULL, 10);
+}
+
+/* Holds the lease until the client's worker has mapped the table, so that the take is halfway. Returns the worker. */
+static pid_t await_worker(const struct vms_test_process *client, struct vms_lease *lease)
+{
+    for (;; vms_sleep_ns(10 * VMS_MILLISECOND)) {
+        vms_lease_renew(lease);
+        pid_t agent = child_of(client->pid), worker = agent ? child_of(agent) : 0;
+        if (worker && RUN("grep", "-q", "memfd:vmsnap", FORMAT("/proc/%d/maps", worker)).status == 0)
+            return worker;
+    }
+}
+
+static const char *error_of_take_after_killing(const struct vms_test_process *program, bool the_program)
+{
+    struct vms_lease lease;
+    struct vms_error err = {0};
+    ASSERT_OK(vms_lease_take(&lease, vms_test_view(program->pid).table, 0, &err));
+    struct vms_test_process *client = START(VMCLIENT, "take", FORMAT("%d", program->pid));
+    pid_t worker = await_worker(client, &lease);
+    ck_assert_int_eq(kill(the_program ? program->pid : worker, SIGKILL), 0);
+    if (the_program)
+        ck_assert_int_eq(waitid(P_PID, (id_t)program->pid, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    vms_lease_release(&lease);
+    return vms_test_stderr(vms_test_expect(vms_test_finish(client, 0), 1, __FILE__, __LINE__));
+}
+
+START_TEST(the_death_of_the_worker_or_of_the_program_halfway_is_an_ordinary_error)
+{
+    SKIP_UNLESS(access(FORMAT("/proc/self/task/%d/children", getpid()), R_OK) == 0, "this kernel lists no children");
+    struct vms_test_process *program = RECORD(ODD_LIVES, "many", "5");
+    ASSERT_CONTAINS(error_of_take_after_killing(program, false), "worker");
+    ASSERT_HOLDS(vms_test_capture(program->pid), "one_of_many", 5, 40);
+    ASSERT_CONTAINS(error_of_take_after_killing(program, true), "exited");
+}
+END_TEST
+
 START_TEST(the_program_ends_a_lapsed_lease_and_its_reader_finds_out)
 {
     struct vms_table_view view = vms_test_view(RECORD(TARGET("restless"))->pid);
@@ -174,5 +214,6 @@ END_TEST
 
 VMS_SUITE(the_keeper_holds_nothing_of_the_programs_and_leaves_after_a_crash, the_keeper_refuses_another_user,
           the_program_outlives_its_keeper, a_killed_reader_holds_up_neither_the_program_nor_the_next_reader,
+          the_death_of_the_worker_or_of_the_program_halfway_is_an_ordinary_error,
           the_program_ends_a_lapsed_lease_and_its_reader_finds_out, a_full_table_is_counted_and_never_fatal,
           records_are_reused_when_passing_threads_do_the_freeing, a_corrupted_table_is_an_error)

@@ -143,6 +143,15 @@ static void restless(char **arguments)
         sched_yield();
 }
 
+/* The hooks miss the end of a mapping, and the allocator is likely to get its address. */
+static void reused(char **arguments)
+{
+    (void)arguments;
+    char *start = unmapped(NULL, 32 * MIB / page + 1);
+    REQUIRE(syscall(SYS_munmap, start, 32 * MIB + page) == 0);
+    dprintf(STDOUT_FILENO, "reused %d\n", (uintptr_t)large_block() - (uintptr_t)start < 32 * MIB);
+}
+
 static void later(char **arguments)
 {
     (void)arguments;
@@ -186,8 +195,13 @@ static void footprint(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {{"kinds", kinds}, {"at-random", at_random}, {"restless", restless},
-                                          {"later", later}, {"footprint", footprint}, {0}};
+    static const struct scene scenes[] = {{"kinds", kinds},
+                                          {"at-random", at_random},
+                                          {"restless", restless},
+                                          {"later", later},
+                                          {"reused", reused},
+                                          {"footprint", footprint},
+                                          {0}};
     page = (size_t)getpagesize();
     return play_scene(scenes, argv);
 }

@@ -1,0 +1,68 @@
+#include "common/snapshot/footprint.h"
+#include "tests/support/suite.h"
+
+static struct vms_footprint footprint;
+static Vms__FootprintParts parts;
+
+static void add_region(uint64_t start, uint64_t size, uint64_t dirty, Vms__Category category, const char *sharing)
+{
+    Vms__Region region = VMS__REGION__INIT;
+    VMS_SET(&region, start, start);
+    VMS_SET(&region, size, size);
+    VMS_SET_KNOWN(&region, dirty, dirty);
+    VMS_SET(&region, category, category);
+    region.sharing = vms_borrow(sharing);
+    vms_footprint_add_region(&footprint, &region);
+}
+
+static void add_block(uint64_t address, uint64_t size, Vms__BlockKind kind)
+{
+    vms_footprint_add_block(&footprint, &(struct vms_block){.address = address, .size = size, .kind = kind});
+}
+
+static bool explain(uint64_t heap_bytes)
+{
+    bool explained = vms_footprint_explain(&footprint, &(Vms__Heap){.bytes = heap_bytes}, &parts);
+    vms_footprint_deinit(&footprint);
+    footprint = (struct vms_footprint){0};
+    return explained;
+}
+
+START_TEST(each_dirty_byte_counts_once)
+{
+    add_region(9000, 1000, 700, VMS__CATEGORY__STACK, "private"); /* partly a raw mapping, and out of order */
+    add_region(1000, 1000, 1000, VMS__CATEGORY__HEAP, "private");
+    add_region(2000, 1000, 50, VMS__CATEGORY__HEAP, "private");   /* hardly touched */
+    add_region(4000, 4000, 400, VMS__CATEGORY__OTHER, "private"); /* a block and a mapping, merged */
+    add_region(10000, 100, 100, VMS__CATEGORY__MAPPED, "shared");
+    add_region(11000, 100, 30, VMS__CATEGORY__MAPPED, "private");
+    add_region(12000, 100, 20, VMS__CATEGORY__SHARED, "shared");
+    add_block(1900, 600, VMS__BLOCK_KIND__MALLOC);
+    add_block(3500, 7, VMS__BLOCK_KIND__MALLOC); /* in a region that was made after they were read */
+    add_block(4000, 1000, VMS__BLOCK_KIND__MALLOC);
+    add_block(5000, 3000, VMS__BLOCK_KIND__MAPPING);
+    add_block(9000, 500, VMS__BLOCK_KIND__MAPPING);
+    ck_assert(explain(1607));
+    ck_assert_uint_eq(parts.heap, 100 + 50 + 100);
+    ck_assert_uint_eq(parts.slack, 900);
+    ck_assert_uint_eq(parts.mappings, 300 + 500);
+    ck_assert_uint_eq(parts.stacks, 200);
+    ck_assert_uint_eq(parts.files, 30);
+    ck_assert_uint_eq(parts.shared, 20);
+}
+END_TEST
+
+START_TEST(nothing_is_explained_without_every_size_and_block)
+{
+    add_block(1000, 10, VMS__BLOCK_KIND__MALLOC);
+    ck_assert(!explain(10));
+    add_region(1000, 1000, VMS_UNKNOWN, VMS__CATEGORY__HEAP, "private");
+    add_block(1000, 10, VMS__BLOCK_KIND__MALLOC);
+    ck_assert(!explain(10));
+    add_region(1000, 1000, 1000, VMS__CATEGORY__HEAP, "private");
+    add_block(1000, 10, VMS__BLOCK_KIND__MALLOC);
+    ck_assert(!explain(11));
+}
+END_TEST
+
+VMS_SUITE(each_dirty_byte_counts_once, nothing_is_explained_without_every_size_and_block)
