@@ -21,7 +21,7 @@ kern_return_t mach_vm_page_range_query(vm_map_read_t task, mach_vm_offset_t addr
 kern_return_t mach_vm_read_overwrite(vm_map_read_t task, mach_vm_address_t address, mach_vm_size_t size,
                                      mach_vm_address_t data, mach_vm_size_t *read);
 kern_return_t mach_vm_region_recurse(vm_map_read_t task, mach_vm_address_t *address, mach_vm_size_t *size,
-                                     natural_t *depth, vm_region_recurse_info_t info, mach_msg_type_number_t *count);
+                                     natural_t *depth, vm_region_recurse_info_t out, mach_msg_type_number_t *count);
 kern_return_t mach_vm_remap_new(vm_map_t into, mach_vm_address_t *address, mach_vm_size_t size, mach_vm_offset_t mask,
                                 int flags, vm_map_read_t from, mach_vm_address_t from_address, boolean_t copy,
                                 vm_prot_t *protection, vm_prot_t *max_protection, vm_inherit_t inheritance);
