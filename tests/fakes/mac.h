@@ -62,12 +62,13 @@ enum fake_block {
     FAKE_TOO_SMALL, /* for the class that it starts with */
     FAKE_LOST,      /* it points to the next */
     FAKE_LOST_CHILD,
+    FAKE_FORGOTTEN,   /* by all but the allocator */
     FAKE_CLASS_BLOCK, /* holds the class of the observed note */
     FAKE_TINY_BLOCKS,
 };
 #define FAKE_BLOCK(which) (FAKE_TINY + UINT64_C(64) * (which))
 /* With one large block and two nano ones. */
-enum { FAKE_BLOCKS = FAKE_TINY_BLOCKS + 3, FAKE_HEAP_BYTES = 10 * 48 + 16 + (1 << 20) + 2 * 16 };
+enum { FAKE_BLOCKS = FAKE_TINY_BLOCKS + 3, FAKE_HEAP_BYTES = 11 * 48 + 16 + (1 << 20) + 2 * 16 };
 
 enum fake_quirk {
     FAKE_NULL_READ_PORT = 1 << 0, /* task_read_for_pid succeeds, and gives none */

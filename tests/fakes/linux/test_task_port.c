@@ -103,11 +103,10 @@ START_TEST(every_block_is_listed_once_with_its_class)
     boot(0);
     struct vms_test_kept *kept = take(FAKE_NOTES);
     assert_whole_heap(kept);
-    const char *const classes[FAKE_TINY_BLOCKS] = {
-        "Note", "NSKVONotifying_Note", "Notes.Page", "Notes.Box", "Shape", "Circle", "none", "none", "none", "none",
-        "none"};
+    const char *const classes[FAKE_TINY_BLOCKS] = {"Note",  "NSKVONotifying_Note", "Notes.Page", "Notes.Box", "Shape",
+                                                   "Circle"};
     for (size_t i = 0; i < VMS_COUNT(classes); i++)
-        ck_assert_str_eq(class_at(kept, FAKE_BLOCK(i)), classes[i]);
+        ck_assert_str_eq(class_at(kept, FAKE_BLOCK(i)), classes[i] ? classes[i] : "none");
     ck_assert_uint_eq(block_at(kept, FAKE_NANO + 16).size, 16); /* without its memory tag */
     ck_assert_uint_eq(fake->corpses_taken, 1);
     ck_assert_uint_eq(fake->suspensions_taken, 0);

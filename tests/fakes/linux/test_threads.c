@@ -145,8 +145,9 @@ START_TEST(a_search_finds_the_lost_blocks_and_no_others)
 {
     boot(0);
     struct vms_test_kept *kept = take_with(FAKE_NOTES, (struct vms_capture_options){.find_leaks = true});
-    const Vms__LeakState lost[FAKE_TINY_BLOCKS] = {
-        [FAKE_LOST] = VMS__LEAK_STATE__LOST, [FAKE_LOST_CHILD] = VMS__LEAK_STATE__INDIRECTLY_LOST};
+    const Vms__LeakState lost[FAKE_TINY_BLOCKS] = {[FAKE_FORGOTTEN] = VMS__LEAK_STATE__LOST,
+                                                   [FAKE_LOST] = VMS__LEAK_STATE__LOST,
+                                                   [FAKE_LOST_CHILD] = VMS__LEAK_STATE__INDIRECTLY_LOST};
     for (int i = 0; i < FAKE_TINY_BLOCKS; i++)
         ck_assert_msg(block_at(kept, FAKE_BLOCK(i)).leak == (lost[i] ? lost[i] : VMS__LEAK_STATE__REACHABLE),
                       "block %d", i);
@@ -162,6 +163,7 @@ START_TEST(a_zone_that_cannot_be_walked_may_hold_pointers)
     boot(FAKE_FOREIGN_ZONE);
     struct vms_test_kept *kept = take_with(FAKE_NOTES, (struct vms_capture_options){.find_leaks = true});
     ck_assert_int_eq(block_at(kept, FAKE_BLOCK(FAKE_LOST)).leak, VMS__LEAK_STATE__REACHABLE);
+    ck_assert_int_eq(block_at(kept, FAKE_BLOCK(FAKE_FORGOTTEN)).leak, VMS__LEAK_STATE__LOST);
     ASSERT_CONTAINS(missing(kept, "some leaks"), "allocators of their own");
 }
 END_TEST
