@@ -55,6 +55,7 @@ compare_program 'sqlite3 bulk.sql' sqlite3 :memory: ".read $BENCH/workloads/bulk
 compare_program 'python3 dicts.py' "$(PATH=/usr/bin:$PATH command -v python3)" "$BENCH/workloads/dicts.py"
 compare_program 'jq, grouping 100,000 objects' \
     jq -n '[range(100000) | {id: ., name: "n\(.)", group: (. % 100)}] | group_by(.group) | map(length) | add'
+# shellcheck disable=SC2016 # Perl's own variables
 compare_program 'perl, a hash of 300,000 arrays' \
     perl -e 'my %h; push @{$h{"key$_"}}, $_, "v$_" for 1 .. 300000; print join ",", sort keys %h'
 row "geometric mean of the last $programs" "$(calc "($shares) ^ (1 / $programs)")" '<=' 0.25

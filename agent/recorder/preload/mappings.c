@@ -50,7 +50,7 @@ static void insert(struct vms_writer *writer, struct vms_piece *piece)
 static void erase(struct vms_writer *writer, struct vms_piece *piece)
 {
     struct vms_piece **link = &writer->pieces, *lower = piece->lower, *higher = piece->higher;
-    while (*link != piece)
+    while (*link && *link != piece)
         link = toward(*link, piece);
     while (lower && higher) {
         if (priority_of(lower) > priority_of(higher)) {

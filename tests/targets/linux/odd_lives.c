@@ -232,7 +232,7 @@ static void map_in_handler(int number)
 static void interrupted(char **arguments)
 {
     (void)arguments;
-    signal(SIGALRM, map_in_handler);
+    REQUIRE(sigaction(SIGALRM, &(struct sigaction){.sa_handler = map_in_handler}, NULL) == 0);
     REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL) == 0);
     while (interruptions < 200)
         free(in_parent());

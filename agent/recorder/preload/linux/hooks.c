@@ -249,6 +249,7 @@ VMS_EXPORT void *reallocarray(void *old, size_t count, size_t size)
     return reallocate(old, bytes);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists
 #define ALLOCATING_HOOK(name, parameters, arguments)        \
     VMS_EXPORT void *name parameters                        \
     {                                                       \
@@ -257,6 +258,7 @@ VMS_EXPORT void *reallocarray(void *old, size_t count, size_t size)
         vms_record_allocation(block, size, VMS_HOOK_FRAME); \
         return block;                                       \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 ALLOCATING_HOOK(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 ALLOCATING_HOOK(memalign, (size_t alignment, size_t size), (alignment, size))
