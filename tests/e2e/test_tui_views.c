@@ -1,6 +1,10 @@
 /* Drives each view in tmux, over snapshots whose every figure is known. */
+#include <fcntl.h>
 #include <poll.h>
 
+#include "common/base/file.h"
+#include "common/snapshot/encoder.h"
+#include "common/snapshot/file_writer.h"
 #include "tests/support/made_snapshot.h"
 #include "tests/support/suite.h"
 #include "tests/support/tmux.h"
@@ -275,6 +279,41 @@ START_TEST(estimates_are_marked_and_have_error_bars)
 }
 END_TEST
 
+START_TEST(a_saved_trace_plays_on_the_map)
+{
+    VMS_SCOPED(vms_access_state_deinit) struct vms_access_state state = {0};
+    VMS_SCOPED(vms_access_steps_deinit) struct vms_access_steps steps = {0};
+    const struct vms_model_region *heap =
+        vms_access_state_keep(&state, &(struct vms_model_region){HEAP_START, 64 * KIB, .count = 1, .type = "malloc"});
+    vms_access_state_set_regions(&state, &heap, 1);
+    for (uint8_t operation = VMS_ACCESS_WRITE; operation; operation--) {
+        uint32_t function =
+            vms_access_state_function(&state, operation == VMS_ACCESS_WRITE ? "fill" : "check", "/bin/app");
+        vms_access_state_add(
+            &state, &(struct vms_access){HEAP_START, vms_access_steps_next_end(&steps), function, 4096, operation}, 1);
+        vms_access_steps_close(&steps, &state, VMS_SECOND);
+    }
+    VMS_AUTO_CLOSE int fd = open("app.trace", O_WRONLY | O_CREAT, 0600);
+    VMS_SCOPED(vms_file_writer_deinit) struct vms_file_writer writer;
+    VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
+    struct vms_trace_subject subject = {&(Vms__Header)VMS__HEADER__INIT, &(Vms__Process)VMS__PROCESS__INIT, "maps",
+                                        NULL, 0};
+    struct vms_error err = {0};
+    ASSERT_OK(vms_access_steps_write(&steps, &state, &subject,
+                                     vms_encoder_init(&encoder, vms_file_writer_init(&writer, fd, "app.trace")),
+                                     &err) &&
+              vms_file_writer_finish(&writer, &err));
+
+    vms_test_tmux_start(120, 30, "$VMCLIENT tui ./app.trace");
+    SHOWS("By access", "after 2,048 accesses", "untouched\n");
+    PRESS("/", "10000800", "Enter");
+    SHOWS("read by check app");
+    PRESS(",");
+    SHOWS("write by fill app", "after 1,024 accesses");
+    quit();
+}
+END_TEST
+
 /* Without a terminal, for speed. The sanitizers are the main judge. */
 START_TEST(no_keys_at_any_size_break_the_screen)
 {
@@ -318,4 +357,4 @@ VMS_SUITE(no_keys_at_any_size_break_the_screen, the_overview_and_the_timeline_gi
           the_map_tells_what_is_under_the_cursor_in_every_colouring_and_layout,
           every_view_works_at_80_by_24_without_colour_or_utf8_and_on_resize,
           regions_have_their_exact_colours_where_the_terminal_can_show_them, other_formats_open_in_tabs,
-          estimates_are_marked_and_have_error_bars)
+          a_saved_trace_plays_on_the_map, estimates_are_marked_and_have_error_bars)

@@ -68,7 +68,7 @@ START_TEST(a_band_lasts_while_start_end_and_type_do)
     vms_address_scale_build(&scale, &history, 0);
     uint32_t pixels[12] = {0};
     vms_bands_paint(&history, &scale, &(struct vms_band_window){0, 4, 0, 1, 4, 3}, pixels);
-    ck_assert_mem_eq(pixels, ((uint32_t[]){1, 1, 3, 4, 0, 0, 0, 0, 2, 2, 2, 0}), sizeof pixels);
+    ck_assert(!memcmp(pixels, ((uint32_t[]){1, 1, 3, 4, 0, 0, 0, 0, 2, 2, 2, 0}), sizeof pixels));
     ck_assert_uint_eq(vms_address_scale_address(&scale, vms_address_scale_position(&scale, HIGH)), HIGH);
     vms_address_scale_build(&scale, &history, 1 << VMS__CATEGORY__OTHER);
     ck_assert_uint_eq(scale.edges.count, 0);
@@ -121,6 +121,8 @@ START_TEST(every_layout_gives_each_offset_one_pixel_and_zooms_around_it)
             ck_assert_uint_eq(vms_map_view_offset(&view, 41, 17), offset);
         ck_assert_uint_eq(view.shift, 0);
     }
+    struct vms_map_view view = vms_map_view_fit(VMS_MAP_HILBERT, 3 * 512, 48, 32);
+    ck_assert(view.shift == 0 && view.squares == 2 && view.left == 0);
 }
 END_TEST
 

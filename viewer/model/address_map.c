@@ -208,11 +208,14 @@ struct vms_map_view vms_map_view_fit(enum vms_map_layout layout, uint64_t length
     struct vms_map_view view = {.layout = layout, .order = BLOCK_ORDER};
     while (UINT64_C(2) << view.order <= VMS_MIN(width, height))
         view.order++;
-    uint64_t most_squares = VMS_MAX(1, width >> view.order), last = length ? length - 1 : 0;
-    while (last >> view.shift >> 2 * view.order >= most_squares)
+    /* The first half of a Hilbert curve fills the left half of its square, so the last square may be half a one. */
+    unsigned strip_order = layout == VMS_MAP_HILBERT ? view.order - 1 : view.order;
+    uint64_t most_strips = VMS_MAX(1, width >> strip_order), last = length ? length - 1 : 0;
+    while (last >> view.shift >> view.order >> strip_order >= most_strips)
         view.shift++;
+    uint64_t strips = (last >> view.shift >> view.order >> strip_order) + 1;
     view.squares = (last >> view.shift >> 2 * view.order) + 1;
-    view.left = ((int64_t)(view.squares << view.order) - width) / 2;
+    view.left = ((int64_t)(strips << strip_order) - width) / 2;
     view.top = ((INT64_C(1) << view.order) - height) / 2;
     return view;
 }

@@ -109,7 +109,7 @@ void vms_page_states_inherit(struct vms_page_states *states, const struct vms_pa
 struct vms_page_counts vms_page_states_count(const struct vms_page_states *states, uint64_t address, uint64_t size)
 {
     struct vms_page_counts counts = {.age = VMS_NEVER_CHANGED};
-    if (size)
+    if (size && states->page_size)
         counts.pages = (address % states->page_size + (size - 1)) / states->page_size + 1;
     for (struct overlap at = start_overlap(states, address, size); next_overlap(&at);) {
         for (size_t i = 0; i < at.count; i++) {

@@ -160,7 +160,7 @@ void vms_address_scale_build(struct vms_address_scale *scale, const struct vms_r
     VMS_EACH(edge, &edges) {
         uint64_t step = edge == edges.items ? 0 : edge->address - edge[-1].address;
         if (step)
-            position += open ? log2(1 + (double)step / smallest_page) : hole_room;
+            position += open ? pow(log2(1 + (double)step / smallest_page), 1.5) : hole_room;
         if (step || edge == edges.items)
             vms_vec_push(&scale->edges, (struct vms_scale_edge){edge->address, position});
         struct vms_band_place *place = &scale->places.items[edge->band];

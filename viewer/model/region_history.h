@@ -35,8 +35,8 @@ struct vms_band_place {
     double top, bottom;
 };
 
-/* Maps addresses to 0..1, keeping their order. The room between two edges of bands follows the logarithm of its size,
- * and a hole gets little whatever its size. */
+/* Maps addresses to 0..1, keeping their order. The room between two edges of bands grows with the logarithm of its
+ * size, and a hole gets little whatever its size. */
 struct vms_address_scale {
     VMS_VEC(struct vms_scale_edge) edges;
     /* For each band of the history. Both are 0 if it is hidden. */

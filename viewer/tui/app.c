@@ -60,7 +60,8 @@ static size_t number_of(const struct vms_app *app, const struct vms_tab *tab)
 
 static void show_tab(struct vms_app *app, size_t number)
 {
-    number %= app->tabs.count + 1;
+    if (number > app->tabs.count)
+        number -= app->tabs.count + 1;
     app->tab = number ? app->tabs.items[number - 1] : NULL;
 }
 

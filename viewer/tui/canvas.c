@@ -15,6 +15,7 @@ void vms_canvas_reset(struct vms_canvas *canvas, int width, int height, bool blo
     canvas->width = width;
     canvas->height = height;
     canvas->blocks = blocks;
+    canvas->smooth = false;
     canvas->clip = (struct vms_rect){0, 0, width, height};
     canvas->buttons.count = 0;
     for (size_t i = 0; i < count; i++)

@@ -49,6 +49,7 @@ struct vms_button {
 struct vms_canvas {
     int width, height;
     bool blocks; /* the terminal has colour and block characters, so a cell can show two pixels */
+    bool smooth; /* and enough colours for gradients; false unless set after a reset */
     struct vms_cell *cells;
     struct vms_rect clip;
     VMS_VEC(struct vms_button) buttons;

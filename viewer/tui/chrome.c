@@ -201,7 +201,7 @@ static void draw_body(struct vms_app *app, struct vms_canvas *canvas, struct vms
         vms_app_view(app)->draw(app, app->tab, canvas, area);
     else if (trouble)
         vms_draw_notice(canvas, area, trouble->message, trouble->hint);
-    else if (app->tab->source && !app->tab->points.count)
+    else if (app->tab && app->tab->source && !app->tab->points.count)
         vms_draw_notice(canvas, area,
                         app->tab->watch.wanted ? "Waiting for the first snapshot…" : "w starts the watch.", NULL);
     else
@@ -223,7 +223,7 @@ void vms_app_draw(struct vms_app *app, struct vms_canvas *canvas)
     draw_tabs(app, vms_pen_at(canvas, top, 0));
     if (app->tab)
         draw_view_choice(app->tab, vms_pen_at(canvas, top, 1));
-    if (bottom.height > 1)
+    if (app->tab && bottom.height > 1)
         draw_scrubber(app->tab, vms_pen_at(canvas, bottom, 0));
     if (canvas->height >= 30 || !app->tab)
         vms_rect_cut_top(&area, 1);

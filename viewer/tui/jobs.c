@@ -31,9 +31,8 @@ bool vms_jobs_deinit(struct vms_jobs *jobs)
         vms_jobs_collect(jobs, NULL);
     }
     VMS_EACH(job, &jobs->running) {
-        if ((*job)->kind->abandon)
+        if (*job && (*job)->kind->abandon)
             (*job)->kind->abandon(*job);
-        pthread_detach((*job)->thread);
     }
     if (jobs->running.count)
         return false;

@@ -1,6 +1,9 @@
 /* The jobs that bring a tab up to its wishes, one at a time. */
 #include "common/base/text.h"
+#include "viewer/output/labels.h"
 #include "viewer/tui/app.h"
+
+#define REPLAY_SLICE (30 * VMS_MILLISECOND)
 
 /* Each kind of job fills in one product, and hands it to the tab when it finishes. */
 struct load {
@@ -64,6 +67,13 @@ static void adopt_shot(struct vms_tab *tab, struct vms_shot *shot)
 {
     if (!tab->shot && tab->view == VMS_OVERVIEW && vms_model_main_kind(&shot->model) == VMS__BLOCK_KIND__CPU_SAMPLE)
         tab->view = VMS_ATLAS;
+    /* Massif cuts its stacks off at their outer ends, so they merge only from the inner ones. */
+    if (!tab->shot && vms_starts_with(vms_or(shot->model.summary->heap->source, ""), "massif"))
+        tab->calls.options.callees_first = true;
+    if (!tab->shot && vms_shot_is_trace(shot)) {
+        tab->view = VMS_ADDRESS_MAP;
+        tab->space.colouring = VMS_MAP_BY_ACCESS;
+    }
     if (shot->point == tab->base_point)
         vms_tab_set_base(tab, shot->point, vms_shot_hold(shot));
     if (shot->point != tab->base_point || shot->point == tab->point)
@@ -159,7 +169,7 @@ static bool tree_is_stale(const struct vms_tab *tab)
 static bool map_is_stale(const struct vms_tab *tab)
 {
     const struct vms_shot_map *map = tab->space.map;
-    return !map || map->now != tab->shot || map->base != tab->base || map->pid != tab->pid;
+    return !map || (!map->trace && (map->now != tab->shot || map->base != tab->base || map->pid != tab->pid));
 }
 
 static struct vms_shot_map *plan_map(const struct vms_tab *tab)
@@ -167,7 +177,10 @@ static struct vms_shot_map *plan_map(const struct vms_tab *tab)
     struct vms_shot_map *map = vms_shot_map_create(tab->shot, tab->base, tab->pid);
     const struct vms_shot_map *old = tab->space.map;
     size_t point = tab->shot->point, from = point - VMS_MIN(point, VMS_FADING_POINTS);
-    if (old && old->pid == tab->pid && old->now->point >= from && old->now->point < point) {
+    if (vms_shot_is_trace(tab->shot)) {
+        from = 0;
+        point = tab->points.count;
+    } else if (old && old->pid == tab->pid && old->now->point >= from && old->now->point < point) {
         from = old->now->point + 1;
         map->earlier.page_size = old->pages.page_size;
         VMS_EACH(run, &old->pages.runs)
@@ -199,8 +212,22 @@ static void derive(struct vms_app *app, struct vms_tab *tab)
         start(app, tab, "Mapping", (struct load){.map = plan_map(tab)});
 }
 
+/* Going back means playing from the start, which is done a little at a time. */
+static void replay(struct vms_app *app, struct vms_shown_trace *trace, size_t point)
+{
+    size_t wanted = VMS_MIN(point + 1, trace->steps.steps.count);
+    uint64_t limit = vms_monotonic_ns() + REPLAY_SLICE;
+    while (trace->played != wanted && vms_monotonic_ns() < limit)
+        vms_access_steps_play(&trace->steps, &trace->state, &trace->played,
+                              trace->played > wanted ? 1 : trace->played + 1);
+    if (trace->played != wanted)
+        app->wake_at_ns = 0;
+}
+
 void vms_tab_load(struct vms_app *app, struct vms_tab *tab)
 {
+    if (tab == app->tab && tab->view == VMS_ADDRESS_MAP && tab->space.map && tab->space.map->trace)
+        replay(app, tab->space.map->trace, tab->point);
     if (tab->job || *tab->trouble.message)
         return;
     if (!tab->source)

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* Without colour, an access in the last hundredth of the run is a capital. */
+enum { RECENT_SHARE = 100 };
+
 static const struct vms_pixel released = {0x2a1f24, ','}, absent = {0x1f2630, '.'}, unknown = {0x484f58, '?'};
 static const struct vms_pixel resident = {0x2f81f7, '#'}, swapped = {0xa371f7, 's'}, changed = {0xffe066, '*'},
                               cooled = {0xd9480f, '+'};
@@ -10,7 +13,7 @@ static const struct vms_pixel allocated = {VMS_WARM, '#'}, fresh = {0xffe066, '+
 
 const char *vms_map_colouring_name(enum vms_map_colouring colouring)
 {
-    static const char *const names[] = {"category", "page state", "block"};
+    static const char *const names[] = {"category", "page state", "block", "access"};
     return names[colouring];
 }
 
@@ -78,11 +81,49 @@ static struct vms_pixel by_block(const struct vms_shot_map *map, struct vms_map_
     return shade(empty, full, vms_share(used, pixel.size));
 }
 
+static struct vms_pixel by_access(struct vms_access_spot spot, uint64_t clock)
+{
+    const char *letters = spot.operation & VMS_ACCESS_WRITE  ? "wW"
+                          : spot.operation & VMS_ACCESS_READ ? "rR"
+                          : spot.operation                   ? "xX"
+                                                             : "..";
+    if (!spot.operation && !spot.mapped && !spot.released)
+        return (struct vms_pixel){0};
+    return (struct vms_pixel){vms_access_colour(spot, clock),
+                              (char)(spot.released ? ',' : letters[spot.age < clock / RECENT_SHARE])};
+}
+
+static size_t list_accesses(struct vms_legend_entry *entries)
+{
+    enum { CLOCK = 1000000 };
+    static const struct {
+        struct vms_access_spot spot;
+        const char *name;
+    } kinds[] = {
+        {{VMS_ACCESS_READ, .age = 0}, "read"},   {{VMS_ACCESS_READ, .age = CLOCK}, "long ago"},
+        {{VMS_ACCESS_WRITE, .age = 0}, "write"}, {{VMS_ACCESS_WRITE, .age = CLOCK}, "long ago"},
+        {{VMS_ACCESS_FETCH, .age = 0}, "fetch"}, {{VMS_ACCESS_FETCH, .age = CLOCK}, "long ago"},
+        {{.mapped = true}, "untouched"},         {{.released = true}, "released"},
+    };
+    for (size_t i = 0; i < VMS_COUNT(kinds); i++)
+        entries[i] = (struct vms_legend_entry){by_access(kinds[i].spot, CLOCK), kinds[i].name};
+    return VMS_COUNT(kinds);
+}
+
+enum vms_map_colouring vms_map_next_colouring(const struct vms_shot_map *map, enum vms_map_colouring colouring)
+{
+    if (map->trace)
+        return colouring == VMS_MAP_BY_ACCESS ? VMS_MAP_BY_CATEGORY : VMS_MAP_BY_ACCESS;
+    return (colouring + 1) % VMS_MAP_BY_ACCESS;
+}
+
 struct vms_pixel vms_map_colour(const struct vms_shot_map *map, enum vms_map_colouring colouring,
                                 struct vms_map_pixel pixel)
 {
     if (!pixel.span)
         return (struct vms_pixel){0};
+    if (colouring == VMS_MAP_BY_ACCESS && map->trace)
+        return by_access(vms_access_state_at(&map->trace->state, pixel.address, pixel.size), map->trace->state.clock);
     if (colouring == VMS_MAP_BY_BLOCK)
         return by_block(map, pixel);
     if (pixel.span->released)
@@ -94,6 +135,8 @@ size_t vms_map_legend(const struct vms_shot_map *map, enum vms_map_colouring col
                       struct vms_legend_entry *entries)
 {
     size_t count = 0;
+    if (colouring == VMS_MAP_BY_ACCESS)
+        return list_accesses(entries);
     if (colouring == VMS_MAP_BY_CATEGORY) {
         for (unsigned i = 1; i <= VMS_CATEGORY_COUNT; i++)
             entries[count++] = (struct vms_legend_entry){vms_category_pixel(i % VMS_CATEGORY_COUNT),
@@ -113,13 +156,15 @@ size_t vms_map_legend(const struct vms_shot_map *map, enum vms_map_colouring col
         entries[count++] = (struct vms_legend_entry){spare, "spare"};
         entries[count++] = (struct vms_legend_entry){absent, "not heap"};
     }
-    if (map->base_process)
+    if (map->base_process || map->trace)
         entries[count++] = (struct vms_legend_entry){released, "released"};
     return count;
 }
 
 const char *vms_map_caveat(const struct vms_shot_map *map, enum vms_map_colouring colouring)
 {
+    if (map->trace && map->trace->state.left_out)
+        return "Addresses after the first GiB that was touched are left out.";
     if (colouring == VMS_MAP_BY_PAGE && !map->pages.runs.count)
         return "Each region shows its average; a watch with pages has every page.";
     if (colouring == VMS_MAP_BY_PAGE && vms_model_find_missing(&map->now->model, "changed pages") && map->now->point)

@@ -1,6 +1,7 @@
 #include "viewer/tui/painter.h"
 
 #include <curses.h>
+#include <limits.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -30,18 +31,34 @@ static int square(int value)
     return value * value;
 }
 
-/* The nearer of a colour of the cube and a grey. */
+/* A channel's place between the colour's weakest and its strongest, in hundredths. */
+static int hue_part(const int rgb[3], int channel)
+{
+    int least = VMS_MIN(rgb[0], VMS_MIN(rgb[1], rgb[2])), most = VMS_MAX(rgb[0], VMS_MAX(rgb[1], rgb[2]));
+    return most == least ? 200 : (rgb[channel] - least) * 100 / (most - least);
+}
+
+/* Hue carries the meaning here, so it counts for more than brightness: by distance alone, dark orange is olive. */
 static uint32_t nearest_of_256(const int rgb[3])
 {
-    int cube = 0, cube_error = 0, grey_error = 0;
-    int grey = vms_clamp(((rgb[0] + rgb[1] + rgb[2]) / 3 - 3) / 10, 0, 23);
-    for (int i = 0; i < 3; i++) {
-        int level = rgb[i] < 48 ? 0 : rgb[i] < 115 ? 1 : (rgb[i] - 35) / 40;
-        cube = cube * 6 + level;
-        cube_error += square(rgb[i] - (level ? 55 + 40 * level : 0));
-        grey_error += square(rgb[i] - (8 + 10 * grey));
+    enum { HUE_WEIGHT = 4, LEAST_CHROMA = 36 };
+    static const int levels[] = {0, 95, 135, 175, 215, 255};
+    int least = VMS_MIN(rgb[0], VMS_MIN(rgb[1], rgb[2])), most = VMS_MAX(rgb[0], VMS_MAX(rgb[1], rgb[2]));
+    if (most - least < LEAST_CHROMA)
+        return (uint32_t)(232 + vms_clamp(((rgb[0] + rgb[1] + rgb[2]) / 3 - 3) / 10, 0, 23));
+    int best = 0, best_error = INT_MAX;
+    const int hue[] = {hue_part(rgb, 0), hue_part(rgb, 1), hue_part(rgb, 2)};
+    for (int cube = 0; cube < 216; cube++) {
+        const int candidate[] = {levels[cube / 36], levels[cube / 6 % 6], levels[cube % 6]};
+        int error = square(rgb[0] - candidate[0]) + square(rgb[1] - candidate[1]) + square(rgb[2] - candidate[2]);
+        for (int i = 0; i < 3 && error < best_error; i++)
+            error += HUE_WEIGHT * square(hue[i] - hue_part(candidate, i));
+        if (error < best_error) {
+            best_error = error;
+            best = cube;
+        }
     }
-    return (uint32_t)(grey_error < cube_error ? 232 + grey : 16 + cube);
+    return (uint32_t)(16 + best);
 }
 
 static uint32_t reduce(enum vms_palette palette, uint32_t colour, bool is_ink)

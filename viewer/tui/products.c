@@ -176,8 +176,30 @@ static bool compare_blocks(struct vms_shot_map *map, struct vms_job *job, struct
     return true;
 }
 
+/* The line is that of the whole run, so that the picture keeps still while it plays. */
+static bool load_trace(struct vms_shot_map *map, struct vms_job *job, struct vms_error *err)
+{
+    struct vms_shown_trace *trace = map->trace = vms_alloc(1, sizeof *trace);
+    VMS_SCOPED(vms_access_reader_deinit) struct vms_access_reader reader;
+    struct vms_sink *sink = vms_access_reader_init(&reader, &trace->steps, &trace->state);
+    VMS_EACH(place, &map->between) {
+        if (!vms_source_read(map->now->source, job, *place, VMS_CORE_ONLY | VMS_PART_BIT(VMS_PART_ACCESSES), sink, err))
+            return false;
+    }
+    vms_access_steps_play(&trace->steps, &trace->state, &trace->played, trace->steps.steps.count);
+    vms_access_state_map(&trace->state, &map->line);
+    return true;
+}
+
+bool vms_shot_is_trace(const struct vms_shot *shot)
+{
+    return vms_header_is_trace(shot->model.summary->header);
+}
+
 bool vms_shot_map_load(struct vms_shot_map *map, struct vms_job *job, struct vms_error *err)
 {
+    if (vms_shot_is_trace(map->now))
+        return load_trace(map, job, err);
     if (!map->process)
         return true;
     if (!read_blocks(map->now, job, vms_block_index_init(&map->blocks, map->process->index),
@@ -200,6 +222,11 @@ void vms_shot_map_destroy(struct vms_shot_map *map)
 {
     if (!map)
         return;
+    if (map->trace) {
+        vms_access_steps_deinit(&map->trace->steps);
+        vms_access_state_deinit(&map->trace->state);
+        free(map->trace);
+    }
     vms_address_map_deinit(&map->line);
     vms_block_index_deinit(&map->blocks);
     vms_block_index_deinit(&map->fresh);

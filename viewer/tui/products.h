@@ -1,7 +1,7 @@
 /* What jobs make for views. Each is finished before a view sees it, and holds references to what it was made from. */
 #pragma once
 
-#include "viewer/model/address_map.h"
+#include "viewer/model/access_steps.h"
 #include "viewer/model/block_selection.h"
 #include "viewer/model/grouping.h"
 #include "viewer/model/merged_tree.h"
@@ -24,6 +24,7 @@ bool vms_shot_load(struct vms_shot *shot, struct vms_job *job, struct vms_error 
 /* Both take NULL. */
 struct vms_shot *vms_shot_hold(struct vms_shot *shot);
 void vms_shot_drop(struct vms_shot *shot);
+bool vms_shot_is_trace(const struct vms_shot *shot);
 /* The process with the pid, else the first. NULL if there is none at all. */
 const struct vms_model_process *vms_model_pick_process(const struct vms_model *model, uint64_t pid);
 bool vms_summary_has_stacks(const Vms__Summary *summary);
@@ -45,6 +46,13 @@ void vms_shot_tree_drop(struct vms_shot_tree *tree);
 /* Changed pages fade over this many snapshots. */
 enum { VMS_FADING_POINTS = 8 };
 
+/* The accesses of a traced program, up to some moment. */
+struct vms_shown_trace {
+    struct vms_access_state state;
+    struct vms_access_steps steps;
+    size_t played;
+};
+
 struct vms_shot_map {
     struct vms_shot *now, *base;
     uint64_t pid;
@@ -56,6 +64,8 @@ struct vms_shot_map {
     /* For the age of changes: the pages of an earlier point, if they are at hand, and the points since. */
     struct vms_page_states earlier;
     VMS_VEC(struct vms_place) between;
+    /* If the series is a trace, `between` has all its points, and the map serves for each of them. */
+    struct vms_shown_trace *trace;
 };
 
 struct vms_shot_map *vms_shot_map_create(struct vms_shot *now, struct vms_shot *base, uint64_t pid);

@@ -228,6 +228,7 @@ void vms_screen_begin(struct vms_canvas *canvas)
         take_terminal();
     }
     vms_canvas_reset(canvas, COLS, LINES, screen.painter.unicode && screen.painter.palette >= VMS_256_COLOURS);
+    canvas->smooth = screen.painter.palette == VMS_TRUE_COLOUR;
 }
 
 void vms_screen_show(const struct vms_canvas *canvas)

@@ -81,7 +81,7 @@ struct vms_tree_state {
     size_t dump_rows;
 };
 
-enum vms_map_colouring { VMS_MAP_BY_CATEGORY, VMS_MAP_BY_PAGE, VMS_MAP_BY_BLOCK, VMS_MAP_COLOURINGS };
+enum vms_map_colouring { VMS_MAP_BY_CATEGORY, VMS_MAP_BY_PAGE, VMS_MAP_BY_BLOCK, VMS_MAP_BY_ACCESS };
 
 struct vms_map_state {
     struct vms_shot_map *map;

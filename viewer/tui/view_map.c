@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "common/base/text.h"
 #include "viewer/output/labels.h"
 #include "viewer/tui/app.h"
 #include "viewer/tui/map_colours.h"
@@ -105,7 +106,7 @@ static void label_regions(const struct vms_map_state *space, struct vms_canvas *
         if (!spans[i] || !spans[i]->region)
             continue;
         uint64_t *number = vms_map_at(&patch_of_span, (uintptr_t)spans[i]);
-        if (!*number) {
+        if (!*number || !patches.count) {
             vms_vec_push(&patches, (struct patch){.span = spans[i]});
             *number = patches.count;
         }
@@ -116,7 +117,9 @@ static void label_regions(const struct vms_map_state *space, struct vms_canvas *
         const char *name = vms_region_name(patch->span->region);
         int width = vms_cells_of(name), row = (int)(patch->y / patch->pixels) / 2,
             left = (int)(patch->x / patch->pixels) - width / 2;
-        bool fits = patch->pixels >= LEAST_LABELLED && left >= 0 && left + width <= area.width;
+        if (row == space->y / 2 && space->x >= left - 1 && space->x <= left + width)
+            row--;
+        bool fits = patch->pixels >= LEAST_LABELLED && row >= 0 && left >= 0 && left + width <= area.width;
         for (int x = left; fits && x < left + width; x++)
             fits =
                 spans[2 * row * area.width + x] == patch->span && spans[(2 * row + 1) * area.width + x] == patch->span;
@@ -174,7 +177,7 @@ static void draw_address(const struct vms_map_state *space, struct vms_pen pen, 
     if (space->map->pages.runs.count && space->colouring == VMS_MAP_BY_PAGE)
         vms_pen_write(&pen, VMS_ACCENT, " %s/%s resident%s", vms_count_label(counts.resident).text,
                       vms_count_label(counts.pages).text, counts.age < VMS_FADING_POINTS ? ", changed" : "");
-    vms_pen_write(&pen, VMS_WARNING, "%s ", pixel.span->released ? " released" : "");
+    vms_pen_write(&pen, VMS_WARNING, "%s ", pixel.span->released && !space->map->trace ? " released" : "");
     if (pixel.span->region) {
         vms_pen_write(&pen, VMS_FAINT, "in ");
         vms_draw_region(&pen, pixel.span->region);
@@ -209,6 +212,22 @@ static void draw_nearest_block(const struct vms_shot_map *map, struct vms_pen pe
     }
 }
 
+static void draw_access(const struct vms_access_state *state, struct vms_pen pen, struct vms_map_pixel pixel)
+{
+    struct vms_access_spot spot = vms_access_state_at(state, pixel.address, pixel.size);
+    struct vms_access_function function = vms_access_function_of(state, spot.function);
+    vms_pen_write(&pen, VMS_BRIGHT, "%s",
+                  spot.operation || spot.mapped || spot.released ? vms_access_name(spot.operation) : "not mapped yet");
+    if (spot.operation) {
+        vms_pen_write(&pen, VMS_FAINT, " by ");
+        vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_or(function.name, "an unnamed function"));
+        vms_pen_write(&pen, VMS_FAINT, " %s", vms_basename(vms_or(function.image, "")));
+        vms_pen_write(&pen, VMS_INK, ", %s ago", vms_quantity_label(spot.age, "access").text);
+    }
+    if (spot.released)
+        vms_pen_write(&pen, VMS_WARNING, ", released");
+}
+
 static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
 {
     (void)app;
@@ -239,6 +258,8 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
                   vms_size_label(UINT64_C(1) << space->view.shift).text);
     if (space->view.zoom)
         vms_pen_write(&pen, VMS_ACCENT, ", zoom ×%s", vms_count_label(UINT64_C(1) << space->view.zoom).text);
+    if (space->map->trace)
+        vms_pen_write(&pen, VMS_INK, ", after %s", vms_quantity_label(space->map->trace->state.clock, "access").text);
     struct vms_map_pixel pixel = pixel_at(space, space->x, space->y);
     space->cursor_address = pixel.span ? pixel.address : space->cursor_address;
     draw_address(space, vms_pen_at(canvas, bottom, 0), pixel);
@@ -247,7 +268,9 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
         pen = vms_pen_at(canvas, vms_rect_cut_bottom(&bottom, 1), 0);
     if (caveat)
         vms_pen_write_last(&pen, VMS_WARNING, "%s", caveat);
-    if (pixel.span)
+    if (pixel.span && space->map->trace)
+        draw_access(&space->map->trace->state, vms_pen_at(canvas, bottom, 1), pixel);
+    else if (pixel.span)
         draw_nearest_block(space->map, vms_pen_at(canvas, bottom, 1), panel, pixel.address);
 }
 
@@ -328,7 +351,7 @@ static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_ev
         space->view.zoom = 0;
         refit(space);
     } else if (key == 'c') {
-        space->colouring = (space->colouring + 1) % VMS_MAP_COLOURINGS;
+        space->colouring = vms_map_next_colouring(space->map, space->colouring);
     } else if (key == 'v') {
         space->view.layout = (space->view.layout + 1) % VMS_MAP_LAYOUTS;
         refit(space);
@@ -344,7 +367,7 @@ static const struct vms_key_help keys[] = {
     {"arrows", "move the cursor", 0, NULL},
     {"H J K L", "pan, or move in strides", 0, NULL},
     {"+ -", "zoom in or out; 0 shows all", '+', "zoom"},
-    {"c", "colour by category, page state or block", 'c', "colour"},
+    {"c", "colour by category, page, block or access", 'c', "colour"},
     {"v", "lay out as a Hilbert curve, rows or blocks", 'v', "layout"},
     {"/", "go to an address", '/', "address"},
     {0},

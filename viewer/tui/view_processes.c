@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "viewer/output/labels.h"
-#include "viewer/output/processes.h"
 #include "viewer/tui/app.h"
 
 typedef VMS_VEC(const Vms__Process *) process_rows;
@@ -52,13 +51,12 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     VMS_AUTO_VEC process_rows rows = list_rows(&app->home);
     int bar = area.width >= 100 ? 16 : 8;
     struct vms_pen pen = vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0);
-    vms_pen_write(&pen, VMS_FAINT, "%8s %-20s %-10s %10s %*s %-8s COMMAND", "PID", "NAME", "USER", "FOOTPRINT", bar, "",
+    vms_pen_write(&pen, VMS_FAINT, "%8s %-20s %-10s %10s %*s %-8s PATH", "PID", "NAME", "USER", "FOOTPRINT", bar, "",
                   "RECORDED");
     if (!rows.count)
         vms_draw_notice(canvas, area, "No process matches.", "Esc clears the filter");
     for (int i = 0, shown = vms_list_draw(&listing->list, canvas, area, rows.count); i < shown; i++) {
         const Vms__Process *process = rows.items[listing->list.top + (size_t)i];
-        VMS_AUTO_FREE char *command = vms_process_command(process);
         pen = vms_pen_at(canvas, area, i);
         vms_pen_column(&pen, 8, VMS_FAINT, vms_id_label(process->pid).text);
         vms_pen_column(&pen, -20, VMS_BRIGHT, vms_or(process->name, "?"));
@@ -66,7 +64,7 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
         vms_pen_column(&pen, 10, VMS_INK, vms_size_label(process->footprint).text);
         vms_draw_bar(&pen, bar, VMS_WARM, vms_share(process->footprint, rows.items[0]->footprint));
         vms_pen_column(&pen, -8, VMS_GOOD, process->recorded ? "yes" : "");
-        vms_pen_write(&pen, VMS_FAINT, "%s", vms_or(command, ""));
+        vms_pen_write(&pen, VMS_FAINT, "%s", vms_or(process->path, ""));
     }
 }
 

@@ -41,7 +41,7 @@ static stored_rows list_rows(struct vms_home *home)
         if (home->splits_series || !header->name)
             vms_buffer_printf(&key, "\n%zu", i);
         size_t index = vms_intern(&seen, key.data, key.size, NULL) - 1;
-        if (index == rows.count)
+        if (index >= rows.count)
             vms_vec_push(&rows, (struct row){.newest = stored->summary});
         rows.items[index].count++;
         rows.items[index].size = vms_add(rows.items[index].size, stored->size);

@@ -108,7 +108,7 @@ static void draw_layers(const struct chart *chart, int x)
             low++;
         while (high < VMS_CURVE_TOTAL && tops[high] < floor + EIGHTHS)
             high++;
-        double fade = 0.78 * pow(1 - (double)row / chart->area.height, 1.3);
+        double fade = chart->canvas->smooth ? 0.7 * pow(1 - (double)row / chart->area.height, 1.3) : 0.15;
         uint32_t below = vms_blend(looks[low].colour, VMS_PAPER, fade);
         struct vms_cell cell = {' ', VMS_INK, below};
         if (!chart->canvas->blocks)
@@ -247,7 +247,7 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     (void)app;
     struct vms_rect values = vms_rect_cut_bottom(&area, VMS_CURVES + 1 + (area.height >= 36 ? 3 : 0));
     vms_rect_cut_bottom(&area, area.height >= 20);
-    if (values.width >= 116) {
+    if (values.width >= 116 && vms_grouping_knows_any(&tab->shot->largest)) {
         vms_draw_largest(tab->shot, canvas, vms_rect_cut_right(&values, values.width - 58));
         vms_rect_cut_right(&values, 3);
     }
