@@ -103,6 +103,26 @@ START_TEST(snapshots_taken_by_hand_need_no_even_pace)
 }
 END_TEST
 
+START_TEST(rare_blocks_are_steady_wherever_the_quarters_fall)
+{
+    /* The load dips, so that no block comes in the third quarter. */
+    for (int time = 0; time <= 20; time++)
+        add(time, held((time >= 2) + (time >= 6) + (time >= 9) + (time >= 16) + (time >= 19), NAN),
+            held((time >= 16) + (time >= 17) + (time >= 19) + (time >= 20), NAN));
+    ASSERT_TREND(0, "steady");
+    ASSERT_TREND(1, "rising");
+}
+END_TEST
+
+START_TEST(a_cache_that_fills_two_points_before_the_end_has_levelled)
+{
+    for (int time = 0; time < 15; time++)
+        add(time, held(10 * time, NAN), held(fmin(1000 * time, 11900), NAN));
+    ASSERT_TREND(0, "steady");
+    ASSERT_TREND(1, "levelled");
+}
+END_TEST
+
 START_TEST(a_rise_within_the_sampling_error_is_not_steady)
 {
     for (int time = 0; time < 20; time++) {
@@ -128,7 +148,8 @@ START_TEST(a_long_thinned_series_gives_the_true_rate_in_bounded_memory)
 }
 END_TEST
 
-VMS_SUITE(a_quick_sawtooth_that_ends_high_only_varies, random_leaks_are_steady_and_rank_first,
+VMS_SUITE(rare_blocks_are_steady_wherever_the_quarters_fall, a_cache_that_fills_two_points_before_the_end_has_levelled,
+          a_quick_sawtooth_that_ends_high_only_varies, random_leaks_are_steady_and_rank_first,
           nothing_is_steady_in_random_programs_without_a_leak, ages_tell_a_leak_from_a_working_set_that_grows_alike,
           a_buffer_that_is_reallocated_ever_larger_is_steady_though_young,
           a_leak_stays_steady_while_its_program_has_no_work, a_table_that_is_filled_once_is_not_a_leak_without_work,

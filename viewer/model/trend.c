@@ -14,6 +14,7 @@ static const double BENT = 0.8;          /* the same, where one quarter alone mu
 static const double NOISE_MARGIN = 2;    /* times the deepest fall, that a rise must be */
 static const double LONGEST_PAUSE = 0.1; /* of the run, since the last rise; or, if that is longer, */
 static const double USUAL_PAUSES = 2.5;  /* times the mean pause between rises */
+static const double LONGEST_STAIR = 0.4; /* of the run, without a rise */
 static const double AGE_ERROR = 1.15;    /* mean ages are stored to within an eighth */
 static const double LEAST_AGEING = 0.7;  /* of what blocks would age if none were freed */
 
@@ -66,7 +67,10 @@ static bool has_stopped(const struct floor *floor)
             last = floor->time[i];
         }
     }
-    return 1 - last > fmax(LONGEST_PAUSE, rises > 1 ? USUAL_PAUSES * (last - first) / (rises - 1) : 0);
+    /* What rose at every reading, and then missed two, has no usual pause. */
+    bool was_unbroken = floor->deepest_fall == 0 && floor->rises + 2 < floor->count &&
+                        floor->height[floor->rises] == floor->height[floor->count - 1];
+    return 1 - last > fmax(LONGEST_PAUSE, rises > 1 && !was_unbroken ? USUAL_PAUSES * (last - first) / (rises - 1) : 0);
 }
 
 /* The first quarter is left out, since a program that is warming up does anything. */
@@ -112,9 +116,31 @@ static bool is_recycled(const struct floor *floor, const struct vms_reading *rea
     return is_too_young(readings, middle, floor->count) || (is_bending && is_too_young(readings, 0, floor->count));
 }
 
+/* Rare blocks, or work that comes in bursts, make stairs, and a quarter has a stair more or less by chance. So the line
+ * through their edges is judged. */
+static bool climbs_evenly(const struct floor *floor, double chance)
+{
+    struct floor edges = {.count = 1, .rises = floor->rises, .height = {floor->height[0]}};
+    for (size_t i = 1; i < floor->count; i++) {
+        if (floor->height[i] == floor->height[i - 1])
+            continue;
+        if (floor->time[i] - edges.time[edges.count - 1] > LONGEST_STAIR)
+            return false;
+        edges.time[edges.count] = floor->time[i];
+        edges.height[edges.count++] = floor->height[i];
+    }
+    double end = edges.time[edges.count - 1];
+    bool has_stairs = floor->time[edges.count - 1] < end;
+    if (floor->deepest_fall > 0 || !has_stairs || 1 - end > LONGEST_STAIR || has_stopped(floor))
+        return false;
+    for (size_t i = 0; i < edges.count; i++)
+        edges.time[i] /= end;
+    return judge_shape(&edges, chance) == VMS_TREND_STEADY;
+}
+
 static enum vms_trend judge_floor(struct floor floor, double chance)
 {
-    enum vms_trend trend = judge_shape(&floor, chance);
+    enum vms_trend trend = climbs_evenly(&floor, chance) ? VMS_TREND_STEADY : judge_shape(&floor, chance);
     if (trend == VMS_TREND_STEADY || floor.count > MOST_BY_HAND || floor.rises + 1 < floor.count)
         return trend;
     for (size_t i = 0; i < floor.count; i++)
@@ -132,7 +158,7 @@ enum vms_trend vms_trend_of(const struct vms_reading *readings, size_t count, do
     struct floor bytes = find_floor(readings, count, false), blocks = find_floor(readings, count, true);
     enum vms_trend trend = judge_floor(bytes, chance);
     /* Entries of many sizes blur the point at which a cache is full, but not their number. */
-    if (trend == VMS_TREND_STEADY && readings[count - 1].blocks < (float)UINT64_MAX &&
+    if (trend <= VMS_TREND_RISING && readings[count - 1].blocks < (float)UINT64_MAX &&
         late_share(&blocks) > late_share(&bytes) / 2) {
         enum vms_trend by_count = judge_floor(blocks, 0);
         trend = by_count == VMS_TREND_SLOWING || by_count == VMS_TREND_LEVELLED ? by_count : trend;

@@ -104,6 +104,9 @@ static void print_rows(const struct vms_growth_run *run, enum vms_group_by by, s
         vms_print_line(VMS_BOLD, "%s grew steadily.", vms_quantity_label(steady, noun).text);
     else if (run->used_points >= VMS_TREND_LEAST_READINGS)
         vms_print_line(VMS_BOLD, "No %s grew steadily.", noun);
+    if (run->used_points >= VMS_TREND_LEAST_READINGS && count_rows(run, by, VMS_TREND_RISING) > steady)
+        vms_print_line(VMS_DIM, "What is \"rising\" rose unevenly, or under %d times: a longer watch will tell.",
+                       VMS_TREND_LEAST_READINGS - 1);
 }
 
 static void print_heading(const struct vms_growth_run *run)
