@@ -1,4 +1,5 @@
 /* vmclient export, with each format read by the program that it is for. */
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "tests/support/holder.h"
@@ -254,6 +255,26 @@ START_TEST(a_live_process_gives_its_contents_and_its_profile)
 }
 END_TEST
 
+START_TEST(a_signal_leaves_no_part_of_a_folder)
+{
+    enum { BLOCKS = 200000 }; /* far more than are written before the signal */
+    struct vms_builder *builder = vms_test_file_begin("many.vmsnap");
+    vms_test_snapshot_begin(builder, true);
+    vms_test_add_process(builder, 1, "server", VMS_UNKNOWN);
+    vms_test_add_blocks(builder, (struct vms_block){.address = 16, .size = 16}, BLOCKS);
+    for (uint64_t i = 1; i <= BLOCKS; i++)
+        vms_builder_contents(builder, 16 * i, 0, "sixteen letters.", 16);
+    vms_test_add_heap(builder, VMS_UNKNOWN);
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+
+    struct vms_test_process *client = START(VMCLIENT, "export", "./many.vmsnap", "--format", "contents", "-o", "cut");
+    RUN_OK("sh", "-c", "until test -e cut*/0x10; do :; done");
+    ck_assert_int_eq(vms_test_finish(client, SIGTERM).status, 128 + SIGTERM);
+    ASSERT_LACKS(RUN_OK("ls", "-A"), "cut");
+}
+END_TEST
+
 START_TEST(what_cannot_be_exported_leaves_nothing_behind)
 {
     const char *snap = make_series(false, 0);
@@ -287,7 +308,7 @@ START_TEST(what_cannot_be_exported_leaves_nothing_behind)
 }
 END_TEST
 
-VMS_SUITE(pprof_keeps_heap_mappings_and_samples_apart, a_profile_in_memory_equals_the_file, ms_print_reads_a_series,
-          massif_comes_back_as_it_went, folded_stacks_hold_one_measure, sqlite3_answers_questions,
-          a_sampled_block_counts_as_what_it_stands_for, a_live_process_gives_its_contents_and_its_profile,
-          what_cannot_be_exported_leaves_nothing_behind)
+VMS_SUITE(a_signal_leaves_no_part_of_a_folder, pprof_keeps_heap_mappings_and_samples_apart,
+          a_profile_in_memory_equals_the_file, ms_print_reads_a_series, massif_comes_back_as_it_went,
+          folded_stacks_hold_one_measure, sqlite3_answers_questions, a_sampled_block_counts_as_what_it_stands_for,
+          a_live_process_gives_its_contents_and_its_profile, what_cannot_be_exported_leaves_nothing_behind)

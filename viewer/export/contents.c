@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "viewer/output/output_file.h"
 
 enum { OPEN_FOLDERS = 4 };
 
@@ -37,7 +37,7 @@ static bool write_piece(struct vms_block_visitor *visitor, const struct vms_mode
 {
     struct vms_contents_folder *folder = (struct vms_contents_folder *)visitor;
     folder->bytes += contents->data.len;
-    return (contents->offset || start_block(folder, process, contents->address, err)) &&
+    return vms_fatal_signals_check(err) && (contents->offset || start_block(folder, process, contents->address, err)) &&
            vms_write_all(folder->fd, contents->data.data, contents->data.len, folder->path, err);
 }
 
@@ -67,11 +67,10 @@ bool vms_contents_folder_open(struct vms_contents_folder *folder, const char *pa
     for (size_t length = strlen(folder->path); length > 1 && folder->path[length - 1] == '/';)
         folder->path[--length] = '\0';
     VMS_AUTO_FREE char *temporary = vms_format("%s.partial-XXXXXX", folder->path);
+    vms_fatal_signals_defer();
     if (!mkdtemp(temporary))
         return vms_fail_errno(err, "create", path);
     folder->temporary_path = vms_strdup(temporary);
-    /* So that a limit on file size is an error like any other. */
-    signal(SIGXFSZ, SIG_IGN);
     return true;
 }
 
@@ -97,4 +96,5 @@ void vms_contents_folder_deinit(struct vms_contents_folder *folder)
         nftw(folder->temporary_path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     free(folder->temporary_path);
     free(folder->path);
+    vms_fatal_signals_resume();
 }

@@ -18,5 +18,5 @@ struct vms_contents_folder {
 bool vms_contents_folder_open(struct vms_contents_folder *folder, const char *path, bool by_process,
                               struct vms_error *err);
 bool vms_contents_folder_commit(struct vms_contents_folder *folder, struct vms_error *err);
-/* Removes the folder unless it was committed. */
+/* Removes the folder unless it was committed, and then lets a signal that came meanwhile end the program. */
 void vms_contents_folder_deinit(struct vms_contents_folder *folder);

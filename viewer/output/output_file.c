@@ -20,17 +20,46 @@ static void remove_and_die(int number)
     raise(number);
 }
 
-static void catch_fatal_signals(sigset_t *caught)
+static volatile sig_atomic_t deferred_signal;
+
+static void defer(int number)
+{
+    deferred_signal = number;
+}
+
+static void catch_fatal_signals(void (*handler)(int), sigset_t *caught)
 {
     sigemptyset(caught);
     for (size_t i = 0; i < VMS_COUNT(fatal_signals); i++) {
-        struct sigaction before, action = {.sa_handler = remove_and_die, .sa_flags = (int)SA_RESETHAND};
+        struct sigaction before, action = {.sa_handler = handler, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
         if (sigaction(fatal_signals[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
             sigaction(fatal_signals[i], &action, NULL);
         sigaddset(caught, fatal_signals[i]);
     }
     /* So that a limit on file size is an error like any other. */
     signal(SIGXFSZ, SIG_IGN);
+}
+
+void vms_fatal_signals_defer(void)
+{
+    sigset_t caught;
+    catch_fatal_signals(defer, &caught);
+}
+
+bool vms_fatal_signals_check(struct vms_error *err)
+{
+    return !deferred_signal || vms_fail(err, VMS_ERR_FAILED, "", "interrupted");
+}
+
+void vms_fatal_signals_resume(void)
+{
+    for (size_t i = 0; i < VMS_COUNT(fatal_signals); i++) {
+        struct sigaction current;
+        if (sigaction(fatal_signals[i], NULL, &current) == 0 && current.sa_handler == defer)
+            signal(fatal_signals[i], SIG_DFL);
+    }
+    if (deferred_signal)
+        raise(deferred_signal);
 }
 
 bool vms_output_file_open(struct vms_new_file *file, const char *path, struct vms_error *err)
@@ -45,7 +74,7 @@ bool vms_output_file_open(struct vms_new_file *file, const char *path, struct vm
         return vms_new_file_open(file, path, err);
 
     sigset_t caught, before;
-    catch_fatal_signals(&caught);
+    catch_fatal_signals(remove_and_die, &caught);
     pthread_sigmask(SIG_BLOCK, &caught, &before);
     bool opened = vms_new_file_open(file, path, err);
     if (opened && file->temporary_path) {

@@ -8,3 +8,9 @@ bool vms_output_file_open(struct vms_new_file *file, const char *path, struct vm
 bool vms_output_file_is_stdout(const struct vms_new_file *file);
 /* Removes the file unless vms_new_file_commit has kept it. */
 void vms_output_file_deinit(struct vms_new_file *file);
+
+/* For output that a signal handler cannot remove, such as a folder. Between these a signal only makes the check fail,
+ * and it ends the program on resuming. The same signal a second time ends it at once. */
+void vms_fatal_signals_defer(void);
+bool vms_fatal_signals_check(struct vms_error *err);
+void vms_fatal_signals_resume(void);
