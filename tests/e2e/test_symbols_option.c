@@ -50,6 +50,9 @@ START_TEST(a_debug_file_names_a_stripped_program)
     rows = CLIENT_JSON("blocks", "./app.vmsnap", "--function", "grow", "--symbols", "app.debug");
     ck_assert_uint_eq(vms_test_number(rows, "0.size"), 900000);
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "take", pid, "--symbols", "app.debug"), "grow");
+    const char *graph = RUN_OK(VMCLIENT, "sample", pid, "--duration", "50ms", "--symbols", "app.debug");
+    ASSERT_CONTAINS(graph, "app.c:6");
+    RUN_FAILS(1, VMCLIENT, "sample", pid, "--duration", "50ms", "--symbols", "app.c");
 }
 END_TEST
 

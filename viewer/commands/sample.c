@@ -4,6 +4,7 @@
 #include "common/snapshot/sampling.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
+#include "viewer/import/namer.h"
 #include "viewer/model/merged_tree.h"
 #include "viewer/output/call_graph.h"
 #include "viewer/output/labels.h"
@@ -96,12 +97,14 @@ static bool sample_live(struct vms_client *client, double threshold, struct vms_
     VMS_SCOPED(vms_model_deinit) struct vms_model model;
     VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
     VMS_SCOPED(vms_snapshot_file_deinit) struct vms_snapshot_file file = VMS_SNAPSHOT_FILE_INIT;
-    struct vms_record_sink *to_model = vms_decoder_init(&decoder, VMS_ALL_PARTS, vms_model_init(&model, NULL));
+    VMS_SCOPED(vms_namer_deinit) struct vms_namer namer;
+    struct vms_sink *sink = vms_namer_init(&namer, vms_symbol_files_given(), vms_model_init(&model, NULL));
+    struct vms_record_sink *to_model = vms_decoder_init(&decoder, VMS_ALL_PARTS, sink);
     const char *path = vms_args_value(client->args, "output");
     struct vms_transfer transfer = {.parts = VMS_ALL_PARTS, .out = path ? &file.sink : to_model};
     struct vms_remote *remote;
     if (!vms_client_selector(client, &selector, err) || !parse_plan(client->args, &sample, err) ||
-        (path && !vms_snapshot_file_open(&file, path, &model.sink, err)) ||
+        (path && !vms_snapshot_file_open(&file, path, sink, err)) ||
         !vms_remotes_connect(&client->remotes, NULL, &remote, err))
         return false;
     bool done = vms_remote_sample(remote, sample, &transfer, err) &&
@@ -114,7 +117,7 @@ static bool sample_live(struct vms_client *client, double threshold, struct vms_
     print(client, &model, threshold);
     if (path && !client->json)
         vms_print_field(VMS_GREEN, "Wrote", "%s (%s)", path, vms_size_label(file.writer.size).text);
-    return true;
+    return vms_namer_finish(&namer, err) || vms_context(err, "the samples were taken");
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
