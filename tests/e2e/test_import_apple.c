@@ -51,6 +51,19 @@ START_TEST(several_reports_in_one_file_are_a_series)
 }
 END_TEST
 
+START_TEST(top_ranks_what_a_report_has)
+{
+    struct vms_test_result result = RUN(VMCLIENT, "top", FIXTURE("heap.txt"));
+    ck_assert_str_eq(result.out, RUN_OK(VMCLIENT, "top", FIXTURE("heap.txt"), "--by", "class"));
+    ASSERT_CONTAINS(result.err, "ranking by class");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "--json", "top", FIXTURE("heap.txt")), "try --by class");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "top", FIXTURE("heap.txt"), "--by", "function"), "try --by class");
+    result = RUN(VMCLIENT, "top", FIXTURE("vmmap.txt"));
+    ASSERT_CONTAINS(result.out, "The heap holds");
+    ASSERT_CONTAINS(result.err, "regions --largest");
+}
+END_TEST
+
 START_TEST(a_pipe_reads_as_the_file_does)
 {
     const char *expected = RUN_OK(VMCLIENT, "regions", FIXTURE("vmmap.txt"));
@@ -79,6 +92,6 @@ START_TEST(an_unknown_file_is_told_what_can_be_read)
 }
 END_TEST
 
-VMS_SUITE(every_real_vmmap_report_has_the_expected_regions, every_real_report_can_be_shown,
+VMS_SUITE(top_ranks_what_a_report_has, every_real_vmmap_report_has_the_expected_regions, every_real_report_can_be_shown,
           several_reports_in_one_file_are_a_series, a_pipe_reads_as_the_file_does,
           an_unknown_file_is_told_what_can_be_read)

@@ -105,6 +105,7 @@ START_TEST(nodes_become_stacks_leaf_first)
 {
     json_t *rows = CLIENT_JSON("top", write_text(good));
     ck_assert_uint_eq(json_array_size(rows), 4);
+    ASSERT_LACKS(RUN_OK(VMCLIENT, "top", "./massif.out"), "? blocks");
     ck_assert_uint_eq(vms_test_number(rows, "0.bytes"), 4000000000);
     ck_assert_str_eq(vms_test_text(rows, "0.frames.0.function"), "ns::make(int, void (*)(int)) const");
     ck_assert_str_eq(vms_test_text(rows, "0.frames.0.file"), "pool (old).cc");

@@ -107,7 +107,11 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         }
     }
     if (without == model.processes.count)
-        return vms_fail_missing(&series, &model, "regions", "take it with an agent that may inspect the process", err);
+        return vms_fail_missing(&series, &model, "regions",
+                                model.summary->header->elapsed_unit
+                                    ? "a massif file has none; `vmclient top` ranks its heap"
+                                    : "take it with an agent that may inspect the process",
+                                err);
     if (without)
         vms_print_note("this leaves out %zu of %zu processes, whose regions are unknown; `show` says why", without,
                        model.processes.count);

@@ -6,7 +6,7 @@
 #include "viewer/output/groups.h"
 #include "viewer/output/labels.h"
 
-enum { TABLE_ROWS = 20, TABLE_STACKS = 10, TERMINAL_DEPTH = 5 };
+enum { TABLE_ROWS = 20, TABLE_STACKS = 10, TERMINAL_DEPTH = 5, TELLING_SHARE = 4 };
 
 /* What a snapshot lacks if it cannot be grouped in each way. */
 static const struct {
@@ -35,11 +35,12 @@ static void print_table(const struct vms_grouping *grouping, const struct vms_mo
                         struct vms_group_limits limits)
 {
     vms_print_groups(grouping, limits);
+    bool is_counted = grouping->blocks != VMS_UNKNOWN;
+    const char *in = model->summary->heap->sample_interval ? " in ~" : " in ";
     if (model->summary->heap->bytes != VMS_UNKNOWN)
-        vms_print_line(VMS_BOLD, "The heap holds %s in %s%s",
-                       vms_estimate_label(grouping->bytes, model->summary->heap->variance).text,
-                       model->summary->heap->sample_interval ? "~" : "",
-                       vms_quantity_label(grouping->blocks, "block").text);
+        vms_print_line(VMS_BOLD, "The heap holds %s%s%s",
+                       vms_estimate_label(grouping->bytes, model->summary->heap->variance).text, is_counted ? in : "",
+                       is_counted ? vms_quantity_label(grouping->blocks, "block").text : "");
     if (grouping->mappings)
         vms_print_line(VMS_BOLD, "Outside it there is %s in %s", vms_size_label(grouping->mapped_bytes).text,
                        vms_quantity_label(grouping->mappings, "mapping").text);
@@ -47,6 +48,79 @@ static void print_table(const struct vms_grouping *grouping, const struct vms_mo
     for (size_t i = 0; i < model->summary->n_missing; i++)
         if (shows_frames || !vms_text_equal(model->summary->missing[i]->what, "symbols"))
             vms_print_missing(&model->summary->missing[i], 1);
+}
+
+struct ranking {
+    struct vms_model model;
+    struct vms_grouping grouping;
+};
+
+static void ranking_deinit(struct ranking *ranking)
+{
+    vms_grouping_deinit(&ranking->grouping);
+    vms_model_deinit(&ranking->model);
+}
+
+/* Replaces what the ranking held. */
+static bool rank(struct vms_client *client, struct vms_series *series, enum vms_group_by by, struct ranking *ranking,
+                 struct vms_error *err)
+{
+    ranking_deinit(ranking);
+    *ranking = (struct ranking){0};
+    struct vms_block_visitor *visitor = vms_grouping_init(&ranking->grouping, by, &client->wrappers);
+    if (!vms_read_model(series, vms_series_chosen(series), visitor, &ranking->model, err))
+        return false;
+    vms_grouping_finish(&ranking->grouping, &ranking->model);
+    return true;
+}
+
+static uint64_t known_bytes(const struct vms_grouping *grouping)
+{
+    uint64_t bytes = 0;
+    VMS_EACH(group, &grouping->groups) {
+        bytes = vms_add(bytes, group->known ? group->bytes : 0);
+    }
+    return bytes;
+}
+
+/* Sizes say more than classes that name only a sliver of the heap. */
+static bool rank_without_stacks(struct vms_client *client, struct vms_series *series, struct ranking *ranking,
+                                struct vms_error *err)
+{
+    if (!rank(client, series, VMS_BY_CLASS, ranking, err))
+        return false;
+    uint64_t classed = known_bytes(&ranking->grouping);
+    return classed > ranking->grouping.bytes / TELLING_SHARE ||
+           (rank(client, series, VMS_BY_SIZE, ranking, err) &&
+            (vms_grouping_knows_any(&ranking->grouping) ||
+             rank(client, series, classed ? VMS_BY_CLASS : VMS_BY_PROCESS, ranking, err)));
+}
+
+/* A table turns to what the snapshot has. A script that reads `frames` gets an error, which names the alternative. */
+static bool do_without(struct vms_client *client, struct vms_series *series, struct ranking *ranking,
+                       struct vms_error *err)
+{
+    enum vms_group_by by = ranking->grouping.by;
+    struct vms_error lack = {0};
+    vms_fail_missing(series, &ranking->model, needs[by].what, needs[by].hint, &lack);
+    /* A massif profile has stacks, if not in this snapshot. */
+    if (strcmp(needs[by].what, "stacks") != 0 || ranking->model.summary->header->elapsed_unit) {
+        *err = lack;
+        return false;
+    }
+    if (!rank_without_stacks(client, series, ranking, err))
+        return false;
+    const char *other = vms_group_by_name(ranking->grouping.by);
+    if (client->json || vms_args_has(client->args, "by")) {
+        *err = lack;
+        return vms_hint(err, "try --by %s; for stacks, %s", other, lack.hint);
+    }
+    if (ranking->grouping.by != VMS_BY_PROCESS)
+        vms_print_note("ranking by %s, as the snapshot has no stacks", other);
+    else
+        vms_print_note("the snapshot has only the heap's total%s",
+                       ranking->model.summary->region_source ? "; `regions --largest` ranks its regions" : "");
+    return true;
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
@@ -60,21 +134,19 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         return false;
 
     VMS_SCOPED(vms_series_deinit) struct vms_series series = {0};
-    VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
-    VMS_SCOPED(vms_grouping_deinit) struct vms_grouping grouping;
-    struct vms_block_visitor *visitor = vms_grouping_init(&grouping, by, &client.wrappers);
-    if (!vms_client_open_snap(&client, &series, err) ||
-        !vms_read_model(&series, vms_series_chosen(&series), visitor, &model, err) ||
-        (by != VMS_BY_PROCESS && !vms_require_heap(&series, &model, err)))
+    VMS_SCOPED(ranking_deinit) struct ranking ranking = {0};
+    const struct vms_grouping *grouping = &ranking.grouping;
+    if (!vms_client_open_snap(&client, &series, err) || !rank(&client, &series, by, &ranking, err) ||
+        (by != VMS_BY_PROCESS && !vms_require_heap(&series, &ranking.model, err)))
         return false;
-    vms_grouping_finish(&grouping, &model);
-    if (grouping.groups.count && !vms_grouping_knows_any(&grouping) &&
-        !(by == VMS_BY_CLASS && model.summary->heap->classes_sought))
-        return vms_fail_missing(&series, &model, needs[by].what, needs[by].hint, err);
+    if (grouping->groups.count && !vms_grouping_knows_any(grouping) &&
+        !(by == VMS_BY_CLASS && ranking.model.summary->heap->classes_sought) &&
+        !(do_without(&client, &series, &ranking, err) && vms_client_row_limit(&client, TABLE_ROWS, &limits.rows, err)))
+        return false;
     if (client.json)
-        vms_print_groups_json(&grouping, limits.rows);
+        vms_print_groups_json(grouping, limits.rows);
     else
-        print_table(&grouping, &model, limits);
+        print_table(grouping, &ranking.model, limits);
     return true;
 }
 
