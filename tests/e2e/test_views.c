@@ -246,6 +246,47 @@ START_TEST(a_view_without_its_data_fails_with_the_snapshots_hint)
 }
 END_TEST
 
+/* A thousand blocks, and one more from a frame without a name. */
+static void make_pair(const char *path, const char *stack, uint64_t nameless_bytes)
+{
+    struct vms_builder *builder = vms_test_file_begin(path);
+    vms_test_snapshot_begin(builder, false);
+    vms_test_add_process(builder, 1, "server", VMS_UNKNOWN);
+    struct vms_block block = {.address = 16, .size = 48, .stack = stack ? vms_test_add_stack(builder, stack) : 0};
+    vms_test_add_blocks(builder, block, 1000);
+    block = (struct vms_block){
+        .address = 1 << 20, .size = nameless_bytes, .stack = stack ? vms_test_add_stack(builder, "+1a;main") : 0};
+    vms_test_add_blocks(builder, block, 1);
+    vms_test_add_heap(builder, VMS_UNKNOWN);
+    vms_builder_missing(builder, "symbols",
+                        "some frames have no names in libtiny.so (stripped), libsmall.so (stripped), server (stripped)",
+                        "install them");
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+}
+
+START_TEST(top_ranks_sizes_where_there_are_no_stacks)
+{
+    make_pair(APP, NULL, 8);
+    struct vms_test_result result = RUN(VMCLIENT, "top", APP);
+    ck_assert_str_eq(result.out, RUN_OK(VMCLIENT, "top", APP, "--by", "size"));
+    ASSERT_CONTAINS(result.err, "ranking by size");
+}
+END_TEST
+
+START_TEST(summaries_name_only_the_images_whose_symbols_matter)
+{
+    make_pair("few.vmsnap", "serve;main", 8);
+    make_pair("many.vmsnap", "serve;main", 100000);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", "./few.vmsnap"), "symbols: only of code that matters little");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", "./many.vmsnap"), "symbols: mainly of server;");
+    const char *change = RUN_OK(VMCLIENT, "diff", "./many.vmsnap", "./few.vmsnap");
+    ASSERT_CONTAINS(change, "symbols: mainly of server;");
+    ASSERT_CONTAINS(change, "install them");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "top", "./few.vmsnap"), "libtiny.so");
+}
+END_TEST
+
 START_TEST(several_processes_are_summed_unless_one_is_chosen)
 {
     make_app(true, true);
@@ -325,7 +366,8 @@ START_TEST(bad_files_get_one_clear_error_and_no_output)
 }
 END_TEST
 
-VMS_SUITE(show_gives_exact_figures_and_null_for_the_unknown, regions_are_listed_by_address_or_by_weight,
+VMS_SUITE(top_ranks_sizes_where_there_are_no_stacks, summaries_name_only_the_images_whose_symbols_matter,
+          show_gives_exact_figures_and_null_for_the_unknown, regions_are_listed_by_address_or_by_weight,
           top_groups_in_every_way, wrappers_leave_tables_but_json_stacks_stay_whole,
           nameless_callers_make_room_for_named_ones, a_limit_says_what_it_left_out, blocks_are_chosen_by_every_filter,
           contents_and_deep_stacks_come_back_whole, a_view_without_its_data_fails_with_the_snapshots_hint,

@@ -42,17 +42,18 @@ static bool matters(const Vms__Summary *summary, const Vms__Missing *missing, en
     return true;
 }
 
-void vms_print_gaps(const Vms__Summary *first, const Vms__Summary *last, enum vms_group_by by)
+void vms_print_gaps(const Vms__Summary *first, const Vms__Summary *last, enum vms_group_by by,
+                    struct vms_nameless *nameless)
 {
     for (size_t i = 0; i < last->n_missing; i++)
         if (matters(last, last->missing[i], by))
-            vms_print_missing(&last->missing[i], 1);
+            vms_print_missing_briefly(last->missing[i], nameless);
     for (size_t i = 0; i < first->n_missing; i++) {
         bool is_said = false;
         for (size_t k = 0; k < last->n_missing; k++)
             is_said |= vms_text_equal(first->missing[i]->what, last->missing[k]->what);
         if (!is_said && matters(first, first->missing[i], by))
-            vms_print_missing(&first->missing[i], 1);
+            vms_print_missing_briefly(first->missing[i], nameless);
     }
 }
 

@@ -97,7 +97,13 @@ static void print_table(const struct vms_diff *diff, const struct side *before, 
         vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap; a change within its margin may be chance.");
     if (diff->ledger.matching.lost_detail)
         vms_print_line(VMS_DIM, "The builds may differ, so stacks are matched by function names, not by lines.");
-    vms_print_gaps(first, second, diff->ledger.by);
+    VMS_SCOPED(vms_nameless_deinit) struct vms_nameless nameless = {.wrappers = diff->ledger.wrappers};
+    VMS_EACH(change, &diff->changes) {
+        vms_nameless_add(&nameless, change->subject.process, change->subject.leaf,
+                         VMS_MAX(change->before.bytes, change->after.bytes) -
+                             VMS_MIN(change->before.bytes, change->after.bytes));
+    }
+    vms_print_gaps(first, second, diff->ledger.by, &nameless);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)

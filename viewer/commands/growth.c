@@ -67,6 +67,15 @@ static void note_run(const struct vms_growth_run *run, bool is_chosen)
                        run->points, vms_subject_noun(by));
 }
 
+static void print_gaps(const struct vms_growth_run *run, struct vms_wrappers *wrappers)
+{
+    VMS_SCOPED(vms_nameless_deinit) struct vms_nameless nameless = {.wrappers = wrappers};
+    VMS_EACH(row, &run->rows) {
+        vms_nameless_add(&nameless, row->subject.process, row->subject.leaf, (uint64_t)VMS_MAX(row->bytes, 0));
+    }
+    vms_print_gaps(run->first, run->last, run->groupings.items[0], &nameless);
+}
+
 /* The newest run comes first. */
 static void print_runs(struct vms_client *client, const struct vms_growth *growth, struct vms_group_limits limits)
 {
@@ -90,7 +99,7 @@ static void print_runs(struct vms_client *client, const struct vms_growth *growt
                        vms_quantity_label(count - shown, "older run").text, limits.remedy);
     const struct vms_growth_run *newest = &growth->runs.items[count - 1];
     if (!client->json && newest->groupings.count)
-        vms_print_gaps(newest->first, newest->last, newest->groupings.items[0]);
+        print_gaps(newest, &client->wrappers);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)

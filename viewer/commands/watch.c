@@ -41,6 +41,7 @@ static void print_opening(const struct watching *watching, const Vms__Summary *s
         return;
     for (size_t i = 0; i < summary->n_missing; i++)
         if (!vms_text_equal(summary->missing[i]->what, "blocks") &&
+            !vms_text_equal(summary->missing[i]->what, "symbols") &&
             !vms_text_equal(summary->missing[i]->what, "changed pages"))
             vms_print_missing(&summary->missing[i], 1);
     if (!settings->count && !settings->duration_ns)

@@ -9,6 +9,7 @@
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/leaks.h"
+#include "viewer/output/nameless.h"
 #include "viewer/output/table.h"
 
 enum { OVERVIEW_ROWS = 5 };
@@ -138,6 +139,20 @@ void vms_print_missing(Vms__Missing *const *missing, size_t count)
     }
 }
 
+static void print_gaps(const struct vms_model *model, struct vms_wrappers *wrappers)
+{
+    VMS_SCOPED(vms_nameless_deinit) struct vms_nameless nameless = {.wrappers = wrappers};
+    if (vms_model_find_missing(model, "symbols")) {
+        VMS_EACH(process, &model->processes) {
+            VMS_EACH(total, &(*process)->totals) {
+                vms_nameless_add(&nameless, *process, (*process)->leaf_of_stack.items[total->stack], total->bytes);
+            }
+        }
+    }
+    for (size_t i = 0; i < model->summary->n_missing; i++)
+        vms_print_missing_briefly(model->summary->missing[i], &nameless);
+}
+
 void vms_print_overview(const struct vms_model *model, struct vms_whereabouts where, struct vms_wrappers *wrappers)
 {
     const Vms__Summary *summary = model->summary;
@@ -153,7 +168,7 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
         print_largest(model, VMS_BY_CLASS, wrappers, "see `top --by class`");
     if (summary->n_missing)
         putchar('\n');
-    vms_print_missing(summary->missing, summary->n_missing);
+    print_gaps(model, wrappers);
 }
 
 static void add_regions(json_t *object, const Vms__Summary *summary)
