@@ -27,8 +27,9 @@ const struct vms_command vms_command_doctor = {
     .name = "doctor",
     .arguments = "[--listen HOST:PORT] [--config FILE]",
     .summary = "Check that snapshots are right on this machine, and that the daemon can serve",
-    .details = "It runs every source against a child with known memory, and checks privileges, key, store and port.\n"
-               "A note is a limit of this machine or user. The exit status is 1 if a line is marked FAIL.",
+    .details = "It runs every source against a child with known memory, and checks privileges,\n"
+               "key, store and port. A note is a limit of this machine or user.\n"
+               "The exit status is 1 if a line is marked FAIL.",
     .examples = "sudo vmagent doctor",
     .options =
         (const struct vms_option[]){

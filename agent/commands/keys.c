@@ -79,8 +79,8 @@ const struct vms_command vms_command_allow = {
     .name = "allow",
     .arguments = "FINGERPRINT [--name WHO] [--read-only | --contents]",
     .summary = "Admit a client, by the fingerprint that `vmclient key` prints",
-    .details = "A client may look at processes, take, list and download snapshots, and delete its own.\n"
-               "Allowing a key again changes its name or rights. No restart is needed.",
+    .details = "A client may look at processes, take, list and download snapshots, and delete\n"
+               "its own. Allowing a key again changes its name or rights. No restart is needed.",
     .examples = "vmagent allow SHA256:... --name dev\nvmagent allow SHA256:... --name dashboard --read-only",
     .options =
         (const struct vms_option[]){

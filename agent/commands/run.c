@@ -83,8 +83,8 @@ const struct vms_command vms_command_run = {
     .name = "run",
     .arguments = "[--sample SIZE] [--snapshot-at-exit NAME] [-o FILE [--find-leaks]] [--] PROGRAM|APP [ARG...]",
     .summary = "Run a program with every heap block recorded, so that snapshots show its call stacks",
-    .details = "Without -o, vmagent becomes the program, which keeps the pid. No daemon needs to be running.\n"
-               "The processes that the program starts are recorded too, each by itself.",
+    .details = "Without -o, vmagent becomes the program, which keeps the pid. No daemon needs to\n"
+               "be running. The processes that it starts are recorded too, each by itself.",
     .examples = "vmagent run -- redis-server --port 7000\n"
                 "PYTHONMALLOC=malloc vmagent run python3 service.py\n"
                 "vmagent run -o tests.vmsnap --find-leaks ./unit-tests",
