@@ -52,6 +52,13 @@ static bool select_processes(struct worker *worker, const Vms__ProcessSelector *
            vms_policy_select(worker->policy, &worker->running, selector, &worker->selection, err);
 }
 
+/* A process that hides its path from us hides its recorder too, so that stays unknown. */
+static void note_recorded(Vms__Process *process)
+{
+    process->recorded = vms_recorder_is_recording(process);
+    process->has_recorded = process->recorded || process->path || geteuid() == 0;
+}
+
 static bool run_list_processes(struct worker *worker, const Vms__ListProcesses *job, struct vms_error *err)
 {
     if (!list_others(worker, err))
@@ -59,7 +66,7 @@ static bool run_list_processes(struct worker *worker, const Vms__ListProcesses *
     VMS_EACH(process, &worker->running) {
         if (!vms_process_matches(*process, job->pattern) || !vms_policy_allows(worker->policy, *process))
             continue;
-        VMS_SET(*process, recorded, vms_recorder_is_recording(*process));
+        note_recorded(*process);
         if (!vms_connection_send_reply(worker->agent, VMS__REPLY__KIND_PROCESS, *process, err))
             return false;
     }
@@ -97,7 +104,7 @@ static bool run_process_info(struct worker *worker, const Vms__GetProcessInfo *j
                 continue;
             return false;
         }
-        VMS_SET(info->process, recorded, vms_recorder_is_recording(info->process));
+        note_recorded(info->process);
         if (!send_info(worker, info, err))
             return false;
     }

@@ -72,7 +72,10 @@ static bool make_folder(const char *path, struct vms_error *err)
     struct stat status;
     if (stat(path, &status) == 0 || mkdir(path, 0700) == 0 || errno == EEXIST)
         return true;
-    return vms_fail_errno(err, "create", path);
+    bool is_full = errno == ENOSPC || errno == EDQUOT;
+    vms_fail_errno(err, "create", path);
+    return !is_full && vms_hint(err, "vmsnap keeps its keys and snapshots there; set VMSNAP_HOME, or vmagent's "
+                                     "--state, to a folder that you may write");
 }
 
 bool vms_make_folders(const char *path, struct vms_error *err)

@@ -49,6 +49,21 @@ START_TEST(ps_and_info_describe_a_process)
 }
 END_TEST
 
+START_TEST(whether_a_hidden_process_is_recorded_is_unknown)
+{
+    SKIP_UNLESS(geteuid() != 0 && !vms_test_text(CLIENT_JSON("info", "1"), "0.path"), "process 1 is not hidden");
+    ck_assert(json_is_null(vms_test_at(CLIENT_JSON("info", "1"), "0.recorded")));
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "info", "1"), "Recorded    ?");
+}
+END_TEST
+
+START_TEST(a_state_folder_that_cannot_be_made_names_the_way_to_choose_another)
+{
+    RUN_OK("ln", "-s", "absent", "link");
+    ASSERT_CONTAINS(RUN_FAILS(1, "env", "VMSNAP_HOME=link/home", VMCLIENT, "list"), "set VMSNAP_HOME");
+}
+END_TEST
+
 START_TEST(a_process_is_given_exactly_once)
 {
     RUN_FAILS(2, VMCLIENT, "take");
@@ -232,7 +247,29 @@ START_TEST(an_unknown_key_needs_a_yes_on_a_terminal)
 }
 END_TEST
 
-VMS_SUITE(ps_and_info_describe_a_process, a_process_is_given_exactly_once, a_download_equals_the_file_that_take_wrote,
+static void check_width(const char *help)
+{
+    for (char *rest = FORMAT("%s", help), *line; (line = strsep(&rest, "\n"));)
+        ck_assert_msg(strlen(line) <= 80, "too wide: %s", line);
+}
+
+START_TEST(all_help_fits_80_columns)
+{
+    const char *programs[] = {VMCLIENT, VMAGENT};
+    for (size_t i = 0; i < VMS_COUNT(programs); i++) {
+        char *help = RUN_OK(programs[i], "--help"), *rest = strstr(help, "Commands:\n");
+        check_width(help);
+        ck_assert_ptr_nonnull(strsep(&rest, "\n"));
+        for (char *line; *(line = strsep(&rest, "\n"));)
+            if (line[2] != ' ')
+                check_width(RUN_OK(programs[i], FORMAT("%.*s", (int)strcspn(line + 2, " "), line + 2), "--help"));
+    }
+}
+END_TEST
+
+VMS_SUITE(whether_a_hidden_process_is_recorded_is_unknown,
+          a_state_folder_that_cannot_be_made_names_the_way_to_choose_another, all_help_fits_80_columns,
+          ps_and_info_describe_a_process, a_process_is_given_exactly_once, a_download_equals_the_file_that_take_wrote,
           a_name_is_a_series_of_one_program, a_word_that_is_a_file_and_a_name_must_be_spelled_out,
           ones_own_snapshots_come_first, a_mistake_deletes_nothing,
           prune_deletes_only_what_is_old_and_never_on_a_dry_run, a_failed_output_leaves_nothing_and_harms_nothing,

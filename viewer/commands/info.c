@@ -110,7 +110,7 @@ static void print_text(const Vms__ProcessInfo *info, const char *agent, bool wit
     vms_print_field(VMS_DIM, "Parent", "%s", vms_id_label(process->parent_pid).text);
     vms_print_field(VMS_DIM, "Started", "%s", vms_local_time_label(process->start_time_ns, true).text);
     vms_print_field(VMS_DIM, "Footprint", "%s", vms_size_label(process->footprint).text);
-    vms_print_field(VMS_DIM, "Recorded", "%s", process->recorded ? "yes" : "no");
+    vms_print_field(VMS_DIM, "Recorded", "%s", !process->has_recorded ? "?" : process->recorded ? "yes" : "no");
     if (info->n_threads)
         print_threads(info);
     if (with_environment && (info->n_environment || !is_withheld(info, "environment")))

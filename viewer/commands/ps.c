@@ -71,7 +71,10 @@ static void print_table(const struct listing *listing, size_t shown, bool with_h
         vms_table_text(&table, VMS_CYAN, process->name);
         vms_table_text(&table, VMS_PLAIN, process->user);
         vms_table_size(&table, process->footprint);
-        vms_table_text(&table, VMS_GREEN, process->recorded ? "yes" : "");
+        vms_table_text(&table, process->recorded ? VMS_GREEN : VMS_DIM,
+                       !process->has_recorded ? "?"
+                       : process->recorded    ? "yes"
+                                              : "");
         vms_table_text(&table, VMS_DIM, command);
     }
     vms_table_finish(&table);
