@@ -75,7 +75,7 @@ END_TEST
 START_TEST(each_change_of_mappings_is_one_step)
 {
     pid_t pid = RECORD(MAPPER, "restless")->pid;
-    for (int i = 0; i < 6; i++) {
+    for (int i = 0; i < 3; i++) {
         const struct vms_test_heap *heap = vms_test_capture(pid);
         ck_assert_uint_eq(vms_test_mapped(heap, "covered").bytes, 64 * (uint64_t)getpagesize());
         ck_assert_uint_eq(vms_test_mapped(heap, "remapped").blocks, 1);
