@@ -92,7 +92,9 @@ static void report_gaps(struct vms_capture *capture, const struct ladder *region
     static const char not_recorded[] = "the process is not being recorded";
     if (!regions->used)
         report_missing(capture, regions, "regions", "the system does not list them", "run `vmagent doctor`");
-    if (!heap->used)
+    if (!heap->rungs.count)
+        vms_builder_missing(capture->builder, "heap", "only the regions were asked for", "use `vmclient take`");
+    else if (!heap->used)
         report_missing(capture, heap, "heap", not_recorded, RECORD_HINT);
     else if (!heap->used->has_stacks && !capture->state->saw_stacks &&
              !(capture->process->recorded && heap->used == heap->rungs.items[0].source))
@@ -191,10 +193,12 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     VMS_SCOPED(close_ladder) struct ladder regions = {0};
     VMS_SCOPED(close_ladder) struct ladder heap = {0};
     open_sources(&regions, &capture, vms_platform_region_sources);
-    open_source(&heap, &capture, &vms_recorder_source);
-    open_sources(&heap, &capture, vms_platform_heap_sources);
+    if (!options->omit_heap) {
+        open_source(&heap, &capture, &vms_recorder_source);
+        open_sources(&heap, &capture, vms_platform_heap_sources);
+    }
     VMS_SCOPED(close_ladder) struct ladder leak_tools = {0};
-    if (options->find_leaks) {
+    if (options->find_leaks && !options->omit_heap) {
         open_sources(&leak_tools, &capture, vms_platform_leak_tools);
         vms_leak_search_begin(&capture);
     }

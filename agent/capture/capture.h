@@ -15,6 +15,8 @@ void vms_visits_deinit(struct vms_visits *visits);
 
 struct vms_capture_options {
     bool with_contents;
+    /* Regions and images only. */
+    bool omit_heap;
     /* Marks each block as reachable or lost, for which it pauses the process. If it cannot, "leaks" are missing. */
     bool find_leaks;
     /* Optional. Takes CPU samples in place of the regions and the heap, and keeps them if the process exits. */

@@ -20,6 +20,7 @@ static bool spool_capture(struct vms_session *session, const Vms__TakeLiveSnapsh
     VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
     Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
     VMS_SET(&job, find_leaks, take->find_leaks);
+    VMS_SET(&job, omit_heap, take->omit_heap);
     VMS_SET(&spooling->header, with_contents, take->with_contents);
     return vms_worker_start(&worker, session, err) && vms_spooling_select(spooling, &worker, take->selector, err) &&
            vms_session_open_store(session, &spooling->store, err) &&

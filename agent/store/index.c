@@ -322,11 +322,11 @@ static bool prepare_listing(struct vms_index *index, const Vms__ListStoredSnapsh
     const Vms__ProcessSelector *selector = query->selector;
     bool by_name = selector && selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_NAME;
     bool by_pid = selector && selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_PID;
-    VMS_AUTO_FREE char *sql =
-        vms_format("SELECT summary, size FROM snapshot WHERE id > ?1%s%s%s%s%s%s ORDER BY id",
-                   query->has_id ? " AND id = ?2" : "", query->name ? " AND name = ?3" : "",
-                   query->owner ? " AND owner = ?4" : "", query->has_older_than_ns ? " AND time < ?5" : "",
-                   by_name ? HAS_PROCESS "p.name = ?6)" : "", by_pid ? HAS_PROCESS "p.pid = ?7)" : "");
+    VMS_AUTO_FREE char *sql = vms_format(
+        "SELECT summary, size FROM snapshot WHERE id > ?1%s%s%s%s%s%s ORDER BY id%s",
+        query->has_id ? " AND id = ?2" : "", query->name ? " AND name = ?3" : "", query->owner ? " AND owner = ?4" : "",
+        query->has_older_than_ns ? " AND time < ?5" : "", by_name ? HAS_PROCESS "p.name = ?6)" : "",
+        by_pid ? HAS_PROCESS "p.pid = ?7)" : "", query->only_newest ? " DESC LIMIT 1" : "");
     if (!prepare(index, sql, rows, err))
         return false;
     uint64_t now = vms_wall_clock_ns();
