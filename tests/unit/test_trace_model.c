@@ -64,6 +64,8 @@ START_TEST(released_memory_stays_on_the_map_and_is_fresh_when_mapped_again)
     ck_assert_str_eq(describe(&state, PAGE, 4), "write by kept");
     ck_assert_str_eq(describe(&state, 3 * PAGE, 4), "untouched");
     ck_assert_str_eq(describe(&state, 3 * PAGE + 4, 4), "write by new");
+    map_only(&state, PAGE, 60 * PAGE);
+    ck_assert_str_eq(describe(&state, 50 * PAGE, 4), "read by brief");
 }
 END_TEST
 

@@ -278,8 +278,9 @@ void vms_access_state_set_regions(struct vms_access_state *state, const struct v
     }
 
     VMS_AUTO_VEC ranges released = {0};
+    /* What was never seen mapped may only have been listed late, so it keeps its accesses. */
     VMS_EACH(range, &state->released)
-        add_unmapped(state, *range, true, &released);
+        add_unmapped(state, *range, range->region != NULL, &released);
     VMS_EACH(region, &before) {
         struct vms_released_range whole = {(*region)->start, end_of(*region), state->clock, *region};
         add_unmapped(state, whole, false, &released);

@@ -110,6 +110,15 @@ void vms_access_reader_deinit(struct vms_access_reader *reader)
     vms_vec_deinit(&reader->accesses);
 }
 
+/* Such a list may be older than the step's accesses, and so is no sign that what it lacks was released. */
+static bool repeats_regions(const struct vms_access_step *step, const struct vms_access_state *state)
+{
+    for (size_t i = 0; i < VMS_MIN(step->regions.count, state->regions.count); i++)
+        if (step->regions.items[i] != state->regions.items[i])
+            return false;
+    return step->regions.count == state->regions.count;
+}
+
 void vms_access_steps_play(const struct vms_access_steps *steps, struct vms_access_state *state, size_t *played,
                            size_t count)
 {
@@ -121,7 +130,7 @@ void vms_access_steps_play(const struct vms_access_steps *steps, struct vms_acce
         const struct vms_access_step *step = &steps->steps.items[*played];
         vms_access_state_add(state, step->accesses.items, step->accesses.count);
         state->clock = step->clock;
-        if (step->has_regions)
+        if (step->has_regions && (*played + 1 == steps->steps.count || !repeats_regions(step, state)))
             vms_access_state_set_regions(state, step->regions.items, step->regions.count);
     }
 }
