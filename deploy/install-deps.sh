@@ -18,11 +18,11 @@ apt_packages() {
         echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
             libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev libncurses-dev
         ;;
-    test) echo check g++ tmux libjemalloc2 libmimalloc2.0 git python3 nodejs redis-tools clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
+    test) echo check curl g++ tmux libjemalloc2 libmimalloc2.0 git python3 nodejs redis-tools clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
     pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
-    servers) echo openssh-server openssh-client iproute2 ;;
+    servers) echo openssh-server openssh-client iproute2 prometheus ;;
     pictures) echo tmux redis-server python3-pil fonts-dejavu-core ;;
     deb) echo dpkg-dev git man-db ;;
     zig) echo clang lld llvm ;;

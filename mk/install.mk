@@ -16,7 +16,7 @@ install: all
 	install -m 755 $(PROGRAMS) "$(INSTALL_ROOT)/bin"
 	install -m 755 $(BUILD)/lib/vmsnap/* "$(INSTALL_ROOT)/lib/vmsnap"
 	install -m 644 agent/recorder/vmsnap.h "$(INSTALL_ROOT)/include"
-	install -m 644 docs/*.md "$(INSTALL_ROOT)/share/doc/vmsnap"
+	install -m 644 docs/*.md deploy/monitoring/*.yml "$(INSTALL_ROOT)/share/doc/vmsnap"
 	install -m 644 deploy/completions/vmsnap.zsh "$(INSTALL_ROOT)/$(ZSH_COMPLETIONS)/_vmsnap"
 	umask 022 && for name in $(PROGRAM_NAMES); do \
 		$(BUILD)/bin/$$name --manual >"$(INSTALL_ROOT)/share/man/man1/$$name.1" && \

@@ -9,4 +9,4 @@ extern const struct vms_command vms_client_export;
 extern const struct vms_command vms_client_watch, vms_client_watches;
 extern const struct vms_command vms_client_leaks, vms_client_sample;
 extern const struct vms_command vms_client_tui;
-extern const struct vms_command vms_client_trace;
+extern const struct vms_command vms_client_trace, vms_client_exporter;

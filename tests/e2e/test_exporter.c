@@ -1,0 +1,202 @@
+/* vmclient exporter, read by the programs that it is for. */
+#include <signal.h>
+
+#include "common/snapshot/summary.h"
+#include "tests/support/agent.h"
+#include "tests/support/holder.h"
+#include "tests/support/suite.h"
+#include "viewer/monitor/metrics.h"
+#include "viewer/remote/requests.h"
+
+#define NEED(program) SKIP_UNLESS(RUN("sh", "-c", "command -v " program).status == 0, program " is not installed")
+#define GET(address, path) get(address, path, "%{http_code}")
+#define SHIPPED(name) VMS_SOURCE_DIR "/deploy/monitoring/" name
+
+static struct vms_test_holder holder;
+static struct vms_test_agent lab;
+static struct vms_test_process *exporter;
+static const char *address;
+
+/* The body, and then the status. */
+static char *get(const char *from, const char *path, const char *ending)
+{
+    return RUN("curl", "-qsg", "--noproxy", "*", "-w", ending, FORMAT("http://%s%s", from, path)).out;
+}
+
+static json_t *get_json(const char *from, const char *path)
+{
+    return json_loads(get(from, path, ""), 0, NULL);
+}
+
+static void start_exporter(const char *every)
+{
+    holder = vms_test_holder_start(true, 0);
+    lab = vms_test_agent_start("lab", NULL);
+    RUN_OK(VMCLIENT, "watch", holder.name, "--name", "w", "--every", every, "--detach");
+    exporter = START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--timeout", "60s");
+    address = vms_test_await(exporter, "listening on ");
+}
+
+static const char *sample(const char *metric, const char *value)
+{
+    return FORMAT("\nvmsnap_%s{agent=\"lab\",owner=\"dev\",watch=\"w\",process=\"%s\"} %s\n", metric,
+                  vms_test_text(CLIENT_JSON("show", "lab:w@-1"), "0.process.name"), value);
+}
+
+static const char *heap_bytes(void)
+{
+    return FORMAT("%ju", (uintmax_t)vms_test_number(CLIENT_JSON("show", "lab:w@-1"), "0.heap.bytes"));
+}
+
+START_TEST(metrics_follow_processes_and_agents_as_they_come_and_go)
+{
+    start_exporter("200ms");
+    const char *page = GET(address, "/metrics");
+    ASSERT_CONTAINS(page, sample("heap_bytes", heap_bytes()));
+    ASSERT_CONTAINS(page, sample("process_id", holder.pid));
+    ASSERT_CONTAINS(page, sample("watch_interval_seconds", "0.200"));
+    ASSERT_LACKS(page, "heap_sample_interval");
+
+    vms_test_finish(vms_test_agent_start("late", NULL).process, SIGKILL);
+    vms_test_finish(holder.process, SIGKILL);
+    const char *down = sample("watch_up", "0");
+    WAIT_UNTIL(strstr(page = GET(address, "/metrics"), down));
+    ASSERT_CONTAINS(page, "\nvmsnap_agent_up{agent=\"lab\"} 1\nvmsnap_agent_up{agent=\"late\"} 0\n");
+    ASSERT_CONTAINS(page, "{agent=\"late\",error=\"AGENT_UNREACHABLE\"} 1\n");
+    ASSERT_CONTAINS(page, "\n200");
+    ASSERT_LACKS(page, "_bytes");
+    ck_assert_str_eq(GET(address, "/targets"), "[]\n200");
+    ASSERT_CONTAINS(GET(address, "/debug/pprof/heap?agent=lab&watch=w"), "no current point");
+    ASSERT_CONTAINS(GET(address, "/debug/pprof/heap?agent=late&watch=w"), "\n502");
+    ck_assert_int_eq(vms_test_finish(exporter, SIGTERM).status, 0);
+}
+END_TEST
+
+START_TEST(a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served)
+{
+    start_exporter("1h");
+    RUN_OK(VMCLIENT, "take", holder.name, "--name", "private");
+    json_t *targets = get_json(address, "/targets");
+    ck_assert_uint_eq(json_array_size(targets), 1);
+    ck_assert_str_eq(vms_test_text(targets, "0.targets.0"), address);
+    const char *path =
+        FORMAT("/debug/pprof/heap?agent=%s&owner=%s&watch=%s", vms_test_text(targets, "0.labels.__param_agent"),
+               vms_test_text(targets, "0.labels.__param_owner"), vms_test_text(targets, "0.labels.__param_watch"));
+    static const char *const refusals[][2] = {
+        {"/debug/pprof/heap?agent=lab&watch=private", "\n404"},
+        {"/debug/pprof/heap?agent=local&watch=w", "\n404"},
+        {"/debug/pprof/heap?agent=lab&watch=w%00", "\n404"},
+        {"/debug/pprof/heap?agent=lab&watch=w&owner=x", "\n404"},
+        {"/debug/pprof/heap?agent=lab&watch=w&process=x", "\n404"},
+        {"/debug/pprof/heap?agent=lab&watch=", "\n400"},
+        {"/debug/pprof/allocs?agent=%6cab&watch=a%1b+b%", "lab runs no watch named a\\x1b b%\n"},
+        {"/absent", "\n404"}};
+    for (size_t i = 0; i < VMS_COUNT(refusals); i++)
+        ASSERT_CONTAINS(GET(address, refusals[i][0]), refusals[i][1]);
+    ASSERT_CONTAINS(GET(address, "/"), "/metrics");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "exporter", "--listen", address), "cannot listen");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--agent", "absent"), "absent");
+    RUN_FAILS(2, VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--agent", "local");
+
+    NEED("go");
+    setenv("PPROF_TMPDIR", vms_test_path("pprof"), 1);
+    const char *top = RUN_OK("go", "tool", "pprof", "-top", "-unit=B", "-symbolize=none",
+                             FORMAT("http://%s%s&process=%s", address, path, holder.pid));
+    ASSERT_CONTAINS(top, FORMAT("of %sB total", heap_bytes()));
+    ASSERT_CONTAINS(top, " main");
+}
+END_TEST
+
+static void note_id(void *ids, const Vms__StoredSnapshot *snapshot)
+{
+    vms_buffer_printf(ids, "%ju ", (uintmax_t)snapshot->summary->header->id);
+}
+
+START_TEST(an_agent_lists_only_the_newest_if_asked)
+{
+    holder = vms_test_holder_start(false, 0);
+    RUN_OK(VMCLIENT, "watch", holder.pid, "--name", "w", "--every", "100ms", "--count", "2");
+    RUN_OK(VMCLIENT, "take", holder.pid);
+    struct vms_error err = {0};
+    struct vms_remote *remote;
+    VMS_SCOPED(vms_remotes_deinit) struct vms_remotes remotes;
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer ids = {0};
+    setenv("PATH", FORMAT("%s/bin:%s", VMS_BUILD_DIR, getenv("PATH")), 1);
+    vms_remotes_init(&remotes, NULL);
+    Vms__ListStoredSnapshots query = VMS__LIST_STORED_SNAPSHOTS__INIT;
+    query.name = "w";
+    VMS_SET(&query, only_newest, true);
+    ASSERT_OK(vms_remotes_connect(&remotes, NULL, &remote, &err) &&
+              vms_remote_list(remote, query, note_id, &ids, &err));
+    ck_assert_str_eq(vms_buffer_text(&ids), "2 ");
+}
+END_TEST
+
+START_TEST(labels_stay_text_and_unknown_figures_are_absent)
+{
+    Vms__Summary summary = VMS__SUMMARY__INIT;
+    vms_summary_complete(&summary, &vms_test_arena);
+    summary.process->name = "a\"} 1\nevil{x=\"\\\xff";
+    summary.footprint = 0;
+    Vms__StartWatch settings = VMS__START_WATCH__INIT;
+    settings.name = "w";
+    Vms__Watch watch = VMS__WATCH__INIT;
+    watch.settings = &settings;
+    watch.points = 1;
+    VMS_SCOPED(vms_census_deinit) struct vms_census census = {0};
+    vms_vec_push(&census.watches, (struct vms_counted_watch){"lab", &watch, &summary});
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer page = {0};
+    vms_metrics_write(&census, &page);
+    ASSERT_CONTAINS(vms_buffer_text(&page), "\nvmsnap_footprint_bytes{agent=\"lab\",owner=\"\",watch=\"w\","
+                                            "process=\"a\\\"} 1\\nevil{x=\\\"\\\\\\\\xff\"} 0\n");
+    ASSERT_LACKS(vms_buffer_text(&page), "heap");
+    ASSERT_LACKS(vms_buffer_text(&page), "regions");
+    NEED("promtool");
+    vms_test_write_file("page", page.data, page.size);
+    RUN_OK("sh", "-c", "promtool check metrics <page");
+}
+END_TEST
+
+START_TEST(the_shipped_rules_tell_a_leak_from_other_shapes)
+{
+    NEED("promtool");
+    RUN_OK("promtool", "check", "config", SHIPPED("prometheus.yml"));
+    RUN_OK("promtool", "test", "rules", VMS_SOURCE_DIR "/tests/e2e/monitoring_rules.yml");
+}
+END_TEST
+
+START_TEST(prometheus_scrapes_the_metrics_and_discovers_the_profiles)
+{
+    NEED("prometheus");
+    NEED("promtool");
+    start_exporter("1h");
+    const char *page = get(address, "/metrics", "");
+    vms_test_write_file("page", page, strlen(page));
+    RUN_OK("sh", "-c", "promtool check metrics <page");
+
+    const char *config = FORMAT("%s  - job_name: profiles\n    metrics_path: /debug/pprof/heap\n"
+                                "    http_sd_configs: [{url: 'http://%s/targets'}]\n",
+                                RUN_OK("sed", "-e", FORMAT("s/127.0.0.1:7465/%s/", address), "-e", "s/ 30s/ 1s/", "-e",
+                                       "s/ 25s/ 1s/", SHIPPED("prometheus.yml")),
+                                address);
+    vms_test_write_file("prometheus.yml", config, strlen(config));
+    RUN_OK("cp", SHIPPED("vmsnap.rules.yml"), ".");
+    struct vms_test_process *server = START("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+                                            "--web.listen-address=127.0.0.1:0");
+    const char *prometheus = vms_test_await(server, "msg=\"Listening on\" address=");
+    const char *query = "/api/v1/query?query=vmsnap_heap_bytes";
+    while (!strstr(GET(prometheus, query), "\"value\"") || !strstr(GET(prometheus, "/api/v1/targets"), "lab:dev/w"))
+        vms_sleep_ns(VMS_SECOND / 2); /* it takes in new targets only every 5 s */
+    json_t *result = vms_test_at(get_json(prometheus, query), "data.result.0");
+    ck_assert_str_eq(vms_test_text(result, "value.1"), heap_bytes());
+    ck_assert_str_eq(vms_test_text(result, "metric.watch"), "w");
+    json_t *targets = vms_test_at(get_json(prometheus, "/api/v1/targets"), "data.activeTargets");
+    ck_assert_str_eq(vms_test_text(vms_test_find(targets, "scrapePool", "profiles"), "scrapeUrl"),
+                     FORMAT("http://%s/debug/pprof/heap?agent=lab&owner=dev&watch=w", address));
+}
+END_TEST
+
+VMS_SUITE(metrics_follow_processes_and_agents_as_they_come_and_go,
+          a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served, an_agent_lists_only_the_newest_if_asked,
+          labels_stay_text_and_unknown_figures_are_absent, the_shipped_rules_tell_a_leak_from_other_shapes,
+          prometheus_scrapes_the_metrics_and_discovers_the_profiles)

@@ -1,0 +1,73 @@
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "viewer/commands/client.h"
+#include "viewer/commands/commands.h"
+#include "viewer/monitor/pages.h"
+#include "viewer/output/progress.h"
+
+enum { USUAL_PORT = 7465 };
+/* Well within the 10 s for which Prometheus usually waits. */
+#define USUAL_TIMEOUT "3s"
+
+static bool parse_address(const char *text, struct vms_address *address, struct vms_error *err)
+{
+    if (!vms_listen_address_parse(text ? text : "127.0.0.1", address, err))
+        return false;
+    VMS_AUTO_FREE char *agents_port = vms_format(":%d", VMS_DEFAULT_PORT);
+    if (address->port == VMS_DEFAULT_PORT && !(text && vms_ends_with(text, agents_port)))
+        address->port = USUAL_PORT;
+    if (!*address->host)
+        snprintf(address->host, sizeof address->host, "0.0.0.0");
+    return true;
+}
+
+static bool run(const struct vms_args *args, struct vms_error *err)
+{
+    /* Before any thread starts, so that they all inherit it. */
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    vms_progress_disable();
+
+    VMS_CLIENT(client, args);
+    struct vms_address address;
+    if (!parse_address(vms_args_value(args, "listen"), &address, err))
+        return false;
+    struct vms_exporter exporter = {client.remotes.chosen ? client.remotes.chosen : "all",
+                                    client.remotes.timeout ? client.remotes.timeout : USUAL_TIMEOUT};
+    if (!vms_exporter_check(&exporter, err))
+        return false;
+    VMS_SCOPED(vms_http_server_release)
+    struct vms_http_server *server = vms_http_server_create(&address, vms_exporter_respond, &exporter, err);
+    if (!server)
+        return false;
+    VMS_AUTO_FREE char *bound = vms_address_format(&address);
+    if (!vms_starts_with(address.host, "127.") && strcmp(address.host, "::1") != 0 &&
+        strcmp(address.host, "localhost") != 0)
+        vms_log("anyone who can reach %s can read the names, figures and stacks of the watched processes", bound);
+    vms_log("listening on %s", bound);
+    int number;
+    sigwait(&endings, &number);
+    return true;
+}
+
+const struct vms_command vms_client_exporter = {
+    .name = "exporter",
+    .arguments = "[--listen HOST:PORT]",
+    .summary = "Serve the watches of every agent to Prometheus and to pprof scrapers",
+    .details = "/metrics has the newest point of each running watch, /debug/pprof/heap its heap,\n"
+               "and /targets lists those profiles. --agent narrows the agents; one that is silent\n"
+               "for --timeout, here 3s, counts as down. There is no TLS and no password.",
+    .examples = "vmclient exporter\n"
+                "vmclient exporter --agent 'mac-*' --listen 127.0.0.1:17465",
+    .options =
+        (const struct vms_option[]){{"listen", "HOST:PORT", "where to serve; 127.0.0.1:7465 unless given", 0}, {0}},
+    .run = run,
+};

@@ -1,0 +1,10 @@
+/* A census in the formats that Prometheus reads. docs/monitoring.md lists the metrics and labels. */
+#pragma once
+
+#include "viewer/monitor/census.h"
+
+#define VMS_METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+void vms_metrics_write(const struct vms_census *census, struct vms_buffer *out);
+/* For HTTP service discovery: a target at `host` for each watch that has a heap profile. */
+void vms_targets_write(const struct vms_census *census, const char *host, struct vms_buffer *out);

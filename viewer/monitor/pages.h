@@ -1,0 +1,13 @@
+/* What the exporter answers at each path. Every request reads the known agents afresh, and has its own connections. */
+#pragma once
+
+#include "viewer/monitor/http.h"
+
+struct vms_exporter {
+    const char *agents, *timeout; /* as for --agent and --timeout */
+};
+
+/* Fails if the settings mean no agent. */
+bool vms_exporter_check(const struct vms_exporter *exporter, struct vms_error *err);
+/* Its context is the exporter. */
+vms_http_responder vms_exporter_respond;
