@@ -17,11 +17,13 @@ lint-all: $(TIDIED:%=$(BUILD)/obj/lint/%.tidy) $(STRICT:%=$(BUILD)/obj/lint/%.st
 # Only this system's own folders: `make lint-darwin` asks for it, with a TIDY_TARGET.
 lint-own-system: $(foreach file,$(TIDIED),$(if $(findstring /$(OS)/,$(file)),$(BUILD)/obj/lint/$(file).tidy))
 
+# The paths that the analyser follows in a function. Its default takes seconds on each parser.
+ANALYZER_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=30000
 tidy_flags = $(if $(filter %.cc,$(1)),$(filter-out -std=%,$(BASE_FLAGS)) -std=gnu++17,$(BASE_FLAGS)) $(TEST_CPPFLAGS)
 
 $(BUILD)/obj/lint/%.tidy: % .clang-tidy $(PROTO_STAMP)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(TIDY_TARGET) $(call tidy_flags,$<) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	clang-tidy --quiet $< -- $(TIDY_TARGET) $(ANALYZER_BUDGET) $(call tidy_flags,$<) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	$(CC) $(call tidy_flags,$<) -MM -MP -MT $@ -MF $@.d $<
 	@touch $@
 
