@@ -39,7 +39,14 @@ bool vms_target_open(const Vms__Process *process, struct vms_target **out, struc
 void vms_target_destroy(struct vms_target *target);
 VMS_DEFINE_RELEASE(vms_target)
 
-void vms_target_owner(const struct vms_target *target, uid_t *user, gid_t *group);
+/* Whom a worker becomes. */
+struct vms_owner {
+    uid_t user;
+    const gid_t *groups; /* the primary one first */
+    size_t group_count;
+};
+
+struct vms_owner vms_target_owner(const struct vms_target *target);
 /* False once it has exited, is a zombie or has executed another program: what was read may then be incomplete. */
 bool vms_target_is_alive(struct vms_target *target);
 /* Whether the system keeps even root from reading its memory, and the recorder out of its program. */

@@ -23,6 +23,8 @@ enum {
     FAKE_END_OF_PIDS,
 };
 enum { FAKE_USER = 501, FAKE_MAIN_THREAD = 7001, FAKE_WORKER_THREAD };
+/* That user's: staff, everyone and admin. */
+#define FAKE_GROUPS 20, 12, 80
 
 /* The memory of each of them. */
 #define FAKE_PROGRAM UINT64_C(0x100000000)

@@ -20,13 +20,15 @@ static bool take_facts(const struct kinfo_proc *info, struct vms_process_facts *
         .pid = process->p_pid,
         .parent = extra->e_ppid,
         .user = extra->e_ucred.cr_uid,
-        .group = extra->e_ucred.cr_groups[0],
+        .group_count = (size_t)VMS_MAX(extra->e_ucred.cr_ngroups, 1),
         .can_become_root = extra->e_pcred.p_ruid == 0 || extra->e_pcred.p_svuid == 0,
         .translated = process->p_flag & P_TRANSLATED,
         .start_time_ns =
             (uint64_t)process->p_starttime.tv_sec * VMS_SECOND + (uint64_t)process->p_starttime.tv_usec * 1000,
         .page_size = process->p_flag & P_TRANSLATED ? ROSETTA_PAGE_SIZE : vm_page_size,
     };
+    _Static_assert(sizeof out->groups == sizeof extra->e_ucred.cr_groups, "room for every group");
+    memcpy(out->groups, extra->e_ucred.cr_groups, sizeof out->groups);
     memcpy(out->command, process->p_comm, sizeof out->command - 1);
     return true;
 }

@@ -9,8 +9,9 @@
 
 struct vms_process_facts {
     pid_t pid, parent;
-    uid_t user; /* the effective ones, which libproc compares with ours */
-    gid_t group;
+    uid_t user;       /* the effective one, which libproc compares with ours */
+    gid_t groups[16]; /* the effective one first */
+    size_t group_count;
     bool can_become_root;
     bool translated; /* by Rosetta */
     uint64_t start_time_ns;

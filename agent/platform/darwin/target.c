@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "agent/platform/darwin/deputy.h"
 #include "agent/platform/darwin/vm_map.h"
 #include "agent/platform/darwin/walker.h"
 
@@ -54,6 +55,7 @@ void vms_target_destroy(struct vms_target *target)
     if (!target)
         return;
     vms_walker_destroy(target->walker);
+    vms_deputy_destroy(target->deputy);
     VMS_EACH(cached, &target->symbols)
         vms_symbols_destroy(cached->symbols);
     vms_vec_deinit(&target->symbols);
@@ -62,10 +64,12 @@ void vms_target_destroy(struct vms_target *target)
     free(target);
 }
 
-void vms_target_owner(const struct vms_target *target, uid_t *user, gid_t *group)
+/* The kernel gives a task port, even to Apple's tools, only to root or to a caller that is in all the target's groups.
+ */
+struct vms_owner vms_target_owner(const struct vms_target *target)
 {
-    *user = target->facts.can_become_root ? 0 : target->facts.user;
-    *group = target->facts.group;
+    const struct vms_process_facts *facts = &target->facts;
+    return (struct vms_owner){facts->can_become_root ? 0 : facts->user, facts->groups, facts->group_count};
 }
 
 bool vms_target_is_alive(struct vms_target *target)

@@ -20,6 +20,7 @@ struct vms_target {
     enum vms_protection protection; /* that had it refused */
     struct vms_error why_no_task, why_no_vmmap;
     struct vms_walker *walker; /* or NULL */
+    struct vms_deputy *deputy; /* or NULL */
     vms_port own_task;         /* for readers of our own copy of the shared cache */
     VMS_VEC(struct vms_cached_symbols) symbols;
     struct vms_interner paths;

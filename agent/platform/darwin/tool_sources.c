@@ -1,17 +1,18 @@
 /* The sources that read the reports of Apple's tools. */
 #include "agent/platform/darwin/sources.h"
 
-#include <inttypes.h>
-
 #include "agent/capture/state.h"
 #include "agent/platform/darwin/arguments.h"
 #include "agent/platform/darwin/tools.h"
 #include "agent/platform/darwin/vm_map.h"
 #include "common/base/text.h"
 
-#define SAMPLE_NAMING_TIME (60 * VMS_SECOND)
-#define VMMAP_TIME_LIMIT (60 * VMS_SECOND)
-#define HEAP_TIME_LIMIT (120 * VMS_SECOND)
+static bool open_tool(const struct vms_capture *capture, void **handles, struct vms_error *why)
+{
+    (void)handles, (void)why;
+    vms_tools_prepare(capture->target);
+    return true;
+}
 
 static enum vms_outcome write_report(struct vms_capture *capture, const struct vms_tool_report *report,
                                      struct vms_error *why)
@@ -22,17 +23,16 @@ static enum vms_outcome write_report(struct vms_capture *capture, const struct v
 static enum vms_outcome capture_vmmap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
-    struct vms_label pid = vms_pid_label(capture->target);
-    const char *argv[] = {"vmmap", "-wide", "-interleaved", "-noCoalesce", pid.text, NULL};
-    struct vms_tool_call call = {argv, {.tool = VMS_APPLE_VMMAP, .uncut = true}, VMMAP_TIME_LIMIT};
+    struct vms_tool_command command = {.job = VMS_TOOL_REGIONS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (vms_tool_run(capture->target, &call, &report, why))
+    if (vms_tool_run(capture->target, command, &report, why))
         return write_report(capture, &report, why);
     capture->target->why_no_vmmap = *why;
     return VMS_UNAVAILABLE;
 }
 
-const struct vms_source vms_vmmap_source = {.name = "vmmap", .capture = capture_vmmap, .pauses_target = true};
+const struct vms_source vms_vmmap_source = {
+    .name = "vmmap", .open = open_tool, .capture = capture_vmmap, .pauses_target = true};
 
 struct block_noter {
     struct vms_sink sink;
@@ -68,22 +68,20 @@ static bool prepare_contents(struct vms_capture *capture, const struct vms_tool_
 static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
-    struct vms_label pid = vms_pid_label(capture->target);
-    const char *with_blocks[] = {"heap", "--addresses=all", "--noContent", pid.text, NULL};
-    const char *only_totals[] = {"heap", pid.text, NULL};
-    struct vms_tool_call call = {with_blocks, {.tool = VMS_APPLE_HEAP, .uncut = true}, HEAP_TIME_LIMIT};
+    struct vms_tool_command command = {.job = VMS_TOOL_BLOCKS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(capture->target, &call, &report, why)) {
+    if (!vms_tool_run(capture->target, command, &report, why)) {
         /* The list of blocks is what this macOS may lack, print differently, or take too long over. */
-        call.argv = only_totals;
+        command.job = VMS_TOOL_CLASS_TOTALS;
         bool may_help = why->code == VMS_ERR_INVALID || why->code == VMS_ERR_TIMED_OUT;
-        if (!may_help || !vms_tool_run(capture->target, &call, &report, why))
+        if (!may_help || !vms_tool_run(capture->target, command, &report, why))
             return VMS_UNAVAILABLE;
     }
     return prepare_contents(capture, &report, why) ? write_report(capture, &report, why) : VMS_FAILED;
 }
 
-const struct vms_source vms_heap_tool_source = {.name = "heap", .capture = capture_heap, .pauses_target = true};
+const struct vms_source vms_heap_tool_source = {
+    .name = "heap", .open = open_tool, .capture = capture_heap, .pauses_target = true};
 
 static bool has_analysis_tool_region(const struct vms_target *target)
 {
@@ -125,43 +123,37 @@ static enum vms_outcome capture_history(struct vms_capture *capture, void *handl
                  "malloc_history has its stacks, but not the addresses that contents need");
         return VMS_UNAVAILABLE;
     }
-    struct vms_label pid = vms_pid_label(capture->target);
-    const char *argv[] = {"malloc_history", pid.text, "-allBySize", NULL};
-    struct vms_tool_call call = {argv, {.tool = VMS_APPLE_MALLOC_HISTORY, .uncut = true}, HEAP_TIME_LIMIT};
+    struct vms_tool_command command = {.job = VMS_TOOL_HISTORY};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    return vms_tool_run(capture->target, &call, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
+    return vms_tool_run(capture->target, command, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
 }
 
 const struct vms_source vms_malloc_history_source = {
-    .name = "malloc_history", .capture = capture_history, .has_stacks = true, .pauses_target = true};
+    .name = "malloc_history", .open = open_tool, .capture = capture_history, .has_stacks = true, .pauses_target = true};
 
 static enum vms_outcome capture_leaks(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
-    struct vms_label pid = vms_pid_label(capture->target);
-    const char *argv[] = {"leaks", "-noContent", pid.text, NULL};
-    struct vms_tool_call call = {argv, {.tool = VMS_APPLE_LEAKS, .uncut = true}, HEAP_TIME_LIMIT};
+    struct vms_tool_command command = {.job = VMS_TOOL_LEAKS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(capture->target, &call, &report, why))
+    if (!vms_tool_run(capture->target, command, &report, why))
         return VMS_UNAVAILABLE;
     return prepare_contents(capture, &report, why) ? write_report(capture, &report, why) : VMS_FAILED;
 }
 
-const struct vms_source vms_leaks_tool_source = {.name = "leaks", .capture = capture_leaks, .pauses_target = true};
+const struct vms_source vms_leaks_tool_source = {
+    .name = "leaks", .open = open_tool, .capture = capture_leaks, .pauses_target = true};
 
 /* It takes whole seconds, and whole milliseconds between samples. */
 static enum vms_outcome capture_samples(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
     uint64_t seconds = (capture->sampling->duration_ns + VMS_SECOND - 1) / VMS_SECOND;
-    VMS_AUTO_FREE char *duration = vms_format("%" PRIu64, seconds);
-    VMS_AUTO_FREE char *every = vms_format("%" PRIu64, VMS_MAX(capture->sampling->every_ns / VMS_MILLISECOND, 1));
-    struct vms_label pid = vms_pid_label(capture->target);
-    const char *argv[] = {"sample", pid.text, duration, every, "-mayDie", "-fullPaths", "-file", "/dev/stdout", NULL};
-    struct vms_tool_call call = {
-        argv, {.tool = VMS_APPLE_SAMPLE, .uncut = true}, seconds * VMS_SECOND + SAMPLE_NAMING_TIME};
+    uint64_t every_ms = VMS_MAX(capture->sampling->every_ns / VMS_MILLISECOND, 1);
+    struct vms_tool_command command = {VMS_TOOL_SAMPLES, (uint32_t)seconds, (uint32_t)every_ms};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    return vms_tool_run(capture->target, &call, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
+    return vms_tool_run(capture->target, command, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
 }
 
-const struct vms_source vms_sample_tool_source = {.name = "sample", .capture = capture_samples, .pauses_target = true};
+const struct vms_source vms_sample_tool_source = {
+    .name = "sample", .open = open_tool, .capture = capture_samples, .pauses_target = true};

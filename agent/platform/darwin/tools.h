@@ -5,13 +5,8 @@
 #include <stdio.h>
 
 #include "agent/platform/darwin/target.h"
+#include "agent/platform/darwin/tool_command.h"
 #include "common/apple/apple.h"
-
-struct vms_tool_call {
-    const char *const *argv; /* starts with the tool's name */
-    struct vms_apple_needs needs;
-    uint64_t time_limit_ns;
-};
 
 /* Zeroed is empty. */
 struct vms_tool_report {
@@ -19,10 +14,10 @@ struct vms_tool_report {
     struct vms_apple_text *text;
 };
 
-/* True only with a whole report on that process. *report must be empty, and is again after a failure. */
-bool vms_tool_run(const struct vms_target *target, const struct vms_tool_call *call, struct vms_tool_report *report,
+/* For a caller that is still root, and is about to become the target's user. */
+void vms_tools_prepare(struct vms_target *target);
+/* True only with a whole report on that process. A tool that refuses us is run again as root, if that was prepared.
+ * *report must be empty, and is again after a failure. Only one may be open at a time. */
+bool vms_tool_run(const struct vms_target *target, struct vms_tool_command command, struct vms_tool_report *report,
                   struct vms_error *why);
 void vms_tool_report_deinit(struct vms_tool_report *report);
-
-/* As an argument. A tool would take a name as a pattern. */
-struct vms_label vms_pid_label(const struct vms_target *target);

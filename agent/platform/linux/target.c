@@ -62,10 +62,9 @@ void vms_target_destroy(struct vms_target *target)
     free(target);
 }
 
-void vms_target_owner(const struct vms_target *target, uid_t *user, gid_t *group)
+struct vms_owner vms_target_owner(const struct vms_target *target)
 {
-    *user = target->proc.user;
-    *group = target->proc.group;
+    return (struct vms_owner){target->proc.user, &target->proc.group, 1};
 }
 
 bool vms_target_is_alive(struct vms_target *target)

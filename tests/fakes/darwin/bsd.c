@@ -33,7 +33,10 @@ static struct kinfo_proc describe(pid_t pid)
     snprintf(info.kp_proc.p_comm, sizeof info.kp_proc.p_comm, "%s", strrchr(process->path, '/') + 1);
     info.kp_eproc.e_ppid = pid == FAKE_LAUNCHD ? 0 : FAKE_LAUNCHD;
     info.kp_eproc.e_ucred.cr_uid = info.kp_eproc.e_pcred.p_ruid = info.kp_eproc.e_pcred.p_svuid = process->user;
-    info.kp_eproc.e_ucred.cr_groups[0] = process->user ? 20 : 0;
+    static const gid_t groups[] = {FAKE_GROUPS};
+    info.kp_eproc.e_ucred.cr_ngroups = process->user ? VMS_COUNT(groups) : 1;
+    if (process->user)
+        memcpy(info.kp_eproc.e_ucred.cr_groups, groups, sizeof groups);
     return info;
 }
 

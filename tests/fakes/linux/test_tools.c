@@ -1,6 +1,8 @@
 /* Whole captures of protected processes, through scripts that stand in for Apple's tools. */
 #include "tests/fakes/linux/harness.h"
 
+#include "agent/platform/darwin/tools.h"
+
 #define REAL_SAMPLE(name) (VMS_SOURCE_DIR "/../shared/samples/" name)
 
 START_TEST(safari_gives_named_regions_and_blocks_with_classes)
@@ -119,6 +121,59 @@ START_TEST(a_tool_gets_none_of_our_environment)
 }
 END_TEST
 
+/* As the kernel's task_for_pid_posix_check does. */
+START_TEST(a_tool_runs_as_the_owner_with_every_group_of_the_process)
+{
+    SKIP_UNLESS(geteuid() == 0, "only root can change its user");
+    boot(0);
+    install_tool("vmmap", FORMAT("[ \"$(id -u) $(id -G)\" = '%d %d %d %d' ] || exit 1\n%s", FAKE_USER, FAKE_GROUPS,
+                                 replay(fixture("vmmap"), FAKE_SAFARI)));
+    struct vms_test_kept *kept = take_with(FAKE_SAFARI, (struct vms_capture_options){.drop_privileges = true});
+    ck_assert_str_eq(region_source(kept), "vmmap");
+}
+END_TEST
+
+static void install_for_root(const char *name, const char *report, const char *refusal)
+{
+    install_tool(name, FORMAT("[ $(id -u) = 0 ] || { echo '%s' >&2; exit 255; }\n%s", refusal,
+                              replay(fixture(report), FAKE_SAFARI)));
+}
+
+START_TEST(a_tool_that_refuses_the_owner_is_run_as_root_and_read_as_the_owner)
+{
+    SKIP_UNLESS(geteuid() == 0, "only root can change its user");
+    boot(0);
+    install_for_root("vmmap", "vmmap", "vmmap cannot examine process 5 (Safari); try running with sudo");
+    install_for_root("heap", "heap-addresses", "words of a later macOS");
+    struct vms_visits visits = {0};
+    struct vms_capture_options options = {.drop_privileges = true, .visits = &visits};
+    for (int visit = 0; visit < 2; visit++) {
+        struct vms_test_kept *kept = take_with(FAKE_SAFARI, options);
+        ck_assert_uint_eq(getuid(), FAKE_USER);
+        ck_assert_str_eq(region_source(kept), "vmmap");
+        ck_assert_str_eq(class_at(kept, 0x600000000060), "CFString (Storage)");
+    }
+
+    struct vms_error err = {0};
+    struct vms_tool_report report = {0};
+    fake->victim = FAKE_SAFARI;
+    fake->exec_at_call = fake->calls;
+    ck_assert(!vms_tool_run(visits.target, (struct vms_tool_command){.job = VMS_TOOL_REGIONS}, &report, &err));
+    ck_assert_int_eq(err.code, VMS_ERR_GONE);
+    vms_visits_deinit(&visits);
+    assert_clean();
+}
+END_TEST
+
+START_TEST(a_tool_that_crashes_is_not_run_as_root)
+{
+    boot(0);
+    install_tool("vmmap", "kill -KILL $$");
+    take_with(FAKE_SAFARI, (struct vms_capture_options){.drop_privileges = true});
+    ck_assert_ptr_null(strstr(fake->tool_calls + 1, "vmmap"));
+}
+END_TEST
+
 START_TEST(when_libproc_refuses_too_the_snapshot_fails)
 {
     boot(FAKE_LIBPROC_REFUSES);
@@ -150,5 +205,6 @@ END_TEST
 VMS_SUITE(safari_gives_named_regions_and_blocks_with_classes, a_real_vmmap_report_goes_through,
           a_heap_that_cannot_list_blocks_still_gives_totals_per_class, without_the_tools_libproc_gives_tagged_regions,
           a_tool_that_fails_in_any_way_is_passed_over_with_the_reason, a_tool_that_hangs_is_killed_at_its_deadline,
-          a_tool_gets_none_of_our_environment, when_libproc_refuses_too_the_snapshot_fails,
-          a_process_that_logs_stacks_gives_them_through_malloc_history)
+          a_tool_gets_none_of_our_environment, a_tool_runs_as_the_owner_with_every_group_of_the_process,
+          a_tool_that_refuses_the_owner_is_run_as_root_and_read_as_the_owner, a_tool_that_crashes_is_not_run_as_root,
+          when_libproc_refuses_too_the_snapshot_fails, a_process_that_logs_stacks_gives_them_through_malloc_history)
