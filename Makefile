@@ -9,7 +9,9 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-OS ?= $(shell uname -s | tr A-Z a-z)
+ifndef OS
+OS := $(shell uname -s | tr A-Z a-z)
+endif
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 PROTOC_C ?= $(firstword $(shell command -v protoc-c protoc) protoc-c)
 
@@ -80,6 +82,7 @@ include $(filter-out mk/linux.mk mk/darwin.mk,$(sort $(wildcard mk/*.mk)))
 clean:
 	rm -rf $(BUILD)
 
+.SUFFIXES:
 .SECONDARY:
 .DELETE_ON_ERROR:
 # `make V=1` shows the commands.

@@ -9,7 +9,7 @@
 #include "tests/support/suite.h"
 
 #define SSHD "/usr/sbin/sshd"
-#define ADD_HOSTS VMS_SOURCE_DIR "/deploy/add-hosts.sh"
+#define ADD_HOSTS (VMS_SOURCE_DIR "/deploy/add-hosts.sh")
 
 static int free_port(void)
 {
