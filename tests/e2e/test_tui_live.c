@@ -95,6 +95,29 @@ START_TEST(keys_work_while_an_agent_or_a_file_hangs_and_escape_cancels)
 }
 END_TEST
 
+START_TEST(a_trace_is_animated_paused_stopped_played_and_saved)
+{
+    SKIP_UNLESS(RUN("sh", "-c", "command -v valgrind").status == 0, "there is no valgrind");
+    ck_assert_int_eq(mkfifo("pipe", 0600), 0);
+    vms_test_tmux_start(120, 30,
+                        "$VMCLIENT trace -o saved.vmsnap -- sh -c 'echo its own words; : >ready; read -r line <pipe'");
+    SHOWS("● tracing", "By access");
+    PRESS("Space");
+    SHOWS("○ paused");
+    PRESS("Space");
+    while (access("ready", F_OK) != 0)
+        vms_sleep_ns(10 * VMS_MILLISECOND);
+    ASSERT_LACKS(SHOWS("● tracing", " in ■ "), "its own words");
+    PRESS("S");
+    SHOWS("sh has ended");
+    PRESS("<");
+    SHOWS("@0/", "By access");
+    PRESS("q");
+    ASSERT_CONTAINS(vms_test_tmux_finish(0), "its own words");
+    ck_assert_uint_gt(json_array_size(CLIENT_JSON("show", "./saved.vmsnap")), 1);
+}
+END_TEST
+
 static pid_t start_on_a_file(void)
 {
     vms_test_tmux_start(80, 24, "ulimit -c 0; sh -c 'echo $$ >pid; exec $VMCLIENT tui " A_FILE "'");
@@ -134,5 +157,6 @@ START_TEST(it_can_be_suspended_and_read_from_a_pipe)
 END_TEST
 
 VMS_SUITE(snapshots_are_taken_compared_downloaded_and_deleted, a_watch_updates_the_views_and_outlives_a_lost_agent,
-          keys_work_while_an_agent_or_a_file_hangs_and_escape_cancels, every_way_out_restores_the_terminal,
+          keys_work_while_an_agent_or_a_file_hangs_and_escape_cancels,
+          a_trace_is_animated_paused_stopped_played_and_saved, every_way_out_restores_the_terminal,
           it_can_be_suspended_and_read_from_a_pipe)

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "viewer/output/snapshot_file.h"
 #include "viewer/output/terminal.h"
 #include "viewer/trace/live.h"
+#include "viewer/tui/loop.h"
 
 static volatile sig_atomic_t was_interrupted;
 
@@ -86,6 +88,49 @@ static void report(struct vms_trace *trace, const char *path, uint64_t file_size
                        vms_size_label(file_size).text, steps);
 }
 
+static void close_file(FILE **file)
+{
+    if (*file)
+        fclose(*file);
+}
+
+/* What the program wrote to the terminal while the map was on it. */
+static void replay_output(FILE *held)
+{
+    char chunk[BUFSIZ];
+    rewind(held);
+    for (size_t size; (size = fread(chunk, 1, sizeof chunk, held)) > 0;)
+        fwrite(chunk, 1, size, stdout);
+    fflush(stdout);
+}
+
+/* `path` is NULL if it is not to be saved. */
+static bool conclude(struct vms_trace *trace, struct vms_snapshot_file *file, const char *path, bool json,
+                     struct vms_error *err)
+{
+    vms_trace_stop(trace);
+    vms_trace_wait(trace);
+    relay_messages(trace);
+    if (path && !save(trace, file, err))
+        return false;
+    report(trace, path, file->writer.size, json);
+    return true;
+}
+
+static bool animate(struct vms_trace *trace, FILE *held_output, struct vms_snapshot_file *file, const char *path,
+                    struct vms_error *err)
+{
+    struct vms_app *app = vms_app_create(&(struct vms_tui_settings){0}, err);
+    if (!app)
+        return false;
+    vms_app_follow_trace(app, trace);
+    bool shown = vms_tui_show(app, err);
+    vms_trace_stop(trace);
+    vms_trace_wait(trace);
+    replay_output(held_output);
+    return vms_tui_end(app, shown && conclude(trace, file, path, false, err), err);
+}
+
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     const char *path = vms_args_value(args, "output"), *agent = vms_args_value(args, "agent");
@@ -93,10 +138,11 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     if (agent && !vms_text_equal(agent, VMS_LOCAL_AGENT))
         return vms_fail(err, VMS_ERR_USAGE, "run `vmclient trace -o FILE` on that machine, and copy the file",
                         "trace runs its program on this machine, not on an agent");
-    if (!path)
+    bool can_show = !json && isatty(STDOUT_FILENO) && !vms_text_equal(getenv("TERM"), "dumb");
+    if (!path && !can_show)
         return vms_fail(err, VMS_ERR_USAGE, "add -o FILE to record it", "there is no terminal to show the trace on");
     VMS_SCOPED(vms_snapshot_file_deinit) struct vms_snapshot_file file = VMS_SNAPSHOT_FILE_INIT;
-    if (!vms_snapshot_file_open(&file, path, NULL, err))
+    if (path && !vms_snapshot_file_open(&file, path, NULL, err))
         return false;
     bool writes_to_stdout = vms_output_file_is_stdout(&file.file);
 
@@ -107,18 +153,24 @@ static bool run(const struct vms_args *args, struct vms_error *err)
                                                   json || writes_to_stdout ? STDERR_FILENO : STDOUT_FILENO,
                                                   STDERR_FILENO},
                                           .keeps_steps = true};
+    VMS_SCOPED(close_file) FILE *held_output = NULL;
+    if (can_show && !writes_to_stdout) {
+        if (!(held_output = tmpfile()))
+            return vms_fail_errno(err, "create", "a temporary file for the program's output");
+        fcntl(fileno(held_output), F_SETFD, FD_CLOEXEC);
+        settings.fds[STDOUT_FILENO] = fileno(held_output);
+        settings.fds[STDERR_FILENO] = isatty(STDERR_FILENO) ? fileno(held_output) : STDERR_FILENO;
+    }
     VMS_SCOPED(vms_trace_release) struct vms_trace *trace = vms_trace_start(&settings, err);
+    if (!trace && held_output)
+        replay_output(held_output);
     if (!trace)
         return false;
+    if (held_output)
+        return animate(trace, held_output, &file, path, err);
     catch_interruptions();
     record(trace);
-    vms_trace_stop(trace);
-    vms_trace_wait(trace);
-    relay_messages(trace);
-    if (!save(trace, &file, err))
-        return false;
-    report(trace, path, file.writer.size, json && !writes_to_stdout);
-    return true;
+    return conclude(trace, &file, path, json && !writes_to_stdout, err);
 }
 
 const struct vms_command vms_client_trace = {

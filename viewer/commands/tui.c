@@ -16,7 +16,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         return false;
     VMS_EACH(snap, &args->words)
         vms_app_open(app, *snap)->from_command_line = true;
-    return vms_tui_run(app, err);
+    return vms_tui_end(app, vms_tui_show(app, err), err);
 }
 
 const struct vms_command vms_client_tui = {

@@ -80,6 +80,8 @@ const struct vms_view *vms_app_view(const struct vms_app *app)
     const struct vms_tab *tab = app->tab;
     if (!tab)
         return app->home.shows_stored ? &vms_stored_view : &vms_processes_view;
+    if (tab->space.map && !tab->space.map->now)
+        return &vms_live_view;
     if (tab->view == VMS_FRAMES && tab->calls.wants_blocks)
         return tab->calls.wants_dump ? &vms_dump_view : &vms_blocks_view;
     return vms_views[tab->view];
@@ -89,8 +91,21 @@ bool vms_app_view_is_ready(const struct vms_app *app)
 {
     const struct vms_tab *tab = app->tab;
     enum vms_need need = vms_app_view(app)->need;
-    return !tab ||
+    return !tab || vms_app_view(app) == &vms_live_view ||
            (tab->shot && (need != VMS_NEEDS_TREE || tab->calls.tree) && (need != VMS_NEEDS_MAP || tab->space.map));
+}
+
+const struct vms_job *vms_app_slow_job(const struct vms_app *app)
+{
+    const struct vms_tab *tab = app->tab;
+    /* A long series is read in many quick slices. */
+    if (tab && tab->survey && tab->points.count > MOST_FRAMES && !tab->watch.wanted)
+        return tab->survey;
+    VMS_EACH(job, &app->jobs.running) {
+        if (*(*job)->title && !(*job)->cancelled && vms_monotonic_ns() - (*job)->started_ns > FRAME_TIME)
+            return *job;
+    }
+    return NULL;
 }
 
 bool vms_app_is_due(struct vms_app *app, uint64_t time_ns)
@@ -173,7 +188,7 @@ static bool cancel(struct vms_app *app)
 {
     struct vms_error cancelled = {.message = "Cancelled", .hint = "r tries again"};
     struct vms_listing *listings[] = {&app->home.processes, &app->home.stored};
-    if (!vms_jobs_visible(&app->jobs))
+    if (!vms_app_slow_job(app))
         return false;
     VMS_EACH(tab, &app->tabs) {
         if ((*tab)->job || (*tab)->survey)

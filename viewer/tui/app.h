@@ -76,6 +76,8 @@ void vms_app_close(struct vms_app *app, struct vms_tab *tab);
 const struct vms_view *vms_app_view(const struct vms_app *app);
 /* Whether the current view has what it needs to be called. */
 bool vms_app_view_is_ready(const struct vms_app *app);
+/* The job that the status line shows and Esc would cancel, or NULL. */
+const struct vms_job *vms_app_slow_job(const struct vms_app *app);
 /* True if the time has come; otherwise sees to it that the app advances then. */
 bool vms_app_is_due(struct vms_app *app, uint64_t time_ns);
 
@@ -106,6 +108,11 @@ void vms_ask_watch(struct vms_app *app, const struct vms_subject_process *proces
 void vms_ask_interval(struct vms_app *app);
 /* Starts or stops the watch, as the tab wants. */
 void vms_tab_keep_watch(struct vms_app *app, struct vms_tab *tab);
+
+/* view_live.c: the trace must outlive the app. */
+void vms_app_follow_trace(struct vms_app *app, struct vms_trace *trace);
+/* While it is, this also keeps the frames coming. */
+bool vms_tab_is_tracing(struct vms_app *app, struct vms_tab *tab);
 
 /* home.c */
 bool vms_home_init(struct vms_home *home, const char *agent, struct vms_error *err);

@@ -3,10 +3,10 @@
 
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
+#include "viewer/trace/live.h"
 #include "viewer/tui/app.h"
 
-/* Quicker work than this is not worth a flicker. */
-#define PROGRESS_DELAY (150 * VMS_MILLISECOND)
+#define SPINNER_STEP (120 * VMS_MILLISECOND)
 enum { LEAST_WIDTH = 40, LEAST_HEIGHT = 10, LONGEST_TITLE = 28 };
 
 static const char *title_of(const struct vms_app *app, size_t number)
@@ -33,6 +33,11 @@ static void draw_tabs(const struct vms_app *app, struct vms_pen pen)
                            vms_duration_label(watch->every_ns).text);
     else if (watch && *watch->name)
         vms_pen_write_last(&pen, VMS_FAINT, " ○ watch stopped ");
+    struct vms_trace_status traced =
+        app->tab && app->tab->live ? vms_trace_status(app->tab->live) : (struct vms_trace_status){.has_ended = true};
+    if (!traced.has_ended)
+        vms_pen_write_last(&pen, traced.is_paused ? VMS_WARNING : VMS_GOOD,
+                           traced.is_paused ? " ○ paused " : " ● tracing ");
     size_t current = 0;
     while (app->tab && app->tabs.items[current++] != app->tab)
         continue;
@@ -139,7 +144,7 @@ static void draw_progress(const struct vms_job *job, struct vms_pen pen)
 {
     uint64_t done = job->bytes_done, total = job->bytes_total;
     vms_pen_write_last(&pen, VMS_FAINT, " Esc cancels ");
-    vms_pen_write(&pen, VMS_ACCENT, " %c ", "|/-\\"[vms_monotonic_ns() / PROGRESS_DELAY % 4]);
+    vms_pen_write(&pen, VMS_ACCENT, " %c ", "|/-\\"[vms_monotonic_ns() / SPINNER_STEP % 4]);
     vms_pen_write(&pen, VMS_INK, "%s… ", job->title);
     if (total)
         vms_draw_bar(&pen, 16, VMS_ACCENT, vms_share(done, total));
@@ -168,7 +173,7 @@ static void draw_message(struct vms_canvas *canvas, uint32_t ink, const char *te
 
 static void draw_status(const struct vms_app *app, struct vms_pen pen)
 {
-    const struct vms_job *job = vms_jobs_visible(&app->jobs);
+    const struct vms_job *job = vms_app_slow_job(app);
     const struct vms_error *trouble = find_trouble(app);
     if (app->prompt.question) {
         vms_prompt_draw(&app->prompt, pen);
@@ -177,10 +182,9 @@ static void draw_status(const struct vms_app *app, struct vms_pen pen)
     } else if (trouble && vms_is_lost_agent(trouble)) {
         vms_pen_write(&pen, VMS_WARNING | VMS_STRONG, " Lost %s; trying again.", vms_or(trouble->agent, "the agent"));
         vms_pen_write(&pen, VMS_WARNING, " %s", trouble->message);
-    } else if (job && (vms_monotonic_ns() - job->started_ns > PROGRESS_DELAY ||
-                       (app->tab && job == app->tab->survey && app->tab->points.count > 100))) {
+    } else if (job) {
         draw_progress(job, pen);
-    } else if (trouble && (app->tab ? vms_app_view_is_ready(app) : true)) {
+    } else if (trouble && vms_app_view_is_ready(app)) {
         VMS_AUTO_FREE char *line = vms_error_line(trouble);
         draw_message(pen.canvas, VMS_WARNING, line);
     } else {

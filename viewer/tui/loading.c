@@ -1,6 +1,10 @@
 /* The jobs that bring a tab up to its wishes, one at a time. */
 #include "common/base/text.h"
+#include "common/snapshot/encoder.h"
+#include "common/snapshot/file_writer.h"
+#include "viewer/import/formats.h"
 #include "viewer/output/labels.h"
+#include "viewer/trace/live.h"
 #include "viewer/tui/app.h"
 
 #define REPLAY_SLICE (30 * VMS_MILLISECOND)
@@ -10,6 +14,7 @@ struct load {
     struct vms_job job;
     struct vms_tab *tab; /* closing it cancels the job */
     char *snap;
+    struct vms_trace *ended; /* what `source` is to be made from, in place of `snap` */
     struct vms_source *source;
     struct vms_shot *shot;
     struct vms_shot_tree *tree;
@@ -38,6 +43,25 @@ static bool open_series(struct load *load, struct vms_error *err)
     return vms_links_return(source->links, link, opened);
 }
 
+/* By way of a file without a name, so that the views need not know the difference. */
+static bool open_ended_trace(struct load *load, struct vms_error *err)
+{
+    FILE *file = tmpfile();
+    if (!file)
+        return vms_fail_errno(err, "create", "a temporary file to play the trace from");
+    struct vms_series *series = &load->source->file;
+    series->word = vms_arena_strdup(&series->arena, load->snap);
+    struct vms_job_sink guard;
+    VMS_SCOPED(vms_file_writer_deinit) struct vms_file_writer writer;
+    VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
+    struct vms_sink *out = vms_encoder_init(&encoder, vms_file_writer_init(&writer, fileno(file), "a temporary file"));
+    bool done = vms_trace_write(load->ended, vms_job_sink_init(&guard, &load->job, out), err) &&
+                vms_file_writer_finish(&writer, err) && vms_vmsnap_format.open(series, fileno(file), err);
+    fclose(file);
+    series->end = series->points.count;
+    return done;
+}
+
 static bool run(struct vms_job *job, struct vms_error *err)
 {
     struct load *load = (struct load *)job;
@@ -45,7 +69,8 @@ static bool run(struct vms_job *job, struct vms_error *err)
         vms_shot_tree_build(load->tree);
         return true;
     }
-    return load->source   ? open_series(load, err)
+    return load->ended    ? open_ended_trace(load, err)
+           : load->source ? open_series(load, err)
            : load->shot   ? vms_shot_load(load->shot, job, err)
            : load->map    ? vms_shot_map_load(load->map, job, err)
            : load->blocks ? vms_node_blocks_load(load->blocks, job, err)
@@ -112,6 +137,9 @@ static void finish(struct vms_job *job, struct vms_app *app)
         fail(app, load);
     } else if (load->source) {
         adopt_series(tab, load->source);
+        if (load->ended)
+            vms_app_say(app, VMS_GOOD, "%s has ended with status %d; Space plays its trace", tab->snap,
+                        vms_trace_status(load->ended).exit_status);
     } else if (load->shot) {
         adopt_shot(tab, load->shot);
     } else {
@@ -228,11 +256,12 @@ void vms_tab_load(struct vms_app *app, struct vms_tab *tab)
 {
     if (tab == app->tab && tab->view == VMS_ADDRESS_MAP && tab->space.map && tab->space.map->trace)
         replay(app, tab->space.map->trace, tab->point);
-    if (tab->job || *tab->trouble.message)
+    if (tab->job || *tab->trouble.message || (tab->live && vms_tab_is_tracing(app, tab)))
         return;
     if (!tab->source)
         start(app, tab, "Opening",
-              (struct load){.snap = vms_strdup(tab->snap), .source = vms_source_create(&app->links, NULL)});
+              (struct load){
+                  .snap = vms_strdup(tab->snap), .ended = tab->live, .source = vms_source_create(&app->links, NULL)});
     else if (tab->base_point != VMS_NO_POINT && !tab->base)
         start_shot(app, tab, tab->base_point);
     else if (tab->shot && tab == app->tab)

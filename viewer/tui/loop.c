@@ -43,15 +43,19 @@ static void interact(struct vms_app *app)
     }
 }
 
-bool vms_tui_run(struct vms_app *app, struct vms_error *err)
+bool vms_tui_show(struct vms_app *app, struct vms_error *err)
 {
-    bool opened = vms_screen_open(err);
-    if (opened) {
-        interact(app);
-        vms_screen_close();
-        *err = app->failure;
-    }
-    bool done = opened && !*err->message, is_clean = vms_app_destroy(app);
+    if (!vms_screen_open(err))
+        return false;
+    interact(app);
+    vms_screen_close();
+    *err = app->failure;
+    return !*err->message;
+}
+
+bool vms_tui_end(struct vms_app *app, bool done, const struct vms_error *err)
+{
+    bool is_clean = vms_app_destroy(app);
     vms_screen_obey_signal();
     if (is_clean)
         return done;

@@ -89,7 +89,8 @@ static struct vms_pixel by_access(struct vms_access_spot spot, uint64_t clock)
                                                              : "..";
     if (!spot.operation && !spot.mapped && !spot.released)
         return (struct vms_pixel){0};
-    return (struct vms_pixel){vms_access_colour(spot, clock),
+    uint32_t colour = vms_access_colour(spot, clock);
+    return (struct vms_pixel){spot.operation || spot.released ? colour : vms_blend(colour, VMS_PAPER, 0.3),
                               (char)(spot.released ? ',' : letters[spot.age < clock / RECENT_SHARE])};
 }
 
@@ -112,7 +113,7 @@ static size_t list_accesses(struct vms_legend_entry *entries)
 
 enum vms_map_colouring vms_map_next_colouring(const struct vms_shot_map *map, enum vms_map_colouring colouring)
 {
-    if (map->trace)
+    if (map->accesses)
         return colouring == VMS_MAP_BY_ACCESS ? VMS_MAP_BY_CATEGORY : VMS_MAP_BY_ACCESS;
     return (colouring + 1) % VMS_MAP_BY_ACCESS;
 }
@@ -122,8 +123,8 @@ struct vms_pixel vms_map_colour(const struct vms_shot_map *map, enum vms_map_col
 {
     if (!pixel.span)
         return (struct vms_pixel){0};
-    if (colouring == VMS_MAP_BY_ACCESS && map->trace)
-        return by_access(vms_access_state_at(&map->trace->state, pixel.address, pixel.size), map->trace->state.clock);
+    if (colouring == VMS_MAP_BY_ACCESS && map->accesses)
+        return by_access(vms_access_state_at(map->accesses, pixel.address, pixel.size), map->accesses->clock);
     if (colouring == VMS_MAP_BY_BLOCK)
         return by_block(map, pixel);
     if (pixel.span->released)
@@ -156,14 +157,14 @@ size_t vms_map_legend(const struct vms_shot_map *map, enum vms_map_colouring col
         entries[count++] = (struct vms_legend_entry){spare, "spare"};
         entries[count++] = (struct vms_legend_entry){absent, "not heap"};
     }
-    if (map->base_process || map->trace)
+    if (map->base_process || map->accesses)
         entries[count++] = (struct vms_legend_entry){released, "released"};
     return count;
 }
 
 const char *vms_map_caveat(const struct vms_shot_map *map, enum vms_map_colouring colouring)
 {
-    if (map->trace && map->trace->state.left_out)
+    if (map->accesses && map->accesses->left_out)
         return "Addresses after the first GiB that was touched are left out.";
     if (colouring == VMS_MAP_BY_PAGE && !map->pages.runs.count)
         return "Each region shows its average; a watch with pages has every page.";

@@ -187,7 +187,7 @@ static bool load_trace(struct vms_shot_map *map, struct vms_job *job, struct vms
             return false;
     }
     vms_access_steps_play(&trace->steps, &trace->state, &trace->played, trace->steps.steps.count);
-    vms_access_state_map(&trace->state, &map->line);
+    vms_access_state_map(map->accesses = &trace->state, &map->line);
     return true;
 }
 

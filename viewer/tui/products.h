@@ -66,6 +66,8 @@ struct vms_shot_map {
     VMS_VEC(struct vms_place) between;
     /* If the series is a trace, `between` has all its points, and the map serves for each of them. */
     struct vms_shown_trace *trace;
+    const struct vms_access_state
+        *accesses; /* that trace's; or a live one's, and then there is nothing else but the line */
 };
 
 struct vms_shot_map *vms_shot_map_create(struct vms_shot *now, struct vms_shot *base, uint64_t pid);

@@ -30,6 +30,7 @@ static struct {
     int input_fd, real_stderr, remarks, signals[2];
     bool has_mouse;
     struct termios original;
+    struct sigaction handlers_before[NSIG];
     struct vms_buffer farewell; /* undoes our modes */
     struct vms_painter painter;
     int mouse_x, mouse_y;
@@ -65,6 +66,7 @@ static void restore_in_haste(void)
 static void on_crash(int number)
 {
     restore_in_haste();
+    sigaction(number, &screen.handlers_before[number], NULL);
     raise(number);
 }
 
@@ -82,10 +84,11 @@ static void on_signal(int number)
 }
 
 /* A signal that is ignored, or that a sanitizer handles, is left so. */
-static void catch_signal(int number, void (*handler)(int), unsigned flags)
+static void catch_signal(int number, void (*handler)(int))
 {
-    struct sigaction before, action = {.sa_handler = handler, .sa_flags = (int)flags};
-    if (sigaction(number, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+    struct sigaction *before = &screen.handlers_before[number],
+                     action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    if (sigaction(number, NULL, before) == 0 && !(before->sa_flags & SA_SIGINFO) && before->sa_handler != SIG_IGN)
         sigaction(number, &action, NULL);
 }
 
@@ -95,9 +98,9 @@ static void catch_signals(void)
     static const int fatal[] = {SIGQUIT, SIGSEGV, SIGBUS,  SIGABRT, SIGFPE, SIGILL,
                                 SIGTRAP, SIGALRM, SIGXCPU, SIGUSR1, SIGUSR2};
     for (size_t i = 0; i < VMS_COUNT(gentle); i++)
-        catch_signal(gentle[i], on_signal, SA_RESTART);
+        catch_signal(gentle[i], on_signal);
     for (size_t i = 0; i < VMS_COUNT(fatal); i++)
-        catch_signal(fatal[i], on_crash, SA_RESETHAND);
+        catch_signal(fatal[i], on_crash);
     signal(SIGPIPE, SIG_IGN);
 }
 
@@ -220,7 +223,7 @@ void vms_screen_begin(struct vms_canvas *canvas)
         give_terminal_back();
         signal(SIGTSTP, SIG_DFL);
         kill(0, SIGTSTP);
-        catch_signal(SIGTSTP, on_signal, SA_RESTART);
+        catch_signal(SIGTSTP, on_signal);
         was_resized = true;
     }
     if (was_resized) {

@@ -85,6 +85,7 @@ enum vms_map_colouring { VMS_MAP_BY_CATEGORY, VMS_MAP_BY_PAGE, VMS_MAP_BY_BLOCK,
 
 struct vms_map_state {
     struct vms_shot_map *map;
+    uint64_t layout_version; /* of a live trace, when its line was made */
     enum vms_map_colouring colouring;
     struct vms_map_view view;
     double scale; /* pixels of the view to one of the screen, so that a side of 2^N can fill any height */
@@ -99,6 +100,7 @@ struct vms_map_state {
 struct vms_tab {
     char *snap;
     bool from_command_line;
+    struct vms_trace *live;    /* borrowed; NULL unless the tab was opened for a program that is being traced */
     struct vms_source *source; /* NULL until it is open */
     VMS_VEC(struct vms_tab_point) points;
     struct vms_timeline timeline; /* of the first points, and in the end of all */

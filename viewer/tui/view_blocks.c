@@ -12,7 +12,7 @@ static void draw_summary(const struct vms_node_blocks *blocks, struct vms_pen pe
         vms_quantity_label(selection->matched, "block").text, vms_size_label(selection->matched_bytes).text);
     if (selection->kept.count < selection->matched)
         vms_pen_write_last(&pen, VMS_WARNING, " the largest %s of", vms_count_label(selection->kept.count).text);
-    vms_pen_write(&pen, VMS_FAINT, "Blocks of ");
+    vms_pen_write(&pen, VMS_FAINT, "Blocks at @%zu of ", blocks->tree->now->point);
     vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_tree_name(&blocks->tree->merged, blocks->node));
 }
 

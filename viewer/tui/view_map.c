@@ -147,8 +147,8 @@ static void draw_picture(const struct vms_map_state *space, struct vms_canvas *c
     int x = area.x + space->x, y = area.y + space->y / 2;
     if (!canvas->blocks)
         vms_canvas_put(canvas, x, y, (struct vms_cell){'+', VMS_BRIGHT, VMS_CHOSEN});
-    vms_canvas_put(canvas, x - 1, y, (struct vms_cell){'[', VMS_BRIGHT, VMS_CLEAR});
-    vms_canvas_put(canvas, x + 1, y, (struct vms_cell){']', VMS_BRIGHT, VMS_CLEAR});
+    vms_canvas_put(canvas, x - 1, y, (struct vms_cell){'[', VMS_BRIGHT, VMS_PAPER});
+    vms_canvas_put(canvas, x + 1, y, (struct vms_cell){']', VMS_BRIGHT, VMS_PAPER});
 }
 
 /* In a row, or else in two columns. Returns the number of rows. */
@@ -177,7 +177,7 @@ static void draw_address(const struct vms_map_state *space, struct vms_pen pen, 
     if (space->map->pages.runs.count && space->colouring == VMS_MAP_BY_PAGE)
         vms_pen_write(&pen, VMS_ACCENT, " %s/%s resident%s", vms_count_label(counts.resident).text,
                       vms_count_label(counts.pages).text, counts.age < VMS_FADING_POINTS ? ", changed" : "");
-    vms_pen_write(&pen, VMS_WARNING, "%s ", pixel.span->released && !space->map->trace ? " released" : "");
+    vms_pen_write(&pen, VMS_WARNING, "%s ", pixel.span->released && !space->map->accesses ? " released" : "");
     if (pixel.span->region) {
         vms_pen_write(&pen, VMS_FAINT, "in ");
         vms_draw_region(&pen, pixel.span->region);
@@ -258,8 +258,8 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
                   vms_size_label(UINT64_C(1) << space->view.shift).text);
     if (space->view.zoom)
         vms_pen_write(&pen, VMS_ACCENT, ", zoom ×%s", vms_count_label(UINT64_C(1) << space->view.zoom).text);
-    if (space->map->trace)
-        vms_pen_write(&pen, VMS_INK, ", after %s", vms_quantity_label(space->map->trace->state.clock, "access").text);
+    if (space->map->accesses)
+        vms_pen_write(&pen, VMS_INK, ", after %s", vms_quantity_label(space->map->accesses->clock, "access").text);
     struct vms_map_pixel pixel = pixel_at(space, space->x, space->y);
     space->cursor_address = pixel.span ? pixel.address : space->cursor_address;
     draw_address(space, vms_pen_at(canvas, bottom, 0), pixel);
@@ -268,8 +268,8 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
         pen = vms_pen_at(canvas, vms_rect_cut_bottom(&bottom, 1), 0);
     if (caveat)
         vms_pen_write_last(&pen, VMS_WARNING, "%s", caveat);
-    if (pixel.span && space->map->trace)
-        draw_access(&space->map->trace->state, vms_pen_at(canvas, bottom, 1), pixel);
+    if (pixel.span && space->map->accesses)
+        draw_access(space->map->accesses, vms_pen_at(canvas, bottom, 1), pixel);
     else if (pixel.span)
         draw_nearest_block(space->map, vms_pen_at(canvas, bottom, 1), panel, pixel.address);
 }
@@ -363,14 +363,6 @@ static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_ev
     return true;
 }
 
-static const struct vms_key_help keys[] = {
-    {"arrows", "move the cursor", 0, NULL},
-    {"H J K L", "pan, or move in strides", 0, NULL},
-    {"+ -", "zoom in or out; 0 shows all", '+', "zoom"},
-    {"c", "colour by category, page, block or access", 'c', "colour"},
-    {"v", "lay out as a Hilbert curve, rows or blocks", 'v', "layout"},
-    {"/", "go to an address", '/', "address"},
-    {0},
-};
+static const struct vms_key_help keys[] = {VMS_MAP_KEYS, {0}};
 
 const struct vms_view vms_address_view = {"Map", VMS_NEEDS_MAP, keys, draw, handle};
