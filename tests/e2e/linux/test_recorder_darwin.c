@@ -1,5 +1,6 @@
 /* The recorder's unchanged macOS sources, from `vmagent run` to named stacks, over tests/fakes/libsystem. */
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -20,6 +21,27 @@ static const char *agent(void)
 {
     mkdir(VMS_DOOR_FOLDER, 0700);
     return mac_agent;
+}
+
+static pid_t suite_process;
+
+static void remove_doors(void)
+{
+    glob_t doors;
+    if (getpid() != suite_process) /* each test exits too */
+        return;
+    if (glob(VMS_DOOR_FOLDER "/*", 0, NULL, &doors) == 0) {
+        for (size_t i = 0; i < doors.gl_pathc; i++)
+            unlink(doors.gl_pathv[i]);
+        globfree(&doors);
+    }
+    rmdir(VMS_DOOR_FOLDER);
+}
+
+__attribute__((constructor)) static void arrange_to_remove_doors(void)
+{
+    suite_process = getpid();
+    atexit(remove_doors);
 }
 
 static json_t *last_heap(const char *scene)
@@ -119,6 +141,25 @@ START_TEST(a_large_table_is_read_although_the_system_does_not_tell_its_memory)
 }
 END_TEST
 
+START_TEST(a_destroyed_zone_takes_its_blocks_and_no_others)
+{
+    json_t *rows = last_heap("destroys-zone");
+    ck_assert_uint_eq(json_array_size(rows), 1);
+    ck_assert_uint_eq(bytes_of(rows, "plain_block"), 1000);
+}
+END_TEST
+
+START_TEST(a_sample_estimates_what_is_live_and_keeps_nothing_that_was_freed)
+{
+    RUN_OK(agent(), "run", "--sample", "4K", "-o", "last.vmsnap", program, "churns");
+    json_t *rows = CLIENT_JSON("top", "last.vmsnap");
+    ck_assert_uint_eq(json_array_size(rows), 1);
+    /* About 3,000 samples, so this is over eight standard deviations. */
+    ck_assert_double_eq_tol((double)bytes_of(rows, "freed_block"), 200000 * 64, 200000 * 64 * 0.15);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", "last.vmsnap"), "estimates");
+}
+END_TEST
+
 START_TEST(exec_is_followed_only_when_asked)
 {
     const char *environment = RUN_OK(agent(), "run", program, "exec", "env");
@@ -169,5 +210,7 @@ VMS_SUITE(every_call_that_libmalloc_logs_is_understood, a_late_realloc_spares_th
           raw_mappings_follow_posix_and_mach_calls, marked_pointers_are_stripped_and_wild_ones_end_the_stack,
           a_frame_keeps_the_image_that_was_loaded_at_its_time,
           a_child_of_fork_has_its_own_table_and_leaves_its_parents_alone,
-          a_large_table_is_read_although_the_system_does_not_tell_its_memory, exec_is_followed_only_when_asked,
+          a_large_table_is_read_although_the_system_does_not_tell_its_memory,
+          a_destroyed_zone_takes_its_blocks_and_no_others,
+          a_sample_estimates_what_is_live_and_keeps_nothing_that_was_freed, exec_is_followed_only_when_asked,
           no_socket_file_is_left_behind, a_daemon_takes_over_the_socket_of_one_that_was_killed)

@@ -1,6 +1,7 @@
-/* What malloc_logger does not tell: raw mappings, and threads' names. dyld puts the first function of each pair in the
- * second's place, for every image but this one. These are called before any constructor, too. */
+/* What malloc_logger does not tell: raw mappings, destroyed zones and threads' names. dyld puts the first function of
+ * each pair in the second's place, for every image but this one. These are called before any constructor, too. */
 #include <mach/mach.h>
+#include <malloc/malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -94,6 +95,24 @@ static int on_munmap(void *address, size_t size)
 MACH_HOOKS(vm_allocate, vm_deallocate, vm_address_t, vm_size_t)
 MACH_HOOKS(mach_vm_allocate, mach_vm_deallocate, mach_vm_address_t, mach_vm_size_t)
 
+/* Its blocks go without a free. A zone must know whether any address is its own, since that is how free finds it. */
+static void on_malloc_destroy_zone(malloc_zone_t *zone)
+{
+    const struct vms_table *table = vms_os_is_recording_process() ? vms_record_start() : NULL;
+    if (table && zone->size) {
+        const struct vms_table_area *area = &table->areas[VMS_AREA_BLOCKS];
+        const struct vms_table_block *blocks = (const void *)((const char *)table + area->offset);
+        for (uint32_t i = 1, used = atomic_load(&area->used); i < used; i++) {
+            bool is_live =
+                (atomic_load(&blocks[i].life) & (VMS_LIFE_LIVE | VMS_LIFE_RETIRED | VMS_LIFE_MAPPING)) == VMS_LIFE_LIVE;
+            const void *block = is_live ? (const void *)(uintptr_t)vms_table_block_address(&blocks[i]) : NULL;
+            if (block && zone->size(zone, block))
+                vms_record_free(block);
+        }
+    }
+    malloc_destroy_zone(zone);
+}
+
 static int on_pthread_setname_np(const char *name)
 {
     int error = pthread_setname_np(name);
@@ -110,5 +129,6 @@ __attribute__((used, section("__DATA,__interpose"))) static const void *const pa
     {on_vm_deallocate, vm_deallocate},
     {on_mach_vm_allocate, mach_vm_allocate},
     {on_mach_vm_deallocate, mach_vm_deallocate},
+    {on_malloc_destroy_zone, malloc_destroy_zone},
     {on_pthread_setname_np, pthread_setname_np},
 };

@@ -123,6 +123,12 @@ void fake_dyld_replace_program(const char *path);
 #define INTERPOSED(function) ((__typeof__(&(function)))fake_dyld_interposed((const void *)(function)))
 const void *fake_dyld_interposed(const void *original);
 
+typedef struct malloc_zone {
+    size_t (*size)(struct malloc_zone *zone, const void *block);
+} malloc_zone_t;
+/* As the real one, it reports nothing. */
+void malloc_destroy_zone(malloc_zone_t *zone);
+
 /* The zone is ignored. */
 void *malloc_zone_malloc(void *zone, size_t size);
 void *malloc_zone_calloc(void *zone, size_t count, size_t size);

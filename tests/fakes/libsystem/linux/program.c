@@ -175,11 +175,42 @@ static void many(char **arguments)
         freed_block();
 }
 
+static size_t size_in_own_zone(malloc_zone_t *zone, const void *block)
+{
+    (void)zone;
+    return block == old_block ? 50 : 0;
+}
+
+static void destroys_zone(char **arguments)
+{
+    (void)arguments;
+    malloc_zone_t zone = {size_in_own_zone};
+    plain_block();
+    old_block = outgrown_block();
+    INTERPOSED(malloc_destroy_zone)(&zone);
+    REQUIRE(!zone.size);
+}
+
+static void churns(char **arguments)
+{
+    many(arguments);
+    for (int i = 0; i < 20000; i++)
+        malloc_zone_free(NULL, malloc_zone_realloc(NULL, plain_block(), 3000));
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {{"every-call", every_call}, {"mappings", mappings}, {"race", race},
-                                          {"odd-frames", odd_frames}, {"reload", reload},     {"forks", forks},
-                                          {"exec", executes},         {"many", many},         {0}};
+    static const struct scene scenes[] = {{"every-call", every_call},
+                                          {"mappings", mappings},
+                                          {"race", race},
+                                          {"odd-frames", odd_frames},
+                                          {"reload", reload},
+                                          {"forks", forks},
+                                          {"exec", executes},
+                                          {"many", many},
+                                          {"destroys-zone", destroys_zone},
+                                          {"churns", churns},
+                                          {0}};
     return play_scene(scenes, argv);
 }

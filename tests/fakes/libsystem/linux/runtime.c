@@ -144,6 +144,11 @@ IN_LIBMALLOC void malloc_zone_free(void *zone, void *block)
     free(block);
 }
 
+IN_LIBMALLOC void malloc_destroy_zone(malloc_zone_t *zone)
+{
+    zone->size = NULL;
+}
+
 static void allocate_in_child(void)
 {
     malloc_zone_malloc(NULL, 123456);
