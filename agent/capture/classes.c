@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "agent/platform/objects.h"
 #include "common/base/text.h"
 #include "common/symbols/demangle.h"
 
@@ -78,6 +79,8 @@ static uint32_t define_class(struct vms_capture *capture, const struct vms_captu
 void vms_classes_deinit(struct vms_classes *classes)
 {
     vms_map_deinit(&classes->keys);
+    vms_objects_destroy(classes->objects);
+    vms_map_deinit(&classes->object_keys);
     free(classes->window);
 }
 
@@ -93,11 +96,32 @@ uint32_t vms_capture_class(struct vms_capture *capture, uint64_t first_word)
     return (uint32_t)(*known - 1);
 }
 
+static struct vms_objects *objects_of(struct vms_capture *capture)
+{
+    struct vms_classes *classes = &capture->state->classes;
+    if (!classes->objects_sought)
+        classes->objects = vms_objects_create(capture->target);
+    classes->objects_sought = true;
+    return classes->objects;
+}
+
+uint32_t vms_capture_object_class(struct vms_capture *capture, uint64_t first_word, uint64_t size)
+{
+    struct vms_objects *objects = objects_of(capture);
+    const char *name = objects ? vms_objects_class(objects, first_word, size) : NULL;
+    if (!name)
+        return vms_capture_class(capture, first_word);
+    uint64_t *key = vms_map_at(&capture->state->classes.object_keys, (uintptr_t)name);
+    if (!*key)
+        *key = vms_builder_class(capture->builder, name);
+    return (uint32_t)*key;
+}
+
 uint32_t vms_capture_class_of_block(struct vms_capture *capture, uint64_t address, uint64_t size)
 {
     struct vms_classes *classes = &capture->state->classes;
     uint64_t word, skipped = address - classes->window_start;
-    if (!capture->state->has_cpp_runtime || size < sizeof word)
+    if ((!capture->state->has_cpp_runtime && !objects_of(capture)) || size < sizeof word)
         return 0;
     if (skipped >= classes->window_size || classes->window_size - skipped < sizeof word) {
         if (!classes->window)
@@ -110,5 +134,5 @@ uint32_t vms_capture_class_of_block(struct vms_capture *capture, uint64_t addres
             return 0;
     }
     memcpy(&word, classes->window + skipped, sizeof word);
-    return vms_capture_class(capture, word);
+    return vms_capture_object_class(capture, word, size);
 }

@@ -21,7 +21,10 @@ struct vms_extent {
 };
 
 struct vms_classes {
-    struct vms_map keys; /* from a pointer into an image to its class's key plus 1 */
+    struct vms_map keys;         /* from a pointer into an image to its class's key plus 1 */
+    struct vms_objects *objects; /* the system's runtimes, or NULL */
+    bool objects_sought;
+    struct vms_map object_keys; /* by the address of a name from `objects` */
     char *window;
     uint64_t window_start, window_size;
 };

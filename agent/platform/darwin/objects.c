@@ -1,6 +1,6 @@
 /* Any word can look like a class, so one counts only with a metaclass, a printable name and a size that fits. The
  * layouts are those of objc4's runtime/objc-runtime-new.h, and of Swift's stable ABI. */
-#include "agent/platform/darwin/objects.h"
+#include "agent/platform/objects.h"
 
 #include <string.h>
 
@@ -50,6 +50,8 @@ struct vms_objects {
 
 struct vms_objects *vms_objects_create(struct vms_target *target)
 {
+    if (!target->task)
+        return NULL;
     struct vms_objects *objects = vms_alloc(1, sizeof *objects);
     struct vms_error ignored = {0}; /* what is not found has no name */
     objects->target = target;

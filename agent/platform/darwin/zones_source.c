@@ -2,7 +2,6 @@
 #include "agent/platform/darwin/sources.h"
 
 #include "agent/platform/darwin/images.h"
-#include "agent/platform/darwin/objects.h"
 #include "agent/platform/darwin/walker.h"
 
 /* The walker belongs to the target, since a watch opens its sources again after it has given up its privileges. */
@@ -26,16 +25,9 @@ static void scan_blocks(struct vms_capture *capture, const struct vms_zone_walk 
 
 static void write_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
 {
-    VMS_SCOPED(vms_objects_release) struct vms_objects *objects = vms_objects_create(capture->target);
-    VMS_SCOPED(vms_map_deinit) struct vms_map keys = {0}; /* by the address of a class's name */
     VMS_EACH(found, &walk->blocks) {
-        const char *name = vms_objects_class(objects, found->first_word, found->size);
-        uint64_t *key = vms_map_at(&keys, (uintptr_t)name);
-        if (name && !*key)
-            *key = vms_builder_class(capture->builder, name);
-        struct vms_block block = {found->address, found->size, VMS_UNKNOWN, .block_class = (uint32_t)*key};
-        if (!name && found->first_word) /* a stripped program still has its type information */
-            block.block_class = vms_capture_class(capture, found->first_word);
+        struct vms_block block = {found->address, found->size, VMS_UNKNOWN,
+                                  .block_class = vms_capture_object_class(capture, found->first_word, found->size)};
         vms_capture_block(capture, &block);
     }
 }
@@ -60,6 +52,7 @@ static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles
     }
     Vms__Heap heap = VMS__HEAP__INIT;
     heap.source = vms_borrow(vms_zones_source.name);
+    VMS_SET(&heap, classes_sought, true);
     vms_builder_heap(capture->builder, &heap);
     return VMS_CAPTURED;
 }
