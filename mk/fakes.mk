@@ -15,7 +15,7 @@ AS_APPLE = -nostdlibinc -isystem $(DARWIN_HEADERS) -idirafter /usr/include -D__A
 	-D__LITTLE_ENDIAN__ -D__ENVIRONMENT_MAC_OS_X_VERSION_MIN_REQUIRED__=130000 -D_DARWIN_C_SOURCE -D_FORTIFY_SOURCE=0
 AS_arm64 := -U__x86_64__ -U__x86_64 -U__amd64__ -D__arm64__ -D__aarch64__
 AS_x86_64 := -U__aarch64__ -D__x86_64__
-FAKE_WRAPS := $(foreach name,dlopen dlsym dladdr vms_spawn vms_monotonic_ns,-Wl,--wrap=$(name))
+FAKE_WRAPS := $(foreach name,dlopen dlsym dladdr vms_spawn vms_monotonic_ns vms_recorder_is_recording,-Wl,--wrap=$(name))
 
 $(FAKE)/agent.a: $(filter-out $(BUILD)/obj/agent/platform/linux/%,$(AGENT_OBJECTS))
 	@mkdir -p $(@D) && rm -f $@

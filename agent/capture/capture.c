@@ -38,6 +38,14 @@ static void open_sources(struct ladder *ladder, const struct vms_capture *captur
         open_source(ladder, capture, *sources);
 }
 
+static void open_region_sources(struct ladder *ladder, const struct vms_capture *capture, bool avoid_pauses)
+{
+    for (int put_off = 0; put_off <= 1; put_off++)
+        for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
+            if ((avoid_pauses && (*source)->pauses_target) == put_off)
+                open_source(ladder, capture, *source);
+}
+
 static void close_ladder(struct ladder *ladder)
 {
     VMS_EACH(rung, &ladder->rungs) {
@@ -192,7 +200,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
 
     VMS_SCOPED(close_ladder) struct ladder regions = {0};
     VMS_SCOPED(close_ladder) struct ladder heap = {0};
-    open_sources(&regions, &capture, vms_platform_region_sources);
+    open_region_sources(&regions, &capture, options->avoid_pauses);
     if (!options->omit_heap) {
         open_source(&heap, &capture, &vms_recorder_source);
         open_sources(&heap, &capture, vms_platform_heap_sources);

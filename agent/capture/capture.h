@@ -21,6 +21,8 @@ struct vms_capture_options {
     bool find_leaks;
     /* Optional. Takes CPU samples in place of the regions and the heap, and keeps them if the process exits. */
     const struct vms_sampling *sampling;
+    /* Takes the regions from a source that does not pause the process, if there is one, though it be a poorer one. */
+    bool avoid_pauses;
     /* A root caller becomes the target's user, for good, once it holds its handles. */
     bool drop_privileges;
     /* Optional. A later visit fails if it gets other sources than the first, since the privileges may be gone. */

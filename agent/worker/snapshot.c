@@ -80,6 +80,7 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
     struct vms_capture_options options = {.with_contents = job->header->with_contents,
                                           .find_leaks = job->find_leaks,
                                           .omit_heap = job->omit_heap,
+                                          .avoid_pauses = job->header->origin == VMS__ORIGIN__WATCH,
                                           .drop_privileges = true,
                                           .visits = &memory->visits};
     struct vms_sampling plan = {0};

@@ -11,6 +11,10 @@ struct block_sum {
     uint64_t aged_blocks;
 };
 
+struct address_range {
+    uint64_t start, end;
+};
+
 /* What starts again with each process. */
 struct process_state {
     struct vms_interner images, frames, threads, classes;
@@ -23,6 +27,7 @@ struct process_state {
     vms_keys latest_sum_of_stack; /* the same, or 0; it spares nearly every search */
     uint64_t heap_bytes, heap_blocks, paused_ns;
     struct vms_footprint footprint;
+    VMS_VEC(struct address_range) recorder_memory;
     bool omitted_blocks;
 };
 
@@ -60,6 +65,7 @@ static void clear_process(struct process_state *process)
     vms_map_deinit(&process->sum_of_keys);
     vms_vec_deinit(&process->latest_sum_of_stack);
     vms_footprint_deinit(&process->footprint);
+    vms_vec_deinit(&process->recorder_memory);
     *process = (struct process_state){0};
 }
 
@@ -200,8 +206,23 @@ void vms_builder_region_source(struct vms_builder *builder, const char *source)
     emit(builder, VMS__ELEMENT__KIND_REGION_SOURCE, &element);
 }
 
+void vms_builder_recorder_memory(struct vms_builder *builder, uint64_t start, uint64_t end)
+{
+    vms_vec_push(&builder->process.recorder_memory, (struct address_range){start, end});
+}
+
 void vms_builder_region(struct vms_builder *builder, const Vms__Region *region)
 {
+    Vms__Region renamed;
+    VMS_EACH(range, &builder->process.recorder_memory) {
+        if (region->start >= range->start && region->start < range->end) {
+            renamed = *region;
+            renamed.type = vms_borrow("recorder");
+            VMS_SET(&renamed, category, VMS__CATEGORY__SYSTEM);
+            region = &renamed;
+            break;
+        }
+    }
     builder->end.regions++;
     vms_footprint_add_region(&builder->process.footprint, region);
     emit(builder, VMS__ELEMENT__KIND_REGION, region);

@@ -27,6 +27,8 @@ bool vms_builder_end(struct vms_builder *builder, struct vms_error *err);
 void vms_builder_missing(struct vms_builder *builder, const char *what, const char *why, const char *hint);
 
 void vms_builder_region_source(struct vms_builder *builder, const char *source);
+/* Regions that start in this range, and are still to come, get the type "recorder". */
+void vms_builder_recorder_memory(struct vms_builder *builder, uint64_t start, uint64_t end);
 void vms_builder_region(struct vms_builder *builder, const Vms__Region *region);
 void vms_builder_region_total(struct vms_builder *builder, const Vms__RegionTotal *total);
 

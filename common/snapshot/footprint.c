@@ -89,17 +89,19 @@ bool vms_footprint_explain(const struct vms_footprint *footprint, const Vms__Hea
     if (footprint->unknowable || !footprint->regions.count || footprint->heap_bytes != heap->bytes)
         return false;
     vms__footprint_parts__init(out);
+    out->has_recorder = heap->recorder_bytes == VMS_UNKNOWN; /* if there is one, its regions must be told */
     VMS_EACH(region, &footprint->regions) {
         uint64_t known = vms_add(region->heap, region->mapped), covered = VMS_MIN(known, region->charge);
         /* Which pages of a region take memory is not known, so its blocks and mappings are taken to be alike. */
         uint64_t mapped = known ? (uint64_t)((__uint128_t)covered * region->mapped / known) : 0;
+        out->has_recorder |= region->is_recorders;
         out->heap += covered - mapped;
         out->mappings += mapped;
         uint64_t *rest = part_for_the_rest(region, out);
         if (rest)
             *rest += region->charge - covered;
     }
-    out->has_heap = out->has_slack = out->has_stacks = out->has_files = out->has_shared = out->has_recorder = true;
+    out->has_heap = out->has_slack = out->has_stacks = out->has_files = out->has_shared = true;
     out->has_mappings = true;
     return true;
 }

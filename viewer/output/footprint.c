@@ -34,6 +34,8 @@ static uint64_t measure(const Vms__Summary *summary, uint64_t sizes[PARTS])
     sizes[UNEXPLAINED] = summary->footprint > sum ? summary->footprint - sum : 0;
     if (summary->heap->mapping_bytes == VMS_UNKNOWN)
         sizes[MAPPINGS] = VMS_UNKNOWN;
+    if (!parts->has_recorder)
+        sizes[RECORDER] = VMS_UNKNOWN;
     return VMS_MAX(sum, summary->footprint);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/platform/darwin/images.h"
+#include "agent/platform/darwin/recorder_memory.h"
 #include "agent/platform/darwin/region_names.h"
 #include "common/apple/category.h"
 #include "common/base/text.h"
@@ -139,6 +140,7 @@ static enum vms_outcome capture_through_task(struct vms_capture *capture, void *
     VMS_AUTO_VEC segment_list segments = {0};
     list_segments(&images, &segments);
     vms_builder_region_source(capture->builder, vms_task_regions_source.name);
+    vms_mark_recorder_memory(capture, &map);
     size_t next = 0;
     VMS_EACH(entry, &map.entries)
         write_entry(capture, entry, &segments, &next);
@@ -155,6 +157,7 @@ static enum vms_outcome capture_through_libproc(struct vms_capture *capture, voi
     if (!vms_vm_map_of_pid(target->facts.pid, target->facts.page_size, &map, why))
         return VMS_UNAVAILABLE;
     vms_builder_region_source(capture->builder, vms_libproc_source.name);
+    vms_mark_recorder_memory(capture, &map);
     VMS_EACH(entry, &map.entries) {
         struct piece piece = {.start = entry->start, .end = entry->end, .counts = entry->counts};
         if (entry->is_submap) { /* libproc counts nothing in it; what gets dirty leaves it */
@@ -163,9 +166,11 @@ static enum vms_outcome capture_through_libproc(struct vms_capture *capture, voi
         }
         write_piece(capture->builder, entry, &piece);
     }
-    VMS_AUTO_FREE char *reason =
-        vms_format("libproc names no segments or system libraries; %s", target->why_no_vmmap.message);
-    vms_builder_missing(capture->builder, "region names", reason, target->why_no_vmmap.hint);
+    const struct vms_error *no_vmmap = &target->why_no_vmmap; /* empty if it was not tried */
+    VMS_AUTO_FREE char *reason = vms_format("libproc names no segments or system libraries; %s",
+                                            no_vmmap->code ? no_vmmap->message : "vmmap would pause the process");
+    vms_builder_missing(capture->builder, "region names", reason,
+                        no_vmmap->code ? no_vmmap->hint : "`vmclient take` runs it");
     return VMS_CAPTURED;
 }
 

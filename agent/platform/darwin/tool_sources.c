@@ -3,6 +3,7 @@
 
 #include "agent/capture/state.h"
 #include "agent/platform/darwin/arguments.h"
+#include "agent/platform/darwin/recorder_memory.h"
 #include "agent/platform/darwin/tools.h"
 #include "agent/platform/darwin/vm_map.h"
 #include "common/base/text.h"
@@ -20,15 +21,26 @@ static enum vms_outcome write_report(struct vms_capture *capture, const struct v
     return vms_apple_write_part(report->text, capture->builder, why) ? VMS_CAPTURED : VMS_FAILED;
 }
 
+static void find_recorder_memory(struct vms_capture *capture)
+{
+    VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
+    struct vms_error ignored = {0};
+    vms_vm_map_of_pid(capture->target->facts.pid, capture->target->facts.page_size, &map, &ignored);
+    vms_mark_recorder_memory(capture, &map);
+}
+
 static enum vms_outcome capture_vmmap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
     struct vms_tool_command command = {.job = VMS_TOOL_REGIONS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (vms_tool_run(capture->target, command, &report, why))
-        return write_report(capture, &report, why);
-    capture->target->why_no_vmmap = *why;
-    return VMS_UNAVAILABLE;
+    if (!vms_tool_run(capture->target, command, &report, why)) {
+        capture->target->why_no_vmmap = *why;
+        return VMS_UNAVAILABLE;
+    }
+    if (capture->process->recorded)
+        find_recorder_memory(capture);
+    return write_report(capture, &report, why);
 }
 
 const struct vms_source vms_vmmap_source = {

@@ -12,3 +12,5 @@
 
 /* Of the library's private memory, from the range that is left to applications. Chromium uses the top five. */
 enum { VMS_RECORDER_TAG = 247 };
+/* Shared memory can have no tag, so the table has this much tagged address space on each side. */
+enum { VMS_TABLE_MARGIN = 64 << 10 };

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/recorder/darwin/layout.h"
+
 #define WEBKIT "/System/Library/Frameworks/WebKit.framework/Versions/A/XPCServices/"
 #define SERVICE(name) WEBKIT name ".xpc/Contents/MacOS/" name
 #define APPLES .signing = PLATFORM | RESTRICTED, .environment = {"SECRET=1"}
@@ -53,6 +55,12 @@ static const struct region layout[] = {
     {FAKE_RESERVED, MIB(1), RW, VM_MEMORY_APPLICATION_SPECIFIC_1, SM_EMPTY},
     {FAKE_SHARED, K16, RW, 0, SM_TRUESHARED, K16, K16},
     {FAKE_FONT, K64, R, 0, SM_COW, K16, .path = "/Library/Fonts/Plain.ttf"},
+    {FAKE_RECORDERS_OWN, 2 * K64, RW, VMS_RECORDER_TAG, SM_PRIVATE, K16, K16},
+    {FAKE_BESIDE_RECORDER, FAKE_TABLE - VMS_TABLE_MARGIN - FAKE_BESIDE_RECORDER, RW, 0, SM_TRUESHARED},
+    {FAKE_TABLE - VMS_TABLE_MARGIN, VMS_TABLE_MARGIN, 0, VMS_RECORDER_TAG, SM_EMPTY},
+    {FAKE_TABLE, MIB(1), RW, 0, SM_TRUESHARED, K32, K32},
+    {FAKE_TABLE + MIB(1), MIB(15), 0, 0, SM_TRUESHARED},
+    {FAKE_TABLE + MIB(16), VMS_TABLE_MARGIN, 0, VMS_RECORDER_TAG, SM_EMPTY},
     {FAKE_STACK_GUARD, K16, 0, VM_MEMORY_STACK, SM_EMPTY},
     {FAKE_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
     {FAKE_WORKER_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
@@ -86,9 +94,11 @@ static void fill_stacks(struct process *process)
 
 static void build(struct process *process)
 {
-    process->region_count = VMS_COUNT(layout);
     for (size_t i = 0; i < VMS_COUNT(layout); i++) {
-        struct region *region = &process->regions[i];
+        if (layout[i].start >= FAKE_RECORDERS_OWN && layout[i].start < FAKE_STACK_GUARD &&
+            !(fake->quirks & FAKE_RECORDED))
+            continue;
+        struct region *region = &process->regions[process->region_count++];
         *region = layout[i];
         region->bytes = fake_map(BACKED);
         if (region->start < FAKE_MALLOC_GUARD)

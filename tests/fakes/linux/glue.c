@@ -145,6 +145,12 @@ bool __wrap_vms_spawn(const struct vms_spawn *spawn, pid_t *pid, struct vms_erro
     return true;
 }
 
+bool __wrap_vms_recorder_is_recording(const void *process)
+{
+    (void)process;
+    return fake->quirks & FAKE_RECORDED;
+}
+
 uint64_t __real_vms_monotonic_ns(void);
 uint64_t __wrap_vms_monotonic_ns(void)
 {

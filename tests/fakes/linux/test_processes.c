@@ -160,9 +160,26 @@ START_TEST(a_watch_gets_page_states_through_the_port)
 }
 END_TEST
 
+START_TEST(a_watch_runs_vmmap_only_if_nothing_else_lists_the_regions)
+{
+    boot(0);
+    install_tools();
+    json_t *points = MAC_JSON("watch", "Safari", "--name", "web", "--count", "1");
+    ck_assert_str_eq(vms_test_text(points, "0.regions.source"), "libproc");
+    ASSERT_LACKS(fake->tool_calls, "vmmap");
+    json_t *names = vms_test_find(vms_test_at(points, "0.missing"), "what", "region names");
+    ASSERT_CONTAINS(vms_test_text(names, "why"), "would pause");
+
+    fake->quirks = FAKE_LIBPROC_REFUSES;
+    points = MAC_JSON("watch", "Safari", "--name", "web", "--count", "1");
+    ck_assert_str_eq(vms_test_text(points, "0.regions.source"), "vmmap");
+}
+END_TEST
+
 VMS_SUITE(names_are_whole_and_include_the_link_and_the_app,
           a_description_has_arguments_environment_threads_and_footprint, a_withheld_environment_is_not_an_empty_one,
           another_users_process_is_listed_but_its_details_are_unknown, private_calls_may_be_gone,
           a_pid_that_is_gone_or_reused_cannot_be_opened, taking_safari_mentions_its_helpers,
           a_tree_has_those_that_safari_is_responsible_for_and_no_others,
-          ones_own_app_is_taken_by_its_name_and_grouped_by_class, a_watch_gets_page_states_through_the_port)
+          ones_own_app_is_taken_by_its_name_and_grouped_by_class, a_watch_gets_page_states_through_the_port,
+          a_watch_runs_vmmap_only_if_nothing_else_lists_the_regions)

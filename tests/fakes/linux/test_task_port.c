@@ -1,6 +1,8 @@
 /* Whole captures of a process that gives its task port. */
 #include "tests/fakes/linux/harness.h"
 
+#include "agent/capture/state.h"
+
 #include <sys/stat.h>
 
 #include "common/symbols/symbols.h"
@@ -112,6 +114,54 @@ START_TEST(every_block_is_listed_once_with_its_class)
     ck_assert_uint_eq(fake->suspensions_taken, 0);
     ck_assert_str_eq(fake->tool_calls, "");
     ASSERT_CONTAINS(missing(kept, "stacks"), "vmagent run");
+}
+END_TEST
+
+/* As the recorder's source asks, which knows only addresses and sizes. */
+START_TEST(blocks_from_another_source_get_their_classes_too)
+{
+    boot(0);
+    struct vms_test_kept *kept = vms_test_keep();
+    VMS_SCOPED(vms_target_release) struct vms_target *target = open_target(FAKE_NOTES);
+    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
+    struct vms_capture capture = {
+        .target = target, .process = listed(FAKE_NOTES), .builder = kept->builder, .state = &state};
+    vms_builder_process(kept->builder, capture.process);
+    vms_capture_loaded_images(&capture);
+    for (int i = 0; i < FAKE_TINY_BLOCKS; i++) {
+        uint32_t key = vms_capture_class_of_block(&capture, FAKE_BLOCK(i), 48);
+        vms_capture_block(&capture, &(struct vms_block){FAKE_BLOCK(i), 48, VMS_UNKNOWN, .block_class = key});
+    }
+    vms_builder_heap(kept->builder, &(Vms__Heap)VMS__HEAP__INIT);
+    vms_builder_destroy(kept->builder);
+    ck_assert_str_eq(class_at(kept, FAKE_BLOCK(FAKE_NOTE)), "Note");
+    ck_assert_str_eq(class_at(kept, FAKE_BLOCK(FAKE_SWIFT_PAGE)), "Notes.Page");
+    ck_assert_str_eq(class_at(kept, FAKE_BLOCK(FAKE_TEXT)), "none");
+}
+END_TEST
+
+START_TEST(the_recorders_memory_is_set_apart_whichever_source_lists_it)
+{
+    boot(FAKE_RECORDED);
+    const char *rows = "Memory Tag 247   107000000-107010000 [   64K    16K    16K     0K] rw-/rwx SM=PRV\n"
+                       "shared memory    108010000-108110000 [ 1024K    32K    32K     0K] rw-/rw- SM=SHM\n";
+    const char *report = fixture("vmmap"), *before = vms_test_before(report, "MALLOC_NANO");
+    const char *const sources[] = {"task port", "libproc", "vmmap"};
+    for (size_t i = 0; i < VMS_COUNT(sources); i++) {
+        fake->agent_user = i ? FAKE_USER : 0;
+        if (i == 2)
+            install_tool("vmmap", replay(FORMAT("%s%s%s", before, rows, report + strlen(before)), FAKE_NOTES));
+        struct vms_test_kept *kept = take(FAKE_NOTES);
+        ck_assert_str_eq(region_source(kept), sources[i]);
+        ASSERT_CONTAINS(region_at(kept, FAKE_RECORDERS_OWN), "recorder 107000000 ");
+        ASSERT_CONTAINS(region_at(kept, FAKE_TABLE), "recorder 108010000 ");
+        if (i < 2)
+            ASSERT_CONTAINS(region_at(kept, FAKE_BESIDE_RECORDER), "shared memory ");
+        if (i == 0)
+            ck_assert_uint_eq(KEPT(kept, HEAP, 0)->heap->footprint_parts->recorder, 48 << 10);
+    }
+    fake->quirks = fake->agent_user = 0;
+    ASSERT_CONTAINS(region_at(take(FAKE_NOTES), FAKE_RECORDERS_OWN), "Memory Tag 247 ");
 }
 END_TEST
 
@@ -356,7 +406,8 @@ END_TEST
 
 VMS_SUITE(regions_are_named_as_vmmap_names_them, splitting_regions_loses_no_dirty_byte_and_counts_none_twice,
           images_have_uuids_even_while_dyld_is_busy_at_first, without_dylds_list_vmmap_names_the_regions,
-          every_block_is_listed_once_with_its_class, without_a_corpse_it_is_suspended_and_resumed,
+          every_block_is_listed_once_with_its_class, blocks_from_another_source_get_their_classes_too,
+          the_recorders_memory_is_set_apart_whichever_source_lists_it, without_a_corpse_it_is_suspended_and_resumed,
           contents_are_read_whichever_source_lists_the_blocks,
           a_zone_with_its_own_allocator_is_reported_and_never_called, another_default_allocator_is_left_to_heap,
           another_shared_cache_is_left_to_heap, a_walk_that_crashes_leaves_the_target_running,

@@ -60,29 +60,40 @@ static int create_shared_memory(void)
     return fd;
 }
 
-void *vms_os_reserve_table(uint64_t size)
-{
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int fd = create_shared_memory();
-    void *table =
-        fd >= 0 && ftruncate(fd, (off_t)size) == 0 ? mmap(NULL, size, PROT_NONE, MAP_SHARED, fd, 0) : MAP_FAILED;
-    if (table != MAP_FAILED) {
-        minherit(table, size, VM_INHERIT_NONE);
-        vms_keeper_give(fd, private_memory, getprogname());
-    }
-    if (fd >= 0)
-        close(fd);
-    pthread_setcancelstate(cancel_state, NULL);
-    return table == MAP_FAILED ? NULL : table;
-}
-
 /* For anonymous memory, the descriptor's place holds a tag. */
 static void *map_private(void *place, size_t size, int protection)
 {
     int tag = (int)((unsigned)VMS_RECORDER_TAG << 24);
     void *memory = mmap(place, size, protection, MAP_PRIVATE | MAP_ANON | (place ? MAP_FIXED : 0), tag, 0);
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void *map_between_margins(int fd, size_t size)
+{
+    size_t whole = size + 2 * (size_t)VMS_TABLE_MARGIN;
+    char *start = map_private(NULL, whole, PROT_NONE);
+    if (!start)
+        return NULL;
+    if (mmap(start + VMS_TABLE_MARGIN, size, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+        munmap(start, whole);
+        return NULL;
+    }
+    minherit(start, whole, VM_INHERIT_NONE);
+    return start + VMS_TABLE_MARGIN;
+}
+
+void *vms_os_reserve_table(uint64_t size)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int fd = create_shared_memory();
+    void *table = fd >= 0 && ftruncate(fd, (off_t)size) == 0 ? map_between_margins(fd, size) : NULL;
+    if (table)
+        vms_keeper_give(fd, private_memory, getprogname());
+    if (fd >= 0)
+        close(fd);
+    pthread_setcancelstate(cancel_state, NULL);
+    return table;
 }
 
 void *vms_os_reserve_private(uint64_t size)

@@ -1,0 +1,21 @@
+#include "agent/platform/darwin/recorder_memory.h"
+
+#include "agent/recorder/darwin/layout.h"
+
+void vms_mark_recorder_memory(struct vms_capture *capture, const struct vms_vm_map *map)
+{
+    if (!capture->process->recorded)
+        return;
+    /* The table can have no tag, but lies between two margins that have. */
+    const struct vms_map_entry *margin = NULL;
+    VMS_EACH(entry, &map->entries) {
+        if (margin && entry->start != entry[-1].end)
+            margin = NULL;
+        if (entry->tag == VMS_RECORDER_TAG) {
+            vms_builder_recorder_memory(capture->builder, margin ? margin->end : entry->start, entry->end);
+            margin = entry->end - entry->start == VMS_TABLE_MARGIN ? entry : NULL;
+        } else if (entry->tag || entry->is_file) {
+            margin = NULL;
+        }
+    }
+}
