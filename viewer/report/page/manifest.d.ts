@@ -1,0 +1,61 @@
+// What viewer/report/*.c writes. A figure that is unknown is null here, and NaN in a table.
+
+type Figure = number | null;
+
+interface TableEntry {
+  rows: number;
+  at: Record<string, number>;
+}
+
+/** A snapshot that the report has in detail. */
+interface Detail {
+  point: number;
+  host: string | null;
+  time: string | null;
+  process: { pid: Figure; name: string | null };
+  processes: { pid: Figure; name: string | null; footprint: Figure }[];
+  footprint: Figure;
+  footprint_parts: { title: string; category: number; size: number; margin: number }[];
+  regions: { count: Figure; virtual: Figure; resident: Figure; swapped: Figure };
+  categories: { category: number; size: Figure; resident: Figure; dirty: Figure; swapped: Figure }[];
+  heap: { bytes: Figure; blocks: Figure; margin: Figure; sample_interval: Figure; source: string | null };
+  mappings: Figure;
+  lost: Figure;
+  lost_margin: number;
+  missing: { what: string | null; why: string | null; hint: string | null }[];
+  amounts: Record<string, TableEntry | undefined>;
+  region_list?: TableEntry;
+  pages?: TableEntry;
+  blocks?: TableEntry;
+  /** In a trace, how many there have been. */
+  accesses?: number;
+}
+
+interface Manifest {
+  snap: string;
+  texts: string[];
+  notes: string[];
+  categories: { name: string; colour: number }[];
+  points: TableEntry;
+  positions: number[];
+  clock: string;
+  chosen: number;
+  recorded_peak: Figure;
+  highest_total: Figure;
+  details: Detail[];
+  calls: Record<string, { callers: TableEntry; callees: TableEntry; ends: TableEntry }>;
+  bands: TableEntry;
+  edges: TableEntry;
+  line: TableEntry;
+  heap_line: TableEntry;
+  accesses?: TableEntry;
+  functions?: TableEntry;
+}
+
+type Columns = Record<string, Float64Array>;
+type Child = Node | string | false | null | undefined;
+
+interface View {
+  root: HTMLElement;
+  draw(): void;
+}
