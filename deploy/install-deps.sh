@@ -4,6 +4,7 @@
 #   build, test, lint, bench for those targets of the Makefile
 #   pprof                Go, without which the tests that run `go tool pprof` skip
 #   servers              on Debian, for the tests that skip without them; Debian also starts them, so this is for CI
+#   browser              on Debian, for `make test-report`
 #   pictures             on Debian, for the scripts in deploy/pictures
 #   deb                  on Debian, for `make deb` and `make test-install`
 #   static               on macOS, for `make static`
@@ -23,7 +24,9 @@ apt_packages() {
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     servers) echo openssh-server openssh-client iproute2 prometheus ;;
-    pictures) echo tmux redis-server python3-pil fonts-dejavu-core ;;
+    pictures) echo tmux redis-server python3-pil fonts-dejavu-core fonts-inter ;;
+    # Debian's npm is hundreds of packages, so one from elsewhere will do.
+    browser) echo chromium valgrind "$(command -v npm >/dev/null || echo npm)" ;;
     deb) echo dpkg-dev git man-db ;;
     zig) echo clang lld llvm ;;
     cross) echo check clang lld llvm clang-tidy cmake dpkg-dev ;;

@@ -1,7 +1,9 @@
 # A stamp for each file, so that only what changed is checked again.
 
-FORMATTED := $(sort $(shell find agent common viewer tests deploy -name '*.[ch]' -o -name '*.cc'))
-SCRIPTS := .ci/run $(sort $(shell find deploy tests -name '*.sh' -o -name '*.bash' -o -name postinst -o -name prerm))
+OURS := -name node_modules -prune -o
+FORMATTED := $(sort $(shell find agent common viewer tests deploy $(OURS) \( -name '*.[ch]' -o -name '*.cc' \) -print))
+SCRIPTS := .ci/run $(sort $(shell find deploy tests viewer $(OURS) \
+	\( -name '*.sh' -o -name '*.bash' -o -name postinst -o -name prerm \) -print))
 TIDIED := $(filter %.c %.cc,$(foreach file,$(FORMATTED),$(if $(findstring /$(OTHER_OS)/,$(file)),,$(file))))
 STRICT := $(filter agent/% common/% viewer/%,$(TIDIED))
 

@@ -14,10 +14,13 @@ $(REPORT_PAGE).c: viewer/report/embed.sh $(wildcard viewer/report/page/*)
 $(REPORT_TOOLS): tests/report/package-lock.json
 	cd tests/report && npm ci --no-audit --no-fund --ignore-scripts
 
-.PHONY: test-report
-test-report:
+.PHONY: report-tools test-report
+report-tools:
 	deploy/install-deps.sh browser
-	$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/tests/bench/workloads/leakd $(REPORT_TOOLS)
+	$(MAKE) --no-print-directory $(REPORT_TOOLS)
+
+test-report: report-tools
+	$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/tests/bench/workloads/leakd
 	tests/report/node_modules/.bin/tsc -p tests/report
 	tests/report/node_modules/.bin/eslint -c tests/report/eslint.config.js viewer/report tests/report
 	BUILD='$(abspath $(BUILD))' node --test tests/report/views.test.js

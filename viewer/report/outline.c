@@ -34,7 +34,7 @@ bool vms_report_outline_read(struct vms_report_outline *outline, struct vms_seri
         if (i <= vms_series_chosen(series))
             outline->chosen = outline->points.count;
         if (summary->heap->blocks != VMS_UNKNOWN)
-            outline->most_blocks = VMS_MAX(outline->most_blocks, summary->heap->blocks);
+            outline->blocks += summary->heap->blocks;
         vms_timeline_add(&outline->timeline, summary);
         vms_vec_push(&outline->points,
                      (struct vms_outline_point){i, vms_margin(summary->heap->variance), has_stacks(summary)});

@@ -15,8 +15,8 @@ struct vms_report_outline {
     struct vms_timeline timeline;
     VMS_VEC(struct vms_outline_point) points;
     size_t chosen, lost;
-    uint64_t most_blocks; /* of any point */
-    uint64_t rows;        /* regions and stacks of the chosen point */
+    uint64_t blocks; /* of all points together */
+    uint64_t rows;   /* regions and stacks of the chosen point */
 };
 
 bool vms_report_outline_read(struct vms_report_outline *outline, struct vms_series *series, struct vms_error *err);

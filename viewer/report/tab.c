@@ -118,7 +118,7 @@ static bool add_points(struct attempt *attempt, struct vms_error *err)
 {
     const struct vms_report_outline *outline = attempt->outline;
     size_t wanted = VMS_MIN(limit(attempt, MOST_DETAILED_POINTS), limit(attempt, MOST_ROWS) / (outline->rows + 1));
-    size_t blocks = VMS_MIN(outline->most_blocks + 1, limit(attempt, MOST_BLOCKS_OF_POINT));
+    size_t blocks = VMS_MIN(outline->blocks / outline->points.count + 1, limit(attempt, MOST_BLOCKS_OF_POINT));
     VMS_AUTO_FREE bool *detailed = vms_report_outline_choose(outline, wanted, NULL);
     VMS_AUTO_FREE bool *with_blocks =
         vms_report_outline_choose(outline, limit(attempt, MOST_BLOCKS) / blocks, detailed);

@@ -21,6 +21,17 @@ function nodeWidths({ tree, now, base }) {
   return widths;
 }
 
+/** For each node, the call site at the end of its heaviest path. @param {import('./calls.js').Reading} reading @param {Float64Array} sites of each stack */
+function mainSites({ tree, now: { value } }, sites) {
+  const { ends, firstChild, count } = tree, main = new Uint32Array(count);
+  for (let stack = 0; stack < ends.length; stack++) main[ends[stack]] = sites[stack];
+  for (let node = count; node--;) {
+    const child = firstChild[node];
+    if (child < firstChild[node + 1] && (!main[node] || value[child] > tree.own(node, value))) main[node] = main[child];
+  }
+  return main;
+}
+
 /** The boxes that can be seen, level by level. @param {import('./calls.js').Tree} tree @param {Float64Array} widths @param {Box} top @param {number} room */
 function layOutBoxes(tree, widths, top, room) {
   const levels = [[top]], scale = (top.right - top.left) / widths[top.node];
@@ -126,7 +137,7 @@ export function atlasView(tab) {
     ({ calls, reading } = chosen);
     drawCrumbs();
     surface.begin();
-    const { width, height } = surface, widths = nodeWidths(reading), sites = calls.mainSites(reading.tree);
+    const { width, height } = surface, widths = nodeWidths(reading), sites = mainSites(reading, calls.sites());
     levels = layOutBoxes(reading.tree, widths, { node: focus, left: extent.shareOf(0) * width, right: extent.shareOf(1) * width }, width);
     // The levels with room for names share the height; slivers may run on below.
     const named = levels.filter((level) => level.some((box) => box.right - box.left > 20)).length;

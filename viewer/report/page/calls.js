@@ -131,13 +131,6 @@ export class Calls {
       for (let node = 1; node < count; node++) top[node] = parent[node] ? top[parent[node]] : node;
       return ends.map((node) => top[node]);
     });
-    /** For each node of a tree, the call site at the end of its heaviest path. */
-    this.mainSites = remembered(2, (/** @type {Tree} */ { ends, firstChild, count }) => {
-      const main = new Uint32Array(count);
-      this.sites().forEach((site, stack) => { main[ends[stack]] = site; });
-      for (let node = count; node--;) main[node] ||= firstChild[node] < firstChild[node + 1] ? main[firstChild[node]] : 0;
-      return main;
-    });
     /** The snapshots that have stacks, or all if none has. */
     this.details = remembered(1, (/** @type {void} */ _) => {
       const usable = tab.manifest.details.filter((detail) => this.hasStacks(detail));

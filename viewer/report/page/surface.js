@@ -68,7 +68,7 @@ export class Surface {
     const { canvas } = this;
     /** @type {Map<number, {x: number, y: number}>} */
     const pressed = new Map();
-    let travelled = 0;
+    let travelled = 0, pointer = { x: 0, y: 0 };
     canvas.onpointerdown = (event) => {
       if (event.button) return;
       canvas.setPointerCapture(event.pointerId);
@@ -77,6 +77,7 @@ export class Surface {
     };
     canvas.onpointermove = (event) => {
       const { offsetX: x, offsetY: y } = event, last = pressed.get(event.pointerId);
+      pointer = { x, y };
       if (!last) return showTooltip(event, hover?.(x, y) ?? null);
       const other = [...pressed.values()].find((place) => place !== last);
       travelled += Math.hypot(x - last.x, y - last.y);
@@ -103,7 +104,9 @@ export class Surface {
       hideTooltip();
       // A pinch on a trackpad comes as small steps with Ctrl. Shift turns a wheel sideways.
       const pixels = (event.deltaY || (event.shiftKey ? event.deltaX : 0)) * (event.deltaMode ? 32 : 1);
-      zoom(2 ** clamp(-pixels / (event.ctrlKey ? 70 : 200), -1, 1), event.offsetX, event.offsetY, event);
+      // A wheel's place is rounded, which on the map can be another cell than the one under the cursor.
+      const { x, y } = Math.hypot(pointer.x - event.offsetX, pointer.y - event.offsetY) < 2 ? pointer : { x: event.offsetX, y: event.offsetY };
+      zoom(2 ** clamp(-pixels / (event.ctrlKey ? 70 : 200), -1, 1), x, y, event);
     }, { passive: false });
   }
 }

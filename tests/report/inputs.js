@@ -1,0 +1,50 @@
+// Makes what the tests open, in a scratch folder, mostly from real processes.
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+
+export const scratch = mkdtempSync(join(tmpdir(), 'vmsnap-report-'));
+const build = process.env.BUILD, options = { cwd: scratch, env: { ...process.env, VMSNAP_HOME: join(scratch, 'home'), VMSNAP_AGENT: 'local' } };
+
+/** The rows that vmclient prints. */
+export async function client(...words) {
+  const { stdout } = await promisify(execFile)(join(build, 'bin/vmclient'), ['--json', ...words], { ...options, maxBuffer: 1 << 28 });
+  return stdout.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+}
+
+/** Runs leakd under the recorder for as long as `use` takes, and gives that its pid and a way to load it. */
+export async function withLeakd(recorderOptions, use) {
+  const server = spawn(join(build, 'bin/vmagent'), ['run', ...recorderOptions, '--', join(build, 'tests/bench/workloads/leakd')], options);
+  try {
+    const [, pid, port] = `${await once(server.stdout, 'data')}`.trim().split(' '), socket = connect(Number(port), '127.0.0.1');
+    await use(pid, async (batches) => {
+      for (let i = 0; i < batches; i++) {
+        socket.write('b');
+        await once(socket, 'data');
+      }
+    });
+    socket.destroy();
+  } finally {
+    server.kill();
+  }
+}
+
+export const HOSTILE = 'draw</script><img src=x onerror=alert(1)>';
+
+/** A profile whose recorded peak (@1) is not its highest total (@2), which has no tree. */
+export function writeMassif(name) {
+  const snapshot = (index, heap, extra, kind, calls) => [
+    '#-----------', `snapshot=${index}`, '#-----------', `time=${index * 1000}`, `mem_heap_B=${heap}`, `mem_heap_extra_B=${extra}`,
+    'mem_stacks_B=0', `heap_tree=${kind}`,
+    ...(calls ? [`n${calls.length}: ${heap} (heap allocation functions) malloc/new/new[], --alloc-fns, etc.`] : []),
+    ...(calls ?? []).flatMap(([name, bytes]) => [` n1: ${bytes} 0x4${bytes}: ${name} (app.c:1)`, `  n0: ${bytes} 0x1: main (app.c:9)`]),
+  ];
+  writeFileSync(join(scratch, name), ['desc: (none)', 'cmd: ./app', 'time_unit: ms',
+    ...snapshot(0, 4000, 8, 'detailed', [['released', 3000], ['steady', 1000]]),
+    ...snapshot(1, 7000, 8, 'peak', [[HOSTILE, 6000], ['steady', 1000]]),
+    ...snapshot(2, 6900, 500, 'empty'), ''].join('\n'));
+}
