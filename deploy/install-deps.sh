@@ -22,7 +22,7 @@ apt_packages() {
     test) echo check curl g++ tmux libjemalloc2 libmimalloc2.0 git python3 nodejs redis-tools clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
     pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
-    bench) echo time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
+    bench) echo curl time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     servers) echo openssh-server openssh-client iproute2 prometheus ;;
     pictures) echo tmux redis-server python3-pil fonts-dejavu-core fonts-inter ;;
     # Debian's npm is hundreds of packages, so one from elsewhere will do.

@@ -10,7 +10,7 @@
 
 #define NEED(program) SKIP_UNLESS(RUN("sh", "-c", "command -v " program).status == 0, program " is not installed")
 #define GET(address, path) get(address, path, "%{http_code}")
-#define SHIPPED(name) VMS_SOURCE_DIR "/deploy/monitoring/" name
+#define SHIPPED(name) (VMS_SOURCE_DIR "/deploy/monitoring/" name)
 
 static struct vms_test_holder holder;
 static struct vms_test_agent lab;
@@ -33,6 +33,8 @@ static void start_exporter(const char *every)
     holder = vms_test_holder_start(true, 0);
     lab = vms_test_agent_start("lab", NULL);
     RUN_OK(VMCLIENT, "watch", holder.name, "--name", "w", "--every", every, "--detach");
+    RUN_OK(VMCLIENT, "take", holder.name, "--name", "private");
+    vms_test_agent_allow(&lab, vms_test_become_client(&lab, "monitor"), "monitor", "--read-only");
     exporter = START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--timeout", "60s");
     address = vms_test_await(exporter, "listening on ");
 }
@@ -75,7 +77,6 @@ END_TEST
 START_TEST(a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served)
 {
     start_exporter("1h");
-    RUN_OK(VMCLIENT, "take", holder.name, "--name", "private");
     json_t *targets = get_json(address, "/targets");
     ck_assert_uint_eq(json_array_size(targets), 1);
     ck_assert_str_eq(vms_test_text(targets, "0.targets.0"), address);
@@ -161,7 +162,7 @@ START_TEST(the_shipped_rules_tell_a_leak_from_other_shapes)
 {
     NEED("promtool");
     RUN_OK("promtool", "check", "config", SHIPPED("prometheus.yml"));
-    RUN_OK("promtool", "test", "rules", VMS_SOURCE_DIR "/tests/e2e/monitoring_rules.yml");
+    RUN_OK("promtool", "test", "rules", (VMS_SOURCE_DIR "/tests/e2e/monitoring_rules.yml"));
 }
 END_TEST
 

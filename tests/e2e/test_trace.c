@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <signal.h>
 
 #include "common/base/text.h"
@@ -45,8 +44,10 @@ START_TEST(known_accesses_are_saved_with_their_functions_and_regions)
     NEEDS_VALGRIND;
     struct vms_test_result result = RUN(VMCLIENT, "trace", "-o", "t.vmsnap", "--", TARGET("toucher"));
     ck_assert_msg(result.status == 0, "%s", result.err);
-    uint64_t parts, code;
-    ck_assert_int_eq(sscanf(result.out, "parts %" SCNx64 " code %" SCNx64, &parts, &code), 2);
+    ck_assert(vms_starts_with(result.out, "parts "));
+    char *rest;
+    uint64_t parts = strtoull(result.out + strlen("parts "), &rest, 16),
+             code = strtoull(rest + strlen(" code "), NULL, 16);
     ck_assert(vms_ends_with(result.out, " sum 4096\n"));
     ASSERT_CONTAINS(result.err, " L 00001000,4\n");
     ASSERT_CONTAINS(result.err, "toucher ended with status 7");
@@ -76,7 +77,9 @@ END_TEST
 static struct vms_test_process *start_waiting(long pids[2])
 {
     struct vms_test_process *client = START(VMCLIENT, "--json", "trace", "-o", "t.vmsnap", TARGET("toucher"), "wait");
-    ck_assert_int_eq(sscanf(vms_test_await(client, "waiting "), "%ld %ld", &pids[0], &pids[1]), 2);
+    char *rest = vms_test_await(client, "waiting ");
+    pids[0] = strtol(rest, &rest, 10);
+    pids[1] = strtol(rest, NULL, 10);
     ck_assert(is_running(pids[0]) && is_running(pids[1]));
     return client;
 }

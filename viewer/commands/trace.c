@@ -178,7 +178,7 @@ const struct vms_command vms_client_trace = {
     .arguments = "[-o FILE] -- PROGRAM [ARG...]",
     .summary = "Run a program under Valgrind, and show every memory access on a map",
     .details = "On a terminal it animates the accesses as they happen. Without one it only records.\n"
-               "The program runs here, several hundred times slower than usual.",
+               "The program runs here, thousands of times slower than usual.",
     .examples = "vmclient trace -- sort words.txt\n"
                 "vmclient trace -o sort.vmsnap -- sort words.txt",
     .options = (const struct vms_option[]){{"output", "FILE", "save the trace as a .vmsnap file", 'o'}, {0}},
