@@ -30,8 +30,8 @@ bool vms_platform_forbid_inspection(void);
 extern const struct vms_source *const vms_platform_region_sources[];
 extern const struct vms_source *const vms_platform_heap_sources[];
 
-/* An open process; one thread at a time. It takes every handle that needs privilege when it opens, so that it still
- * works after the worker has become the target's user. */
+/* An open process; one thread at a time. Every handle that needs privilege is taken when it opens, or when a source
+ * does, so that it still works after the worker has become the target's user. */
 struct vms_target;
 
 /* Leaves the process running. VMS_ERR_GONE if the pid now belongs to a process with another start time. */

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "common/base/buffer.h"
 
@@ -26,6 +27,23 @@ void vms_lines_init(struct vms_lines *lines, int fd, const char *name);
 void vms_lines_deinit(struct vms_lines *lines);
 /* *line is NULL at the end. The caller may change the text, which lasts until the next call. */
 bool vms_lines_next(struct vms_lines *lines, char **line, struct vms_error *err);
+
+/* For a caller that passes over most lines: the next one, with its LF, unchecked, if it has been read
+ * already. Else the size is 0. vms_lines_pass then moves past it. */
+static inline size_t vms_lines_peek(const struct vms_lines *lines, const char **line)
+{
+    if (!lines->number || lines->splits_at_cr || lines->after_cr)
+        return 0;
+    *line = lines->buffer.data + lines->position;
+    const char *end = memchr(*line, '\n', lines->buffer.size - lines->position);
+    return end ? (size_t)(end - *line) + 1 : 0;
+}
+
+static inline void vms_lines_pass(struct vms_lines *lines, size_t size)
+{
+    lines->position += size;
+    lines->number++;
+}
 
 /* Where a line starts. Zeroed, it is the start of the file. */
 struct vms_lines_place {

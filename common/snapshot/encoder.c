@@ -2,8 +2,8 @@
 
 #include <zstd.h>
 
-/* The count bounds what a batch of tiny elements takes to decode. */
-enum { ELEMENTS_PER_BATCH = 16384, COMPRESSION_LEVEL = 1 };
+/* The counts bound what a batch of tiny elements takes to decode. A region takes the most by far. */
+enum { ELEMENTS_PER_BATCH = 16384, REGIONS_PER_BATCH = 1024, COMPRESSION_LEVEL = 1 };
 
 static bool flush(struct vms_encoder *encoder, bool last, struct vms_error *err)
 {
@@ -40,7 +40,8 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
                         vms_size_label(size).text);
 
     enum vms_part part = vms_element_part(element);
-    bool fits = encoder->batch.size + size <= encoder->batch_target && encoder->element_count < ELEMENTS_PER_BATCH;
+    size_t most = element->kind_case == VMS__ELEMENT__KIND_REGION ? REGIONS_PER_BATCH : ELEMENTS_PER_BATCH;
+    bool fits = encoder->batch.size + size <= encoder->batch_target && encoder->element_count < most;
     if ((part != encoder->part || !fits) && !flush(encoder, false, err))
         return false;
     encoder->part = part;

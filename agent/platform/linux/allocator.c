@@ -60,7 +60,7 @@ static void sort_mapping(struct vms_allocator_view *view, const struct vms_mappi
 {
     struct vms_glibc_process *glibc = &view->glibc;
     const char *name = vms_basename(mapping->name);
-    if (is_other_allocator(name))
+    if (mapping->inode && is_other_allocator(name))
         view->other_allocator = name;
     if (!(mapping->flags & VMS_MAP_WRITE) || (mapping->flags & VMS_MAP_SHARED) ||
         vms_starts_with(mapping->name, "[stack"))
@@ -76,6 +76,20 @@ static void sort_mapping(struct vms_allocator_view *view, const struct vms_mappi
             (struct vms_address_span){glibc->brk_heap.end ? glibc->brk_heap.start : mapping->start, mapping->end};
 }
 
+void vms_allocator_view_init(struct vms_allocator_view *view, struct vms_target *target,
+                             const struct vms_memory_map *map)
+{
+    view->map.target = target;
+    view->glibc = (struct vms_glibc_process){read_target, next_touched, view, .page_size = (uint64_t)getpagesize()};
+    VMS_AUTO_VEC vms_spans program_data = {0};
+    VMS_EACH(mapping, &map->mappings)
+        sort_mapping(view, mapping, &program_data);
+    if (!view->glibc.data.count) { /* it may be linked statically */
+        VMS_EACH(span, &program_data)
+            vms_vec_push(&view->glibc.data, *span);
+    }
+}
+
 bool vms_allocator_view_read(struct vms_allocator_view *view, struct vms_target *target, int map_fd,
                              struct vms_error *err)
 {
@@ -83,18 +97,10 @@ bool vms_allocator_view_read(struct vms_allocator_view *view, struct vms_target 
         *err = target->why_no_maps;
         return false;
     }
-    view->map.target = target;
-    view->glibc = (struct vms_glibc_process){read_target, next_touched, view, .page_size = (uint64_t)getpagesize()};
     lseek(map_fd, 0, SEEK_SET);
     if (!vms_memory_map_read(&view->map, map_fd, "the memory map", err))
         return false;
-    VMS_AUTO_VEC vms_spans program_data = {0};
-    VMS_EACH(mapping, &view->map.mappings)
-        sort_mapping(view, mapping, &program_data);
-    if (!view->glibc.data.count) { /* it may be linked statically */
-        VMS_EACH(span, &program_data)
-            vms_vec_push(&view->glibc.data, *span);
-    }
+    vms_allocator_view_init(view, target, &view->map);
     return true;
 }
 

@@ -16,6 +16,9 @@ struct vms_allocator_view {
     uint8_t states[VMS_PAGES_AT_A_TIME];
 };
 
+/* From a map that outlives the view. The view's own stays without mappings. */
+void vms_allocator_view_init(struct vms_allocator_view *view, struct vms_target *target,
+                             const struct vms_memory_map *map);
 /* Reads the map as it is now, from the target's descriptor of maps or of smaps. */
 bool vms_allocator_view_read(struct vms_allocator_view *view, struct vms_target *target, int map_fd,
                              struct vms_error *err);

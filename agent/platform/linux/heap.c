@@ -55,13 +55,21 @@ static void write_heap(struct vms_capture *capture, const struct vms_glibc_heap 
     vms_builder_heap(capture->builder, &element);
 }
 
+/* A search for leaks needs the map of the very instant at which the process was stopped. */
+static bool read_view(struct vms_capture *capture, struct vms_allocator_view *view, struct vms_error *why)
+{
+    const struct vms_memory_map *map = vms_capture_seeks_leaks(capture) ? NULL : vms_target_recent_map(capture->target);
+    if (map)
+        vms_allocator_view_init(view, capture->target, map);
+    return map || vms_allocator_view_read(view, capture->target, capture->target->maps, why);
+}
+
 static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
     VMS_SCOPED(vms_allocator_view_deinit) struct vms_allocator_view view = {0};
     VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
-    if (!vms_target_can_read(capture->target, why) ||
-        !vms_allocator_view_read(&view, capture->target, capture->target->maps, why))
+    if (!vms_target_can_read(capture->target, why) || !read_view(capture, &view, why))
         return VMS_UNAVAILABLE;
     enum vms_glibc_outcome outcome = vms_glibc_walk(&view.glibc, &heap);
     if (outcome != VMS_GLIBC_WALKED) {

@@ -19,6 +19,7 @@ static const char vdso[] = "[vdso]";
 struct scan {
     struct vms_target *target;
     struct vms_mapping header; /* the latest mapping of a file's first bytes */
+    vms_modules before;
 };
 
 static int duplicate(int fd)
@@ -88,24 +89,40 @@ static void visit_mapping(void *context, const struct vms_mapping *mapping)
     vms_vec_push(&target->modules, module);
 }
 
-bool vms_target_scan_modules(struct vms_target *target, struct vms_error *err)
+static struct scan begin_scan(struct vms_target *target)
 {
-    struct scan scan = {.target = target};
-    VMS_AUTO_FREE char *name = vms_format("/proc/%d/maps", target->proc.pid);
-    __typeof__(target->modules) before = target->modules;
-    memset(&target->modules, 0, sizeof target->modules);
-    lseek(target->maps, 0, SEEK_SET);
-    bool parsed = vms_smaps_parse(target->maps, name, visit_mapping, &scan, err);
-    VMS_EACH(old, &before) {
+    struct scan scan = {.target = target, .before = target->modules};
+    target->modules = (vms_modules){0};
+    return scan;
+}
+
+static void end_scan(struct scan *scan)
+{
+    VMS_EACH(old, &scan->before) {
         /* We may have lost the right to open it again. */
-        VMS_EACH(module, &target->modules) {
+        VMS_EACH(module, &scan->target->modules) {
             if (module->fd < 0 && module->inode == old->inode && module->device == old->device)
                 module->fd = duplicate(old->fd);
         }
         vms_close(&old->fd);
     }
-    vms_vec_deinit(&before);
-    return parsed;
+    vms_vec_deinit(&scan->before);
+    scan->target->modules_are_fresh = true;
+}
+
+bool vms_target_scan_modules(struct vms_target *target, struct vms_error *err)
+{
+    VMS_SCOPED(end_scan) struct scan scan = begin_scan(target);
+    VMS_AUTO_FREE char *name = vms_format("/proc/%d/maps", target->proc.pid);
+    lseek(target->maps, 0, SEEK_SET);
+    return vms_smaps_parse(target->maps, name, visit_mapping, &scan, err);
+}
+
+void vms_target_scan_modules_in(struct vms_target *target, const struct vms_memory_map *map)
+{
+    VMS_SCOPED(end_scan) struct scan scan = begin_scan(target);
+    VMS_EACH(mapping, &map->mappings)
+        visit_mapping(&scan, mapping);
 }
 
 void vms_target_close_modules(struct vms_target *target)
@@ -166,9 +183,9 @@ bool vms_target_images(struct vms_target *target, vms_code_images *out, struct v
         *err = target->why_no_maps;
         return false;
     }
-    if (target->modules_listed && !vms_target_scan_modules(target, err))
+    if (!target->modules_are_fresh && !vms_target_scan_modules(target, err))
         return false;
-    target->modules_listed = true;
+    target->modules_are_fresh = false;
     vms_target_examine_modules(target);
     const struct vms_module *previous = NULL;
     VMS_EACH(module, &target->modules) {
@@ -198,6 +215,9 @@ static bool leads_to(const struct vms_target *target, const char *path, const st
 static const struct vms_module *find_module(struct vms_target *target, uint64_t load_address,
                                             const struct vms_elf_origin *origin)
 {
+    struct vms_error ignored = {0};
+    if (!target->modules.count && target->maps >= 0)
+        vms_target_scan_modules(target, &ignored);
     vms_target_examine_modules(target);
     VMS_EACH(module, &target->modules) {
         if (origin->build_id.size ? vms_build_id_equal(&module->build_id, &origin->build_id)

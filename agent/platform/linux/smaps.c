@@ -69,30 +69,45 @@ static void add_size(uint64_t *sum, const char *at)
         *sum = vms_add_known(*sum, kibibytes * 1024);
 }
 
-/* What follows the key, or NULL. Inlined, a few letters dismiss nearly every line. */
-static inline const char *value_of(const char *line, const char *key)
+/* What follows the key, or NULL. Inlined, its first letter and its colon dismiss nearly every line. */
+static inline const char *value_of(const char *line, size_t size, const char *key)
 {
-    if (line[0] != key[0] || line[1] != key[1])
-        return NULL;
-    while (*key && *line == *key)
-        line++, key++;
-    return *key ? NULL : line;
+    size_t length = strlen(key);
+    bool matches = size >= length && line[length - 1] == ':' && *line == *key && memcmp(line, key, length) == 0;
+    return matches ? line + length : NULL;
 }
 
-static void parse_field(const char *line, struct vms_mapping *mapping)
+static inline void parse_field(const char *line, size_t size, struct vms_mapping *mapping)
 {
     const char *value;
-    if ((value = value_of(line, "Rss:"))) {
+    if ((value = value_of(line, size, "Rss:"))) {
         add_size(&mapping->resident, value);
-    } else if ((value = value_of(line, "Shared_Dirty:")) || (value = value_of(line, "Private_Dirty:"))) {
+    } else if ((value = value_of(line, size, "Shared_Dirty:")) || (value = value_of(line, size, "Private_Dirty:"))) {
         add_size(&mapping->dirty, value);
-    } else if ((value = value_of(line, "Shared_Hugetlb:")) || (value = value_of(line, "Private_Hugetlb:"))) {
+    } else if ((value = value_of(line, size, "Shared_Hugetlb:")) ||
+               (value = value_of(line, size, "Private_Hugetlb:"))) {
         add_size(&mapping->resident, value); /* the other lines leave these pages out */
         add_size(&mapping->dirty, value);
-    } else if ((value = value_of(line, "Swap:"))) {
+    } else if ((value = value_of(line, size, "Swap:"))) {
         add_size(&mapping->swapped, value);
-    } else if ((value = value_of(line, "VmFlags:"))) {
+    } else if ((value = value_of(line, size, "VmFlags:"))) {
         mapping->flags |= parse_vm_flags(value);
+    }
+}
+
+static bool is_field(const char *line)
+{
+    return *line >= 'A' && *line <= 'Z';
+}
+
+/* Nearly every line is "KEY: SIZE kB", and these are parsed where they lie. */
+static void parse_sizes(struct vms_lines *lines, struct vms_mapping *mapping)
+{
+    const char *line;
+    for (size_t size;
+         (size = vms_lines_peek(lines, &line)) && is_field(line) && *line != 'V' && line[size - 2] == 'B';) {
+        parse_field(line, size, mapping);
+        vms_lines_pass(lines, size);
     }
 }
 
@@ -102,11 +117,11 @@ bool vms_smaps_parse(int fd, const char *name, vms_mapping_visitor *visit, void 
     vms_lines_init(&lines, fd, name);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer mapping_name = {0};
     struct vms_mapping mapping = {0};
-    for (char *line; vms_lines_next(&lines, &line, err);) {
+    for (char *line; vms_lines_next(&lines, &line, err); parse_sizes(&lines, &mapping)) {
         const char *rest = line;
         uint64_t start = 0;
-        if (line && ((*line >= 'A' && *line <= 'Z') || !take_number(&rest, 16, '-', &start))) {
-            parse_field(line, &mapping);
+        if (line && (is_field(line) || !take_number(&rest, 16, '-', &start))) {
+            parse_field(line, strlen(line), &mapping);
             continue;
         }
         if (mapping.name)

@@ -2,11 +2,9 @@
 #include "agent/capture/source.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "agent/platform/linux/allocator.h"
 #include "agent/platform/linux/target.h"
-#include "common/base/file.h"
 
 /* The kernel tells where a waiting thread's stack is without stopping it: "CALL ARGUMENT... STACK INSTRUCTION". For a
  * thread that is running, or without the right to trace it, the result is 0. */
@@ -34,6 +32,15 @@ static void find_stack_pointers(const struct vms_proc *proc, struct vms_memory_m
     vms_ranges_sort(&map->stack_pointers);
 }
 
+static void close_smaps(void *opened)
+{
+    struct vms_memory_map *map = opened;
+    map->target->known_map = NULL;
+    vms_memory_map_deinit(map);
+    free(map);
+}
+
+/* The map is read here because it leads to the images' files, some of which only root can open. */
 static bool open_smaps(const struct vms_capture *capture, void **out, struct vms_error *why)
 {
     if (capture->target->smaps < 0) {
@@ -43,28 +50,22 @@ static bool open_smaps(const struct vms_capture *capture, void **out, struct vms
     struct vms_memory_map *map = *out = vms_alloc(1, sizeof *map);
     map->target = capture->target;
     find_stack_pointers(&capture->target->proc, map);
-    return true;
+    if (vms_target_read_map(capture->target, map, why))
+        return true;
+    close_smaps(map);
+    return false;
 }
 
 static enum vms_outcome capture_smaps(struct vms_capture *capture, void *opened, struct vms_error *why)
 {
+    (void)why;
     struct vms_memory_map *map = opened;
-    VMS_AUTO_FREE char *name = vms_format("/proc/%d/smaps", capture->target->proc.pid);
-    lseek(capture->target->smaps, 0, SEEK_SET);
-    if (!vms_memory_map_read(map, capture->target->smaps, name, why))
-        return VMS_UNAVAILABLE;
     vms_target_examine_modules(capture->target);
     VMS_EACH(module, &capture->target->modules)
         *vms_map_at(&map->image_ends, module->start) = module->image_end;
     vms_builder_region_source(capture->builder, "smaps");
     vms_memory_map_write(map, capture->builder);
     return VMS_CAPTURED;
-}
-
-static void close_smaps(void *map)
-{
-    vms_memory_map_deinit(map);
-    free(map);
 }
 
 static const struct vms_source smaps_source = {

@@ -28,7 +28,7 @@ static bool open_target(struct vms_target *target, const Vms__Process *process, 
     target->memory = open_handle(proc, "mem", "the memory", &target->why_no_memory);
     target->root = openat(proc->memory_folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     target->executable = openat(proc->memory_folder, "exe", O_RDONLY | O_CLOEXEC);
-    return target->maps < 0 || vms_target_scan_modules(target, err);
+    return true;
 }
 
 bool vms_target_open(const Vms__Process *process, struct vms_target **out, struct vms_error *err)
@@ -60,6 +60,32 @@ void vms_target_destroy(struct vms_target *target)
     vms_proc_deinit(&target->proc);
     vms_arena_deinit(&target->arena);
     free(target);
+}
+
+/* The size of the address space, or VMS_UNKNOWN. */
+static uint64_t pages_mapped(const struct vms_target *target)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    return vms_proc_read(target->proc.memory_folder, "statm", 32, &text) ? strtoull(vms_buffer_text(&text), NULL, 10)
+                                                                         : VMS_UNKNOWN;
+}
+
+bool vms_target_read_map(struct vms_target *target, struct vms_memory_map *map, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *name = vms_format("/proc/%d/smaps", target->proc.pid);
+    target->pages_in_known_map = pages_mapped(target);
+    lseek(target->smaps, 0, SEEK_SET);
+    if (!vms_memory_map_read(map, target->smaps, name, err))
+        return false;
+    vms_target_scan_modules_in(target, map);
+    target->known_map = map;
+    return true;
+}
+
+const struct vms_memory_map *vms_target_recent_map(const struct vms_target *target)
+{
+    uint64_t pages = target->known_map ? pages_mapped(target) : VMS_UNKNOWN;
+    return pages != VMS_UNKNOWN && pages == target->pages_in_known_map ? target->known_map : NULL;
 }
 
 struct vms_owner vms_target_owner(const struct vms_target *target)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/platform/linux/procfs.h"
+#include "agent/platform/linux/regions.h"
 #include "agent/platform/platform.h"
 #include "common/symbols/symbols.h"
 
@@ -18,6 +19,7 @@ struct vms_module {
     uint64_t image_end; /* with its .bss; 0 if unknown */
     struct vms_build_id build_id;
 };
+typedef VMS_VEC(struct vms_module) vms_modules;
 
 struct vms_cached_symbols {
     struct vms_code_image image;
@@ -28,14 +30,23 @@ struct vms_target {
     struct vms_proc proc;
     int maps, smaps, pagemap, memory, root, executable; /* each -1 if it was refused */
     struct vms_error why_no_maps, why_no_pagemap, why_no_memory;
-    VMS_VEC(struct vms_module) modules;
-    bool modules_listed; /* so the next listing must look again */
+    vms_modules modules;
+    bool modules_are_fresh; /* they have been scanned, but not yet listed */
+    /* What the source of regions has read, for as long as that is open. The kernel is slow to print a map. */
+    const struct vms_memory_map *known_map;
+    uint64_t pages_in_known_map;
     VMS_VEC(struct vms_cached_symbols) symbols;
     struct vms_arena arena;
 };
 
+/* Reads smaps, scans the modules in it, and makes it the known map. */
+bool vms_target_read_map(struct vms_target *target, struct vms_memory_map *map, struct vms_error *err);
+/* The known map, or NULL if there is none or the address space has changed its size since. */
+const struct vms_memory_map *vms_target_recent_map(const struct vms_target *target);
+
 /* images.c. Scanning finds the modules and opens their files, but reads nothing in them; examining does. */
 bool vms_target_scan_modules(struct vms_target *target, struct vms_error *err);
+void vms_target_scan_modules_in(struct vms_target *target, const struct vms_memory_map *map);
 void vms_target_examine_modules(struct vms_target *target);
 void vms_target_close_modules(struct vms_target *target);
 /* A new descriptor of the very file that is mapped, or -1. */

@@ -237,6 +237,9 @@ static bool seize_all(struct vms_threads *threads, struct vms_error *err)
 
 bool vms_threads_attach(struct vms_target *target, struct vms_threads **out, struct vms_error *err)
 {
+    /* Stacks are unwound with the images' files, some of which only root can open. */
+    if (target->maps >= 0 && !target->modules_are_fresh && !vms_target_scan_modules(target, err))
+        return false;
     struct vms_threads *threads = vms_alloc(1, sizeof *threads);
     threads->target = target;
     sigemptyset(&threads->child_signal);

@@ -1,9 +1,12 @@
+#include <fcntl.h>
 #include <grp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "agent/capture/capture.h"
 #include "agent/capture/state.h"
+#include "agent/platform/linux/target.h"
 #include "common/base/text.h"
 #include "tests/support/kept.h"
 #include "tests/support/linux/layout.h"
@@ -259,8 +262,45 @@ START_TEST(images_without_names_share_one_entry_with_the_cure)
 }
 END_TEST
 
-VMS_SUITE(each_kind_of_memory_gets_its_type, any_process_gives_argv_and_images_and_says_how_to_get_stacks,
-          a_process_that_exits_halfway_fails_the_snapshot, a_process_that_may_not_be_inspected_is_denied,
-          root_becomes_the_owner_and_still_reads_what_the_owner_may_not,
+/* A target whose descriptor of maps leads to nonsense, so that a second reading of the map shows. */
+static struct vms_target *without_maps(void)
+{
+    struct vms_error err = {0};
+    struct vms_target *target;
+    ASSERT_OK(vms_target_open(vms_test_listed(layout->pid), &target, &err));
+    vms_test_write_file("maps", "1-nonsense\n", strlen("1-nonsense\n"));
+    close(target->maps);
+    target->maps = open("maps", O_RDONLY);
+    return target;
+}
+
+START_TEST(one_reading_of_the_map_serves_regions_images_and_heap)
+{
+    layout = START_LAYOUT(LAYOUT);
+    VMS_SCOPED(vms_visits_deinit) struct vms_visits visits = {.target = without_maps()};
+    for (int visit = 0; visit < 2; visit++) {
+        struct vms_test_kept *kept = captured((struct vms_capture_options){.visits = &visits});
+        ck_assert_ptr_nonnull(KEPT(kept, IMAGE, 1));
+        ck_assert_str_eq(KEPT(kept, HEAP, 0)->heap->source, "glibc");
+    }
+}
+END_TEST
+
+START_TEST(a_map_is_not_used_again_once_the_process_has_mapped_more)
+{
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
+    VMS_SCOPED(vms_memory_map_deinit) struct vms_memory_map map = {0};
+    ASSERT_OK(vms_target_open(vms_test_listed(getpid()), &target, &err));
+    ASSERT_OK(vms_target_read_map(target, &map, &err));
+    ck_assert_ptr_ne(mmap(NULL, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), MAP_FAILED);
+    ck_assert_ptr_null(vms_target_recent_map(target));
+}
+END_TEST
+
+VMS_SUITE(one_reading_of_the_map_serves_regions_images_and_heap,
+          a_map_is_not_used_again_once_the_process_has_mapped_more, each_kind_of_memory_gets_its_type,
+          any_process_gives_argv_and_images_and_says_how_to_get_stacks, a_process_that_exits_halfway_fails_the_snapshot,
+          a_process_that_may_not_be_inspected_is_denied, root_becomes_the_owner_and_still_reads_what_the_owner_may_not,
           contents_come_back_whole_and_unreadable_blocks_are_counted, the_contents_of_an_agent_are_withheld,
           a_return_address_gives_its_inlined_frames_once, images_without_names_share_one_entry_with_the_cure)
