@@ -7,10 +7,13 @@ RECORDER_ARCHITECTURES ?= $(if $(filter Darwin,$(shell uname -s)),-arch arm64 -a
 
 all: $(RECORDER)
 
+# With -g, Apple's compiler leaves a dSYM folder beside it, where `install` and `codesign` expect only files.
 $(RECORDER): $(RECORDER_INPUTS) agent/recorder/darwin/layout.h
 	@mkdir -p $(@D)
 	$(CC) $(RECORDER_FLAGS) $(RECORDER_ARCHITECTURES) -fno-omit-frame-pointer -fno-optimize-sibling-calls -shared \
 		-Wl,-install_name,@rpath/$(@F) -o $@ $(RECORDER_SOURCES)
+	rm -rf $(BUILD)/$(@F).dSYM
+	test ! -d $@.dSYM || mv $@.dSYM $(BUILD)
 endif
 
 ifeq ($(OS),linux)
