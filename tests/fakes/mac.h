@@ -41,6 +41,7 @@ enum { FAKE_USER = 501, FAKE_MAIN_THREAD = 7001, FAKE_WORKER_THREAD };
 #define FAKE_RECORDERS_OWN UINT64_C(0x107000000) /* these three only with FAKE_RECORDED */
 #define FAKE_BESIDE_RECORDER UINT64_C(0x107020000)
 #define FAKE_TABLE UINT64_C(0x108010000)
+#define FAKE_PATIENT_MAPPING UINT64_C(0x110000000) /* only with FAKE_PATIENT */
 #define FAKE_STACK_GUARD UINT64_C(0x16effc000)
 #define FAKE_STACK UINT64_C(0x16f000000)
 #define FAKE_WORKER_STACK UINT64_C(0x16f100000)
@@ -88,6 +89,7 @@ enum fake_quirk {
     FAKE_OTHER_CACHE = 1 << 8,
     FAKE_SAFARI_LOGS = 1 << 9,
     FAKE_RECORDED = 1 << 10, /* they have the recorder's regions, but no table to read */
+    FAKE_PATIENT = 1 << 11,  /* they hold what the doctor's test program does, and FAKE_NOTES has its name */
 };
 
 enum fake_right_kind { FAKE_TASK, FAKE_CORPSE, FAKE_THREAD, FAKE_SUSPENSION, FAKE_MAPPING };

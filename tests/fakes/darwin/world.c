@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/doctor/truth.h"
 #include "agent/recorder/darwin/layout.h"
 
 #define WEBKIT "/System/Library/Frameworks/WebKit.framework/Versions/A/XPCServices/"
@@ -61,6 +62,8 @@ static const struct region layout[] = {
     {FAKE_TABLE, MIB(1), RW, 0, SM_TRUESHARED, K32, K32},
     {FAKE_TABLE + MIB(1), MIB(15), 0, 0, SM_TRUESHARED},
     {FAKE_TABLE + MIB(16), VMS_TABLE_MARGIN, 0, VMS_RECORDER_TAG, SM_EMPTY},
+    {FAKE_PATIENT_MAPPING, VMS_PATIENT_MAPPING_SIZE, RW, 0, SM_PRIVATE, VMS_PATIENT_WRITTEN_SIZE,
+     VMS_PATIENT_WRITTEN_SIZE, .filler = VMS_PATIENT_BYTE},
     {FAKE_STACK_GUARD, K16, 0, VM_MEMORY_STACK, SM_EMPTY},
     {FAKE_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
     {FAKE_WORKER_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
@@ -92,11 +95,19 @@ static void fill_stacks(struct process *process)
     fake_put(process, running->fp, worker_frames, sizeof worker_frames);
 }
 
+static bool is_laid_out(uint64_t start)
+{
+    if (start < FAKE_RECORDERS_OWN || start >= FAKE_STACK_GUARD)
+        return true;
+    return fake->quirks & (start == FAKE_PATIENT_MAPPING ? FAKE_PATIENT : FAKE_RECORDED);
+}
+
 static void build(struct process *process)
 {
+    if (process->pid == FAKE_NOTES && (fake->quirks & FAKE_PATIENT))
+        process->path = "/opt/vmsnap/lib/vmsnap/" VMS_PATIENT_NAME;
     for (size_t i = 0; i < VMS_COUNT(layout); i++) {
-        if (layout[i].start >= FAKE_RECORDERS_OWN && layout[i].start < FAKE_STACK_GUARD &&
-            !(fake->quirks & FAKE_RECORDED))
+        if (!is_laid_out(layout[i].start))
             continue;
         struct region *region = &process->regions[process->region_count++];
         *region = layout[i];

@@ -11,7 +11,7 @@
 #define ZONE_LIST (FAKE_CACHE_DATA + 0x100) /* libmalloc's globals: the array, and its count */
 #define SUBMAP_END FAKE_CACHE_DATA
 
-enum { BACKED = 64 << 10, MOST_REGIONS = 32, OWNED_UNMAPPED = 48 << 10 };
+enum { BACKED = 256 << 10, MOST_REGIONS = 32, OWNED_UNMAPPED = 48 << 10 };
 enum { GET_TASK_ALLOW = 0x4, RESTRICTED = 0x800, HARDENED = 0x10000, PLATFORM = 0x4000000 };
 
 struct region {
@@ -23,6 +23,7 @@ struct region {
     uint64_t swapped;         /* bytes after the resident ones */
     const char *path;
     char *bytes; /* the first BACKED; the rest are zero */
+    char filler; /* or, where they are dirty, this */
 };
 
 struct process {

@@ -1,0 +1,113 @@
+/* The doctor's checks of macOS's ladders, on a process of the fake Mac that holds what its test program does. */
+#include "tests/fakes/linux/harness.h"
+
+#include <inttypes.h>
+
+#include "agent/capture/state.h"
+#include "agent/doctor/doctor.h"
+
+static struct vms_patient patient;
+
+static void admit(void)
+{
+    boot(FAKE_PATIENT);
+    patient.pid = FAKE_NOTES;
+    patient.truth.code = FAKE_PROGRAM + FAKE_MAIN;
+    patient.truth.stack = FAKE_STACK + 0x8000;
+    patient.truth.mapping = FAKE_PATIENT_MAPPING;
+    patient.truth.bytes = (uint64_t)VMS_PATIENT_BLOCKS * 40;
+    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
+        patient.truth.blocks[i] = (struct vms_known_block){FAKE_BLOCK(i), 40};
+    for (size_t i = 0; i < VMS_PATIENT_FREED_BLOCKS; i++)
+        patient.truth.freed[i] = FAKE_BLOCK(VMS_PATIENT_BLOCKS + i);
+}
+
+static void install_vmmap(const char *written)
+{
+    const char *report = fixture("vmmap");
+    const char *rows = FORMAT("__TEXT       100004000-100010000 [ 48K 16K 0K 0K] r-x/r-x SM=COW\n"
+                              "VM_ALLOCATE  110000000-111000000 [ 16.0M %s %s 0K] rw-/rwx SM=PRV\n"
+                              "Stack        16f000000-16f010000 [ 64K 64K 64K 0K] rw-/rwx SM=PRV\nSubmap ",
+                              written, written);
+    install_tool("vmmap", replay(vms_test_replace(report, "Submap ", rows), FAKE_NOTES));
+}
+
+static void install_heap(void)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer report = {0};
+    vms_buffer_printf(&report, "%s", vms_test_before(fixture("heap-addresses"), "All zones: 6 nodes malloced"));
+    vms_buffer_printf(&report,
+                      "All zones: %d nodes (%d bytes)\n\nActive blocks in all zones that match pattern '.*':\n",
+                      VMS_PATIENT_BLOCKS, VMS_PATIENT_BLOCKS * 48);
+    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
+        vms_buffer_printf(&report, "%#" PRIx64 ": non-object (48 bytes)\n", FAKE_BLOCK(i));
+    install_tool("heap", replay(vms_buffer_text(&report), FAKE_NOTES));
+}
+
+/* With single spaces between its columns. */
+static const char *examine(void)
+{
+    char *text = NULL;
+    size_t size = 0;
+    struct vms_report report = {.out = open_memstream(&text, &size)};
+    vms_report_add(&report, "processes", vms_examine_listing(&patient));
+    vms_report_add(&report, "contents", vms_examine_contents(&patient));
+    vms_doctor_check_ladder(&report, vms_platform_region_sources, VMS_DUTY_REGIONS, &patient, NULL, VMS_UNKNOWN);
+    vms_doctor_check_ladder(&report, vms_platform_heap_sources, VMS_DUTY_HEAP, &patient, NULL, VMS_UNKNOWN);
+    fclose(report.out);
+    char *squeezed = vms_arena_alloc(&vms_test_arena, size + 1, 1), *end = squeezed;
+    for (const char *at = text; *at; at++)
+        if (*at != ' ' || at[1] != ' ')
+            *end++ = *at;
+    free(text);
+    assert_clean();
+    return squeezed;
+}
+
+START_TEST(for_root_every_source_works_and_they_agree)
+{
+    admit();
+    install_vmmap("4096K");
+    install_heap();
+    const char *report = examine();
+    ASSERT_LACKS(report, "FAIL");
+    static const char *const lines[] = {"ok processes",
+                                        "ok contents",
+                                        "ok regions 3 sources agree",
+                                        "ok heap: malloc zones all 10,000",
+                                        "ok heap: heap all 10,000",
+                                        "ok heap 2 sources agree",
+                                        "note heap: malloc_history"};
+    for (size_t i = 0; i < VMS_COUNT(lines); i++)
+        ASSERT_CONTAINS(report, lines[i]);
+}
+END_TEST
+
+START_TEST(an_ordinary_user_without_the_tools_gets_cures_and_no_failure)
+{
+    struct vms_error err = {0};
+    admit();
+    fake->agent_user = FAKE_USER;
+    ASSERT_OK(vms_become_user(FAKE_USER, 20, &err));
+    const char *report = examine();
+    ASSERT_LACKS(report, "FAIL");
+    ASSERT_CONTAINS(report, "ok regions: libproc");
+    ASSERT_CONTAINS(report, "cure: run the agent as root");
+    ASSERT_CONTAINS(report, "xcode-select --install");
+}
+END_TEST
+
+START_TEST(a_tool_that_is_misread_fails_its_own_line)
+{
+    admit();
+    install_vmmap("1024K");
+    install_tool("heap", "echo 'a layout of a later macOS'");
+    const char *report = examine();
+    ASSERT_CONTAINS(report, "FAIL regions: vmmap has 1.0 MiB");
+    ASSERT_CONTAINS(report, "FAIL heap: heap");
+    ASSERT_CONTAINS(report, "ok regions 2 sources agree");
+}
+END_TEST
+
+VMS_SUITE(for_root_every_source_works_and_they_agree, an_ordinary_user_without_the_tools_gets_cures_and_no_failure,
+          a_tool_that_is_misread_fails_its_own_line)
