@@ -27,6 +27,9 @@ jobs:
       - name: Tests
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
         run: make test
+      - name: Tests as root, who gets task ports
+        if: ${{ !cancelled() && steps.build.outcome == 'success' }}
+        run: sudo make run-tests BREW_PREFIX="$(brew --prefix)"
       - name: Static build, signed and installed as the daemon
         id: daemon
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}

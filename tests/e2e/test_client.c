@@ -4,6 +4,7 @@
 
 #include "common/base/units.h"
 #include "tests/support/agent.h"
+#include "tests/support/holder.h"
 #include "tests/support/pty.h"
 #include "tests/support/suite.h"
 
@@ -45,6 +46,7 @@ START_TEST(ps_and_info_describe_a_process)
     ck_assert_str_eq(vms_test_text(rows, "0.argv.1"), "-c");
     ck_assert_uint_eq(json_array_size(vms_test_at(rows, "0.threads")), 1);
     ck_assert(json_is_null(vms_test_at(rows, "0.environment")));
+    pid = vms_test_holder_start(false, 0).pid; /* macOS withholds the environment of its own programs */
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "info", pid, "--env"), "MARK=x\\x1by\n");
 }
 END_TEST

@@ -231,6 +231,7 @@ END_TEST
 
 START_TEST(a_live_process_gives_its_contents_and_its_profile)
 {
+    NEED_TO_READ_OTHERS();
     RUN_OK(VMCLIENT, "take", vms_test_holder_start(true, 0).pid, "--name", "live", "--with-contents");
     json_t *largest = CLIENT_JSON("blocks", "live", "--largest", "--limit", "1");
     EXPORT("live", "contents", "blocks/");

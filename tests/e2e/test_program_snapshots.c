@@ -6,6 +6,7 @@
 #include "agent/service/program_snapshot.h"
 #include "common/base/file.h"
 #include "tests/support/agent.h"
+#include "tests/support/holder.h"
 #include "tests/support/recording.h"
 
 #define PORTRAIT TARGET("self_portrait")
@@ -236,6 +237,7 @@ END_TEST
 
 START_TEST(leaks_are_found_in_a_program_held_at_its_exit)
 {
+    NEED_TO_READ_OTHERS();
     ck_assert_int_eq(RUN(VMAGENT, "run", "-o", "held.vmsnap", "--find-leaks", PORTRAIT, "end", "7").status, 7);
     json_t *leaks = CLIENT_JSON("leaks", "held.vmsnap");
     ck_assert_uint_eq(vms_test_number(vms_test_find(leaks, "frames.0.function", "lost_block"), "bytes"), 777);

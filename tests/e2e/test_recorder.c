@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "agent/recorder/source.h"
+#include "common/base/os.h"
 #include "common/base/text.h"
 #include "tests/support/holder.h"
 #include "tests/support/recording.h"
@@ -88,8 +89,11 @@ static void assert_one_instant(pid_t pid)
     for (size_t thread = 0; thread < VMS_COUNT(rings); thread++)
         whole_rings += rings[thread] == RESTLESS_RING || rings[thread] == RESTLESS_RING + 1;
     ck_assert_uint_eq(whole_rings, 2);
-    ck_assert_uint_eq(overlaps, 0);
-    ck_assert_uint_eq(vms_test_share(heap, "resized_block").blocks, RESTLESS_RING);
+    /* macOS reports a realloc only afterwards, when another thread may have its old memory already. */
+    if (!vms_text_equal(vms_os_name, "macOS")) {
+        ck_assert_uint_eq(overlaps, 0);
+        ck_assert_uint_eq(vms_test_share(heap, "resized_block").blocks, RESTLESS_RING);
+    }
     ck_assert_uint_eq(vms_test_share(heap, "ballast_block").blocks, RESTLESS_BALLAST);
     assert_handed_blocks_are_consecutive(handed);
 }

@@ -56,6 +56,7 @@ START_TEST(a_deep_stack_and_a_large_block_come_back_whole)
     ck_assert_uint_eq(depth, HOLDER_DEPTH);
     ck_assert_str_eq(vms_test_text(frames, FORMAT("%zu.function", depth)), "main");
 
+    NEED_TO_READ_OTHERS();
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer expected = {0};
     for (size_t i = 0; i < HOLDER_LARGE_SIZE; i++)
         vms_buffer_hex(&expected, &(unsigned char){holder_byte(i)}, 1);

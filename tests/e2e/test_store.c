@@ -30,6 +30,7 @@ static struct vms_test_agent start_with_contents(const char *option)
 
 START_TEST(unnamed_snapshots_expire_and_named_ones_never_do)
 {
+    NEED_TO_READ_OTHERS();
     struct vms_test_agent agent = start_with_contents("--quota=7M");
     const char *pid = vms_test_holder_start(true, 0).pid;
     RUN_OK(VMCLIENT, "take", pid, "--with-contents");
@@ -52,6 +53,7 @@ END_TEST
 
 START_TEST(a_disk_that_fills_lists_nothing)
 {
+    NEED_TO_READ_OTHERS();
     struct rlimit usual, small;
     getrlimit(RLIMIT_FSIZE, &usual);
     small = (struct rlimit){1 << 20, usual.rlim_max};

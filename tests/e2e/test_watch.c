@@ -103,13 +103,13 @@ static void assert_pages(const char *snap, uint64_t address, const uint8_t expec
 
 START_TEST(pages_show_what_is_resident_and_what_changed)
 {
+    NEED_TO_READ_OTHERS();
     const char *pid;
     struct vms_test_process *grower = start_grower(&pid);
     uint64_t address = strtoull(vms_test_await(grower, "pages "), NULL, 16);
     vms_test_send(grower, "t");
     vms_test_await(grower, "done 1");
     json_t *points = CLIENT_JSON("watch", pid, "--name", "w", "--every", "300ms", "--count", "2", "--pages");
-    SKIP_UNLESS(!vms_test_find(vms_test_at(points, "1.missing"), "what", "changed pages"), "its memory cannot be read");
     ck_assert_ptr_nonnull(vms_test_find(vms_test_at(points, "0.missing"), "what", "changed pages"));
     assert_pages("w@0", address, (uint8_t[]){VMS_PAGE_RESIDENT, VMS_PAGE_RESIDENT, 0, 0});
     assert_pages("w@1", address, (uint8_t[]){VMS_PAGE_RESIDENT, VMS_PAGE_RESIDENT | VMS_PAGE_CHANGED, 0, 0});

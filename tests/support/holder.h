@@ -11,3 +11,7 @@ struct vms_test_holder {
 
 /* Starts tests/targets/holder.c and waits until it, and its children, hold their blocks. */
 struct vms_test_holder vms_test_holder_start(bool recorded, int children);
+
+/* On a Mac that takes root. */
+bool vms_test_can_read_others(void);
+#define NEED_TO_READ_OTHERS() SKIP_UNLESS(vms_test_can_read_others(), "the memory of other processes cannot be read")
