@@ -41,10 +41,11 @@ bool vms_os_is_recording_process(void)
     return getpid() == recording_process;
 }
 
-/* macOS limits neither address space nor shared memory. */
+/* macOS limits neither address space nor shared memory. But to list regions, the kernel visits every page of the table,
+ * used or not, while the program's own calls of mmap wait. */
 uint64_t vms_os_largest_table(void)
 {
-    return UINT64_MAX;
+    return getenv("VMSNAP_TABLE_MIB") ? UINT64_MAX : UINT64_C(4) << 30;
 }
 
 /* Shared memory must have a name, of at most 31 bytes, which it keeps for an instant. */
