@@ -14,6 +14,9 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+/* macOS refuses a transfer of more than INT_MAX bytes, where Linux shortens it. */
+#define LONGEST_TRANSFER ((size_t)1 << 30)
+
 void vms_close(int *fd)
 {
     int saved = errno;
@@ -26,7 +29,7 @@ void vms_close(int *fd)
 bool vms_write_all(int fd, const void *data, size_t size, const char *name, struct vms_error *err)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t written = write(fd, (const char *)data + done, size - done);
+        ssize_t written = write(fd, (const char *)data + done, VMS_MIN(size - done, LONGEST_TRANSFER));
         if (written < 0 && errno != EINTR)
             return vms_fail_errno(err, "write", name);
         done += (size_t)VMS_MAX(written, 0);
@@ -38,7 +41,7 @@ ssize_t vms_read_at(int fd, void *data, size_t size, uint64_t offset)
 {
     size_t done = 0;
     while (done < size) {
-        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        ssize_t got = pread(fd, (char *)data + done, VMS_MIN(size - done, LONGEST_TRANSFER), (off_t)(offset + done));
         if (got < 0 && errno != EINTR)
             return -1;
         if (got == 0)
