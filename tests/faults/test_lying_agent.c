@@ -5,6 +5,7 @@
 
 #include "common/net/tcp.h"
 #include "tests/support/agent.h"
+#include "tests/support/garble.h"
 #include "tests/support/holder.h"
 #include "tests/support/seeded.h"
 #include "tests/support/suite.h"
@@ -20,56 +21,6 @@ static struct {
     double rate;
 } liar = {.seed = 3};
 
-static size_t width_of(const ProtobufCFieldDescriptor *field)
-{
-    switch (field->type) {
-    case PROTOBUF_C_TYPE_UINT64:
-    case PROTOBUF_C_TYPE_SINT64:
-    case PROTOBUF_C_TYPE_DOUBLE:
-    case PROTOBUF_C_TYPE_STRING:
-    case PROTOBUF_C_TYPE_MESSAGE:
-        return 8;
-    case PROTOBUF_C_TYPE_BYTES:
-        return sizeof(ProtobufCBinaryData);
-    default:
-        return 4;
-    }
-}
-
-static void garble_value(const ProtobufCFieldDescriptor *field, void *value, bool may_vanish)
-{
-    static const char *const texts[] = {"", "../escaped", "../../escaped", "%s%n", "\033]0;title\a\xff", "a\nb", NULL};
-    static const uint64_t numbers[] = {0, 1, 7, INT32_MAX, UINT32_MAX, INT64_MAX, UINT64_MAX - 1, UINT64_MAX};
-    if (field->type == PROTOBUF_C_TYPE_STRING)
-        *(const char **)value = texts[vms_test_below(&liar.seed, VMS_COUNT(texts) - !may_vanish)];
-    else if (field->type == PROTOBUF_C_TYPE_BYTES)
-        ((ProtobufCBinaryData *)value)->len /= 2;
-    else if (field->type != PROTOBUF_C_TYPE_MESSAGE)
-        memcpy(value, &numbers[vms_test_below(&liar.seed, VMS_COUNT(numbers))], width_of(field));
-    else if (may_vanish)
-        *(void **)value = NULL;
-}
-
-static void garble(ProtobufCMessage *message) // NOLINT(misc-no-recursion): no message contains itself
-{
-    for (unsigned i = 0; message && i < message->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        char *values = (char *)message + field->offset, *quantifier = (char *)message + field->quantifier_offset;
-        bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED,
-             is_choice = field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
-        if (is_choice && *(uint32_t *)quantifier != field->id)
-            continue;
-        size_t count = is_list ? *(size_t *)quantifier : 1;
-        values = is_list ? *(char **)values : values;
-        for (size_t k = 0; field->type == PROTOBUF_C_TYPE_MESSAGE && k < count; k++)
-            garble(((ProtobufCMessage **)values)[k]);
-        /* Texts most, since the checks on structure stop nearly every other lie early. */
-        if (count && vms_test_random(&liar.seed) < liar.rate * (field->type == PROTOBUF_C_TYPE_STRING ? 4 : 1))
-            garble_value(field, values + vms_test_below(&liar.seed, (uint32_t)count) * width_of(field),
-                         !is_list && !is_choice);
-    }
-}
-
 /* Returns whether more replies follow. */
 static bool relay_reply(struct vms_connection *agent, struct vms_connection *client)
 {
@@ -83,12 +34,12 @@ static bool relay_reply(struct vms_connection *agent, struct vms_connection *cli
         Vms__Reply *reply = vms_message_unpack(&arena, &vms__reply__descriptor, record.data, record.size);
         bool is_last = reply->kind_case == VMS__REPLY__KIND_DONE || reply->kind_case == VMS__REPLY__KIND_ERROR;
         for (int i = 0; i < 8; i++)
-            garble(&reply->base);
+            vms_test_garble(&reply->base, liar.rate, &liar.seed);
         return vms_connection_send(client, reply, &err) && !is_last;
     }
     size_t size = ZSTD_decompress(plain, sizeof plain, record.data, record.size);
     Vms__Batch *batch = vms_message_unpack(&arena, &vms__batch__descriptor, plain, size);
-    garble(&batch->base);
+    vms_test_garble(&batch->base, liar.rate, &liar.seed);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer packed = {0};
     vms_message_pack(batch, &packed);
     record.size = ZSTD_compress(squeezed, sizeof squeezed, packed.data, packed.size, 1);

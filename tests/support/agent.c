@@ -52,18 +52,25 @@ void vms_test_agent_allow(const struct vms_test_agent *agent, const char *finger
     RUN_OK(VMAGENT, "allow", fingerprint, "--state", agent->state, "--name", name, right);
 }
 
-struct vms_connection *vms_test_agent_connect(const struct vms_test_agent *agent)
+struct vms_connection *vms_test_agent_dial(const struct vms_test_agent *agent)
 {
     struct vms_error err = {0};
     struct vms_address address;
     struct vms_fingerprint expected;
     struct vms_connection *connection;
-    Vms__Hello *hello;
     VMS_SCOPED(vms_identity_release) struct vms_identity *identity = NULL;
     ASSERT_OK(vms_address_parse(agent->address, &address, &err));
     ASSERT_OK(vms_fingerprint_parse(agent->fingerprint, &expected, &err));
     ASSERT_OK(vms_identity_load(getenv("VMSNAP_HOME"), VMS_CLIENT_KEY_FILE, &identity, &err));
     ASSERT_OK(vms_connection_dial(&address, identity, &expected, &connection, &err));
+    return connection;
+}
+
+struct vms_connection *vms_test_agent_connect(const struct vms_test_agent *agent)
+{
+    struct vms_error err = {0};
+    struct vms_connection *connection = vms_test_agent_dial(agent);
+    Vms__Hello *hello;
     ASSERT_OK(vms_connection_greet(connection, &vms_test_arena, &hello, &err));
     return connection;
 }

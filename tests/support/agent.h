@@ -21,3 +21,5 @@ void vms_test_agent_allow(const struct vms_test_agent *agent, const char *finger
                           const char *right);
 /* A greeted connection as the current client, for speaking the protocol directly. */
 struct vms_connection *vms_test_agent_connect(const struct vms_test_agent *agent);
+/* The same before the greeting. */
+struct vms_connection *vms_test_agent_dial(const struct vms_test_agent *agent);
