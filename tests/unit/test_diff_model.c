@@ -1,9 +1,10 @@
-/* Properties of a diff on seeded random snapshots, and how stacks are matched between builds. */
+/* Properties of a diff and of a merged tree on seeded random snapshots, and how stacks are matched between builds. */
 #include "common/base/text.h"
 #include "tests/support/made_snapshot.h"
 #include "tests/support/seeded.h"
 #include "tests/support/suite.h"
 #include "viewer/model/diff.h"
+#include "viewer/model/merged_tree.h"
 
 enum { SEEDS = 40 };
 
@@ -139,6 +140,53 @@ static const char *site_of(const struct vms_subject *subject)
     return FORMAT("%s", vms_buffer_text(&name));
 }
 
+/* Each node must be its children, and the blocks whose stacks end there. */
+static void assert_tree_sums(const struct vms_merged_tree *tree, const struct vms_model *now, uint64_t seed)
+{
+    VMS_AUTO_FREE uint64_t *sums = vms_alloc(tree->nodes.count, sizeof *sums);
+    VMS_EACH(process, &now->processes) {
+        VMS_EACH(total, &(*process)->totals) {
+            struct vms_block block = {.stack = total->stack, .block_class = total->block_class};
+            if (total->kind == VMS__BLOCK_KIND__MALLOC)
+                sums[vms_tree_node_of_block(tree, (*process)->index, &block)] += total->bytes;
+        }
+    }
+    for (uint32_t i = 0; i < tree->nodes.count; i++) {
+        const struct vms_tree_node *node = &tree->nodes.items[i], *children = &tree->nodes.items[node->first_child];
+        uint64_t own = sums[i], base = 0, left = node->left;
+        bool holds = vms_tree_own(tree, i, VMS_NOW) == own;
+        for (const struct vms_tree_node *child = children; child < children + node->child_count; child++) {
+            holds &= child->parent == i && child->left >= left;
+            left = child->left + child->width;
+            sums[i] += child->value[VMS_NOW];
+            base += child->value[VMS_BASE];
+        }
+        if (!holds || sums[i] != node->value[VMS_NOW] || base > node->value[VMS_BASE] ||
+            left > node->left + node->width)
+            ck_abort_msg("seed %d: node %u, %s", (int)seed, i, vms_tree_name(tree, i));
+    }
+}
+
+START_TEST(children_sum_to_their_parent_in_every_kind_of_tree)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        SNAPSHOT(now);
+        SNAPSHOT(base);
+        make_random(&now, VMS_BY_STACK, seed, 10);
+        make_random(&base, VMS_BY_STACK, seed + SEEDS, 10);
+        for (unsigned bits = 0; bits < 16; bits++) {
+            struct vms_tree_options options = {VMS__BLOCK_KIND__MALLOC, bits & 1, bits & 2, bits & 4 ? &wrappers : NULL,
+                                               bits & 8 ? 12 : 0};
+            VMS_SCOPED(vms_merged_tree_deinit) struct vms_merged_tree tree = {0};
+            vms_merged_tree_build(&tree, &now.model, &base.model, &options);
+            ck_assert_uint_eq(tree.nodes.items[0].value[VMS_NOW], now.model.summary->heap->bytes);
+            ck_assert_uint_eq(tree.nodes.items[0].value[VMS_BASE], base.model.summary->heap->bytes);
+            assert_tree_sums(&tree, &now.model, seed);
+        }
+    }
+}
+END_TEST
+
 START_TEST(the_stacks_of_a_function_sum_to_it)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -233,5 +281,6 @@ START_TEST(names_lose_only_what_a_compiler_added)
 END_TEST
 
 VMS_SUITE(a_snapshot_does_not_differ_from_itself_even_after_a_restart,
-          rows_sum_to_the_whole_and_swapping_the_sides_negates_them, the_stacks_of_a_function_sum_to_it,
-          stacks_match_as_closely_as_the_builds_allow, names_lose_only_what_a_compiler_added)
+          rows_sum_to_the_whole_and_swapping_the_sides_negates_them, children_sum_to_their_parent_in_every_kind_of_tree,
+          the_stacks_of_a_function_sum_to_it, stacks_match_as_closely_as_the_builds_allow,
+          names_lose_only_what_a_compiler_added)
