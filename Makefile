@@ -22,6 +22,8 @@ GENERATED := $(BUILD)/gen
 BASE_FLAGS = -std=gnu11 -I. -isystem $(GENERATED) $(OS_CPPFLAGS) $(CPPFLAGS)
 # SANITIZE=address,undefined instruments the programs and the suites, but nothing that runs inside a target.
 SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+# The compiler for whatever SANITIZE instruments. The recorder and the programs that tests inspect keep CC.
+PROGRAM_CC ?= $(CC)
 
 .PHONY: all
 all:
@@ -41,7 +43,7 @@ VIEWER_OBJECTS := $(call objects_of,$(filter-out viewer/main.c,$(call sources_in
 COMMON_LIBS = -lnng -lmbedtls -lmbedx509 $(MBEDTLS_CRYPTO_LIB) -lprotobuf-c -lzstd -lz $(OS_LIBS) -lpthread -lm
 AGENT_LIBS = -lsqlite3
 VIEWER_LIBS = -ljansson -lsqlite3 $(CURSES_LIBS)
-LINK = $(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(OS_LDFLAGS) $(LDFLAGS) -o $@ $^
+LINK = $(PROGRAM_CC) $(CFLAGS) $(SANITIZE_FLAGS) $(OS_LDFLAGS) $(LDFLAGS) -o $@ $^
 
 PROGRAMS := $(BUILD)/bin/vmagent $(BUILD)/bin/vmclient
 all: $(PROGRAMS)
@@ -64,10 +66,10 @@ $(BUILD)/obj/%.a:
 
 $(BUILD)/obj/%.o: %.c $(PROTO_STAMP)
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -MP -c -o $@ $<
+	$(PROGRAM_CC) $(BASE_FLAGS) $(WARNINGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -MP -c -o $@ $<
 
 $(GENERATED)/%.o: $(PROTO_STAMP)
-	$(CC) $(BASE_FLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -c -o $@ $(@:.o=.c)
+	$(PROGRAM_CC) $(BASE_FLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -c -o $@ $(@:.o=.c)
 
 $(PROTO_STAMP): $(wildcard proto/*.proto)
 	@command -v $(PROTOC_C) >/dev/null || { echo 'protobuf-c is missing: run deploy/install-deps.sh' >&2; exit 1; }

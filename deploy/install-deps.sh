@@ -7,6 +7,7 @@
 #   browser              on Debian, for `make test-report`
 #   pictures             on Debian, for the scripts in deploy/pictures
 #   deb                  on Debian, for `make deb` and `make test-install`
+#   checks               on Debian, for `make fuzz`, `make coverage` and `make test-threads`
 #   static               on macOS, for `make static`
 #   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
 #   cross, mbedtls4      on Linux, for `make cross-darwin` and `make test-mbedtls4`
@@ -28,6 +29,7 @@ apt_packages() {
     # Debian's npm is hundreds of packages, so one from elsewhere will do.
     browser) echo chromium valgrind "$(command -v npm >/dev/null || echo npm)" ;;
     deb) echo dpkg-dev git man-db ;;
+    checks) echo check clang libclang-rt-dev lld llvm python3 ;;
     zig) echo clang lld llvm ;;
     cross) echo check clang lld llvm clang-tidy cmake dpkg-dev ;;
     mbedtls4) echo check cmake dpkg-dev ;;

@@ -47,12 +47,14 @@ $(FAKE)/tests/$(1)/test_%: $(BUILD)/obj/tests/fakes/linux/test_%.o $(BUILD)/obj/
 endef
 $(foreach cpu,$(FAKE_CPUS),$(eval $(call fake_mac,$(cpu))))
 
-.PHONY: test-darwin run-fake-mac
+.PHONY: test-darwin fake-mac-programs run-fake-mac
 test-darwin:
 	$(INSTALL_DEPS) test
 	$(INSTALL_DEPS) zig
 	$(MAKE) $(SUB_MAKE_FLAGS) run-fake-mac
 
-run-fake-mac: $(FAKE_SUITES) $(foreach cpu,$(FAKE_CPUS),$(addprefix $(FAKE)/tests/$(cpu)/,vmagent vmclient)) \
+fake-mac-programs: $(FAKE_SUITES) $(foreach cpu,$(FAKE_CPUS),$(addprefix $(FAKE)/tests/$(cpu)/,vmagent vmclient)) \
 		$(BUILD)/tests/macho/fat
+
+run-fake-mac: fake-mac-programs
 	tests/run.sh $(JOBS) $(FAKE_SUITES)
