@@ -127,7 +127,9 @@ static void *serve_visitor(void *argument)
     /* Failed handshakes are not logged: a port scan could fill the disk. */
     if (vms_connection_accept(visitor->transport, visitor->visitors->identity, admit, visitor, &session.connection,
                               &err)) {
+        pthread_mutex_lock(&visitor->visitors->lock); /* the warden updates its role */
         session.client = visitor->client;
+        pthread_mutex_unlock(&visitor->visitors->lock);
         vms_session_serve(&session);
         vms_connection_destroy(session.connection);
     }

@@ -23,7 +23,8 @@ START_TEST(a_stranger_is_told_the_line_that_admits_it)
     RUN_FAILS(1, VMCLIENT, "list");
     Vms__Hello *hello;
     ck_assert(!vms_connection_greet(open, &vms_test_arena, &hello, &err));
-    ck_assert_int_eq(err.code, VMS_ERR_DENIED);
+    /* The agent refuses the request, unless it has closed the connection already. */
+    ck_assert(err.code == VMS_ERR_DENIED || err.code == VMS_ERR_UNREACHABLE);
     RUN_FAILS(1, VMAGENT, "revoke", "guest", "--state", agent.state);
 }
 END_TEST

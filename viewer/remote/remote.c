@@ -55,9 +55,11 @@ bool vms_blame_agent(const char *name, struct vms_error *err)
     return false;
 }
 
+/* Threads share the list once it is loaded, so from then on nothing is written. */
 static bool load_known(struct vms_remotes *remotes, struct vms_error *err)
 {
-    remotes->has_known = remotes->has_known || vms_known_agents_load(&remotes->known, remotes->folder, err);
+    if (!remotes->has_known)
+        remotes->has_known = vms_known_agents_load(&remotes->known, remotes->folder, err);
     return remotes->has_known;
 }
 
