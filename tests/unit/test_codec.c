@@ -8,6 +8,7 @@
 #include "common/snapshot/file_reader.h"
 #include "common/snapshot/file_writer.h"
 #include "common/snapshot/summary.h"
+#include "tests/support/seeded.h"
 #include "tests/support/suite.h"
 
 static struct vms_error err;
@@ -128,6 +129,42 @@ START_TEST(blocks_survive_any_batch_split)
         }
         ck_assert_uint_eq(bytes, 0);
         begin_snapshot();
+    }
+}
+END_TEST
+
+/* Keeps the encoding of what passes. With an encoder after it, it moves the end of the batch before each element. */
+struct transcript {
+    struct vms_sink sink;
+    struct vms_buffer bytes;
+    struct vms_encoder *next;
+    uint64_t seed;
+};
+
+static bool transcribe(struct vms_sink *sink, const Vms__Element *element, struct vms_error *failure)
+{
+    struct transcript *transcript = (struct transcript *)sink;
+    vms_message_pack(element, &transcript->bytes);
+    if (!transcript->next)
+        return true;
+    transcript->next->batch_target = vms_test_below(&transcript->seed, 1U << vms_test_below(&transcript->seed, 14));
+    return transcript->next->sink.put(&transcript->next->sink, element, failure);
+}
+
+START_TEST(a_real_snapshot_survives_seeded_batch_splits)
+{
+    VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
+    ASSERT_OK(vms_file_open(&file, VMS_SOURCE_DIR "/tests/fixtures/compat/v1/single.vmsnap", &err));
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        VMS_SCOPED(vms_encoder_deinit) struct vms_encoder splitter;
+        VMS_SCOPED(vms_decoder_deinit) struct vms_decoder joiner;
+        struct transcript sent = {{transcribe}, .next = &splitter, .seed = seed}, received = {.sink = {transcribe}};
+        vms_encoder_init(&splitter, vms_decoder_init(&joiner, VMS_ALL_PARTS, &received.sink));
+        ASSERT_OK(vms_file_read(&file, 0, VMS_ALL_PARTS, &sent.sink, &err) && vms_decoder_finish(&joiner, &err));
+        ck_assert_uint_eq(received.bytes.size, sent.bytes.size);
+        ck_assert_msg(!memcmp(received.bytes.data, sent.bytes.data, sent.bytes.size), "seed %d", (int)seed);
+        vms_buffer_deinit(&sent.bytes);
+        vms_buffer_deinit(&received.bytes);
     }
 }
 END_TEST
@@ -317,8 +354,8 @@ START_TEST(a_summary_keeps_unknown_apart_from_zero)
 END_TEST
 
 VMS_SUITE(totals_keep_the_mean_age_of_their_blocks, blocks_survive_any_batch_split,
-          long_stacks_and_contents_are_split_and_joined, a_renamed_thread_gets_a_new_key,
-          elements_from_a_newer_version_are_skipped, a_required_feature_that_we_lack_is_refused,
-          an_undefined_key_is_damage, a_stream_without_its_end_mark_fails, batches_that_would_swell_are_refused,
-          one_snapshot_of_a_series_is_read_without_its_blocks, every_changed_byte_and_every_cut_is_noticed,
-          a_summary_keeps_unknown_apart_from_zero)
+          a_real_snapshot_survives_seeded_batch_splits, long_stacks_and_contents_are_split_and_joined,
+          a_renamed_thread_gets_a_new_key, elements_from_a_newer_version_are_skipped,
+          a_required_feature_that_we_lack_is_refused, an_undefined_key_is_damage, a_stream_without_its_end_mark_fails,
+          batches_that_would_swell_are_refused, one_snapshot_of_a_series_is_read_without_its_blocks,
+          every_changed_byte_and_every_cut_is_noticed, a_summary_keeps_unknown_apart_from_zero)
