@@ -1,5 +1,6 @@
 #include "viewer/model/call_site.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
@@ -48,9 +49,10 @@ static const char *const well_known[] = {
 
 static bool matches(const char *pattern, const char *function, const char *bare)
 {
-    /* fnmatch is slow in a UTF-8 locale, and most patterns differ before their first wildcard. */
-    return !strcmp(pattern, function) || !strcmp(pattern, bare) ||
-           (!strncmp(pattern, bare, strcspn(pattern, "*?[\\")) && !fnmatch(pattern, bare, 0));
+    /* fnmatch is slow in a UTF-8 locale, and most patterns differ at their first letter. */
+    if (*pattern != *function && (isalnum((unsigned char)*pattern) || *pattern == '_'))
+        return false;
+    return !strcmp(pattern, function) || !strcmp(pattern, bare) || !fnmatch(pattern, bare, 0);
 }
 
 /* Without a parameter list, or a suffix that a compiler or linker added (".part.0", "@GLIBC_2.2.5"). */
