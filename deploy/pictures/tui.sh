@@ -50,7 +50,7 @@ press 2 'Largest by function'
 press 'PPage PPage PPage PPage PPage PPage b > PPage' 'vs @'
 save 1
 press '> 6' 'By category'
-press 'c c +' 'zoom ×2'
+press c 'By page state'
 save 4
 press 'b b 3' 'regions'
 press 'c 7' 'from @'

@@ -219,7 +219,8 @@ static void finish_watch(struct vms_job *job, struct vms_app *app)
     }
     tab->watch.wanted = false;
     if (job->succeeded)
-        vms_app_say(app, VMS_WARNING, "The watch %s has ended", tab->watch.name);
+        vms_app_say(app, VMS_WARNING, "The watch %s has ended: %s", tab->watch.name,
+                    vms_or(tab->watch.trouble.message, "its process is gone, or it was stopped from elsewhere"));
     else
         vms_app_complain(app, &job->err);
     if (!tab->points.count)

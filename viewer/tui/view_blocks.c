@@ -2,7 +2,7 @@
 #include "viewer/output/labels.h"
 #include "viewer/tui/app.h"
 
-enum { STACK_BESIDE = 130 };
+enum { STACK_BESIDE = 116 };
 
 static void draw_summary(const struct vms_node_blocks *blocks, struct vms_pen pen)
 {

@@ -97,7 +97,7 @@ static void draw_figures(const struct vms_merged_tree *tree, struct vms_pen *pen
     const struct vms_tree_node *root = tree->nodes.items, *node = number ? &root[*number] : root;
     bool samples = tree->options.kind == VMS__BLOCK_KIND__CPU_SAMPLE;
     uint64_t value = node->value[VMS_NOW], own = number ? vms_tree_own(tree, *number, VMS_NOW) : 0;
-    vms_pen_column(pen, root->variance[VMS_NOW] > 0 ? 20 : 10, number ? VMS_INK : VMS_FAINT,
+    vms_pen_column(pen, root->variance[VMS_NOW] > 0 ? VMS_ESTIMATE_WIDTH : 10, number ? VMS_INK : VMS_FAINT,
                    number    ? vms_tree_value_label(tree, value, node->variance[VMS_NOW]).text
                    : samples ? "SAMPLES"
                              : "SIZE");

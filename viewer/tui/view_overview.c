@@ -121,7 +121,7 @@ static int draw_footprint(const Vms__Summary *summary, struct vms_canvas *canvas
         struct vms_pen pen = vms_pen_at(canvas, area, i + 2);
         vms_draw_swatch(&pen, pixel, VMS_INK, parts[i].title);
         pen.x = area.x + 20;
-        vms_pen_column(&pen, summary->heap->variance > 0 ? 20 : 10, VMS_BRIGHT,
+        vms_pen_column(&pen, summary->heap->variance > 0 ? VMS_ESTIMATE_WIDTH : 10, VMS_BRIGHT,
                        vms_estimate_label(parts[i].size, parts[i].variance).text);
         vms_pen_column(&pen, 6, VMS_FAINT, vms_percent_label(parts[i].size, parts[i].whole).text);
         vms_draw_bar(&pen, pen.end - pen.x, pixel.colour, vms_share(parts[i].size, parts[i].whole));
@@ -186,7 +186,7 @@ int vms_draw_largest(struct vms_shot *shot, struct vms_canvas *canvas, struct vm
     for (size_t i = 0; i < count; i++) {
         const struct vms_group *group = &largest->groups.items[i];
         struct vms_pen pen = vms_pen_at(canvas, area, (int)i + 1);
-        vms_pen_column(&pen, shot->model.summary->heap->sample_interval ? 20 : 10, VMS_INK,
+        vms_pen_column(&pen, shot->model.summary->heap->sample_interval ? VMS_ESTIMATE_WIDTH : 10, VMS_INK,
                        vms_estimate_label(group->bytes, group->variance).text);
         vms_pen_column(&pen, 6, VMS_FAINT, vms_percent_label(group->bytes, whole).text);
         vms_draw_bar(&pen, 10, group->mapping ? vms_category_colour(VMS__CATEGORY__MAPPED) : VMS_WARM,

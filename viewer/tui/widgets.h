@@ -5,6 +5,9 @@
 #include "viewer/tui/canvas.h"
 #include "viewer/tui/events.h"
 
+/* Of a column of sizes with their error bars. */
+enum { VMS_ESTIMATE_WIDTH = 23 };
+
 /* The cursor and the scroll position of a list. */
 struct vms_list {
     size_t row, top;
