@@ -40,7 +40,8 @@ for round in 1 2 3 4 5 6; do
         redis-cli -s redis.sock del "board:$round" "user:$round" "queue:$round" "queue:$((round - 1))" "log:$round" >/dev/null
     fi
 done
-kill $watch $redis
+kill $watch
+wait $watch || true
 
 tmux -D -u -S tmux.sock -f /dev/null </dev/null &
 end_at_exit $!
@@ -50,7 +51,7 @@ press 2 'Largest by function'
 press 'PPage PPage PPage PPage PPage PPage b > PPage' 'vs @'
 save 1
 press '> 6' 'By category'
-press c 'By page state'
+press 'c +' 'zoom ×2'
 save 4
 press 'b b 3' 'regions'
 press 'c 7' 'from @'

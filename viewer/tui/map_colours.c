@@ -168,6 +168,8 @@ const char *vms_map_caveat(const struct vms_shot_map *map, enum vms_map_colourin
         return "Addresses after the first GiB that was touched are left out.";
     if (colouring == VMS_MAP_BY_PAGE && !map->pages.runs.count)
         return "Each region shows its average; a watch with pages has every page.";
+    if (colouring == VMS_MAP_BY_PAGE && vms_model_find_missing(&map->now->model, "pages"))
+        return "Some pages are unknown, not untouched; the overview says why.";
     if (colouring == VMS_MAP_BY_PAGE && vms_model_find_missing(&map->now->model, "changed pages") && map->now->point)
         return "Changed pages are unknown here; the overview says why.";
     if (colouring != VMS_MAP_BY_BLOCK)
