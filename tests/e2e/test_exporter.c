@@ -25,7 +25,9 @@ static char *get(const char *from, const char *path, const char *ending)
 
 static json_t *get_json(const char *from, const char *path)
 {
-    return json_loads(get(from, path, ""), 0, NULL);
+    char *line = get(from, path, "");
+    line[strcspn(line, "\n")] = '\0';
+    return vms_test_at(vms_test_json_lines(FORMAT("{\"page\": %s}", line)), "0.page");
 }
 
 static void start_exporter(const char *every)
