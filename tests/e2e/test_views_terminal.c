@@ -1,4 +1,5 @@
 /* How views look on a terminal, and what awkward text does to them. */
+#include "tests/support/holder.h"
 #include "tests/support/made_snapshot.h"
 #include "tests/support/pty.h"
 #include "tests/support/suite.h"
@@ -85,5 +86,19 @@ START_TEST(control_characters_and_absent_texts_are_harmless)
 }
 END_TEST
 
-VMS_SUITE(tables_fit_the_terminal_and_are_whole_elsewhere, colour_is_for_terminals_only,
+START_TEST(a_summary_fits_24_lines)
+{
+    setenv("NO_COLOR", "1", 1);
+    const char *text = RUN_ON_TERMINAL(80, "", VMCLIENT, "take", vms_test_holder_start(true, 0).pid).out;
+    text = strstr(text, "Holder-");
+    ASSERT_CONTAINS(text, "live heap");
+    ASSERT_CONTAINS(text, "hold_large");
+    size_t lines = 0;
+    for (; (text = strchr(text, '\n')); text++)
+        lines++;
+    ck_assert_uint_lt(lines, 24);
+}
+END_TEST
+
+VMS_SUITE(a_summary_fits_24_lines, tables_fit_the_terminal_and_are_whole_elsewhere, colour_is_for_terminals_only,
           control_characters_and_absent_texts_are_harmless)

@@ -12,7 +12,12 @@
 #include "viewer/output/nameless.h"
 #include "viewer/output/table.h"
 
-enum { OVERVIEW_ROWS = 5 };
+enum { OVERVIEW_ROWS = 5, COMPACT_ROWS = 3, ROOMY_HEIGHT = 34 };
+
+static bool is_compact(void)
+{
+    return vms_terminal()->height < ROOMY_HEIGHT;
+}
 
 void vms_summary_program(const Vms__Summary *summary, struct vms_buffer *out)
 {
@@ -59,6 +64,11 @@ static void print_footprint(const Vms__Summary *summary)
     vms_buffer_puts(&text, summary->footprint == VMS_UNKNOWN ? "unknown" : vms_size_label(summary->footprint).text);
     if (summary->process_count == 1)
         append_size(&text, "peak", summary->process->peak_footprint);
+    struct vms_footprint_part parts[VMS_FOOTPRINT_PARTS];
+    size_t count = is_compact() ? vms_footprint_parts(summary, parts) : 0;
+    for (size_t i = 0; i < count; i++)
+        vms_buffer_printf(&text, "%s %s %s", i ? "," : ":", parts[i].title,
+                          vms_estimate_label(parts[i].size, parts[i].variance).text);
     vms_print_field(VMS_DIM, "Footprint", "%s", vms_buffer_text(&text));
 }
 
@@ -125,7 +135,8 @@ static bool print_largest(const struct vms_model *model, enum vms_group_by by, s
     if (!vms_grouping_knows_any(&grouping))
         return false;
     putchar('\n');
-    vms_print_groups(&grouping, (struct vms_group_limits){.rows = OVERVIEW_ROWS, .remedy = remedy});
+    vms_print_groups(&grouping,
+                     (struct vms_group_limits){.rows = is_compact() ? COMPACT_ROWS : OVERVIEW_ROWS, .remedy = remedy});
     return true;
 }
 
@@ -160,7 +171,8 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     print_footprint(summary);
     print_heap(model);
     vms_print_leak_fields(model);
-    vms_print_footprint_parts(summary);
+    if (!is_compact())
+        vms_print_footprint_parts(summary);
     print_categories(model);
     if (summary->process_count > 1)
         print_largest(model, VMS_BY_PROCESS, wrappers, "see `top --by process`");

@@ -29,6 +29,8 @@ const struct vms_terminal *vms_terminal(void)
         return &terminal;
     const char *no_colour = getenv("NO_COLOR");
     terminal.width = vms_terminal_width_of(STDOUT_FILENO);
+    struct winsize size;
+    terminal.height = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row ? size.ws_row : SIZE_MAX;
     terminal.colour =
         terminal.width != VMS_ANY_WIDTH && !(no_colour && *no_colour) && !vms_text_equal(getenv("TERM"), "dumb");
     terminal.unicode = setlocale(LC_CTYPE, "") && !strcmp(nl_langinfo(CODESET), "UTF-8");

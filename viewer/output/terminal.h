@@ -22,7 +22,8 @@ enum vms_style {
 #define VMS_ANY_WIDTH SIZE_MAX
 
 struct vms_terminal {
-    size_t width; /* VMS_ANY_WIDTH if it is not a terminal */
+    size_t width;  /* VMS_ANY_WIDTH if it is not a terminal */
+    size_t height; /* SIZE_MAX if it has none */
     bool colour, unicode;
 };
 
