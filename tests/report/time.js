@@ -1,13 +1,15 @@
-// time.js REPORT: prints the seconds to open it and the milliseconds of its slowest redraw, as CPU time of the page's
-// thread with layout and painting; then the same for the first drawing of a view, and the step that was slowest.
+// time.js REPORT: prints the CPU seconds that all of Chromium takes to open it. Then, as CPU milliseconds of the page's
+// thread with layout and painting, the slowest redraw and the slowest first drawing of a view; and which redraw that was.
 import { launch, open } from './browser.js';
 
-const browser = await launch();
-const cpuMs = async () => (await devtools.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'ThreadTime').value * 1000;
-const report = await open(browser, process.argv[2]), { page } = report;
-const devtools = await page.context().newCDPSession(page);
+const browser = await launch(), system = await browser.newBrowserCDPSession();
+const browserSeconds = async () => (await system.send('SystemInfo.getProcessInfo')).processInfo.reduce((sum, { cpuTime }) => sum + cpuTime, 0);
+await browser.newPage();
+const launched = await browserSeconds(), report = await open(browser, process.argv[2]), opening = await browserSeconds() - launched;
+
+const { page } = report, devtools = await page.context().newCDPSession(page);
 await devtools.send('Performance.enable', { timeDomain: 'threadTicks' });
-const opening = await cpuMs();
+const cpuMs = async () => (await devtools.send('Performance.getMetrics')).metrics.find(({ name }) => name === 'ThreadTime').value * 1000;
 
 async function time(action) {
   const before = await cpuMs();
@@ -36,4 +38,4 @@ for (const steps of [['Overview'], ['Timeline'], ['Regions'], ['Atlas'], ['Calle
 await browser.close();
 if (report.faults.length) throw new Error(report.faults.join('\n'));
 const [slowest, step] = redraws.sort((a, b) => b[0] - a[0])[0];
-console.log((opening / 1000).toFixed(2), slowest.toFixed(1), Math.max(...firsts).toFixed(0), step);
+console.log(opening.toFixed(2), slowest.toFixed(1), Math.max(...firsts).toFixed(0), step);

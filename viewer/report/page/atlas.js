@@ -2,6 +2,7 @@
 import { frameTooltip, noStacksView, siteList, treeControls } from './call_parts.js';
 import { MATCH } from './calls.js';
 import { button, el, fill, swatch } from './dom.js';
+import { quantityText } from './format.js';
 import { clamp, firstWhere } from './search.js';
 import { Extent, Surface } from './surface.js';
 import { colourNumber, cssColour, mix, siteColour, theme } from './theme.js';
@@ -66,13 +67,13 @@ function boxColour(reading, node, site) {
 }
 
 /** @param {number} colour */
-const inkOn = (colour) => (colour >> 16) * 0.3 + (colour >> 8 & 255) * 0.59 + (colour & 255) * 0.11 > 135 ? '#14161d' : '#ffffff';
+const inkOn = (colour) => (colour >> 16) * 0.3 + (colour >> 8 & 255) * 0.59 + (colour & 255) * 0.11 > 118 ? '#14161d' : '#ffffff';
 
 /** @param {import('./tab.js').Tab} tab @returns {View} */
 export function atlasView(tab) {
   if (!tab.callsOfKind[tab.kind]) return noStacksView(tab);
   const controls = treeControls(tab), extent = new Extent();
-  const crumbs = el('div.bar.crumbs'), side = el('aside.panel.side'), legend = el('span.dim');
+  const crumbs = el('div.bar.crumbs'), side = el('aside.panel.side'), legend = el('span.bar.legend.dim');
   let { calls, reading } = controls.read(), focus = 0, scroll = 0, rowHeight = 24;
   /** @type {Box[][]} */
   let levels = [];
@@ -149,8 +150,8 @@ export function atlasView(tab) {
       if (y > -rowHeight && y < height) for (const box of level) drawBox(box, y, chosen.marks, sites);
     });
     const below = Math.ceil(levels.length - (height + scroll) / rowHeight);
-    fill(legend, below > 0 && `${below} more below: drag to see `,
-      ...(reading.base ? [swatch(cssColour(GREW)), 'grew ', swatch(cssColour(SHRANK)), 'shrank'] : []));
+    fill(legend, below > 0 && el('span', `Drag for ${quantityText(below, 'more level')}`),
+      reading.base && el('span', swatch(cssColour(GREW)), 'grew'), reading.base && el('span', swatch(cssColour(SHRANK)), 'shrank'));
     fill(side, ...siteList(calls, 16, (name) => { tab.query = tab.query === name ? '' : name; zoomTo(0); }));
   }
 

@@ -97,8 +97,7 @@ export function mapView(tab) {
   function hint() {
     if (painter.mode === 'block' && !painter.base && tab.count > 1) return 'Set a baseline to see what was freed';
     if (painter.mode !== 'category' || manifest.accesses) return 'Holes are collapsed';
-    if (!hasPages) return 'Holes are collapsed; `watch --pages` adds the state of pages';
-    return 'Holes are collapsed; bright pages are resident';
+    return `Holes are collapsed; ${painter.now.pages ? 'pages in full colour are resident' : 'the fuller its colour, the more of a region is resident'}`;
   }
 
   function drawKey() {

@@ -70,13 +70,18 @@ export class Painter {
     owners.fill(-1);
     this.layer(this.spans).sweep(stretch, (cell) => { colours[cell] = unmapped; });
     if (this.now.region_list) {
-      const regions = this.layer(this.now.region_list), { categories } = tab.manifest, { category } = regions.rows;
+      const regions = this.layer(this.now.region_list), { categories } = tab.manifest, { category, resident, size } = regions.rows;
       const plain = isTrace ? UNTOUCHED : mix(panel, 0x808aa0, 0.2);
+      // Without pages, all of a region is as bright as the share of it that is resident.
+      const brightness = (/** @type {number} */ row) => !this.now.pages && resident[row] < size[row] ? 0.3 + 0.7 * Math.sqrt(resident[row] / size[row]) : 1;
+      let lastRow = -1, colour = plain;
       regions.sweep(stretch, (cell, share, row) => {
         if (share <= most[cell]) return;
         most[cell] = share;
         owners[cell] = row;
-        colours[cell] = this.mode === 'category' ? categories[category[row]].colour : plain;
+        if (row !== lastRow && this.mode === 'category') colour = mix(panel, categories[category[row]].colour, brightness(row));
+        lastRow = row;
+        colours[cell] = colour;
       });
     }
     if (isTrace) this.paintAccesses(stretch);

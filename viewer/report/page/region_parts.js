@@ -67,8 +67,8 @@ export function regionTable(tab, hidden, picked) {
     const wanted = [tab.detail.point, key, reversed, ...hidden].join();
     if (wanted !== listed) list(tab.detail);
     listed = wanted;
-    table.draw([column('104px', 'start', 'Address'), column('1fr', 'type', 'Region'), column('64px', 'size', 'Size'),
-      column('66px', 'resident', 'Resident'), column('62px', 'dirty', 'Dirty'), column('62px', 'swapped', 'Swap')], order.length);
+    table.draw([column('104px', 'start', 'Address'), column('1fr', 'type', 'Region'), column('70px', 'size', 'Size'),
+      column('70px', 'resident', 'Resident'), column('70px', 'dirty', 'Dirty'), column('70px', 'swapped', 'Swapped')], order.length);
   };
   return { root: table.root, draw };
 }

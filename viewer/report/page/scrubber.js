@@ -1,7 +1,7 @@
 // Picks the snapshot and the baseline for every view, and plays the series.
 import { button, el, fill } from './dom.js';
-import { isKnown } from './format.js';
-import { traceCurve } from './plot.js';
+import { countText, isKnown } from './format.js';
+import { Curve } from './plot.js';
 import { nearestIndex } from './search.js';
 import { Surface } from './surface.js';
 import { theme } from './theme.js';
@@ -48,17 +48,17 @@ export function makeScrubber(tab) {
   function draw() {
     if (!last) return;
     fill(play, timer ? 'Pause' : 'Play');
-    fill(where, el('b', tab.describe(tab.point)), el('span.dim', ` of ${tab.count}`));
+    fill(where, el('b', tab.describe(tab.point)), el('span.dim', ` of ${countText(tab.count)}`));
     fill(baseline, tab.baseline === null ? 'Set baseline' : el('span.shrank', `Baseline ${tab.nameOf(tab.baseline)} ✕`));
     const context = surface.begin(), { height } = surface, x = xOf(tab.point);
-    const { area } = traceCurve(values, xOf, (value) => height - 2 - value / highest * (height - 6), height);
-    Object.assign(context, { fillStyle: theme.line }).fill(area);
+    const curve = new Curve(values, xOf, (value) => height - 2 - value / highest * (height - 6), surface.width);
+    curve.fill(context, theme.line, height);
     context.save();
     context.beginPath();
     const from = tab.baseline === null ? 0 : xOf(tab.baseline);
     context.rect(from, 0, x - from, height);
     context.clip();
-    Object.assign(context, { fillStyle: `${theme.accent}cc` }).fill(area);
+    curve.fill(context, `${theme.accent}cc`, height);
     context.restore();
     if (tab.baseline !== null) surface.rule(from, theme.shrank, 0, height);
     context.beginPath();

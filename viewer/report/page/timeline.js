@@ -2,8 +2,8 @@
 import { siteList } from './call_parts.js';
 import { button, chip, el, emptyView, fill, pair, swatch } from './dom.js';
 import { changeClass, changeText, estimateText, exactText, isKnown, roundStep, sizeText } from './format.js';
-import { drawTimeAxis, traceCurve } from './plot.js';
-import { clamp, nearestIndex } from './search.js';
+import { Curve, drawTimeAxis } from './plot.js';
+import { clamp, firstWhere, nearestIndex } from './search.js';
 import { Extent, Surface } from './surface.js';
 import { cssColour, siteColour, theme } from './theme.js';
 
@@ -19,7 +19,23 @@ function siteLayers(calls) {
     for (let row = 0; row < stack.length; row++) if (sites[stack[row]] <= count) tops[sites[stack[row]] - 1][i] += value[row];
     for (let layer = 1; layer < count; layer++) tops[layer][i] += tops[layer - 1][i];
   });
-  return { points: details.map((detail) => detail.point), tops };
+  const points = details.map((detail) => detail.point);
+  return calls.tab.count > calls.tab.detailed.length ? { points, tops } : spreadLayers(calls.tab, points, tops);
+}
+
+/**
+ * Between snapshots with stacks it is each layer's share that is interpolated, so that the layers stay within the heap.
+ * @param {import('./tab.js').Tab} tab @param {number[]} known @param {Float64Array[]} tops
+ */
+function spreadLayers({ points: { heap }, manifest: { positions } }, known, tops) {
+  const points = [...heap.keys()].slice(known[0], known[known.length - 1] + 1);
+  const spread = tops.map((top) => Float64Array.from(points, (point) => {
+    const after = firstWhere(known.length, (i) => known[i] >= point), share = (/** @type {number} */ i) => top[i] / heap[known[i]] || 0;
+    if (known[after] === point) return top[after];
+    const along = (positions[point] - positions[known[after - 1]]) / (positions[known[after]] - positions[known[after - 1]]) || 0;
+    return (share(after - 1) * (1 - along) + share(after) * along) * heap[point] || 0;
+  }));
+  return { points, tops: spread };
 }
 
 /** @param {import('./tab.js').Tab} tab @returns {View} */
@@ -69,26 +85,25 @@ export function timelineView(tab) {
 
   function drawLayers() {
     if (!layers || hidden.has('heap') || hidden.has('sites')) return;
-    layers.tops.forEach((top, layer) => {
-      const area = new Path2D(), below = layers.tops[layer - 1];
-      layers.points.forEach((point, i) => area.lineTo(xOf(point), yOf(top[i])));
-      for (let i = top.length; i--;) area.lineTo(xOf(layers.points[i]), yOf(below?.[i] ?? 0));
-      const colour = cssColour(siteColour(layer + 1)), shade = context.createLinearGradient(0, PLOT.top, 0, floor());
-      shade.addColorStop(0, `${colour}f0`);
-      shade.addColorStop(1, `${colour}${layer ? 'd0' : 'b0'}`);
-      Object.assign(context, { fillStyle: shade }).fill(area);
-    });
+    const tops = layers.tops.map((top) => new Curve(top, (i) => xOf(layers.points[i]), yOf, surface.width));
+    tops.forEach((top, layer) => top.fill(context, `${cssColour(siteColour(layer + 1))}dd`, tops[layer - 1] ?? floor()));
   }
 
-  /** Names each layer in the middle of where it is thick. */
+  /** Names each layer where the name fits inside it best. */
   function nameLayers() {
     if (!calls || !layers || hidden.has('heap') || hidden.has('sites')) return;
     Object.assign(context, { fillStyle: '#fff', textAlign: 'center', font: `600 11px ${theme.font}`, shadowColor: '#000a', shadowBlur: 4 });
+    const xs = layers.points.map(xOf);
     layers.tops.forEach((top, layer) => {
-      const below = (/** @type {number} */ i) => yOf(layers.tops[layer - 1]?.[i] ?? 0);
-      const rise = top.map((value, i) => Math.abs(xOf(layers.points[i]) - PLOT.left - width() / 2) < width() / 2 - 70 ? below(i) - yOf(value) : 0);
-      const most = Math.max(...rise), thick = [...rise.keys()].filter((i) => rise[i] > most * 0.9), at = thick[thick.length >> 1];
-      if (most > 17) context.fillText(surface.fit(calls.tree('callees').name(layer + 1), 140), xOf(layers.points[at]), below(at) - rise[at] / 2);
+      const name = surface.fit(calls.tree('callees').name(layer + 1), 150), half = context.measureText(name).width / 2;
+      let best = { room: 13, x: NaN, y: NaN };
+      for (let x = PLOT.left + half + 8; x < PLOT.left + width() - half - 8; x += 16) {
+        const from = firstWhere(xs.length, (i) => xs[i] > x - half) - 1, to = firstWhere(xs.length, (i) => xs[i] >= x + half);
+        if (from < 0 || to === xs.length) continue;
+        const upper = yOf(Math.min(...top.subarray(from, to + 1))), lower = yOf(Math.max(0, ...layers.tops[layer - 1]?.subarray(from, to + 1) ?? []));
+        if (lower - upper > best.room * 1.1) best = { room: lower - upper, x, y: (lower + upper) / 2 };
+      }
+      if (best.x) context.fillText(name, best.x, best.y);
     });
   }
 
@@ -96,9 +111,8 @@ export function timelineView(tab) {
   function drawMargin() {
     if (hidden.has('heap') || !points.margin.some(Boolean)) return;
     const [high, low] = [1, -1].map((sign) =>
-      traceCurve(points.heap.map((value, i) => Math.max(0, value + sign * points.margin[i])), xOf, yOf, floor()).area);
-    high.addPath(low);
-    Object.assign(context, { fillStyle: `${CURVE_COLOURS.heap}55` }).fill(high, 'evenodd');
+      new Curve(points.heap.map((value, i) => Math.max(0, value + sign * points.margin[i])), xOf, yOf, surface.width));
+    high.fill(context, `${theme.text}26`, low);
   }
 
   /** @param {Figure} point @param {string} title @param {string} colour @param {number} y */
@@ -120,13 +134,12 @@ export function timelineView(tab) {
     context.rect(PLOT.left - 1, 0, width() + 2, surface.height);
     context.clip();
     const traced = curves.filter(([name]) => !hidden.has(name))
-      .map(([name, colour]) => ({ name, colour, ...traceCurve(points[name], xOf, yOf, floor()) }));
-    for (const { name, colour, area } of traced)
-      if (name === 'heap' || name === 'footprint') Object.assign(context, { fillStyle: `${colour}1c` }).fill(area);
+      .map(([name, colour]) => ({ name, colour, curve: new Curve(points[name], xOf, yOf, surface.width) }));
+    for (const { name, colour, curve } of traced)
+      if (name === 'heap' || name === 'footprint') curve.fill(context, `${colour}1c`, floor());
     drawLayers();
     drawMargin();
-    for (const { colour, line } of traced)
-      Object.assign(context, { strokeStyle: colour, lineWidth: tab.count > width() ? 1 : 2, lineJoin: 'bevel' }).stroke(line);
+    for (const { colour, curve } of traced) curve.stroke(context, colour);
     if (tab.baseline !== null) surface.rule(xOf(tab.baseline), theme.shrank, PLOT.top, floor(), [5, 4]);
     surface.rule(xOf(tab.point), theme.text, PLOT.top, floor());
     nameLayers();
