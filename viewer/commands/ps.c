@@ -53,8 +53,8 @@ static int largest_first(const void *left, const void *right)
 static void print_table(const struct listing *listing, size_t shown, bool with_host)
 {
     static const struct vms_column columns[] = {
-        {"HOST", VMS_TEXT, 0},       {"PID", VMS_RIGHT, 0},     {"NAME", VMS_TEXT, 0},    {"USER", VMS_TEXT, 1},
-        {"FOOTPRINT", VMS_RIGHT, 0}, {"RECORDED", VMS_LEFT, 0}, {"COMMAND", VMS_TEXT, 2}, {0},
+        {"HOST", VMS_TEXT, 0},       {"PID", VMS_RIGHT, 0},     {"NAME", VMS_TEXT, 0}, {"USER", VMS_TEXT, 1},
+        {"FOOTPRINT", VMS_RIGHT, 0}, {"RECORDED", VMS_LEFT, 0}, {"PATH", VMS_PATH, 2}, {0},
     };
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
     vms_table_init(&table, columns);
@@ -65,7 +65,6 @@ static void print_table(const struct listing *listing, size_t shown, bool with_h
             bytes_left_out = vms_add_known(bytes_left_out, process->footprint);
             continue;
         }
-        VMS_AUTO_FREE char *command = vms_process_command(process);
         vms_table_text(&table, VMS_PLAIN, with_host ? listing->processes.items[i].agent : "");
         vms_table_id(&table, process->pid);
         vms_table_text(&table, VMS_CYAN, process->name);
@@ -75,7 +74,7 @@ static void print_table(const struct listing *listing, size_t shown, bool with_h
                        !process->has_recorded ? "?"
                        : process->recorded    ? "yes"
                                               : "");
-        vms_table_text(&table, VMS_DIM, command);
+        vms_table_text(&table, VMS_DIM, process->path);
     }
     vms_table_finish(&table);
     vms_print_left_out(listing->processes.count - shown, "process", bytes_left_out, "--limit 0 shows all");
