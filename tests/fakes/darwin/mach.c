@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/doctor/truth.h"
+
 enum { SELF = 0x203, FIRST_NAME = 0x1000, LARGEST_COPY = 16 << 20 };
 
 mach_port_t mach_task_self_ = SELF;
@@ -207,8 +209,8 @@ static bool copy_out(struct process *process, uint64_t address, uint64_t size, c
         uint64_t offset = address - region->start, piece = VMS_MIN(size, region->size - offset);
         if (!sparse)
             memset(data, 0, piece);
-        if (region->filler && offset < region->dirty)
-            memset(data, region->filler, VMS_MIN(piece, region->dirty - offset));
+        if (region->start == FAKE_PATIENT_MAPPING && offset < region->dirty)
+            memset(data, VMS_PATIENT_BYTE, VMS_MIN(piece, region->dirty - offset));
         if (offset < BACKED)
             memcpy(data, region->bytes + offset, VMS_MIN(piece, BACKED - offset));
         address += piece, data += piece, size -= piece;

@@ -23,7 +23,6 @@ struct region {
     uint64_t swapped;         /* bytes after the resident ones */
     const char *path;
     char *bytes; /* the first BACKED; the rest are zero */
-    char filler; /* or, where they are dirty, this */
 };
 
 struct process {
