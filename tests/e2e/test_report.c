@@ -145,6 +145,25 @@ START_TEST(merging_to_fit_a_size_loses_no_bytes_and_is_said)
 }
 END_TEST
 
+START_TEST(pages_become_runs_whose_changes_age)
+{
+    enum { SAME = VMS_PAGE_RESIDENT, CHANGED = VMS_PAGE_RESIDENT | VMS_PAGE_CHANGED };
+    struct vms_builder *builder = vms_test_file_begin("a.vmsnap");
+    for (int point = 0; point < 2; point++) {
+        vms_test_snapshot_begin(builder, false);
+        vms_test_add_process(builder, 7, "server", 1 << 20);
+        vms_builder_pages(builder, 0x10000, (const uint8_t[]){SAME, SAME, 0, point ? SAME : CHANGED}, 4);
+        vms_test_snapshot_end(builder);
+    }
+    vms_test_file_finish();
+    RUN_OK(VMCLIENT, "report", "./a.vmsnap", "-o", "out.html");
+    struct tab tab = read_tab("out.html", 0);
+    ck_assert_uint_eq(vms_test_number(tab.manifest, "details.1.pages.rows"), 2);
+    ck_assert_uint_eq(column_sum(tab, "details.0.pages", "state"), 2 * SAME + (1 << 2));
+    ck_assert_uint_eq(column_sum(tab, "details.1.pages", "state"), 2 * SAME + (2 << 2));
+}
+END_TEST
+
 START_TEST(a_failure_leaves_the_files_as_they_were)
 {
     make_series("a.vmsnap", 1, "main");
@@ -164,4 +183,4 @@ END_TEST
 
 VMS_SUITE(each_snap_is_a_tab_and_names_never_reach_the_markup, it_holds_no_contents_or_arguments,
           a_long_series_keeps_every_figure_and_the_detail_of_its_peak, merging_to_fit_a_size_loses_no_bytes_and_is_said,
-          a_failure_leaves_the_files_as_they_were)
+          pages_become_runs_whose_changes_age, a_failure_leaves_the_files_as_they_were)

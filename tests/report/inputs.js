@@ -5,6 +5,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 
 export const scratch = mkdtempSync(join(tmpdir(), 'vmsnap-report-'));
@@ -14,6 +15,22 @@ const build = process.env.BUILD, options = { cwd: scratch, env: { ...process.env
 export async function client(...words) {
   const { stdout } = await promisify(execFile)(join(build, 'bin/vmclient'), ['--json', ...words], { ...options, maxBuffer: 1 << 28 });
   return stdout.split('\n').filter(Boolean).map((line) => JSON.parse(line));
+}
+
+/** A watch with at least one point before `change`, and one after it. */
+export async function watchAround(change, ...words) {
+  const watch = spawn(join(build, 'bin/vmclient'), ['--json', 'watch', '--every', '100ms', ...words], options), ended = once(watch, 'exit');
+  let changedAt = 0;
+  for await (const line of createInterface(watch.stdout)) {
+    if (!changedAt) {
+      await change();
+      changedAt = Date.now();
+    } else if (Date.parse(JSON.parse(line).time) > changedAt) {
+      break;
+    }
+  }
+  watch.kill('SIGINT');
+  await ended;
 }
 
 /** Runs leakd under the recorder for as long as `use` takes, and gives that its pid and a way to load it. */

@@ -4,7 +4,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { launch, open } from './browser.js';
-import { client, HOSTILE, scratch, withLeakd, writeMassif } from './inputs.js';
+import { client, HOSTILE, scratch, watchAround, withLeakd, writeMassif } from './inputs.js';
 
 const SIZE = /[\d.]+ [KM]?i?B/.source;
 const exact = (bytes) => `${bytes.toLocaleString('en-US')} B`;
@@ -18,10 +18,7 @@ before(async () => {
       await load(batches);
       [newest] = await client('take', pid, '--name', 'leakd', '--find-leaks');
     }
-    let watching = true;
-    const watch = client('watch', pid, '--name', 'pages', '--pages', '--count', '3', '--every', '100ms').finally(() => { watching = false; });
-    while (watching) await load(1);
-    await watch;
+    await watchAround(() => load(5), pid, '--name', 'pages', '--pages');
     await client('sample', pid, '--duration', '100ms', '-o', 'cpu.vmsnap');
   });
   const sampled = withLeakd(['--sample', '64K'], async (pid, load) => {
@@ -116,7 +113,7 @@ inView('massif.out', 'Timeline', 'marks both peaks, gives exact values, picks, z
   await report.press('Highest total @2');
   includes(await report.text('aside'), '+2.8 KiB', 'no stacks for @2; these are of @1');
   await wheel(report, 70, 0.5, -400);
-  includes(await report.hover(0.98, 0.5), '@1');
+  includes(await report.hover(0.98, 0.5), '@1', 'steady', '5.9 KiB');
   await report.keys('Home');
   includes(await report.text('.where'), '@0');
   await report.press('Play');
@@ -210,6 +207,7 @@ inView('leakd', 'Address map', 'names what is under the cursor in each layout, a
 inView('pages', 'Address map', 'shows the state of pages', async (report) => {
   await report.press('Page state');
   assert.match(await hoverOver(report, 0x0d9488), /page\s+resident/);
+  while (!(await pixels(report, 0xfde047)).count && !(await report.text('.where')).startsWith('@0')) await report.keys('ArrowLeft');
   assert.match(await hoverOver(report, 0xfde047), /page\s+resident, just changed/);
 });
 

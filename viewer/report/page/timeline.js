@@ -60,9 +60,19 @@ export function timelineView(tab) {
       baseline !== null && el(`div.${changeClass(change)}`, changeText(change, Math.hypot(marginOf(name, point), marginOf(name, baseline))))));
   });
 
+  /** Top layer first, and only where the snapshot has stacks of its own. @param {number} point */
+  function layerReadings(point) {
+    const at = layers?.points.indexOf(point) ?? -1, about = points.margin[point] ? '~' : '';
+    if (!calls || !layers || !calls.details().some((detail) => detail.point === point)) return [];
+    return layers.tops.map((top, layer) => {
+      const bytes = top[at] - (layers.tops[layer - 1]?.[at] ?? 0), name = el('span.clip', swatch(cssColour(siteColour(layer + 1))), calls.tree('callees').name(layer + 1));
+      return bytes > 0 && el('div.item', name, el('span', about + sizeText(bytes)));
+    }).reverse();
+  }
+
   /** @type {Surface} */
   const surface = new Surface('Timeline', {
-    hover: (x) => [tab.describe(pointAt(x)), ...readings(pointAt(x))],
+    hover: (x) => [tab.describe(pointAt(x)), ...readings(pointAt(x)), ...layerReadings(pointAt(x))],
     click: (x, _, event) => event.shiftKey ? tab.pickBaseline(pointAt(x)) : tab.pick(pointAt(x)),
     drag: (dx) => { extent.pan(dx / width()); tab.changed(); },
     zoom: (factor, x) => { extent.zoom(factor, clamp((x - PLOT.left) / width(), 0, 1)); tab.changed(); },
