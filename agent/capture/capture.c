@@ -107,6 +107,7 @@ static void report_gaps(struct vms_capture *capture, const struct ladder *region
     else if (!heap->used->has_stacks && !capture->state->saw_stacks &&
              !(capture->process->recorded && heap->used == heap->rungs.items[0].source))
         report_missing(capture, heap, "stacks", not_recorded, RECORD_HINT);
+    vms_capture_report_classes(capture);
     vms_capture_report_symbols(capture);
 }
 
@@ -196,7 +197,8 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     Vms__ProcessInfo *info = describe(process, &state.arena, err);
     if (!info)
         return false;
-    struct vms_capture capture = {.target = target, .process = info->process, .state = &state};
+    struct vms_capture capture = {
+        .target = target, .process = info->process, .state = &state, .spares_swap = options->spares_swap};
 
     VMS_SCOPED(close_ladder) struct ladder regions = {0};
     VMS_SCOPED(close_ladder) struct ladder heap = {0};
@@ -289,4 +291,12 @@ bool vms_capture_source_pauses(const char *names)
 {
     return names && (names_pausing_source(names, vms_platform_region_sources) ||
                      names_pausing_source(names, vms_platform_heap_sources));
+}
+
+bool vms_capture_source_walks(const char *names)
+{
+    for (const struct vms_source *const *source = vms_platform_heap_sources; names && *source; source++)
+        if ((*source)->walks_heap && strstr(names, (*source)->name))
+            return true;
+    return false;
 }

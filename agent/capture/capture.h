@@ -19,6 +19,8 @@ struct vms_capture_options {
     bool omit_heap;
     /* Marks each block as reachable or lost, for which it pauses the process. If it cannot, "leaks" are missing. */
     bool find_leaks;
+    /* What would bring much swapped memory back in is missing instead. */
+    bool spares_swap;
     /* Optional. Takes CPU samples in place of the regions and the heap, and keeps them if the process exits. */
     const struct vms_sampling *sampling;
     /* Takes the regions from a source that does not pause the process, if there is one, though it be a poorer one. */
@@ -35,3 +37,5 @@ bool vms_capture_process(const Vms__Process *process, const struct vms_capture_o
                          struct vms_builder *builder, struct vms_error *err);
 /* Whether a source with one of the names in this text pauses its target. */
 bool vms_capture_source_pauses(const char *names);
+/* Whether one walks the heap of a target that keeps running. */
+bool vms_capture_source_walks(const char *names);

@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/symbols/demangle.h"
 
-enum { LONGEST_NAME = 4096, FIRST_READ = 256, WINDOW_SIZE = 16 << 10, LARGE_BLOCK = 4096 };
+enum { LONGEST_NAME = 4096, FIRST_READ = 256, WINDOW_SIZE = 16 << 10, LARGE_BLOCK = 4096, SMALLEST_PAGE = 4096 };
 
 struct vtable_start {
     uint64_t distance_to_top, type_info, first_function;
@@ -76,6 +76,13 @@ static uint32_t define_class(struct vms_capture *capture, const struct vms_captu
     return name ? vms_builder_class(capture->builder, name) : 0;
 }
 
+void vms_capture_report_classes(struct vms_capture *capture)
+{
+    if (capture->state->classes.left_swapped_pages)
+        vms_builder_missing(capture->builder, "some classes", "a watch does not read objects that are swapped out",
+                            "use `vmclient take`, which reads them back in");
+}
+
 void vms_classes_deinit(struct vms_classes *classes)
 {
     vms_map_deinit(&classes->keys);
@@ -117,6 +124,27 @@ uint32_t vms_capture_object_class(struct vms_capture *capture, uint64_t first_wo
     return (uint32_t)*key;
 }
 
+/* Reads up to the first swapped page that is to be spared. If it starts on one, that reads as zeros. */
+static size_t read_window(struct vms_capture *capture, uint64_t address, size_t size)
+{
+    struct vms_classes *classes = &capture->state->classes;
+    struct vms_error ignored = {0};
+    uint8_t states[WINDOW_SIZE / SMALLEST_PAGE + 1];
+    uint64_t page = capture->process->page_size;
+    if (!capture->spares_swap || page < SMALLEST_PAGE || page == VMS_UNKNOWN)
+        return vms_target_read(capture->target, address, classes->window, size);
+    size_t lead = address % page, count = (lead + size - 1) / page + 1, readable = 0;
+    bool knows_states = vms_target_page_states(capture->target, address - lead, count, states, &ignored);
+    while (readable < count && !(knows_states && states[readable] == VMS_PAGE_SWAPPED))
+        readable++;
+    size = VMS_MIN(size, VMS_MAX(readable, 1) * page - lead);
+    if (readable)
+        return vms_target_read(capture->target, address, classes->window, size);
+    classes->left_swapped_pages = true;
+    memset(classes->window, 0, size);
+    return size;
+}
+
 uint32_t vms_capture_class_of_block(struct vms_capture *capture, uint64_t address, uint64_t size)
 {
     struct vms_classes *classes = &capture->state->classes;
@@ -127,8 +155,7 @@ uint32_t vms_capture_class_of_block(struct vms_capture *capture, uint64_t addres
         if (!classes->window)
             classes->window = vms_alloc(1, WINDOW_SIZE);
         classes->window_start = address;
-        classes->window_size =
-            vms_target_read(capture->target, address, classes->window, size < LARGE_BLOCK ? WINDOW_SIZE : sizeof word);
+        classes->window_size = read_window(capture, address, size < LARGE_BLOCK ? WINDOW_SIZE : sizeof word);
         skipped = 0;
         if (classes->window_size < sizeof word)
             return 0;

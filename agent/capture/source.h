@@ -12,6 +12,7 @@ struct vms_capture {
     struct vms_builder *builder;
     struct vms_capture_state *state;
     const struct vms_sampling *sampling; /* NULL unless it is a capture of CPU samples */
+    bool spares_swap;                    /* it is one of many, and must not keep bringing swapped memory back in */
 };
 
 enum vms_outcome {
@@ -34,6 +35,8 @@ struct vms_source {
     bool has_stacks;
     /* It suspends the process, or runs a tool that does, so a watch limits how often it is used. */
     bool pauses_target;
+    /* It reads the whole heap of the running process, so a watch limits how often it does that to a large one. */
+    bool walks_heap;
     /* For a heap source that follows the steps below, so that its blocks can be searched for leaks. */
     bool can_be_scanned;
 };

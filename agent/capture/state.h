@@ -27,6 +27,7 @@ struct vms_classes {
     struct vms_map object_keys; /* by the address of a name from `objects` */
     char *window;
     uint64_t window_start, window_size;
+    bool left_swapped_pages;
 };
 
 struct vms_capture_state {
@@ -50,6 +51,7 @@ void vms_capture_report_symbols(struct vms_capture *capture);
 void vms_capture_state_deinit(struct vms_capture_state *state);
 
 /* classes.c */
+void vms_capture_report_classes(struct vms_capture *capture);
 void vms_classes_deinit(struct vms_classes *classes);
 
 /* leaks.c. Beginning needs the agent's privileges. A process that could not be paused has a failure. */

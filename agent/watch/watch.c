@@ -9,8 +9,11 @@
 
 #define GROWN_SUFFIX ".grown"
 #define LONGEST_PAUSE (200 * VMS_MILLISECOND)
-/* A source that pauses its target may do so for at most this part of the time. */
-enum { PAUSED_SHARE = 10 };
+/* A source that pauses its target, or walks its heap, may do so for at most this part of the time. */
+enum { BURDENED_SHARE = 10 };
+/* A walk's own time is not known. This is what it takes for a byte of a heap of the smallest blocks, times that share.
+ */
+enum { MOST_NS_FOR_A_WALKED_BYTE = 25 };
 
 bool vms_watch_check_settings(const Vms__StartWatch *settings, struct vms_error *err)
 {
@@ -106,11 +109,22 @@ static void note_process(Vms__WatchState *state, const Vms__Process *process, bo
     *is_news = true;
 }
 
+/* Most of a small heap's point goes into storing it, which is nothing to the target. */
+static uint64_t shortest_interval(const Vms__Summary *summary, uint64_t took)
+{
+    const Vms__Heap *heap = summary->heap;
+    if (vms_capture_source_pauses(summary->region_source) || vms_capture_source_pauses(heap->source))
+        return took * BURDENED_SHARE;
+    if (!vms_capture_source_walks(heap->source))
+        return 0;
+    uint64_t held = vms_add_known(heap->bytes, heap->extra_bytes);
+    return VMS_MIN(took * BURDENED_SHARE / MOST_NS_FOR_A_WALKED_BYTE, held) * MOST_NS_FOR_A_WALKED_BYTE;
+}
+
 static void spare_the_target(struct vms_watch *watch, const Vms__Summary *summary, uint64_t took, bool *is_news)
 {
     Vms__Watch *status = watch->state->watch;
-    bool pauses = vms_capture_source_pauses(summary->region_source) || vms_capture_source_pauses(summary->heap->source);
-    watch->interval = VMS_MAX(status->settings->every_ns, pauses ? took * PAUSED_SHARE : 0);
+    watch->interval = VMS_MAX(status->settings->every_ns, shortest_interval(summary, took));
     bool is_slowed = watch->interval > status->settings->every_ns;
     *is_news |= is_slowed != status->has_slowed_to_ns;
     status->has_slowed_to_ns = is_slowed;

@@ -81,6 +81,7 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
                                           .find_leaks = job->find_leaks,
                                           .omit_heap = job->omit_heap,
                                           .avoid_pauses = job->header->origin == VMS__ORIGIN__WATCH,
+                                          .spares_swap = job->header->origin == VMS__ORIGIN__WATCH,
                                           .drop_privileges = true,
                                           .visits = &memory->visits};
     struct vms_sampling plan = {0};

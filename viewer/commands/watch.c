@@ -89,7 +89,7 @@ static bool show_status(void *context, const Vms__Watch *watch, struct vms_error
     else if (error)
         vms_print_note("a point failed, and the watch goes on: %s", vms_or(error->message, "?"));
     if (watch->has_slowed_to_ns && !watching->was_slowed)
-        vms_print_note("each point pauses this process, so to spare it they come about every %s",
+        vms_print_note("each point pauses this process or walks its heap, so to spare it they come about every %s",
                        vms_duration_label(watch->slowed_to_ns).text);
     watching->was_slowed |= watch->has_slowed_to_ns;
     return true;

@@ -6,6 +6,8 @@
 
 #define RECORD_HINT "start it with `vmagent run -- PROGRAM`, which records any allocator that replaces malloc"
 
+enum { MOST_SWAPPED_TO_READ = 1 << 20 };
+
 static void explain(enum vms_glibc_outcome outcome, const char *other_allocator, struct vms_error *why)
 {
     if (other_allocator)
@@ -55,6 +57,23 @@ static void write_heap(struct vms_capture *capture, const struct vms_glibc_heap 
     vms_builder_heap(capture->builder, &element);
 }
 
+/* The search for separately mapped blocks may touch any anonymous page, so all of those count. */
+static bool may_walk(const struct vms_capture *capture, struct vms_error *why)
+{
+    if (!capture->spares_swap || !capture->target->known_map)
+        return true;
+    uint64_t swapped = 0;
+    VMS_EACH(mapping, &capture->target->known_map->mappings) {
+        if (mapping->swapped && (mapping->flags & VMS_MAP_WRITE) && vms_mapping_is_private_anonymous(mapping))
+            swapped = vms_add_known(swapped, mapping->swapped);
+    }
+    return swapped <= MOST_SWAPPED_TO_READ ||
+           vms_fail(
+               why, VMS_ERR_UNSUPPORTED, RECORD_HINT,
+               "%s of it is swapped out, which a walk of its heap would read back in, so only `vmclient take` does one",
+               vms_size_label(swapped).text);
+}
+
 /* A search for leaks needs the map of the very instant at which the process was stopped. */
 static bool read_view(struct vms_capture *capture, struct vms_allocator_view *view, struct vms_error *why)
 {
@@ -69,7 +88,7 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     (void)handles;
     VMS_SCOPED(vms_allocator_view_deinit) struct vms_allocator_view view = {0};
     VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
-    if (!vms_target_can_read(capture->target, why) || !read_view(capture, &view, why))
+    if (!vms_target_can_read(capture->target, why) || !may_walk(capture, why) || !read_view(capture, &view, why))
         return VMS_UNAVAILABLE;
     enum vms_glibc_outcome outcome = vms_glibc_walk(&view.glibc, &heap);
     if (outcome != VMS_GLIBC_WALKED) {
@@ -84,4 +103,5 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     return VMS_CAPTURED;
 }
 
-const struct vms_source vms_glibc_source = {.name = "glibc", .capture = capture_heap, .can_be_scanned = true};
+const struct vms_source vms_glibc_source = {
+    .name = "glibc", .capture = capture_heap, .walks_heap = true, .can_be_scanned = true};

@@ -165,8 +165,25 @@ START_TEST(a_heap_that_changes_is_walked_without_stopping_it)
 }
 END_TEST
 
-VMS_SUITE(every_live_block_is_found_and_no_freed_one, the_total_agrees_with_mallinfo2,
-          the_walk_goes_on_beyond_what_the_program_took_with_sbrk,
+static const char *notes_of_a_watch(const char *blocks)
+{
+    pid_t pid = vms_test_ready(START(TARGET("linux/odd_lives"), "many", blocks))->pid;
+    struct vms_test_result watch =
+        RUN(VMCLIENT, "watch", FORMAT("%d", pid), "--name", "w", "--every", "100ms", "--count", "1");
+    ck_assert_int_eq(watch.status, 0);
+    return watch.err;
+}
+
+/* No machine starts a worker and lists a million blocks in the 10 ms that would let it keep up. */
+START_TEST(a_watch_slows_down_for_a_large_heap_and_not_for_a_small_one)
+{
+    ASSERT_LACKS(notes_of_a_watch("100000"), "to spare it");
+    ASSERT_CONTAINS(notes_of_a_watch("1000000"), "to spare it");
+}
+END_TEST
+
+VMS_SUITE(a_watch_slows_down_for_a_large_heap_and_not_for_a_small_one, every_live_block_is_found_and_no_freed_one,
+          the_total_agrees_with_mallinfo2, the_walk_goes_on_beyond_what_the_program_took_with_sbrk,
           a_smashed_header_costs_only_its_neighbours_and_is_reported,
           classes_are_named_even_without_symbols_or_without_type_information,
           a_static_c_program_has_sizes_contents_and_no_classes, another_allocator_gives_a_missing_entry_and_no_guess,

@@ -298,7 +298,63 @@ START_TEST(a_map_is_not_used_again_once_the_process_has_mapped_more)
 }
 END_TEST
 
-VMS_SUITE(one_reading_of_the_map_serves_regions_images_and_heap,
+/* This machine may have no swap, so the target is given files that say that there is. */
+static void replace_file(int *fd, const void *data, size_t size, uint64_t offset)
+{
+    close(*fd);
+    *fd = memfd_create("proc", 0);
+    ck_assert_int_eq(pwrite(*fd, data, size, (off_t)offset), (ssize_t)size);
+}
+
+static struct vms_test_kept *captured_with_swapped_heap(unsigned kibibytes, bool spares_swap)
+{
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_visits_deinit) struct vms_visits visits = {0};
+    ASSERT_OK(vms_target_open(vms_test_listed(layout->pid), &visits.target, &err));
+    const char *smaps = vms_test_read_file(FORMAT("/proc/%d/smaps", layout->pid), NULL);
+    const char *line = strstr(strstr(smaps, "[heap]"), "\nSwap:");
+    smaps = FORMAT("%.*s\nSwap: %u kB%s", (int)(line - smaps), smaps, kibibytes, strchr(line + 1, '\n'));
+    replace_file(&visits.target->smaps, smaps, strlen(smaps), 0);
+    return captured((struct vms_capture_options){.spares_swap = spares_swap, .visits = &visits});
+}
+
+START_TEST(a_watch_does_not_walk_a_heap_that_is_swapped_out)
+{
+    layout = START_LAYOUT(LAYOUT);
+    ASSERT_CONTAINS(vms_test_kept_missing(captured_with_swapped_heap(2048, true), "heap")->why,
+                    "MiB of it is swapped out");
+    ck_assert_ptr_null(vms_test_kept_missing(captured_with_swapped_heap(2048, false), "heap"));
+    ck_assert_ptr_null(vms_test_kept_missing(captured_with_swapped_heap(4, true), "heap"));
+}
+END_TEST
+
+START_TEST(a_watch_seeks_no_class_on_a_swapped_page)
+{
+    layout = START_LAYOUT(LAYOUT);
+    struct vms_test_kept *kept = vms_test_keep();
+    struct vms_capture capture = begin(kept);
+    Vms__Process process = *capture.process;
+    uint64_t page = process.page_size = (uint64_t)getpagesize(), first = vms_test_layout_address(layout, "pattern");
+    const uint64_t present_then_swapped[] = {UINT64_C(1) << 63, UINT64_C(1) << 62};
+    replace_file(&capture.target->pagemap, present_then_swapped, sizeof present_then_swapped,
+                 first / page * sizeof(uint64_t));
+    capture.process = &process;
+    capture.spares_swap = capture.state->has_cpp_runtime = true;
+
+    const struct vms_classes *classes = &capture.state->classes;
+    vms_capture_class_of_block(&capture, first + page - 32, 32);
+    ck_assert_uint_eq(classes->window_size, 32);
+    ck_assert(!classes->left_swapped_pages);
+    vms_capture_class_of_block(&capture, first + page, 32);
+    ck_assert_mem_eq(classes->window, (char[32]){0}, 32);
+    vms_capture_report_classes(&capture);
+    finish(&capture, kept);
+    ASSERT_CONTAINS(vms_test_kept_missing(kept, "some classes")->why, "swapped out");
+}
+END_TEST
+
+VMS_SUITE(a_watch_does_not_walk_a_heap_that_is_swapped_out, a_watch_seeks_no_class_on_a_swapped_page,
+          one_reading_of_the_map_serves_regions_images_and_heap,
           a_map_is_not_used_again_once_the_process_has_mapped_more, each_kind_of_memory_gets_its_type,
           any_process_gives_argv_and_images_and_says_how_to_get_stacks, a_process_that_exits_halfway_fails_the_snapshot,
           a_process_that_may_not_be_inspected_is_denied, root_becomes_the_owner_and_still_reads_what_the_owner_may_not,
