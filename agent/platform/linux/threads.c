@@ -2,7 +2,6 @@
 #include "agent/platform/threads.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -28,6 +27,9 @@ struct thread {
     bool held, job_stopped;
     bool in_call; /* at its last stop */
     uint64_t sleeps, pc, sp;
+    bool has_note; /* of the call in which it slept when we interrupted it */
+    struct vms_noted_call note;
+    uint64_t sleeps_at_note;
 };
 
 struct vms_threads {
@@ -78,6 +80,7 @@ struct status {
     char state; /* 'X' once it has gone */
     pid_t tracer;
     uint64_t sleeps;
+    bool has_signal_to_handle;
 };
 
 static const char *after(const char *text, const char *key, const char *otherwise)
@@ -86,28 +89,60 @@ static const char *after(const char *text, const char *key, const char *otherwis
     return at ? at + strlen(key) : otherwise;
 }
 
+static uint64_t signals_after(const char *text, const char *key)
+{
+    return strtoull(after(text, key, "0"), NULL, 16);
+}
+
 static struct status status_of(struct vms_threads *threads, pid_t id)
 {
     const char *text = read_file_of(threads, id, "status");
+    uint64_t pending = signals_after(text, "\nSigPnd:") | signals_after(text, "\nShdPnd:");
+    uint64_t handled = signals_after(text, "\nSigCgt:") & ~signals_after(text, "\nSigBlk:");
     return (struct status){*after(text, "\nState:\t", "X"), (pid_t)strtol(after(text, "\nTracerPid:", "0"), NULL, 10),
-                           strtoull(after(text, "\nvoluntary_ctxt_switches:", "0"), NULL, 10)};
+                           strtoull(after(text, "\nvoluntary_ctxt_switches:", "0"), NULL, 10),
+                           (pending & handled) != 0};
 }
 
-static void let_run(struct thread *thread)
+static void note_call(struct vms_threads *threads, struct thread *thread)
 {
+    struct status status = status_of(threads, thread->id);
+    thread->sleeps_at_note = status.sleeps;
+    thread->has_note =
+        status.state == 'S' && vms_noted_call_parse(read_file_of(threads, thread->id, "syscall"), &thread->note);
+}
+
+/* The note holds only if our stop is the thread's one sleep since. A signal that came meanwhile keeps its EINTR. */
+static void restart_noted_call(struct vms_threads *threads, struct thread *thread)
+{
+    if (!thread || !thread->has_note)
+        return;
+    thread->has_note = false;
+    struct status status = status_of(threads, thread->id);
+    if (!thread->job_stopped && !status.has_signal_to_handle && status.sleeps == thread->sleeps_at_note + 1)
+        vms_tracee_restart_noted(thread->id, &thread->note);
+}
+
+static void let_run(struct vms_threads *threads, struct thread *thread)
+{
+    restart_noted_call(threads, thread);
     thread->wanted = thread->held = false;
     vms_tracee_request(thread->job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, 0);
 }
 
-static void interrupt(struct thread *thread)
+static void interrupt(struct vms_threads *threads, struct thread *thread)
 {
     thread->wanted = true;
-    if (!thread->held && !thread->interrupted)
-        thread->interrupted = vms_tracee_request(PTRACE_INTERRUPT, thread->id, 0);
+    if (thread->held || thread->interrupted)
+        return;
+    if (VMS_TRACEE_NEEDS_NOTES)
+        note_call(threads, thread);
+    thread->interrupted = vms_tracee_request(PTRACE_INTERRUPT, thread->id, 0);
 }
 
 static void let_go(struct vms_threads *threads, pid_t id)
 {
+    restart_noted_call(threads, find(threads, (uint64_t)id));
     vms_tracee_request(PTRACE_DETACH, id, 0);
     forget(threads, id);
 }
@@ -140,12 +175,12 @@ static void handle_stop(struct vms_threads *threads, pid_t id, int event, int si
     if (event != PTRACE_EVENT_STOP) {
         /* Any stop uses up an interruption. One that is asked for now takes effect right after this stop. */
         if (thread->wanted)
-            interrupt(thread);
+            interrupt(threads, thread);
         vms_tracee_request(PTRACE_CONT, id, event ? 0 : (unsigned long)signal_number);
     } else if (thread->wanted) {
         thread->held = true;
     } else {
-        let_run(thread);
+        let_run(threads, thread);
     }
 }
 
@@ -265,7 +300,7 @@ void vms_threads_destroy(struct vms_threads *threads)
             if (threads->all.items[i].held)
                 let_go(threads, threads->all.items[i].id);
             else
-                interrupt(&threads->all.items[i]);
+                interrupt(threads, &threads->all.items[i]);
         }
     } while (threads->all.count && attend(threads, deadline));
     handle_events(threads);
@@ -304,7 +339,7 @@ bool vms_threads_stop(struct vms_threads *threads, uint64_t id)
         return false;
     /* One that did not answer the last time is not waited for again. */
     uint64_t deadline = thread->interrupted ? 0 : vms_monotonic_ns() + LONGEST_STOP_OF_ONE;
-    interrupt(thread);
+    interrupt(threads, thread);
     thread = await_stop(threads, id, deadline);
     /* On a busy machine it may only be waiting for a CPU, which it needs even to stop. */
     if (deadline && thread && !thread->held && status_of(threads, thread->id).state != 'D')
@@ -318,7 +353,7 @@ void vms_threads_resume(struct vms_threads *threads, uint64_t id)
 {
     struct thread *thread = find(threads, id);
     if (thread && thread->held)
-        let_run(thread);
+        let_run(threads, thread);
 }
 
 static const struct thread *first_running(const struct vms_threads *threads)
@@ -334,7 +369,7 @@ bool vms_threads_stop_all(struct vms_threads *threads, struct vms_error *err)
 {
     threads->wants_all = true;
     VMS_EACH(thread, &threads->all)
-        interrupt(thread);
+        interrupt(threads, thread);
     uint64_t deadline = vms_monotonic_ns() + LONGEST_STOP_OF_ALL;
     while (first_running(threads) && attend(threads, deadline)) {
     }
@@ -354,7 +389,7 @@ void vms_threads_resume_all(struct vms_threads *threads)
     VMS_EACH(thread, &threads->all) {
         thread->wanted = false;
         if (thread->held)
-            let_run(thread);
+            let_run(threads, thread);
     }
 }
 
@@ -380,9 +415,9 @@ bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id)
     struct status status = status_of(threads, thread->id);
     if (status.state != 'S' || status.sleeps != thread->sleeps + 1)
         return false;
-    VMS_AUTO_FREE char *place = vms_format(" 0x%" PRIx64 " 0x%" PRIx64 "\n", thread->sp, thread->pc);
-    const char *call = read_file_of(threads, thread->id, "syscall");
-    return !call || vms_ends_with(call, place);
+    struct vms_noted_call call;
+    const char *text = read_file_of(threads, thread->id, "syscall");
+    return !text || (vms_noted_call_parse(text, &call) && call.sp == thread->sp && call.pc == thread->pc);
 }
 
 void vms_threads_wait_until(struct vms_threads *threads, uint64_t deadline_ns)

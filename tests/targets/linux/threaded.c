@@ -1,9 +1,11 @@
 /* Threads to stop and to sample. Each scene runs until its input closes. */
 #include <dlfcn.h>
+#include <linux/io_uring.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "tests/targets/recorded.h"
@@ -57,6 +59,36 @@ static void play_mixed(char **arguments)
     (void)arguments;
     start_and_await(poller);
     start_and_await(spinner);
+}
+
+static int ring;
+
+SEPARATE static void *await_completion(void *unused)
+{
+    begin("ring");
+    REQUIRE(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0) >= 0);
+    return used(unused);
+}
+
+SEPARATE static void *await_signal(void *unused)
+{
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGUSR2);
+    begin("signals");
+    REQUIRE(sigwaitinfo(&wanted, NULL) > 0);
+    return used(unused);
+}
+
+/* Each ends the program if it sees EINTR. A kernel may have io_uring turned off. */
+static void play_waits(char **arguments)
+{
+    (void)arguments;
+    start_and_await(poller);
+    start_and_await(await_signal);
+    ring = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+    if (ring >= 0)
+        start_and_await(await_completion);
 }
 
 static void play_idle(char **arguments)
@@ -181,13 +213,9 @@ static void play_exec(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {{"mixed", play_mixed},
-                                          {"idle", play_idle},
-                                          {"odd", play_odd},
-                                          {"lively", play_lively},
-                                          {"exec", play_exec},
-                                          {"loading", play_loading},
-                                          {0}};
+    static const struct scene scenes[] = {
+        {"mixed", play_mixed},   {"idle", play_idle}, {"waits", play_waits},     {"odd", play_odd},
+        {"lively", play_lively}, {"exec", play_exec}, {"loading", play_loading}, {0}};
     sem_init(&started, 0, 0);
     return play_scene(scenes, argv);
 }

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "agent/platform/threads.h"
+#include "agent/platform/linux/tracee.h"
 #include "common/base/text.h"
 #include "tests/support/recording.h"
 
@@ -174,6 +174,37 @@ START_TEST(no_thread_is_left_after_an_exec_or_an_exit)
 }
 END_TEST
 
-VMS_SUITE(all_threads_stop_and_go_on_as_if_nothing_had_happened, a_thread_that_still_waits_need_not_be_stopped_again,
+START_TEST(no_kind_of_wait_fails_for_a_stop)
+{
+    struct vms_error err = {0};
+    struct subject subject = attach(START(THREADED, "waits"));
+    for (int stops = 0; stops < 2; stops++) {
+        VMS_EACH(id, &subject.ids)
+            await_state(*id, 'S');
+        ASSERT_OK(vms_threads_stop_all(subject.threads, &err));
+        vms_threads_resume_all(subject.threads);
+    }
+    VMS_EACH(id, &subject.ids)
+        await_state(*id, 'S');
+    let_go(&subject);
+    ck_assert_int_eq(vms_test_finish(subject.program, 0).status, 0);
+}
+END_TEST
+
+START_TEST(a_call_is_noted_only_from_a_thread_that_is_in_one)
+{
+    struct vms_noted_call call;
+    ck_assert(vms_noted_call_parse("22 0x3 0xffff10 0x1 0xffffffffffffffff 0x0 0x8 0xffff00 0xaaaa04\n", &call));
+    ck_assert_mem_eq(&call, (&(struct vms_noted_call){22, {3, 0xffff10, 1, UINT64_MAX, 0, 8}, 0xffff00, 0xaaaa04}),
+                     sizeof call);
+    ck_assert(!vms_noted_call_parse("running\n", &call));
+    ck_assert(!vms_noted_call_parse("-1 0xffff00 0xaaaa04\n", &call));
+    ck_assert(!vms_noted_call_parse("22 0x3 0xffff10\n", &call));
+    ck_assert(!vms_noted_call_parse(NULL, &call));
+}
+END_TEST
+
+VMS_SUITE(no_kind_of_wait_fails_for_a_stop, a_call_is_noted_only_from_a_thread_that_is_in_one,
+          all_threads_stop_and_go_on_as_if_nothing_had_happened, a_thread_that_still_waits_need_not_be_stopped_again,
           threads_that_come_and_go_are_followed_and_keep_their_signals, a_job_that_was_stopped_stays_so,
           the_process_runs_on_when_its_tracer_is_killed, no_thread_is_left_after_an_exec_or_an_exit)
