@@ -102,9 +102,20 @@ START_TEST(a_name_is_a_series_of_one_program)
     RUN_OK(VMCLIENT, "download", "run", "-o", "both");
     ck_assert_uint_eq(vms_test_number(CLIENT_JSON("show", "both"), "1.id"), second);
 
-    RUN_OK(VMCLIENT, "take", FORMAT("%d", (int)START("cat")->pid), "--name", "run");
+    const char *cat = FORMAT("%d", (int)START("cat")->pid);
+    ASSERT_CONTAINS(RUN(VMCLIENT, "take", cat, "--name", "run").err, "write 'run=cat'");
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "run"), "different programs: cat (local:3)");
     ck_assert_uint_eq(json_array_size(CLIENT_JSON("list", pid)), 2);
+
+    ck_assert_str_eq(RUN(VMCLIENT, "watch", cat, "--name", "run", "--count", "1").err, "");
+    ASSERT_CONTAINS(RUN(VMCLIENT, "watch", pid, "--name", "run", "--count", "1").err, "also covers cat");
+    ASSERT_CONTAINS(RUN(VMCLIENT, "--agent=local,", "take", cat, "--name", "run").err, "write 'run=cat'");
+    ck_assert_uint_eq(vms_test_number(CLIENT_JSON("show", "local:run=cat@1"), "0.id"), 4);
+    RUN_OK(VMCLIENT, "growth", "run=cat");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "growth", "run=dog"), "of dog is named");
+    RUN_FAILS(1, VMCLIENT, "delete", "run");
+    RUN_FAILS(1, VMCLIENT, "delete", "run@0", "--series");
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("delete", "run", "--series")), 6);
 }
 END_TEST
 

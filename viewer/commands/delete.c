@@ -1,10 +1,27 @@
 #include "viewer/commands/commands.h"
 #include "viewer/commands/deletion.h"
+#include "viewer/import/stored.h"
+
+/* With --series a name means all its snapshots, even if they are of different programs. */
+static bool open_series(struct vms_series *series, struct vms_client *client, const char *snap, struct vms_error *err)
+{
+    if (vms_series_open(series, &client->remotes, snap, err))
+        return true;
+    struct vms_stored_name name;
+    if (err->code != VMS_ERR_AMBIGUOUS || !vms_args_has(client->args, "series") ||
+        !vms_stored_name_parse(snap, &series->arena, &name))
+        return false;
+    name.any_program = true;
+    series->points.count = 0;
+    bool opened = vms_stored_open(series, &client->remotes, &name, err);
+    series->end = series->points.count;
+    return opened;
+}
 
 static bool choose(struct vms_client *client, const char *snap, struct vms_deletion *deletion, struct vms_error *err)
 {
     VMS_SCOPED(vms_series_deinit) struct vms_series series = {0};
-    if (!vms_series_open(&series, &client->remotes, snap, err))
+    if (!open_series(&series, client, snap, err))
         return false;
     if (!series.remote)
         return vms_fail(err, VMS_ERR_USAGE, "delete works on an agent's store; remove a file with rm", "%s is a file",

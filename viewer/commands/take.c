@@ -1,6 +1,7 @@
 #include "common/base/text.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
+#include "viewer/commands/naming.h"
 #include "viewer/import/namer.h"
 #include "viewer/output/json.h"
 #include "viewer/output/progress.h"
@@ -54,6 +55,11 @@ static void report(struct vms_client *client, const struct vms_remote *remote, c
         vms_print_field(VMS_GREEN, "Wrote", "%s (%s)", path, vms_size_label(file->writer.size).text);
 }
 
+static const char *stored_name(const Vms__TakeLiveSnapshot *take)
+{
+    return take->no_store ? NULL : take->name;
+}
+
 static bool take_and_summarise(const void *take, struct vms_remote *remote, struct vms_answers *answers,
                                struct vms_error *err)
 {
@@ -61,9 +67,12 @@ static bool take_and_summarise(const void *take, struct vms_remote *remote, stru
     VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
     struct vms_transfer transfer = {.parts = VMS_CORE_ONLY,
                                     .out = vms_decoder_init(&decoder, VMS_CORE_ONLY, vms_summarizer_init(&summarizer))};
-    if (!vms_remote_take(remote, *(const Vms__TakeLiveSnapshot *)take, &transfer, err) ||
+    VMS_SCOPED(vms_naming_deinit) struct vms_naming naming = {0};
+    if (!vms_naming_init(&naming, remote, stored_name(take), err) ||
+        !vms_remote_take(remote, *(const Vms__TakeLiveSnapshot *)take, &transfer, err) ||
         !vms_decoder_finish(&decoder, err))
         return false;
+    vms_naming_check(&naming, summarizer.summary);
     Vms__StoredSnapshot snapshot = VMS__STORED_SNAPSHOT__INIT;
     snapshot.summary = summarizer.summary;
     VMS_SET_KNOWN(&snapshot, size, transfer.size);
@@ -111,14 +120,18 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     struct vms_sink *sink = vms_namer_init(&namer, vms_symbol_files_given(), vms_model_init(&model, NULL));
     const char *path = vms_args_value(args, "output");
     struct vms_remote *remote;
+    VMS_SCOPED(vms_naming_deinit) struct vms_naming naming = {0};
     if ((path && !vms_snapshot_file_open(&file, path, sink, err)) ||
-        !vms_remotes_connect(&client.remotes, NULL, &remote, err))
+        !vms_remotes_connect(&client.remotes, NULL, &remote, err) ||
+        !vms_naming_init(&naming, remote, stored_name(&take), err))
         return false;
     uint64_t id = VMS_UNKNOWN;
     bool done = path ? take_to_file(remote, &take, &file, &id, err) : take_summary(remote, &take, sink, &id, err);
     vms_progress_clear();
     if (done && !vms_output_file_is_stdout(&file.file))
         report(&client, remote, &model, id, &file);
+    if (done)
+        vms_naming_check(&naming, model.summary);
     return done && (vms_namer_finish(&namer, err) || vms_context(err, "the snapshot was taken"));
 }
 

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
+#include "viewer/commands/naming.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/stored_rows.h"
@@ -16,6 +17,7 @@ struct watching {
     bool json;
     const Vms__StartWatch *settings;
     struct vms_remote *remote;
+    struct vms_naming *naming;
     uint64_t points, pid, first_footprint, first_heap;
     bool was_slowed;
 };
@@ -68,6 +70,7 @@ static bool show_point(void *context, const Vms__StoredSnapshot *point, struct v
 {
     struct watching *watching = context;
     const Vms__Summary *summary = point->summary;
+    vms_naming_check(watching->naming, summary);
     if (watching->json)
         vms_json_print(vms_stored_json(watching->remote->name, summary, point->size));
     else if (vms_text_equal(summary->header->name, watching->settings->name))
@@ -134,18 +137,41 @@ static void leave(int signal_number)
     _exit(EXIT_SUCCESS);
 }
 
-static bool pass_on(void *answers, const Vms__StoredSnapshot *point, struct vms_error *err)
+struct detaching {
+    struct vms_answers *answers;
+    struct vms_naming *naming;
+};
+
+static bool pass_on(void *context, const Vms__StoredSnapshot *point, struct vms_error *err)
 {
     (void)err;
-    vms_answer(answers, point);
+    struct detaching *detaching = context;
+    vms_naming_check(detaching->naming, point->summary);
+    vms_answer(detaching->answers, point);
     return true;
 }
 
-static bool start_detached(const void *settings, struct vms_remote *remote, struct vms_answers *answers,
+static bool start_detached(const void *question, struct vms_remote *remote, struct vms_answers *answers,
                            struct vms_error *err)
 {
-    struct vms_watch_listener listener = {.point = pass_on, .context = answers};
-    return vms_remote_watch(remote, *(const Vms__StartWatch *)settings, listener, err);
+    const Vms__StartWatch *settings = question;
+    VMS_SCOPED(vms_naming_deinit) struct vms_naming naming = {0};
+    struct vms_watch_listener listener = {.point = pass_on, .context = &(struct detaching){answers, &naming}};
+    return vms_naming_init(&naming, remote, settings->name, err) && vms_remote_watch(remote, *settings, listener, err);
+}
+
+/* The commands must reach the same agents as this one did. */
+static void print_next_steps(const struct vms_fleet *fleet, const Vms__StartWatch *settings)
+{
+    const char *chosen = fleet->remotes->chosen;
+    VMS_AUTO_FREE char *where = vms_fleet_label(fleet);
+    VMS_AUTO_FREE char *prefix = chosen ? vms_format("%s:", fleet->is_many ? "AGENT" : chosen) : NULL;
+    VMS_AUTO_FREE char *option = chosen ? vms_format("--agent '%s' ", chosen) : NULL;
+    vms_print_line(
+        VMS_DIM,
+        "It goes on every %s on %s. `vmclient growth %s%s` says what grew, and `vmclient %swatches stop %s` stops it.",
+        vms_duration_label(settings->every_ns).text, where, vms_or(prefix, ""), settings->name, vms_or(option, ""),
+        settings->name);
 }
 
 static bool run_detached(struct vms_client *client, const Vms__StartWatch *settings, struct vms_error *err)
@@ -159,12 +185,8 @@ static bool run_detached(struct vms_client *client, const Vms__StartWatch *setti
                        err))
         return false;
     vms_stored_rows_finish(&rows);
-    VMS_AUTO_FREE char *where = vms_fleet_label(&fleet);
     if (!client->json && rows.count)
-        vms_print_line(
-            VMS_DIM,
-            "It goes on every %s on %s. `vmclient growth %s` says what grew, and `vmclient watches stop %s` stops it.",
-            vms_duration_label(settings->every_ns).text, where, settings->name, settings->name);
+        print_next_steps(&fleet, settings);
     return vms_client_finish_fleet(client, &fleet, err);
 }
 
@@ -174,7 +196,8 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     Vms__ProcessSelector selector;
     Vms__StartWatch settings = VMS__START_WATCH__INIT;
     settings.selector = &selector;
-    struct watching watching = {.json = client.json, .settings = &settings};
+    VMS_SCOPED(vms_naming_deinit) struct vms_naming naming = {0};
+    struct watching watching = {.json = client.json, .settings = &settings, .naming = &naming};
     if (!vms_client_selector(&client, &selector, err) || !read_settings(args, &settings, err))
         return false;
     if (settings.detach)
@@ -184,7 +207,8 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     if (!settings.count && !settings.duration_ns)
         signal(SIGINT, leave);
     struct vms_watch_listener listener = {.point = show_point, .status = show_status, .context = &watching};
-    if (!vms_remote_watch(watching.remote, settings, listener, err))
+    if (!vms_naming_init(&naming, watching.remote, settings.name, err) ||
+        !vms_remote_watch(watching.remote, settings, listener, err))
         return false;
     if (!client.json)
         vms_print_line(VMS_DIM, "Stored %s; `vmclient growth %s` says what grew.",

@@ -31,12 +31,15 @@ bool vms_stored_name_parse(const char *word, struct vms_arena *arena, struct vms
     if (vms_starts_with(word, "./") || vms_starts_with(word, "../"))
         return false;
     char *rest = vms_arena_strdup(arena, word);
-    *out = (struct vms_stored_name){.agent = take_prefix(&rest, ':')};
+    char *program = strchr(rest, '=');
+    if (program)
+        *program++ = '\0';
+    *out = (struct vms_stored_name){.agent = take_prefix(&rest, ':'), .program = program};
     out->owner = take_prefix(&rest, '/');
     if ((out->agent && !is_name(out->agent)) || (out->owner && !is_name(out->owner)))
         return false;
     if (!out->owner && vms_parse_u64(rest, &out->id))
-        return true;
+        return !program;
     out->name = rest;
     return is_name(rest);
 }
@@ -99,6 +102,16 @@ static void prefer_own(struct vms_series *series)
         series->points.count = own;
 }
 
+static void keep_program(struct vms_series *series, const char *program)
+{
+    size_t kept = 0;
+    VMS_EACH(point, &series->points) {
+        if (!strcmp(program_of(point), program))
+            series->points.items[kept++] = *point;
+    }
+    series->points.count = kept;
+}
+
 /* Lists each value of the property with the newest snapshot that has it, and returns how many values there are. */
 static size_t list_distinct(const struct vms_series *series, const char *(*property)(const struct vms_point *),
                             struct vms_buffer *out)
@@ -122,16 +135,19 @@ static bool check_points(const struct vms_series *series, const struct vms_store
     if (!series->points.count && !name->name)
         return vms_fail(err, VMS_ERR_SNAPSHOT_NOT_FOUND, hint, "no stored snapshot has the id %" PRIu64, name->id);
     if (!series->points.count)
-        return vms_fail(err, VMS_ERR_SNAPSHOT_NOT_FOUND, hint, "no stored snapshot is named \"%s%s%s\"",
-                        vms_or(name->owner, ""), name->owner ? "/" : "", name->name);
+        return vms_fail(err, VMS_ERR_SNAPSHOT_NOT_FOUND, hint, "no stored snapshot%s%s is named \"%s%s%s\"",
+                        name->program ? " of " : "", vms_or(name->program, ""), vms_or(name->owner, ""),
+                        name->owner ? "/" : "", name->name);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer list = {0};
     if (list_distinct(series, owner_of, &list) > 1)
         return vms_fail(err, VMS_ERR_AMBIGUOUS, "say whose, as OWNER/NAME", "several owners use the name \"%s\": %s",
                         name->name, vms_buffer_text(&list));
-    if (list_distinct(series, program_of, &list) > 1)
-        return vms_fail(err, VMS_ERR_AMBIGUOUS, "give an id instead; `vmclient list` shows them all",
-                        "the name \"%s\" covers different programs: %s", name->name, vms_buffer_text(&list));
-    return true;
+    if (name->any_program || list_distinct(series, program_of, &list) == 1)
+        return true;
+    vms_fail(err, VMS_ERR_AMBIGUOUS, "", "the name \"%s\" covers different programs: %s", name->name,
+             vms_buffer_text(&list));
+    return vms_hint(err, "say which, as in '%s=%s', or give an id", name->name,
+                    program_of(&series->points.items[series->points.count - 1]));
 }
 
 bool vms_stored_open(struct vms_series *series, struct vms_remotes *remotes, const struct vms_stored_name *name,
@@ -147,5 +163,7 @@ bool vms_stored_open(struct vms_series *series, struct vms_remotes *remotes, con
         !vms_remote_list(series->remote, query, add_point, series, err))
         return false;
     prefer_own(series);
+    if (name->program)
+        keep_program(series, name->program);
     return check_points(series, name, err) || vms_blame_agent(series->remote->name, err);
 }

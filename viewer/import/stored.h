@@ -3,10 +3,11 @@
 
 #include "viewer/import/series.h"
 
-/* [AGENT:]ID or [AGENT:][OWNER/]NAME. What is absent is NULL. */
+/* [AGENT:]ID or [AGENT:][OWNER/]NAME[=PROGRAM]. What is absent is NULL. */
 struct vms_stored_name {
-    const char *agent, *owner, *name;
-    uint64_t id; /* if there is no name */
+    const char *agent, *owner, *name, *program;
+    uint64_t id;      /* if there is no name */
+    bool any_program; /* the name may cover several */
 };
 
 /* False if the word cannot mean anything stored. */
