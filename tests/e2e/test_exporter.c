@@ -199,7 +199,18 @@ START_TEST(prometheus_scrapes_the_metrics_and_discovers_the_profiles)
 }
 END_TEST
 
+START_TEST(a_snapshot_that_was_taken_under_a_watchs_name_is_not_served)
+{
+    start_exporter("1h");
+    const char *watched = sample("process_id", holder.pid);
+    vms_test_become_client(&lab, "home");
+    RUN_OK(VMCLIENT, "take", FORMAT("%d", (int)getpid()), "--name", "w");
+    ASSERT_CONTAINS(GET(address, "/metrics"), watched);
+}
+END_TEST
+
 VMS_SUITE(metrics_follow_processes_and_agents_as_they_come_and_go,
           a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served, an_agent_lists_only_the_newest_if_asked,
           labels_stay_text_and_unknown_figures_are_absent, the_shipped_rules_tell_a_leak_from_other_shapes,
-          prometheus_scrapes_the_metrics_and_discovers_the_profiles)
+          prometheus_scrapes_the_metrics_and_discovers_the_profiles,
+          a_snapshot_that_was_taken_under_a_watchs_name_is_not_served)

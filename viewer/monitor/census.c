@@ -32,11 +32,16 @@ const char *vms_watch_process_name(const struct vms_counted_watch *counted)
 struct last_listed {
     struct vms_arena arena;
     const Vms__Summary *summary;
+    bool saw_other;
 };
 
 static void keep_last(void *context, const Vms__StoredSnapshot *snapshot)
 {
     struct last_listed *last = context;
+    if (snapshot->summary->header->origin != VMS__ORIGIN__WATCH) {
+        last->saw_other = true;
+        return;
+    }
     vms_arena_reset(&last->arena);
     last->summary = vms_message_copy(&last->arena, snapshot->summary);
 }
@@ -50,6 +55,10 @@ bool vms_remote_newest(struct vms_remote *remote, const char *owner, const char 
     VMS_SET(&query, only_newest, true);
     struct last_listed last = {0};
     bool listed = vms_remote_list(remote, query, keep_last, &last, err);
+    /* A snapshot that was taken under the watch's name is no point of it, and may be of any process. */
+    query.only_newest = false;
+    if (listed && last.saw_other && !last.summary)
+        listed = vms_remote_list(remote, query, keep_last, &last, err);
     *newest = vms_message_copy(arena, last.summary);
     vms_arena_deinit(&last.arena);
     return listed;
