@@ -51,6 +51,7 @@ bool vms_spooling_capture(struct vms_spooling *spooling, struct vms_worker *work
     if ((will_be_stored && !vms_store_new_id(spooling->store, &id, err)) ||
         !vms_spool_open(&spooling->spool, spooling->store, will_be_stored, err))
         return false;
+    spooling->spool.from_program = spooling->header.origin == VMS__ORIGIN__PROGRAM;
     VMS_SET_KNOWN(&spooling->header, id, id);
     VMS_SET(&spooling->header, time_ns, vms_wall_clock_ns());
     job.header = &spooling->header;

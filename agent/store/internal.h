@@ -25,3 +25,4 @@ void vms_store_remove_abandoned_spools(const struct vms_store *store);
 bool vms_store_make_room(struct vms_store *store, const Vms__Header *header, uint64_t size, vms_ids *dropped,
                          struct vms_error *err);
 bool vms_store_fail_full(const struct vms_store *store, uint64_t kept_bytes, struct vms_error *err);
+bool vms_store_check_programs_share(const struct vms_store *store, uint64_t size, struct vms_error *err);

@@ -18,6 +18,14 @@ bool vms_store_fail_full(const struct vms_store *store, uint64_t kept_bytes, str
                     vms_size_label(store->quota).text);
 }
 
+bool vms_store_check_programs_share(const struct vms_store *store, uint64_t size, struct vms_error *err)
+{
+    return size <= store->quota / PROGRAMS_SHARE ||
+           vms_fail(err, VMS_ERR_STORE_FULL, "take it with `vmclient take`, or raise `vmagent --quota`",
+                    "the snapshot is over the %s that one user's programs may use",
+                    vms_size_label(store->quota / PROGRAMS_SHARE).text);
+}
+
 static bool choose_for_program(struct vms_store *store, const char *owner, uint64_t size, uint64_t *victim,
                                struct vms_error *err)
 {

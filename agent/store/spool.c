@@ -47,6 +47,8 @@ void vms_store_remove_abandoned_spools(const struct vms_store *store)
 static bool put(struct vms_record_sink *sink, const struct vms_record *record, struct vms_error *err)
 {
     struct vms_spool *spool = (struct vms_spool *)sink;
+    if (spool->from_program && !vms_store_check_programs_share(spool->store, spool->writer.size + record->size, err))
+        return false;
     struct vms_index_usage usage = {0};
     if (spool->will_be_stored && !vms_index_usage(&spool->store->index, &usage, err))
         return false;

@@ -9,6 +9,7 @@ struct vms_spool {
     struct vms_record_sink sink; /* fails with VMS_ERR_STORE_FULL once the snapshot could not fit */
     struct vms_store *store;
     bool will_be_stored;
+    bool from_program; /* set it after opening, to hold the spool to a program's share */
     int fd;
     char *path; /* NULL once committed */
     struct vms_file_writer writer;

@@ -267,6 +267,14 @@ START_TEST(what_would_give_no_file_is_refused_before_the_program_runs)
 }
 END_TEST
 
+START_TEST(a_program_cannot_spool_more_than_its_share)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", "--quota=4K");
+    ck_assert_str_eq(RUN_OK(VMAGENT, "run", "--state", agent.state, PORTRAIT, "between", "large"), "4 ");
+    ASSERT_CONTAINS(vms_test_await(agent.process, "STORE_FULL"), "the snapshot is over the 512 B");
+}
+END_TEST
+
 VMS_SUITE(the_call_does_nothing_without_the_recorder, the_header_is_strict_c_and_cpp_and_needs_no_library,
           the_call_stores_the_heap_of_its_moment_locally, a_running_daemon_stores_it_and_a_child_gets_its_own,
           a_root_daemon_files_it_under_the_callers_user, the_daemon_takes_only_its_caller_and_outlasts_bad_requests,
@@ -274,4 +282,4 @@ VMS_SUITE(the_call_does_nothing_without_the_recorder, the_header_is_strict_c_and
           a_store_without_room_fails_the_call_and_logs_why, the_last_heap_is_stored_however_the_program_ends,
           a_file_has_the_last_heap_and_its_peak_and_the_status_is_the_programs,
           signals_are_passed_on_and_the_file_is_still_written, leaks_are_found_in_a_program_held_at_its_exit,
-          what_would_give_no_file_is_refused_before_the_program_runs)
+          what_would_give_no_file_is_refused_before_the_program_runs, a_program_cannot_spool_more_than_its_share)
