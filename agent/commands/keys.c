@@ -50,13 +50,31 @@ static void choose_name(const char *state_folder, struct vms_client *client)
             *letter = '_';
 }
 
+/* Snapshots and watches belong to a name, and not to a key. */
+static void note_what_the_name_means(const vms_clients *earlier, const struct vms_client *client)
+{
+    bool is_shared = false;
+    VMS_EACH(other, earlier) {
+        bool same_name = !strcmp(other->name, client->name);
+        bool same_key = !strcmp(other->fingerprint.text, client->fingerprint.text);
+        is_shared |= same_name && !same_key;
+        if (same_key && !same_name)
+            fprintf(stderr, "note: this key was called %s, and its snapshots and watches keep that owner\n",
+                    other->name);
+    }
+    if (is_shared)
+        fprintf(stderr,
+                "note: another key is called %s too; each may delete the other's snapshots and stop its watches\n",
+                client->name);
+}
+
 static bool run_allow(const struct vms_args *args, struct vms_error *err)
 {
     struct vms_client client = {.role = VMS_ROLE_STANDARD};
     const char *name = vms_args_value(args, "name");
     if (!vms_args_exclusive(args, "read-only", "contents", err) ||
         !vms_fingerprint_parse(args->words.items[0], &client.fingerprint, err) ||
-        (name && !vms_check_name("client", name, err)))
+        (name && !vms_check_client_name(name, err)))
         return false;
     if (vms_args_has(args, "read-only"))
         client.role = VMS_ROLE_READ_ONLY;
@@ -67,8 +85,12 @@ static bool run_allow(const struct vms_args *args, struct vms_error *err)
         snprintf(client.name, sizeof client.name, "%s", name);
     else
         choose_name(state_folder, &client);
+    VMS_AUTO_VEC vms_clients earlier = {0};
+    struct vms_error bad_line = {0}; /* allowing reports it */
+    vms_clients_load(state_folder, &earlier, &bad_line);
     if (!vms_clients_allow(state_folder, &client, err))
         return false;
+    note_what_the_name_means(&earlier, &client);
     VMS_AUTO_FREE char *path = vms_clients_path(state_folder);
     printf("Allowed %s (%s) in %s\n", client.name, vms_role_name(client.role), path);
     warn_if_system_daemon_differs(state_folder);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "common/base/file.h"
@@ -24,6 +25,14 @@ char *vms_clients_path(const char *state_folder)
     return vms_format("%s/allowed-clients", state_folder);
 }
 
+bool vms_check_client_name(const char *name, struct vms_error *err)
+{
+    return vms_check_name("client", name, err) &&
+           (!vms_starts_with(name, VMS_PROGRAM_OWNER_PREFIX) ||
+            vms_fail(err, VMS_ERR_USAGE, "choose another name",
+                     "names that start with " VMS_PROGRAM_OWNER_PREFIX " are for the snapshots that programs ask for"));
+}
+
 static bool parse_role(const char *word, enum vms_role *role)
 {
     for (*role = VMS_ROLE_READ_ONLY; *role < VMS_ROLE_LOCAL; ++*role)
@@ -43,7 +52,7 @@ static bool parse_line(const char *line, struct vms_client *client, struct vms_e
         return true;
     const char *name = strtok_r(NULL, BLANKS, &rest);
     const char *role = name ? strtok_r(NULL, BLANKS, &rest) : NULL;
-    if (!vms_fingerprint_parse(key, &client->fingerprint, err) || !vms_check_name("client", name ? name : "", err))
+    if (!vms_fingerprint_parse(key, &client->fingerprint, err) || !vms_check_client_name(name ? name : "", err))
         return vms_fail(err, VMS_ERR_INVALID, LINE_HINT, "%s", err->message);
     if (role && (!parse_role(role, &client->role) || strtok_r(NULL, BLANKS, &rest)))
         return vms_fail(err, VMS_ERR_INVALID, LINE_HINT, "what follows the name is not a role");
@@ -51,18 +60,33 @@ static bool parse_line(const char *line, struct vms_client *client, struct vms_e
     return true;
 }
 
+/* The list is read for every handshake and request, so a stranger could fill the disk with one complaint. NULL says
+ * that all is well again. */
+static void complain_once(const char *complaint)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char *latest;
+    pthread_mutex_lock(&lock);
+    if (complaint && !vms_text_equal(complaint, latest))
+        vms_log("%s", complaint);
+    free(latest);
+    latest = vms_strdup(complaint);
+    pthread_mutex_unlock(&lock);
+}
+
 /* One pass over the file. */
 struct scan {
     const char *who; /* a name or fingerprint to match; NULL matches all */
-    bool strict;     /* a bad line fails the scan, rather than being logged */
+    bool strict;     /* a bad line fails the scan, rather than being noted */
     vms_clients matches;
-    struct vms_buffer other_lines;
+    struct vms_buffer other_lines, complaints;
 };
 
 static void scan_deinit(struct scan *scan)
 {
     vms_vec_deinit(&scan->matches);
     vms_buffer_deinit(&scan->other_lines);
+    vms_buffer_deinit(&scan->complaints);
 }
 
 static bool scan_file(const char *state_folder, struct scan *scan, struct vms_error *err)
@@ -74,14 +98,16 @@ static bool scan_file(const char *state_folder, struct scan *scan, struct vms_er
     VMS_SCOPED(vms_lines_deinit) struct vms_lines lines;
     vms_lines_init(&lines, fd, path);
     for (char *line; vms_lines_next(&lines, &line, err);) {
-        if (!line)
+        if (!line) {
+            complain_once(scan->complaints.size ? vms_buffer_text(&scan->complaints) : NULL);
             return true;
+        }
         struct vms_client client;
         if (!parse_line(line, &client, err)) {
             vms_lines_locate(&lines, err);
             if (scan->strict)
                 return false;
-            vms_log("ignored %s", err->message);
+            vms_buffer_printf(&scan->complaints, "%signored %s", scan->complaints.size ? "; " : "", err->message);
         }
         if (*client.name &&
             (!scan->who || !strcmp(scan->who, client.name) || !strcmp(scan->who, client.fingerprint.text)))
@@ -112,8 +138,8 @@ bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *ke
     VMS_SCOPED(scan_deinit) struct scan scan = {.who = key->text};
     if (!scan_file(state_folder, &scan, err)) {
         /* The details are not for a stranger. */
-        vms_log("%s", err->message);
-        return vms_fail(err, VMS_ERR_DENIED, "look in the agent's log", "the agent cannot read its list of clients");
+        complain_once(err->message);
+        return vms_fail(err, VMS_ERR_FAILED, "look in the agent's log", "the agent cannot read its list of clients");
     }
     if (!scan.matches.count) {
         vms_fail(err, VMS_ERR_DENIED, "", "the agent does not allow this client's key, %s", key->text);

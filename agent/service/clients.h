@@ -20,6 +20,10 @@ struct vms_client {
 
 typedef VMS_VEC(struct vms_client) vms_clients;
 
+/* Of the owners of the snapshots that programs ask for. No client has such a name. */
+#define VMS_PROGRAM_OWNER_PREFIX "program-"
+
+bool vms_check_client_name(const char *name, struct vms_error *err);
 const char *vms_role_name(enum vms_role role);
 /* The caller frees it. */
 char *vms_clients_path(const char *state_folder);
@@ -27,7 +31,7 @@ char *vms_clients_path(const char *state_folder);
 /* An absent file is an empty list. A line that cannot be read is an error that names it. */
 bool vms_clients_load(const char *state_folder, vms_clients *clients, struct vms_error *err);
 /* Reads the file afresh. VMS_ERR_DENIED, with the line that would admit it, if the key is not there. A line that cannot
- * be read is logged and admits nobody. */
+ * be read is logged and admits nobody. A file that cannot be read gives another code, since it has revoked nobody. */
 bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *key, struct vms_client *client,
                       struct vms_error *err);
 /* Replaces any line with the same key. Comments and other lines are kept. */

@@ -17,11 +17,11 @@ static bool carry_on(void *context, const Vms__Progress *progress, struct vms_er
 static char *owner_for(const char *user_name, uid_t user)
 {
     struct vms_error unusable = {0};
-    char *owner = vms_format("program-%s", user_name);
+    char *owner = vms_format(VMS_PROGRAM_OWNER_PREFIX "%s", user_name);
     if (vms_check_name("owner", owner, &unusable))
         return owner;
     free(owner);
-    return vms_format("program-%u", user);
+    return vms_format(VMS_PROGRAM_OWNER_PREFIX "%u", user);
 }
 
 /* The caller may have gone since it called, and its pid passed to a process that is not its user's. */

@@ -149,9 +149,10 @@ void vms_visitors_receive(struct vms_visitors *visitors, struct vms_stream *tran
         remove_visitor(visitor);
 }
 
-/* Needs the lock. */
-static void dismiss_the_revoked(struct vms_visitors *visitors)
+/* Needs the lock. False if the list could not be read for one of them. */
+static bool dismiss_the_revoked(struct vms_visitors *visitors)
 {
+    bool all_checked = true;
     for (struct visitor *visitor = visitors->oldest; visitor; visitor = visitor->newer) {
         if (!visitor->admitted || visitor->dismissed)
             continue;
@@ -163,8 +164,11 @@ static void dismiss_the_revoked(struct vms_visitors *visitors)
             dismiss(visitor);
         } else if (is_listed) {
             visitor->client.role = now.role;
+        } else {
+            all_checked = false;
         }
     }
+    return all_checked;
 }
 
 static bool list_has_changed(const char *state_folder, struct vms_buffer *seen)
@@ -192,8 +196,8 @@ static void *guard(void *argument)
             vms_condition_wait(&visitors->changed, &visitors->lock, KEY_CHECK_INTERVAL);
         } else {
             due = vms_monotonic_ns() + KEY_CHECK_INTERVAL;
-            if (list_has_changed(visitors->model.state_folder, &seen))
-                dismiss_the_revoked(visitors);
+            if (list_has_changed(visitors->model.state_folder, &seen) && !dismiss_the_revoked(visitors))
+                seen.size = 0;
         }
     }
     pthread_mutex_unlock(&visitors->lock);

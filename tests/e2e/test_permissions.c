@@ -107,6 +107,9 @@ START_TEST(an_edited_list_of_clients_keeps_its_comments_and_names_a_bad_line)
     const char *edited = FORMAT("\xef\xbb\xbf# the team\r\n\r\n  %s\tdev  # laptop\r\nSHA256:short intern\r\n", key);
     vms_test_write_file(path, edited, strlen(edited));
     RUN_OK(VMCLIENT, "list");
+    const char *complaint = strstr(vms_test_read_file(agent.process->err_path, NULL), "allowed-clients:4");
+    ck_assert_ptr_nonnull(complaint);
+    ASSERT_LACKS(complaint + 1, "allowed-clients:4");
     ASSERT_CONTAINS(RUN_FAILS(1, VMAGENT, "allowed", "--state", agent.state), "allowed-clients:4");
     ASSERT_CONTAINS(RUN_OK(VMAGENT, "allow", key, "--contents", "--state", agent.state), "dev (contents)");
     ASSERT_CONTAINS(vms_test_read_file(path, NULL), "# the team\n\nSHA256:short intern\n");
@@ -115,7 +118,23 @@ START_TEST(an_edited_list_of_clients_keeps_its_comments_and_names_a_bad_line)
 }
 END_TEST
 
+START_TEST(allow_says_what_a_name_shares_and_gives_none_of_a_programs)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    const char *key = vms_test_become_client(&agent, "other"), *state = FORMAT("--state=%s", agent.state);
+    ASSERT_CONTAINS(RUN_FAILS(2, VMAGENT, "allow", key, "--name", "program-ann", state), "programs ask for");
+    ASSERT_CONTAINS(RUN(VMAGENT, "allow", key, "--name", "dev", state).err, "another key is called dev");
+    ASSERT_CONTAINS(RUN(VMAGENT, "allow", key, "--name", "ann", state).err, "was called dev");
+    ASSERT_LACKS(RUN(VMAGENT, "allow", key, "--contents", state).err, "note");
+
+    const char *line = FORMAT("%s program-ann\n", key);
+    vms_test_write_file(FORMAT("%s/allowed-clients", agent.state), line, strlen(line));
+    RUN_FAILS(1, VMCLIENT, "list");
+}
+END_TEST
+
 VMS_SUITE(a_stranger_is_told_the_line_that_admits_it, a_client_without_a_certificate_is_refused,
           a_changed_agent_key_is_refused_loudly, contents_and_environments_need_the_right,
           clients_delete_only_their_own_and_the_log_says_who,
-          an_edited_list_of_clients_keeps_its_comments_and_names_a_bad_line)
+          an_edited_list_of_clients_keeps_its_comments_and_names_a_bad_line,
+          allow_says_what_a_name_shares_and_gives_none_of_a_programs)
