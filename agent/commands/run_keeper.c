@@ -98,10 +98,11 @@ static pid_t on_request(struct vms_keeper_plan *plan, const struct vms_keeper_ca
     _exit(EXIT_SUCCESS);
 }
 
-static bool store_in_daemon(const struct duties *duties, const struct vms_program_request *request)
+/* False if the folder's own store should be tried. */
+static bool leave_to_daemon(const struct duties *duties, const struct vms_program_request *request)
 {
-    struct vms_door_message reply;
-    VMS_AUTO_CLOSE int daemon = call_daemon(&duties->stores, &reply);
+    struct vms_door_message where, reply;
+    VMS_AUTO_CLOSE int daemon = call_daemon(&duties->stores, &where);
     if (daemon < 0)
         return false;
     struct vms_door_message message = {VMS_DOOR_LAST_HEAP, request->keeper, .pid = (uint32_t)request->pid};
@@ -112,8 +113,12 @@ static bool store_in_daemon(const struct duties *duties, const struct vms_progra
         return true;
     const char *reason = !answered ? "no answer" : reply.value == VMSNAP_TOO_OFTEN ? "asked too often" : reply.text;
     VMS_AUTO_FREE char *message_text = vms_format("the daemon did not store it (%s)", reason);
-    log_failure(duties, request, message_text, "trying this folder's store");
-    return false;
+    /* What a daemon's rules forbid must not get into its store by another way. */
+    bool is_forbidden = answered && vms_text_equal(reply.text, vms_code_name(VMS_ERR_DENIED)) &&
+                        where.value == vms_program_door_name(duties->stores.state_folder);
+    log_failure(duties, request, message_text,
+                is_forbidden ? "change its vmagent.conf, or use `vmagent run -o FILE`" : "trying this folder's store");
+    return is_forbidden;
 }
 
 static pid_t on_end(struct vms_keeper_plan *plan)
@@ -126,7 +131,7 @@ static pid_t on_end(struct vms_keeper_plan *plan)
     struct vms_program_request request = {.pid = plan->program, .user = geteuid(), .keeper = plan->door.name};
     snprintf(request.name, sizeof request.name, "%s", duties->name_at_exit);
     vms_recorder_close_from(CALLER);
-    _exit(store_in_daemon(duties, &request) || store_locally(duties, &request) ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(leave_to_daemon(duties, &request) || store_locally(duties, &request) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 static bool run_keeper(const struct vms_args *args, struct vms_error *err)

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "agent/service/program_door.h"
 #include "agent/service/visitors.h"
@@ -33,7 +34,7 @@ struct daemon {
     const void *context;
     struct vms_identity *identity;
     struct entrance entrance;
-    int running, watches_lock;
+    int running, watches_lock, first_stderr;
     struct vms_roster *watches;
     struct vms_error why_no_detaching;
     struct vms_visitors *visitors;
@@ -114,6 +115,8 @@ static bool apply(const struct daemon *daemon, const struct vms_settings *settin
         !vms_store_open(daemon->state_folder, &store, err) || (recover && !vms_store_recover(store, true, err)) ||
         !vms_store_set_quota(store, settings->quota, err))
         return false;
+    if (!settings->log_file)
+        dup2(daemon->first_stderr, STDERR_FILENO);
     vms_settings_enforce(settings);
     return true;
 }
@@ -180,6 +183,7 @@ static void stop(struct daemon *daemon)
     vms_identity_destroy(daemon->identity);
     vms_close(&daemon->watches_lock);
     vms_close(&daemon->running);
+    vms_close(&daemon->first_stderr);
 }
 
 bool vms_daemon_run(const char *state_folder, vms_settings_reader *read_settings, const void *context,
@@ -195,6 +199,7 @@ bool vms_daemon_run(const char *state_folder, vms_settings_reader *read_settings
     signal(SIGHUP, SIG_DFL); /* macOS discards one that nohup had us ignore */
 
     struct daemon daemon = {state_folder, read_settings, context, .running = -1, .watches_lock = -1};
+    daemon.first_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     bool serving = start(&daemon, err);
     for (int received; serving && sigwait(&awaited, &received) == 0 && received == SIGHUP;)
         serving = reload(&daemon, err);

@@ -148,8 +148,10 @@ static bool run_capture(struct worker *worker, const Vms__CaptureSelected *job, 
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
     struct vms_tee both;
     vms_tee_init(&both, vms_encoder_init(&encoder, &worker->batches), vms_summarizer_init(&summarizer));
-    if (job->ended ? !snapshot_ended(worker, job, &both.sink, err)
-                   : !vms_snapshot_selection(&worker->selection, job, &worker->memory, &both.sink, err))
+    struct vms_policy_guard guard;
+    struct vms_sink *out = vms_policy_guard_init(&guard, worker->policy, &worker->selection.chosen, &both.sink);
+    if (job->ended ? !snapshot_ended(worker, job, out, err)
+                   : !vms_snapshot_selection(&worker->selection, job, &worker->memory, out, err))
         return false;
     Vms__StoredSnapshot snapshot = VMS__STORED_SNAPSHOT__INIT;
     snapshot.summary = summarizer.summary;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "agent/service/settings.h"
+#include "agent/worker/policy.h"
 #include "tests/support/agent.h"
 #include "tests/support/holder.h"
 #include "tests/support/suite.h"
@@ -122,6 +123,7 @@ START_TEST(a_reload_moves_the_listener_the_quota_and_the_log)
     RUN_OK(VMAGENT, "allow", strtok(RUN_OK(VMCLIENT, "key"), "\n"), "--name", "dev");
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "take", vms_test_holder_start(false, 0).pid), "quota of 1.0 KiB");
     ASSERT_CONTAINS(vms_test_read_file("log", NULL), "STORE_FULL");
+    reload(&agent, FORMAT("listen = %s\n", other.address)); /* which awaits its line on stderr */
 }
 END_TEST
 
@@ -168,6 +170,60 @@ START_TEST(the_journal_gets_no_second_time)
 }
 END_TEST
 
+START_TEST(rules_bind_the_snapshots_that_programs_ask_for)
+{
+    static const char *const rules[] = {"deny-process = self_p*", "deny-process = */targets/*", "allow-user = no-one"};
+    struct vms_test_agent agent = start_agent("");
+    const char *portrait = TARGET("self_portrait"), *log = FORMAT("%s/programs.log", agent.state);
+    for (size_t i = 0; i < VMS_COUNT(rules); i++) {
+        const char *name = FORMAT("n%zu", i);
+        reload(&agent, rules[i]);
+        ck_assert_str_eq(RUN_OK(VMAGENT, "run", "--state", agent.state, portrait, "between", "live"), "4 ");
+        RUN_OK(VMAGENT, "run", "--state", agent.state, "--snapshot-at-exit", name, portrait, "end", "0");
+        vms_test_await(agent.process, FORMAT("PERMISSION_DENIED for its snapshot %s", name));
+        WAIT_UNTIL(access(log, F_OK) == 0 && strstr(vms_test_read_file(log, NULL), FORMAT("snapshot %s ", name)));
+    }
+    ASSERT_LACKS(vms_test_read_file(log, NULL), "trying this folder");
+    reload(&agent, "deny-process = /opt/vault/*");
+    RUN_OK(VMAGENT, "run", "--state", agent.state, "--snapshot-at-exit", "allowed", portrait, "end", "0");
+    vms_test_await(agent.process, "(allowed) of itself");
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("list")), 1);
+}
+END_TEST
+
+static bool discard(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
+{
+    (void)sink, (void)element, (void)err;
+    return true;
+}
+
+START_TEST(rules_judge_a_process_as_it_is_at_the_capture)
+{
+    write_settings("allow-process = /bin/*\ndeny-user = vault\n");
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_settings_deinit) struct vms_settings settings = {0};
+    ASSERT_OK(vms_settings_load(&settings, "vmagent.conf", true, &err));
+    Vms__Process earlier = VMS__PROCESS__INIT;
+    earlier.user = "ann";
+    Vms__Process now = earlier;
+    earlier.path = "/bin/server";
+    VMS_AUTO_VEC vms_processes selected = {0};
+    vms_vec_push(&selected, &earlier);
+    Vms__Element element = VMS__ELEMENT__INIT;
+    element.kind_case = VMS__ELEMENT__KIND_PROCESS;
+    element.process = &now;
+
+    struct vms_sink nowhere = {discard};
+    struct vms_policy_guard guard;
+    struct vms_sink *sink = vms_policy_guard_init(&guard, &settings.policy, &selected, &nowhere);
+    ASSERT_OK(sink->put(sink, &element, &err));
+    now.user = "vault";
+    ck_assert(!sink->put(sink, &element, &err));
+    ck_assert_int_eq(err.code, VMS_ERR_DENIED);
+}
+END_TEST
+
 VMS_SUITE(every_setting_is_read_whatever_the_layout, an_error_names_the_file_and_the_line,
           rules_hide_processes_and_a_reload_changes_them, a_reload_moves_the_listener_the_quota_and_the_log,
-          limits_give_busy, revoking_a_key_ends_its_idle_and_its_busy_connections, the_journal_gets_no_second_time)
+          limits_give_busy, revoking_a_key_ends_its_idle_and_its_busy_connections, the_journal_gets_no_second_time,
+          rules_bind_the_snapshots_that_programs_ask_for, rules_judge_a_process_as_it_is_at_the_capture)
