@@ -11,7 +11,8 @@ struct attached {
     struct vms_session *session;
     struct vms_roster_entry *entry;
     uint64_t keep_alive_due;
-    bool was_stopped;
+    const Vms__StartWatch *settings;
+    bool has_begun, was_stopped;
 };
 
 static void attached_deinit(struct attached *attached)
@@ -35,7 +36,10 @@ static bool pause_attached(struct vms_watch_host *host, uint64_t ns, struct vms_
         return false;
     enum vms_watch_order order = vms_roster_order(attached->entry);
     attached->was_stopped = order == VMS_WATCH_STOP;
-    if (order != VMS_WATCH_GO_ON)
+    if (attached->was_stopped)
+        return vms_fail(err, VMS_ERR_FAILED, "start it again if you still want it",
+                        "the watch was stopped before it had a point");
+    if (order == VMS_WATCH_SUSPEND)
         return vms_fail(err, VMS_ERR_FAILED, "with --detach, a watch outlives a restart of the agent",
                         "the agent is stopping, which ends the watch");
     if (vms_monotonic_ns() < attached->keep_alive_due)
@@ -45,9 +49,22 @@ static bool pause_attached(struct vms_watch_host *host, uint64_t ns, struct vms_
     return vms_session_reply(attached->session, VMS__REPLY__KIND_PROGRESS, &nothing, err);
 }
 
+static void log_start(const struct vms_session *session, const Vms__StartWatch *settings)
+{
+    VMS_AUTO_FREE char *process = vms_selector_describe(settings->selector);
+    if (session->peer)
+        vms_log("%s (%s) started the %swatch %s of %s", session->client.name, session->peer,
+                settings->detach ? "detached " : "", settings->name, process);
+}
+
 static bool send_point(struct vms_watch_host *host, const Vms__StoredSnapshot *point, struct vms_error *err)
 {
-    return vms_session_reply(((struct attached *)host)->session, VMS__REPLY__KIND_SNAPSHOT, point, err);
+    struct attached *attached = (struct attached *)host;
+    /* Logged first, since the point is stored even if the client has gone. */
+    if (!attached->has_begun)
+        log_start(attached->session, attached->settings);
+    attached->has_begun = true;
+    return vms_session_reply(attached->session, VMS__REPLY__KIND_SNAPSHOT, point, err);
 }
 
 static bool send_change(struct vms_watch_host *host, const Vms__WatchState *state, bool is_news, struct vms_error *err)
@@ -71,14 +88,6 @@ static bool check_detachable(const struct vms_session *session, struct vms_error
     return !session->why_no_detaching;
 }
 
-static void log_start(const struct vms_session *session, const Vms__StartWatch *settings)
-{
-    VMS_AUTO_FREE char *process = vms_selector_describe(settings->selector);
-    if (session->peer)
-        vms_log("%s (%s) started the %swatch %s of %s", session->client.name, session->peer,
-                settings->detach ? "detached " : "", settings->name, process);
-}
-
 bool vms_handle_start_watch(struct vms_session *session, const Vms__Request *request, struct vms_error *err)
 {
     Vms__Watch status = VMS__WATCH__INIT;
@@ -89,18 +98,18 @@ bool vms_handle_start_watch(struct vms_session *session, const Vms__Request *req
     state.owner_key = session->client.fingerprint.text;
 
     VMS_SCOPED(attached_deinit)
-    struct attached attached = {{pause_attached, send_point, send_change}, .session = session};
+    struct attached attached = {
+        {pause_attached, send_point, send_change}, .session = session, .settings = status.settings};
     VMS_SCOPED(vms_store_release) struct vms_store *recovered = NULL;
     if (!vms_watch_check_settings(status.settings, err) ||
         (status.settings->detach && !check_detachable(session, err)) ||
         !vms_session_open_store(session, &recovered, err) ||
-        !vms_roster_enter(session->watches, &status, &attached.entry, err))
+        !vms_roster_enter(session->watches, &state, &attached.entry, err))
         return false;
     VMS_SCOPED(vms_watch_release) struct vms_watch *watch = vms_watch_create(session->state_folder, &state);
     watch->host = &attached.host;
     if (!vms_watch_begin(watch, err))
         return false;
-    log_start(session, status.settings);
     if (status.settings->detach)
         return vms_detached_start(&watch, &attached.entry, err);
     return vms_watch_run(watch, err) || attached.was_stopped;
@@ -122,7 +131,7 @@ bool vms_handle_list_watches(struct vms_session *session, const Vms__Request *re
 bool vms_handle_stop_watch(struct vms_session *session, const Vms__Request *request, struct vms_error *err)
 {
     const char *name = request->stop_watch->name ? request->stop_watch->name : "";
-    if (!vms_roster_stop(session->watches, session->client.name, name, err))
+    if (!vms_roster_stop(session->watches, &session->client, name, err))
         return false;
     if (session->peer)
         vms_log("%s (%s) stopped the watch %s", session->client.name, session->peer, name);

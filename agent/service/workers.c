@@ -1,8 +1,10 @@
 #include "agent/service/workers.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/service/settings.h"
@@ -79,9 +81,19 @@ bool vms_worker_start_resident(struct vms_worker *worker, vms_heartbeat *heartbe
     return spawn_worker(worker, err);
 }
 
+/* A worker runs as its target's user, who can stop it. It is left for vms_wait. */
+static bool ends_by_itself(pid_t pid)
+{
+    siginfo_t event = {0};
+    while (waitid(P_PID, (id_t)pid, &event, WEXITED | WSTOPPED | WNOWAIT) != 0)
+        if (errno != EINTR)
+            return true;
+    return event.si_code != CLD_STOPPED;
+}
+
 static int reap(struct vms_worker *worker)
 {
-    if (!worker->idle)
+    if (!worker->idle || !ends_by_itself(worker->pid))
         kill(-worker->pid, SIGKILL);
     int status = vms_wait(worker->pid);
     worker->pid = 0;

@@ -39,8 +39,10 @@ static bool pause_detached(struct vms_watch_host *host, uint64_t ns, struct vms_
         return vms_fail(err, VMS_ERR_FAILED, "", "its owner stopped it");
     if (vms_monotonic_ns() < detached->owner_check_due)
         return true;
+    if (!check_owner(detached->watch, err))
+        return false;
     detached->owner_check_due = vms_monotonic_ns() + OWNER_CHECK_INTERVAL;
-    return check_owner(detached->watch, err);
+    return true;
 }
 
 static bool note_change(struct vms_watch_host *host, const Vms__WatchState *state, bool is_news, struct vms_error *err)
@@ -112,7 +114,7 @@ static bool resume(const char *state_folder, struct vms_roster *roster, const Vm
                    struct vms_error *err)
 {
     VMS_SCOPED(vms_roster_leave) struct vms_roster_entry *entry = NULL;
-    if (!count_points(state_folder, state, err) || !vms_roster_enter(roster, state->watch, &entry, err))
+    if (!count_points(state_folder, state, err) || !vms_roster_enter(roster, state, &entry, err))
         return false;
     VMS_SCOPED(vms_watch_release) struct vms_watch *watch = vms_watch_create(state_folder, state);
     log_about(state, "resumes", NULL);

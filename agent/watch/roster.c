@@ -9,6 +9,7 @@
 struct vms_roster_entry {
     struct vms_roster *roster;
     Vms__Watch *status;
+    char *owner_key;
     struct vms_arena arena;
     _Atomic enum vms_watch_order order;
     struct vms_roster_entry *next;
@@ -65,23 +66,41 @@ static struct vms_roster_entry *find(const struct vms_roster *roster, const char
     return entry;
 }
 
+static struct vms_roster_entry *find_theirs(const struct vms_roster *roster, const struct vms_client *client,
+                                            const char *name)
+{
+    struct vms_roster_entry *own = find(roster, client->name, name);
+    for (struct vms_roster_entry *entry = roster->first; entry && !own; entry = entry->next)
+        if (vms_text_equal(entry->status->settings->name, name) &&
+            vms_text_equal(entry->owner_key, client->fingerprint.text))
+            own = entry;
+    return own;
+}
+
+static bool check_open(const struct vms_roster *roster, struct vms_error *err)
+{
+    return !roster->closed || vms_fail(err, VMS_ERR_BUSY, "try again when it is back", "the agent is stopping");
+}
+
 static bool check_room(const struct vms_roster *roster, const Vms__Watch *status, struct vms_error *err)
 {
     const char *name = status->settings->name;
-    if (roster->closed)
-        return vms_fail(err, VMS_ERR_BUSY, "try again when it is back", "the agent is stopping");
+    if (!check_open(roster, err))
+        return false;
     if (find(roster, status->owner, name)) {
         vms_fail(err, VMS_ERR_BUSY, "", "you already have a watch named %s", name);
         return vms_hint(err, "choose another name, or run `vmclient watches stop %s`", name);
     }
-    return roster->count < vms_limits_in_force().watches ||
+    /* One that resumes must be listed whatever the limit is now, or nobody could stop it. */
+    return status->has_start_time_ns || roster->count < vms_limits_in_force().watches ||
            vms_fail(err, VMS_ERR_BUSY, "stop one of those that `vmclient watches` lists",
                     "the agent already runs %zu watches", roster->count);
 }
 
-bool vms_roster_enter(struct vms_roster *roster, Vms__Watch *status, struct vms_roster_entry **out,
+bool vms_roster_enter(struct vms_roster *roster, const Vms__WatchState *state, struct vms_roster_entry **out,
                       struct vms_error *err)
 {
+    Vms__Watch *status = state->watch;
     pthread_mutex_lock(&roster->lock);
     bool has_room = check_room(roster, status, err);
     if (has_room) {
@@ -96,6 +115,7 @@ bool vms_roster_enter(struct vms_roster *roster, Vms__Watch *status, struct vms_
         *out = *link = vms_alloc(1, sizeof **link);
         (*link)->roster = roster;
         (*link)->status = vms_message_copy(&(*link)->arena, status);
+        (*link)->owner_key = vms_strdup(state->owner_key);
         roster->count++;
     }
     pthread_mutex_unlock(&roster->lock);
@@ -127,6 +147,7 @@ void vms_roster_leave(struct vms_roster_entry **entry)
     *link = (*entry)->next;
     roster->count--;
     vms_arena_deinit(&(*entry)->arena);
+    free((*entry)->owner_key);
     free(*entry);
     *entry = NULL;
     pthread_cond_broadcast(&roster->one_left);
@@ -150,15 +171,18 @@ static bool fail_not_theirs(const struct vms_roster *roster, const char *owner, 
     return vms_fail(err, VMS_ERR_NOT_FOUND, "`vmclient watches` lists those that run", "no watch is named %s", name);
 }
 
-bool vms_roster_stop(struct vms_roster *roster, const char *owner, const char *name, struct vms_error *err)
+bool vms_roster_stop(struct vms_roster *roster, const struct vms_client *client, const char *name,
+                     struct vms_error *err)
 {
     pthread_mutex_lock(&roster->lock);
-    struct vms_roster_entry *entry = find(roster, owner, name);
-    bool found = entry || fail_not_theirs(roster, owner, name, err);
-    if (entry)
+    struct vms_roster_entry *entry = find_theirs(roster, client, name);
+    /* One that is being suspended may have decided to keep its file already. */
+    bool found = check_open(roster, err) && (entry || fail_not_theirs(roster, client->name, name, err));
+    if (found)
         entry->order = VMS_WATCH_STOP;
     /* An attached one may be stuck in sending to its client, and ends when that does. */
-    while ((entry = find(roster, owner, name)) && entry->order == VMS_WATCH_STOP && entry->status->settings->detach)
+    while ((entry = find_theirs(roster, client, name)) && entry->order == VMS_WATCH_STOP &&
+           entry->status->settings->detach)
         pthread_cond_wait(&roster->one_left, &roster->lock);
     pthread_mutex_unlock(&roster->lock);
     return found;

@@ -1,7 +1,6 @@
 #include "agent/watch/watch.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "agent/capture/capture.h"
 #include "agent/worker/select.h"
@@ -166,8 +165,8 @@ static void pin_pid(struct vms_watch *watch)
 static bool announce(struct vms_watch *watch, const struct vms_error *failure, bool is_news, struct vms_error *err)
 {
     Vms__Watch *status = watch->state->watch;
-    is_news |= failure ? !status->last_error || strcmp(failure->message, watch->failure.message) != 0
-                       : status->last_error != NULL;
+    /* By its code: a message with sizes in it may be new at every point. */
+    is_news |= failure ? !status->last_error || failure->code != watch->failure.code : status->last_error != NULL;
     status->last_error = NULL;
     if (failure) {
         watch->failure = *failure;

@@ -1,8 +1,10 @@
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "common/snapshot/file_reader.h"
 #include "tests/support/agent.h"
+#include "tests/support/children.h"
 #include "tests/support/holder.h"
 #include "tests/support/suite.h"
 #include "tests/targets/holder.h"
@@ -147,7 +149,8 @@ START_TEST(only_its_owner_stops_a_watch_and_revoking_the_owner_ends_it)
 {
     struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
     struct vms_test_holder holder = vms_test_holder_start(false, 0);
-    RUN_OK(VMCLIENT, "watch", holder.name, "--name", "left", "--every", "1h", "--detach");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "--agent=l*", "watch", holder.name, "--name", "left", "--every", "1h", "--detach"),
+                    "growth AGENT:left` says what grew, and `vmclient --agent 'l*' watches stop left`");
     struct vms_test_process *attached = START(VMCLIENT, "watch", holder.name, "--name", "seen", "--every", "1h");
     vms_test_await(attached, "FOOTPRINT");
     ck_assert(json_is_false(vms_test_at(CLIENT_JSON("watches"), "1.detached")));
@@ -170,7 +173,100 @@ START_TEST(a_watch_of_a_tree_has_its_helpers)
 }
 END_TEST
 
+static void stop_worker(const struct vms_test_agent *agent)
+{
+    pid_t worker = vms_test_child_of(agent->process->pid);
+    ck_assert_int_gt(worker, 0);
+    kill(worker, SIGSTOP);
+}
+
+/* The agent reads its last id between selecting and capturing, so a pipe in that file's place holds it there. */
+static struct vms_test_process *stall_first_point(const struct vms_test_agent *agent, const char *pid)
+{
+    const char *path = FORMAT("%s/store/last-id", agent->state);
+    unlink(path);
+    ck_assert_int_eq(mkfifo(path, 0600), 0);
+    struct vms_test_process *client = START(VMCLIENT, "watch", pid, "--name", "w", "--detach");
+    int held = open(path, O_WRONLY | O_CLOEXEC);
+    stop_worker(agent);
+    unlink(path);
+    close(held);
+    return client;
+}
+
+START_TEST(a_watch_can_be_stopped_or_abandoned_during_its_first_point)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    const char *pid = vms_test_holder_start(false, 0).pid;
+    struct vms_test_process *client = stall_first_point(&agent, pid);
+    RUN_OK(VMCLIENT, "watches", "stop", "w");
+    ASSERT_CONTAINS(vms_test_finish(client, 0).err, "stopped before it had a point");
+
+    vms_test_finish(stall_first_point(&agent, pid), SIGKILL);
+    WAIT_UNTIL(!json_array_size(CLIENT_JSON("watches")));
+    ck_assert_int_eq(vms_test_child_of(agent.process->pid), 0);
+    ck_assert_str_eq(RUN_OK("find", agent.state, "-name", "*.watch", "-o", "-name", "spool-*"), "");
+}
+END_TEST
+
+START_TEST(a_worker_that_its_user_has_stopped_does_not_hang_the_daemon)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    RUN_OK(VMCLIENT, "watch", vms_test_holder_start(false, 0).pid, "--name", "w", "--every", "1h", "--detach");
+    stop_worker(&agent);
+    ck_assert_int_eq(vms_test_finish(agent.process, SIGTERM).status, 0);
+}
+END_TEST
+
+START_TEST(a_watch_can_still_be_stopped_after_a_rename_or_under_a_lower_limit)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    const char *pid = vms_test_holder_start(false, 0).pid;
+    RUN_OK(VMCLIENT, "watch", pid, "--name", "a", "--every", "1h", "--detach");
+    RUN_OK(VMCLIENT, "watch", pid, "--name", "b", "--every", "1h", "--detach");
+    vms_test_finish(agent.process, SIGTERM);
+    vms_test_write_file("conf", "max-watches = 1", strlen("max-watches = 1"));
+    vms_test_agent_restart(&agent, "--config=conf");
+    vms_test_agent_allow(&agent, strtok(RUN_OK(VMCLIENT, "key"), "\n"), "renamed", NULL);
+    RUN_OK(VMCLIENT, "watches", "stop", "a");
+    RUN_OK(VMCLIENT, "watches", "stop", "b");
+    ck_assert_str_eq(RUN_OK("ls", FORMAT("%s/watches", agent.state)), "");
+}
+END_TEST
+
+START_TEST(a_list_of_clients_that_cannot_be_read_ends_no_watch)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    RUN_OK(VMCLIENT, "watch", vms_test_holder_start(false, 0).pid, "--name", "w", "--every", "1h", "--detach");
+    const char *list = FORMAT("%s/allowed-clients", agent.state);
+    ck_assert(link(list, "kept") == 0 && symlink(list, "loop") == 0 && rename("loop", list) == 0);
+    vms_test_await(agent.process, "allowed-clients");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "list"), "cannot read its list");
+    ck_assert_int_eq(rename("kept", list), 0);
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("watches")), 1);
+}
+END_TEST
+
+START_TEST(a_failure_is_logged_once_although_its_words_change)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    struct vms_test_holder first = vms_test_holder_start(false, 0);
+    RUN_OK(VMCLIENT, "watch", first.name, "--name", "w", OFTEN, "--detach");
+    vms_test_holder_start(false, 0);
+    vms_test_holder_start(false, 0);
+    vms_test_finish(first.process, 0);
+    vms_test_await(agent.process, "missed a point: 2 processes");
+    vms_test_holder_start(false, 0);
+    WAIT_UNTIL(strstr(RUN_OK(VMCLIENT, "--json", "watches"), "3 processes"));
+    ASSERT_LACKS(vms_test_finish(agent.process, SIGTERM).err, "3 processes");
+}
+END_TEST
+
 VMS_SUITE(a_watch_keeps_totals_and_blocks_only_on_request, bad_settings_are_refused_before_anything_is_stored,
           growth_stores_a_full_snapshot_and_an_exit_ends_a_watch_by_pid, pages_show_what_is_resident_and_what_changed,
           a_detached_watch_outlives_the_program_and_the_agent,
-          only_its_owner_stops_a_watch_and_revoking_the_owner_ends_it, a_watch_of_a_tree_has_its_helpers)
+          only_its_owner_stops_a_watch_and_revoking_the_owner_ends_it, a_watch_of_a_tree_has_its_helpers,
+          a_watch_can_be_stopped_or_abandoned_during_its_first_point,
+          a_worker_that_its_user_has_stopped_does_not_hang_the_daemon,
+          a_watch_can_still_be_stopped_after_a_rename_or_under_a_lower_limit,
+          a_list_of_clients_that_cannot_be_read_ends_no_watch, a_failure_is_logged_once_although_its_words_change)
