@@ -112,6 +112,19 @@ static struct vms_test_process *start_sampling(const struct vms_test_agent *agen
     return sampler;
 }
 
+/* The first reply must say that the request waits, and only then is the other ended. */
+static bool make_way(void *context, const Vms__Reply *reply, struct vms_error *unused)
+{
+    (void)unused;
+    struct vms_test_process *sampler = context;
+    if (!sampler->reaped) {
+        ck_assert_int_eq(reply->kind_case, VMS__REPLY__KIND_PROGRESS);
+        ck_assert_str_eq(reply->progress->stage, "waiting");
+        vms_test_finish(sampler, SIGKILL);
+    }
+    return true;
+}
+
 START_TEST(beyond_the_limit_on_captures_requests_queue_or_get_busy)
 {
     static const char impatient[] = "max-captures = 1\nqueue-timeout = 100ms\n", patient[] = "max-captures = 1\n";
@@ -124,10 +137,12 @@ START_TEST(beyond_the_limit_on_captures_requests_queue_or_get_busy)
     vms_test_write_file("conf", patient, strlen(patient));
     kill(agent.process->pid, SIGHUP);
     vms_test_await(agent.process, "reloaded");
-    struct vms_test_process *queued = START(VMCLIENT, "take", pid);
-    ck_assert_uint_eq(json_array_size(CLIENT_JSON("list")), 0);
-    vms_test_finish(sampler, SIGKILL);
-    ck_assert_int_eq(vms_test_finish(queued, 0).status, 0);
+    VMS_SCOPED(vms_connection_release) struct vms_connection *queued = vms_test_agent_connect(&agent);
+    Vms__ListProcesses everything = VMS__LIST_PROCESSES__INIT;
+    Vms__Request request = VMS__REQUEST__INIT;
+    request.kind_case = VMS__REQUEST__KIND_LIST_PROCESSES;
+    request.list_processes = &everything;
+    ASSERT_OK(vms_connection_call(queued, &request, &(struct vms_reply_handler){make_way, sampler, NULL}, &err));
 }
 END_TEST
 
