@@ -74,6 +74,17 @@ START_TEST(every_view_marks_its_estimates)
 }
 END_TEST
 
+START_TEST(so_do_the_views_of_a_series)
+{
+    setenv("LC_ALL", "C", 1);
+    const char *pid = FORMAT("%d", vms_test_ready(START(VMAGENT, "run", "--sample", "1M", TARGET("holder")))->pid);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "watch", pid, "--name", "w", "--every", "100ms", "--count", "2"), " ~+0 B");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "list"), " +-");
+    const char *series = RUN_OK(VMCLIENT, "show", "w");
+    ck_assert(strstr(series, " +-") && strstr(series, " +-") < strstr(series, "@1"));
+}
+END_TEST
+
 START_TEST(only_the_option_turns_sampling_on)
 {
     ASSERT_CONTAINS(RUN_FAILS(2, VMAGENT, "run", "--sample", "0", "true"), "512K");
@@ -85,5 +96,5 @@ START_TEST(only_the_option_turns_sampling_on)
 }
 END_TEST
 
-VMS_SUITE(estimates_are_unbiased_and_their_margins_true, every_view_marks_its_estimates,
+VMS_SUITE(estimates_are_unbiased_and_their_margins_true, every_view_marks_its_estimates, so_do_the_views_of_a_series,
           only_the_option_turns_sampling_on)

@@ -111,8 +111,8 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
             vms_table_text(&table, VMS_PLAIN, series->remote ? vms_id_label(summary->header->id).text : "");
             vms_table_time(&table, summary->header->time_ns);
             vms_table_size(&table, summary->footprint);
-            vms_table_size(&table, summary->heap->bytes);
-            vms_table_count(&table, summary->heap->blocks);
+            vms_table_estimate(&table, summary->heap->bytes, summary->heap->variance);
+            vms_table_figure(&table, summary->heap->blocks, vms_count_label, summary->heap->variance > 0);
         }
         vms_table_text(&table, VMS_YELLOW, i == peaks.recorded ? "peak" : i == highest ? "highest" : "");
         vms_table_bar(&table, VMS_ORANGE, charted(summary, &peaks), charted(tallest, &peaks));

@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
@@ -11,7 +12,7 @@
 #include "viewer/remote/watches.h"
 
 #define SHORTEST_INTERVAL (100 * VMS_MILLISECOND)
-#define ROW_FORMAT "%-19s %7s %10s %11s %10s %11s"
+#define ROW_FORMAT "%-19s %7s %10s %11s %*s %11s"
 
 struct watching {
     bool json;
@@ -31,6 +32,12 @@ static struct vms_label change_label(uint64_t before, uint64_t now)
     return label;
 }
 
+static int heap_width(const Vms__Summary *summary)
+{
+    enum { PLAIN = 10, WITH_MARGIN = 23 };
+    return summary->heap->variance > 0 ? WITH_MARGIN : PLAIN;
+}
+
 static void print_opening(const struct watching *watching, const Vms__Summary *summary)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer program = {0};
@@ -48,7 +55,7 @@ static void print_opening(const struct watching *watching, const Vms__Summary *s
             vms_print_missing(&summary->missing[i], 1);
     if (!settings->count && !settings->duration_ns)
         vms_print_line(VMS_DIM, "Ctrl-C stops it, and `vmclient growth %s` says what grew.", settings->name);
-    vms_print_line(VMS_DIM, ROW_FORMAT, "TAKEN", "ID", "FOOTPRINT", "GROWTH", "HEAP", "GROWTH");
+    vms_print_line(VMS_DIM, ROW_FORMAT, "TAKEN", "ID", "FOOTPRINT", "GROWTH", heap_width(summary), "HEAP", "GROWTH");
 }
 
 static void print_point(struct watching *watching, const Vms__Summary *summary)
@@ -60,10 +67,13 @@ static void print_point(struct watching *watching, const Vms__Summary *summary)
         watching->first_heap = summary->heap->bytes;
     }
     watching->points++;
-    printf(ROW_FORMAT "\n", vms_local_time_label(summary->header->time_ns, false).text,
-           vms_id_label(summary->header->id).text, vms_size_label(summary->footprint).text,
-           change_label(watching->first_footprint, summary->footprint).text, vms_size_label(summary->heap->bytes).text,
-           change_label(watching->first_heap, summary->heap->bytes).text);
+    struct vms_label heap = vms_estimate_label(summary->heap->bytes, summary->heap->variance);
+    int width = heap_width(summary) + (strstr(heap.text, "±") != NULL); /* printf counts its two bytes */
+    printf(
+        ROW_FORMAT "\n", vms_local_time_label(summary->header->time_ns, false).text,
+        vms_id_label(summary->header->id).text, vms_size_label(summary->footprint).text,
+        change_label(watching->first_footprint, summary->footprint).text, width, heap.text,
+        vms_marked_label(change_label(watching->first_heap, summary->heap->bytes), summary->heap->variance > 0).text);
 }
 
 static bool show_point(void *context, const Vms__StoredSnapshot *point, struct vms_error *err)

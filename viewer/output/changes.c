@@ -69,9 +69,15 @@ void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limi
             continue;
         vms_table_text(&table, change->bytes > 0 ? VMS_RED : VMS_GREEN,
                        vms_change_label(change->bytes, change->variance).text);
-        vms_table_text(&table, VMS_PLAIN, is_counted(change) ? vms_signed_count_label(change->blocks).text : NULL);
-        vms_table_text(&table, VMS_PLAIN, change->is_new ? "new" : vms_size_label(change->before.bytes).text);
-        vms_table_text(&table, VMS_PLAIN, change->is_released ? "released" : vms_size_label(change->after.bytes).text);
+        bool estimated = change->variance > 0;
+        vms_table_text(&table, VMS_PLAIN,
+                       is_counted(change) ? vms_marked_label(vms_signed_count_label(change->blocks), estimated).text
+                                          : NULL);
+        vms_table_text(&table, VMS_PLAIN,
+                       change->is_new ? "new" : vms_marked_label(vms_size_label(change->before.bytes), estimated).text);
+        vms_table_text(&table, VMS_PLAIN,
+                       change->is_released ? "released"
+                                           : vms_marked_label(vms_size_label(change->after.bytes), estimated).text);
         vms_table_subject(&table, &change->subject, diff->ledger.wrappers, limits.depth);
     }
     vms_table_finish(&table);

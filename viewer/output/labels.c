@@ -55,6 +55,14 @@ struct vms_label vms_estimate_label(uint64_t bytes, double variance)
     return label;
 }
 
+struct vms_label vms_marked_label(struct vms_label label, bool estimated)
+{
+    struct vms_label marked = label;
+    if (estimated && !vms_text_equal(label.text, "?"))
+        snprintf(marked.text, sizeof marked.text, "~%.*s", (int)sizeof marked.text - 2, label.text);
+    return marked;
+}
+
 const char *vms_plural(uint64_t count, const char *noun)
 {
     if (count == 1)

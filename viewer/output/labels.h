@@ -18,6 +18,8 @@ struct vms_label vms_quantity_label(uint64_t count, const char *noun);
 uint64_t vms_margin(double variance);
 /* "~12 MiB ±1.5 MiB"; a plain size if the variance is 0. */
 struct vms_label vms_estimate_label(uint64_t bytes, double variance);
+/* Puts "~" before an estimate that has no room for its margin. */
+struct vms_label vms_marked_label(struct vms_label label, bool estimated);
 /* The ending that `noun` takes after `count`. */
 const char *vms_plural(uint64_t count, const char *noun);
 const char *vms_or(const char *text, const char *otherwise);

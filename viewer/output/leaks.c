@@ -6,9 +6,11 @@ static void append_share(struct vms_buffer *text, const struct vms_leak_figures 
                          const char *fate)
 {
     if (figures->of[state].blocks || figures->of[state].bytes)
-        vms_buffer_printf(text, "%s%s %s in %s", text->size ? ", " : "",
-                          vms_estimate_label(figures->of[state].bytes, figures->of[state].variance).text, fate,
-                          vms_quantity_label(figures->of[state].blocks, "block").text);
+        vms_buffer_printf(
+            text, "%s%s %s in %s", text->size ? ", " : "",
+            vms_estimate_label(figures->of[state].bytes, figures->of[state].variance).text, fate,
+            vms_marked_label(vms_quantity_label(figures->of[state].blocks, "block"), figures->of[state].variance > 0)
+                .text);
 }
 
 void vms_print_leak_fields(const struct vms_model *model)

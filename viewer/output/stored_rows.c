@@ -57,7 +57,7 @@ void vms_stored_rows_add(void *view, const char *agent, const void *message)
     vms_table_id(table, summary->process->pid);
     vms_table_time(table, summary->header->time_ns);
     vms_table_size(table, summary->footprint);
-    vms_table_size(table, summary->heap->bytes);
+    vms_table_estimate(table, summary->heap->bytes, summary->heap->variance);
     vms_table_text(table, VMS_PLAIN, summary->header->owner);
     vms_table_size(table, size);
 }

@@ -178,6 +178,16 @@ void vms_table_count(struct vms_table *table, uint64_t count)
     vms_table_text(table, style_of_figure(count), vms_count_label(count).text);
 }
 
+void vms_table_estimate(struct vms_table *table, uint64_t bytes, double variance)
+{
+    vms_table_text(table, style_of_figure(bytes), vms_estimate_label(bytes, variance).text);
+}
+
+void vms_table_figure(struct vms_table *table, uint64_t figure, struct vms_label (*label_of)(uint64_t), bool estimated)
+{
+    vms_table_text(table, style_of_figure(figure), vms_marked_label(label_of(figure), estimated).text);
+}
+
 void vms_table_id(struct vms_table *table, uint64_t id)
 {
     vms_table_text(table, VMS_PLAIN, vms_id_label(id).text);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/arena.h"
+#include "common/base/units.h"
 #include "common/base/vec.h"
 #include "viewer/output/terminal.h"
 
@@ -42,6 +43,9 @@ void vms_table_text_aside(struct vms_table *table, enum vms_style style, const c
 void vms_table_size(struct vms_table *table, uint64_t bytes);
 void vms_table_count(struct vms_table *table, uint64_t count);
 /* Without separators, as ids and pids are typed. */
+/* A size with its margin, and a figure with only the mark of an estimate. */
+void vms_table_estimate(struct vms_table *table, uint64_t bytes, double variance);
+void vms_table_figure(struct vms_table *table, uint64_t figure, struct vms_label (*label_of)(uint64_t), bool estimated);
 void vms_table_id(struct vms_table *table, uint64_t id);
 void vms_table_address(struct vms_table *table, uint64_t address);
 void vms_table_time(struct vms_table *table, uint64_t ns);

@@ -64,9 +64,12 @@ static void add_row(struct vms_table *table, const struct vms_growth_run *run, c
     add_rate(table, run, row);
     vms_table_text(table, VMS_BOLD, vms_change_label(row->bytes, row->variance).text);
     vms_table_text(table, VMS_PLAIN,
-                   is_counted(row) ? vms_signed_count_label(vms_difference(row->first.blocks, row->last.blocks)).text
-                                   : "");
-    vms_table_size(table, row->last.bytes);
+                   is_counted(row)
+                       ? vms_marked_label(vms_signed_count_label(vms_difference(row->first.blocks, row->last.blocks)),
+                                          row->variance > 0)
+                             .text
+                       : "");
+    vms_table_figure(table, row->last.bytes, vms_size_label, row->variance > 0);
 }
 
 static void print_rows(const struct vms_growth_run *run, enum vms_group_by by, struct vms_wrappers *wrappers,
