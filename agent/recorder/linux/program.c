@@ -46,6 +46,51 @@ static bool is_native(const ElfW(Ehdr) * header)
            header->e_machine == own.e_machine;
 }
 
+static bool read_segment(int fd, const ElfW(Ehdr) * header, size_t index, ElfW(Phdr) * segment)
+{
+    return index < header->e_phnum &&
+           vms_read_at(fd, segment, sizeof *segment, header->e_phoff + index * sizeof *segment) == sizeof *segment;
+}
+
+/* The next entry of the dynamic segment with that tag, from *index on. */
+static bool find_dynamic(int fd, const ElfW(Phdr) * dynamic, ElfW(Sxword) tag, size_t *index, uint64_t *value)
+{
+    ElfW(Dyn) entry;
+    while (*index < dynamic->p_filesz / sizeof entry &&
+           vms_read_at(fd, &entry, sizeof entry, dynamic->p_offset + (*index)++ * sizeof entry) == sizeof entry &&
+           entry.d_tag != DT_NULL) {
+        *value = entry.d_un.d_val;
+        if (entry.d_tag == tag)
+            return true;
+    }
+    return false;
+}
+
+/* These runtimes end the program, or crash it, unless their malloc is the first. */
+static bool check_sanitizers(int fd, const ElfW(Ehdr) * header, const char *path, struct vms_error *err)
+{
+    static const char *const runtimes[] = {"libasan.so", "libtsan.so", "libclang_rt.asan", "libclang_rt.tsan"};
+    ElfW(Phdr) segment, dynamic = {0};
+    for (size_t i = 0; read_segment(fd, header, i, &segment); i++)
+        if (segment.p_type == PT_DYNAMIC)
+            dynamic = segment;
+    uint64_t names_address, names = 0, needed;
+    if (!find_dynamic(fd, &dynamic, DT_STRTAB, &(size_t){0}, &names_address))
+        return true;
+    for (size_t i = 0; read_segment(fd, header, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && names_address - segment.p_vaddr < segment.p_filesz)
+            names = names_address - segment.p_vaddr + segment.p_offset;
+    for (size_t index = 0; find_dynamic(fd, &dynamic, DT_NEEDED, &index, &needed);) {
+        char name[LONGEST_LINE] = "";
+        vms_read_at(fd, name, sizeof name - 1, names + needed);
+        for (size_t i = 0; i < VMS_COUNT(runtimes); i++)
+            if (vms_starts_with(name, runtimes[i]))
+                return vms_fail(err, VMS_ERR_UNSUPPORTED, "build it without -fsanitize; " WITHOUT_RECORDER,
+                                "%s uses a sanitizer, %s, which cannot run beside the recorder", path, runtimes[i]);
+    }
+    return true;
+}
+
 static bool check_elf(int fd, const ElfW(Ehdr) * header, const char *path, struct vms_error *err)
 {
     if (!is_native(header))
@@ -54,7 +99,7 @@ static bool check_elf(int fd, const ElfW(Ehdr) * header, const char *path, struc
     for (size_t i = 0; i < header->e_phnum; i++) {
         ElfW(Phdr) segment;
         char loader[LONGEST_LINE] = "";
-        if (vms_read_at(fd, &segment, sizeof segment, header->e_phoff + i * sizeof segment) != sizeof segment)
+        if (!read_segment(fd, header, i, &segment))
             return vms_fail(err, VMS_ERR_INVALID, "build or copy it again", "%s is cut short", path);
         if (segment.p_type != PT_INTERP)
             continue;
@@ -82,7 +127,8 @@ bool vms_recorder_check_program(const char *path, struct vms_error *err)
         }
         vms_read_at(fd, &start, sizeof start - 1, 0);
         if (vms_starts_with(start.text, ELFMAG))
-            return check_privileges(fd, path, err) && check_elf(fd, &start.elf, path, err);
+            return check_privileges(fd, path, err) && check_elf(fd, &start.elf, path, err) &&
+                   check_sanitizers(fd, &start.elf, path, err);
         if (!vms_starts_with(start.text, "#!"))
             break;
         const char *word = start.text + 2 + strspn(start.text + 2, " \t");
