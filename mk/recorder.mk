@@ -27,13 +27,17 @@ $(RECORDER) $(PORTABLE_RECORDER): $(RECORDER_INPUTS)
 
 # Libraries and programs for its tests that are built in unusual ways.
 RECORDER_PARTS := $(BUILD)/tests/targets/linux/parts
-test-programs: $(addprefix $(RECORDER_PARTS)/,first.so second.so operators.so own_malloc static)
+test-programs: $(addprefix $(RECORDER_PARTS)/,first.so second.so localized.so operators.so own_malloc static)
 
 $(RECORDER_PARTS)/first.so: PLUGIN_FLAGS = -DNAME=first_block -DFRAME=1000
 $(RECORDER_PARTS)/second.so: PLUGIN_FLAGS = -DNAME=second_block -DFRAME=3000
 $(RECORDER_PARTS)/first.so $(RECORDER_PARTS)/second.so: tests/targets/linux/parts/plugin.c
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CC) $(TARGET_FLAGS) $(PLUGIN_FLAGS) -shared -fPIC -o $@ $<
+
+$(RECORDER_PARTS)/localized.so: tests/targets/linux/parts/localized.c
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(CC) $(TARGET_FLAGS) -shared -fPIC -o $@ $<
 
 $(RECORDER_PARTS)/operators.so: tests/targets/linux/operators.cc
 	@mkdir -p $(@D) $(BUILD)/obj

@@ -5,10 +5,11 @@
 
 #include "agent/recorder/vmsnap.h"
 
-enum { SNAPSHOT_MS = 2 * 60 * 1000, EXIT_MS = 10 * 60 * 1000 };
+enum { SNAPSHOT_MS = 2 * 60 * 1000, EXIT_MS = 10 * 60 * 1000, WIPED_WORDS = 128 };
 
 static struct vms_door door;
 static bool has_door;
+bool vms_searched_at_exit;
 
 const struct vms_door *vms_keeper_door(void)
 {
@@ -63,11 +64,28 @@ enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name)
                                                                          : VMSNAP_FAILED;
 }
 
+__attribute__((noinline)) void vms_wipe_dead_stack(void)
+{
+    volatile uintptr_t words[WIPED_WORDS];
+    for (size_t i = 0; i < WIPED_WORDS; i++)
+        words[i] = 0;
+    (void)words;
+}
+
+__attribute__((noinline)) static void wait_to_be_searched(void)
+{
+    ask(door.name | VMS_DOOR_NO_KEEPER, door.user, (struct vms_door_message){.verb = VMS_DOOR_EXITING}, EXIT_MS);
+}
+
+/* The gaps in the frames of the wait would keep old copies of pointers, and with them the blocks that were lost last.
+ */
 static void wait_at_exit(void *unused)
 {
     (void)unused;
-    if (door.held == getpid())
-        ask(door.name | VMS_DOOR_NO_KEEPER, door.user, (struct vms_door_message){.verb = VMS_DOOR_EXITING}, EXIT_MS);
+    if (door.held != getpid())
+        return;
+    vms_wipe_dead_stack();
+    wait_to_be_searched();
 }
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C++ ABI's
@@ -76,6 +94,7 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 /* A handler that belongs to no library runs after the destructors of all, where one from atexit would run with ours. */
 __attribute__((constructor)) static void arrange_to_wait_at_exit(void)
 {
-    if (vms_keeper_door() && door.held == getpid())
+    vms_searched_at_exit = vms_keeper_door() && door.held == getpid();
+    if (vms_searched_at_exit)
         __cxa_atexit(wait_at_exit, NULL, NULL);
 }

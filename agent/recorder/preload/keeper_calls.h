@@ -7,3 +7,9 @@
 const struct vms_door *vms_keeper_door(void);
 /* Does not wait. `mark` is as in vms_door_message, and `name` is the program's. */
 void vms_keeper_give(int table, const void *mark, const char *name);
+
+/* Whether the program will be searched for leaks as it exits. */
+extern bool vms_searched_at_exit;
+/* Zeroes the stack just below the caller's frame, where a copy of a pointer could keep a lost block from being found.
+ */
+void vms_wipe_dead_stack(void);

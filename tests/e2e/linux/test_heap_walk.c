@@ -177,6 +177,7 @@ static const char *notes_of_a_watch(const char *blocks)
 /* No machine starts a worker and lists a million blocks in the 10 ms that would let it keep up. */
 START_TEST(a_watch_slows_down_for_a_large_heap_and_not_for_a_small_one)
 {
+    NEED_TO_READ_OTHERS();
     ASSERT_LACKS(notes_of_a_watch("100000"), "to spare it");
     ASSERT_CONTAINS(notes_of_a_watch("1000000"), "to spare it");
 }

@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
+#include "tests/support/holder.h"
 #include "tests/support/recording.h"
 
 #define ODD_LIVES TARGET("linux/odd_lives")
@@ -48,6 +49,12 @@ START_TEST(what_cannot_be_recorded_is_refused_with_the_reason)
 
     size_t size;
     Elf64_Ehdr *header = (Elf64_Ehdr *)vms_test_read_file(TARGET("holder"), &size);
+    char *library = memmem(header, size, "libc.so.6", sizeof "libc.so.6");
+    memcpy(library, "libasan.so", sizeof "libasan.so");
+    vms_test_write_file("sanitized", header, size);
+    chmod("sanitized", 0755);
+    ASSERT_CONTAINS(RUN_FAILS(1, VMAGENT, "run", "./sanitized"), "uses a sanitizer");
+
     header->e_machine = EM_SPARCV9;
     vms_test_write_file("foreign", header, size);
     chmod("foreign", 0755);
@@ -138,6 +145,24 @@ START_TEST(unseen_blocks_and_calls_at_either_end_of_life_are_handled)
 }
 END_TEST
 
+START_TEST(the_first_allocation_may_be_made_under_a_lock_of_the_c_librarys)
+{
+    const char *script = "LD_PRELOAD=\"$LD_PRELOAD $0\" exec basename /";
+    ck_assert_str_eq(RUN_OK(VMAGENT, "run", "sh", "-c", script, TARGET("linux/parts/localized.so")), "/\n");
+}
+END_TEST
+
+START_TEST(the_recorder_leaves_no_pointer_that_hides_the_last_leak)
+{
+    NEED_TO_READ_OTHERS();
+    static const char *const ways[] = {"malloc", "calloc", "realloc", "aligned"};
+    for (size_t i = 0; i < VMS_COUNT(ways); i++) {
+        RUN_OK(VMAGENT, "run", "-o", "last.vmsnap", "--find-leaks", TARGET("linux/last_leak"), ways[i]);
+        ck_assert_uint_eq(vms_test_number(CLIENT_JSON("leaks", "last.vmsnap"), "0.bytes"), 128);
+    }
+}
+END_TEST
+
 START_TEST(a_block_over_4_gib_keeps_its_size)
 {
     struct vms_test_process *program = RECORD(ODD_LIVES, "huge");
@@ -202,7 +227,9 @@ VMS_SUITE(run_becomes_the_program, the_program_finds_no_child_thread_signal_or_d
           paths_may_have_spaces_and_an_existing_preload_is_kept, children_are_recorded_as_their_own_processes,
           exec_starts_a_new_recording, forking_while_another_thread_allocates_is_safe,
           recording_survives_closed_descriptors_and_a_new_user_and_folder,
-          unseen_blocks_and_calls_at_either_end_of_life_are_handled, a_block_over_4_gib_keeps_its_size,
+          unseen_blocks_and_calls_at_either_end_of_life_are_handled,
+          the_first_allocation_may_be_made_under_a_lock_of_the_c_librarys,
+          the_recorder_leaves_no_pointer_that_hides_the_last_leak, a_block_over_4_gib_keeps_its_size,
           the_peak_outlives_its_blocks, a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each,
           a_child_of_a_large_parent_records_as_much,
           calls_from_a_signal_handler_that_interrupts_the_recorder_work_and_are_counted,

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "agent/recorder/preload/keeper_calls.h"
 #include "agent/recorder/preload/linux/code.h"
 #include "agent/recorder/preload/record.h"
 #include "agent/recorder/preload/sample.h"
@@ -63,11 +64,19 @@ static void *reallocate_early(const char *old, size_t size)
     return block;
 }
 
+/* A lookup that succeeds does this too. dlerror translates its message, which takes the lock of the C library's locales
+ * and breaks it if the program's first allocation was made under that lock. */
+static void forget_loader_error(void)
+{
+    void *volatile found = dlsym(RTLD_NEXT, "malloc"); /* no tail call, since dlsym looks at its caller */
+    (void)found;
+}
+
 void *vms_hooks_next(const char *name)
 {
     void *function = dlsym(RTLD_NEXT, name);
     if (!function)
-        dlerror();
+        forget_loader_error();
     return function;
 }
 
@@ -76,7 +85,7 @@ void *vms_hooks_find_in(const char *library, const char *name)
     void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     void *function = handle ? dlsym(handle, name) : NULL;
     if (!function)
-        dlerror();
+        forget_loader_error();
     return function;
 }
 
@@ -118,7 +127,6 @@ __attribute__((noinline)) static void prepare(void)
     vms_new_hooks_prepare();
     vms_mapping_hooks_prepare();
     vms_jemalloc_hooks_prepare();
-    dlerror(); /* the second call frees the last message */
     stage = PREPARED;
     errno = saved_errno;
 }
@@ -166,6 +174,14 @@ void vms_hooks_release(void *block)
     next.free(block);
 }
 
+/* Our frames held the pointer, and the gaps in those of `exit` will lie where they were. */
+static inline void *without_traces(void *block)
+{
+    if (VMS_RARELY(vms_searched_at_exit))
+        vms_wipe_dead_stack();
+    return block;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's own names are reserved ones
 
 VMS_SLOW_PATH static void *recorded_malloc(size_t size)
@@ -174,7 +190,7 @@ VMS_SLOW_PATH static void *recorded_malloc(size_t size)
         return allocate_early(size);
     void *block = next.malloc(size);
     vms_record_on_credit(&sample_credit, 0, block, size, VMS_HOOK_FRAME);
-    return block;
+    return without_traces(block);
 }
 
 VMS_EXPORT void *malloc(size_t size)
@@ -188,7 +204,7 @@ VMS_SLOW_PATH static void *recorded_calloc(size_t count, size_t size)
         return allocate_early(count * size);
     void *block = next.calloc(count, size);
     vms_record_on_credit(&sample_credit, 0, block, count * size, VMS_HOOK_FRAME);
-    return block;
+    return without_traces(block);
 }
 
 VMS_EXPORT void *calloc(size_t count, size_t size)
@@ -225,7 +241,7 @@ VMS_SLOW_PATH static void *recorded_realloc(void *old, size_t size)
         vms_record_on_credit(&sample_credit, move, block, size, VMS_HOOK_FRAME);
     else
         vms_record_move_cancel(move);
-    return block;
+    return without_traces(block);
 }
 
 static void *reallocate(void *old, size_t size)
@@ -256,7 +272,7 @@ VMS_EXPORT void *reallocarray(void *old, size_t count, size_t size)
         vms_hooks_prepare();                                \
         void *block = next.name arguments;                  \
         vms_record_allocation(block, size, VMS_HOOK_FRAME); \
-        return block;                                       \
+        return without_traces(block);                       \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -271,6 +287,7 @@ VMS_EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     int error = next.posix_memalign(block, alignment, size);
     if (!error)
         vms_record_allocation(*block, size, VMS_HOOK_FRAME);
+    without_traces(NULL);
     return error;
 }
 
