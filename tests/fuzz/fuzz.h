@@ -13,7 +13,7 @@ struct vms_fuzz_target {
 };
 
 extern const struct vms_fuzz_target vms_fuzz_frames, vms_fuzz_vmsnap, vms_fuzz_reports, vms_fuzz_texts, vms_fuzz_macho,
-    vms_fuzz_table, vms_fuzz_heap;
+    vms_fuzz_table, vms_fuzz_heap, vms_fuzz_lackey;
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t limit);
 

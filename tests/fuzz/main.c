@@ -39,7 +39,7 @@ void vms_fuzz_damage(void *memory, size_t memory_size, const uint8_t *data, size
 int LLVMFuzzerInitialize(const int *argc, char ***argv)
 {
     const struct vms_fuzz_target *targets[] = {&vms_fuzz_frames, &vms_fuzz_vmsnap, &vms_fuzz_reports, &vms_fuzz_texts,
-                                               &vms_fuzz_macho,  &vms_fuzz_table,  &vms_fuzz_heap};
+                                               &vms_fuzz_macho,  &vms_fuzz_table,  &vms_fuzz_heap,    &vms_fuzz_lackey};
     const char *word = *argc > 1 && vms_starts_with((*argv)[1], "--target=") ? strchr((*argv)[1], '=') + 1 : "";
     for (size_t i = 0; i < VMS_COUNT(targets); i++)
         if (!strcmp(word, targets[i]->name))

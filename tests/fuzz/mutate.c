@@ -71,7 +71,7 @@ static uint8_t mutate_one(vms_test_records *records, uint64_t *seed)
 
 static size_t replace(uint8_t *data, size_t limit, const struct vms_buffer *bytes)
 {
-    if (bytes->size > limit)
+    if (!bytes->data || bytes->size > limit)
         return 0;
     memcpy(data, bytes->data, bytes->size);
     return bytes->size;

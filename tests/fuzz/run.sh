@@ -12,9 +12,11 @@ work=$build/tests/fuzz/work
 export LLVM_PROFILE_FILE=/dev/null
 
 make_seeds() {
-    mkdir frames vmsnap reports texts macho table heap
+    mkdir frames vmsnap reports lackey texts macho table heap
     cp "$fixtures"/compat/v1/exchanges/*.records frames
     cp "$fixtures"/compat/v1/*.vmsnap "$fixtures/compat/v1/agent/store/snapshots/3.vmsnap" vmsnap
+    cp "$here/seeds/lackey.log" lackey
+    (cd vmsnap && "$build/tests/fuzz/fuzz" --target=lackey ../lackey/lackey.log 2>../lackey.log) || { cat lackey.log; exit 1; }
     cp "$fixtures"/apple/* reports
     "$build/bin/vmclient" export vmsnap/series.vmsnap --format massif -o reports/massif.out >/dev/null 2>&1
     cp "$fixtures"/compat/v1/agent/allowed-clients "$fixtures"/compat/v1/client/known_agents.json "$here"/seeds/*.conf texts

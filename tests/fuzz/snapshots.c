@@ -8,6 +8,7 @@
 #include "viewer/commands/commands.h"
 #include "viewer/import/formats.h"
 #include "viewer/model/tree_layout.h"
+#include "viewer/trace/saved.h"
 
 #define INPUT "./input"
 
@@ -26,6 +27,7 @@ static const char *const lines[][8] = {
     {"diff", "./input@0", "./input@-1"},
     {"diff", "./input@0", "./input@-1", "--by=region", "--json"},
     {"growth", INPUT},
+    {"report", INPUT, "-o/dev/null"},
     {"export", INPUT, "--format=pprof", "-o/dev/null"},
     {"export", INPUT, "--format=pprof", "--with-tags", "-o/dev/null"},
     {"export", INPUT, "--format=massif", "-o/dev/null"},
@@ -34,9 +36,9 @@ static const char *const lines[][8] = {
 
 static void run_command(const char *const *line)
 {
-    static const struct vms_command *const commands[] = {&vms_client_show,   &vms_client_top,    &vms_client_regions,
-                                                         &vms_client_blocks, &vms_client_leaks,  &vms_client_diff,
-                                                         &vms_client_growth, &vms_client_export, NULL};
+    static const struct vms_command *const commands[] = {
+        &vms_client_show, &vms_client_top,    &vms_client_regions, &vms_client_blocks, &vms_client_leaks,
+        &vms_client_diff, &vms_client_growth, &vms_client_export,  &vms_client_report, NULL};
     static const struct vms_option options[] = {{"json", NULL, "", 0}, {0}};
     static const struct vms_program program = {.name = "vmclient", .options = options, .commands = commands};
     char *argv[VMS_COUNT(*lines) + 1] = {"vmclient"};
@@ -51,8 +53,22 @@ static void run_command(const char *const *line)
     REQUIRE(!memchr(vms_buffer_text(&printed), '\033', printed.size));
 }
 
+static void play_trace(struct vms_series *series)
+{
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_access_state_deinit) struct vms_access_state state = {0};
+    VMS_SCOPED(vms_access_steps_deinit) struct vms_access_steps steps = {0};
+    VMS_SCOPED(vms_address_map_deinit) struct vms_address_map map = {0};
+    size_t played = 0;
+    series->end = series->points.count;
+    if (!vms_series_is_trace(series) || !vms_trace_load(series, &steps, &state, &err))
+        return;
+    vms_access_steps_play(&steps, &state, &played, steps.steps.count);
+    vms_access_state_map(&state, &map);
+}
+
 /* What the interactive viewers draw from. */
-static void lay_out_tree(bool callees_first)
+static void lay_out(bool callees_first)
 {
     struct vms_error err = {0};
     VMS_SCOPED(vms_series_deinit) struct vms_series series = {.word = INPUT};
@@ -60,6 +76,7 @@ static void lay_out_tree(bool callees_first)
     if (!vms_formats_open(&series, &err) ||
         !vms_series_read(&series, series.points.count - 1, VMS_ALL_PARTS, vms_model_init(&model, NULL), &err))
         return;
+    play_trace(&series);
     VMS_SCOPED(vms_merged_tree_deinit) struct vms_merged_tree tree = {0};
     VMS_AUTO_VEC vms_icicle icicle = {0};
     struct vms_tree_options options = {.kind = vms_model_main_kind(&model), .callees_first = callees_first};
@@ -72,11 +89,11 @@ static void lay_out_tree(bool callees_first)
 static void run(const uint8_t *data, size_t size)
 {
     close(vms_fuzz_write(INPUT, data, size));
-    size_t choice = size % (VMS_COUNT(lines) + 2);
+    size_t choice = size % (VMS_COUNT(lines) + 4);
     if (choice < VMS_COUNT(lines))
         run_command(lines[choice]);
     else
-        lay_out_tree(choice % 2);
+        lay_out(choice % 2);
 }
 
 const struct vms_fuzz_target vms_fuzz_vmsnap = {"vmsnap", run, vms_fuzz_mutate_file};
