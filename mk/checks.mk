@@ -20,7 +20,7 @@ $(FUZZER): $(call objects_of,$(call sources_in,tests/fuzz) tests/support/garble.
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS)
 
-FUZZ_TARGETS := frames vmsnap reports texts macho table heap
+FUZZ_TARGETS := frames vmsnap reports lackey texts macho table heap
 FUZZ_SEED ?= 1
 FUZZ_RUNS ?= 3000
 FUZZ_OPTIONS = -seed=$(FUZZ_SEED) $(if $(FUZZ_SECONDS),-max_total_time=$(FUZZ_SECONDS),-runs=$(FUZZ_RUNS))
@@ -53,7 +53,8 @@ test-threads:
 
 # Reports go to files, since a daemon's stderr may be its log.
 RACES = $(abspath $(BUILD))/races
+RACE_OPTIONS = log_path=$(RACES)/report suppressions=$(CURDIR)/tests/races.supp atexit_sleep_ms=0
 run-threaded: all $(THREADED_SUITES) $(addprefix $(BUILD)/tests/targets/,holder grower self_portrait)
 	rm -rf $(RACES) && mkdir -m 777 $(RACES)
-	status=0; TSAN_OPTIONS='log_path=$(RACES)/report atexit_sleep_ms=0' tests/run.sh $(JOBS) $(THREADED_SUITES) || status=1; \
+	status=0; TSAN_OPTIONS='$(RACE_OPTIONS)' tests/run.sh $(JOBS) $(THREADED_SUITES) || status=1; \
 	for report in $(RACES)/*; do [ ! -e "$$report" ] || { cat "$$report"; status=1; }; done; exit $$status

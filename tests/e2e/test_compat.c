@@ -391,9 +391,9 @@ END_TEST
 
 START_TEST(the_protocol_only_gains_fields)
 {
-    const char *today = "\n";
+    const char *today = "\n", *lister = COMPAT "/fields.awk";
     for (char **proto = find(VMS_SOURCE_DIR "/proto/*.proto"); *proto; proto++)
-        today = FORMAT("%s%s", today, RUN_OK("awk", "-f", COMPAT "/fields.awk", *proto));
+        today = FORMAT("%s%s", today, RUN_OK("awk", "-f", lister, *proto));
     ASSERT_LACKS(today, ": required ");
     for (char **frozen = find(COMPAT "/v*/fields.txt"); *frozen; frozen++) {
         for (char *line = strtok(vms_test_read_file(*frozen, NULL), "\n"); line; line = strtok(NULL, "\n"))
