@@ -15,7 +15,10 @@ AS_APPLE = -nostdlibinc -isystem $(DARWIN_HEADERS) -idirafter /usr/include -D__A
 	-D__LITTLE_ENDIAN__ -D__ENVIRONMENT_MAC_OS_X_VERSION_MIN_REQUIRED__=130000 -D_DARWIN_C_SOURCE -D_FORTIFY_SOURCE=0
 AS_arm64 := -U__x86_64__ -U__x86_64 -U__amd64__ -D__arm64__ -D__aarch64__
 AS_x86_64 := -U__aarch64__ -D__x86_64__
+SHARED_RUNTIME = -shared-libsan -Wl,-rpath,$(shell $(PROGRAM_CC) -print-runtime-dir)
 FAKE_WRAPS := $(foreach name,dlopen dlsym dladdr vms_spawn vms_monotonic_ns vms_recorder_is_recording,-Wl,--wrap=$(name))
+# clang links a sanitizer's runtime statically, and its first calls of dlsym would then be wrapped too.
+FAKE_WRAPS += $(if $(and $(SANITIZE),$(filter clang%,$(PROGRAM_CC))),$(SHARED_RUNTIME))
 
 $(FAKE)/agent.a: $(filter-out $(BUILD)/obj/agent/platform/linux/%,$(AGENT_OBJECTS))
 	@mkdir -p $(@D) && rm -f $@

@@ -4,7 +4,7 @@
 # with the wrong constants and structures.
 set -eu
 
-safe='^(vms_.*|fake.*|__(asan|ubsan|sanitizer|gcov|llvm).*|llvm_.*|_GLOBAL_OFFSET_TABLE_|__error|issetugid|dladdr'
+safe='^(vms_.*|fake.*|__(asan|ubsan|sanitizer|(start___|stop___)?sancov|gcov|llvm).*|llvm_.*|_GLOBAL_OFFSET_TABLE_|__error|issetugid|dladdr'
 safe="$safe|abort|bcmp|bsearch|free|qsort|snprintf|mem(cmp|cpy|move|set)|str(cmp|len|nlen|rchr))\$"
 
 wrong=$(nm "$@" | awk -v safe="$safe" '
