@@ -13,6 +13,7 @@ struct tcp_stream {
     struct vms_stream stream;
     nng_stream *socket;
     nng_aio *aio;
+    atomic_bool interrupted;
 };
 
 struct vms_listener {
@@ -28,6 +29,9 @@ static bool transfer(struct vms_stream *stream, void (*start)(nng_stream *, nng_
     nng_aio_set_iov(tcp->aio, 1, &bytes);
     nng_aio_set_timeout(tcp->aio, vms_milliseconds_until(deadline));
     start(tcp->socket, tcp->aio);
+    /* Closing fails only the transfers in progress. nng would let a later one wait out its time. */
+    if (tcp->interrupted)
+        nng_aio_abort(tcp->aio, NNG_ECLOSED);
     nng_aio_wait(tcp->aio);
     int result = nng_aio_result(tcp->aio);
     *moved = nng_aio_count(tcp->aio);
@@ -66,7 +70,7 @@ static int await_stream(nng_aio *connecting, struct vms_stream **out)
     int result = nng_aio_result(connecting);
     if (result)
         return result;
-    struct tcp_stream tcp = {{tcp_read, tcp_write, tcp_destroy}, nng_aio_get_output(connecting, 0), NULL};
+    struct tcp_stream tcp = {{tcp_read, tcp_write, tcp_destroy}, .socket = nng_aio_get_output(connecting, 0)};
     result = nng_aio_alloc(&tcp.aio, NULL, NULL);
     if (result) {
         nng_stream_free(tcp.socket);
@@ -130,7 +134,9 @@ bool vms_tcp_dial(const struct vms_address *address, uint64_t timeout_ns, struct
 
 void vms_tcp_interrupt(struct vms_stream *stream)
 {
-    nng_stream_close(((struct tcp_stream *)stream)->socket);
+    struct tcp_stream *tcp = (struct tcp_stream *)stream;
+    tcp->interrupted = true;
+    nng_stream_close(tcp->socket);
 }
 
 char *vms_tcp_peer(struct vms_stream *stream)
