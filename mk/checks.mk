@@ -42,7 +42,7 @@ run-coverage: test-programs fake-mac-programs
 	rm -rf $(BUILD)/counts
 	@# Tests run the programs as other users too, who add to the same files.
 	umask 0 && mkdir $(BUILD)/counts && for program in $(COUNTED); do $$program --version >/dev/null || exit 1; done
-	tests/run.sh $(JOBS) $(CHOSEN_SUITES) $(FAKE_SUITES)
+	CK_TIMEOUT_MULTIPLIER=4 tests/run.sh $(JOBS) $(CHOSEN_SUITES) $(FAKE_SUITES)
 	tests/coverage.sh $(BUILD) $(COVERAGE_FLOOR) $(COUNTED)
 
 THREADED_SUITES := $(addprefix $(BUILD)/tests/,faults/test_crowds \
