@@ -11,7 +11,11 @@
 #include "common/symbols/dwarf/dwarf.h"
 #include "common/symbols/table.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+static const char *debug_folder(void)
+{
+    const char *chosen = getenv("VMSNAP_DEBUG_DIR");
+    return chosen && *chosen == '/' ? chosen : "/usr/lib/debug";
+}
 
 static bool has_build_id(int fd, const struct vms_build_id *id)
 {
@@ -54,7 +58,7 @@ int vms_elf_open_by_build_id(const struct vms_elf_origin *origin)
     if (id->size < 2)
         return -1;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer path = {0};
-    vms_buffer_printf(&path, DEBUG_FOLDER "/.build-id/%02x/", id->bytes[0]);
+    vms_buffer_printf(&path, "%s/.build-id/%02x/", debug_folder(), id->bytes[0]);
     vms_buffer_hex(&path, id->bytes + 1, id->size - 1);
     vms_buffer_puts(&path, ".debug");
     return vms_elf_open_matching(origin, vms_buffer_text(&path));
@@ -70,9 +74,9 @@ static int open_by_debug_link(const struct vms_elf *elf, const struct vms_elf_or
         return -1;
     uint32_t checksum = (uint32_t)vms_load_le(stored_checksum, 4);
 
-    static const struct {
+    const struct {
         const char *before, *after;
-    } places[] = {{"", ".debug/"}, {DEBUG_FOLDER, ""}, {"", ""}};
+    } places[] = {{"", ".debug/"}, {debug_folder(), ""}, {"", ""}};
     int folder_length = (int)(vms_basename(origin->path) - origin->path), fd = -1;
     for (size_t i = 0; i < VMS_COUNT(places) && fd < 0; i++) {
         VMS_AUTO_FREE char *path =

@@ -7,6 +7,7 @@
 
 static void take_sampled(const char *interval)
 {
+    vms_test_forgo_system_debug_files();
     pid_t pid = vms_test_ready(START(VMAGENT, "run", "--sample", interval, TARGET("sampled")))->pid;
     RUN_OK(VMCLIENT, "take", FORMAT("%d", pid), "--no-store", "-o", FORMAT("%s.vmsnap", interval));
 }

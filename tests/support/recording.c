@@ -86,8 +86,14 @@ static void reset(struct vms_test_heap *heap)
     vms_vec_push(&heap->threads, (Vms__Thread){.name = keep("")});
 }
 
+void vms_test_forgo_system_debug_files(void)
+{
+    setenv("VMSNAP_DEBUG_DIR", "/nonexistent", 1);
+}
+
 struct vms_test_heap *vms_test_try_capture(pid_t pid, struct vms_error *err)
 {
+    vms_test_forgo_system_debug_files();
     Vms__ProcessInfo *info;
     if (!vms_platform_describe(pid, false, &vms_test_arena, &info, err))
         return NULL;

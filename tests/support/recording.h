@@ -38,7 +38,10 @@ struct vms_test_heap {
     const char *missing; /* a line of "what: why; hint" for each */
 };
 
-/* These last until the next of either. The first returns NULL if the capture fails. */
+/* For this test and what it starts. Unpacking the C library's is most of the cost of a snapshot. */
+void vms_test_forgo_system_debug_files(void);
+
+/* These forgo them too, and last until the next of either. The first returns NULL if the capture fails. */
 struct vms_test_heap *vms_test_try_capture(pid_t pid, struct vms_error *err);
 struct vms_test_heap *vms_test_capture(pid_t pid);
 

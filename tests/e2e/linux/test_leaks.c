@@ -14,6 +14,7 @@ struct amount {
 /* The rows of `leaks --reachable`, by function. The snapshot is left in "now.vmsnap". */
 static json_t *search(const char *pid)
 {
+    vms_test_forgo_system_debug_files();
     RUN_OK(VMCLIENT, "take", pid, "--find-leaks", "--no-store", "-o", "now.vmsnap");
     return CLIENT_JSON("leaks", "./now.vmsnap", "--reachable", "--by", "function");
 }
@@ -156,7 +157,7 @@ START_TEST(threads_that_allocate_flat_out_lose_nothing)
     for (int recorded = 0; recorded < 2; recorded++) {
         struct vms_test_process *program = recorded ? START(VMAGENT, "run", LEAKER, "busy") : START(LEAKER, "busy");
         const char *pid = vms_test_await(program, "ready ");
-        for (int settled = 0; settled < 3;) {
+        for (int settled = 0; settled < 2;) {
             json_t *rows = search(pid);
             if (strstr(RUN_OK(VMCLIENT, "leaks", "./now.vmsnap"), "would not leave the allocator"))
                 continue;

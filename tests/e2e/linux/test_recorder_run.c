@@ -155,11 +155,26 @@ END_TEST
 START_TEST(the_recorder_leaves_no_pointer_that_hides_the_last_leak)
 {
     NEED_TO_READ_OTHERS();
+    vms_test_forgo_system_debug_files();
     static const char *const ways[] = {"malloc", "calloc", "realloc", "aligned"};
     for (size_t i = 0; i < VMS_COUNT(ways); i++) {
         RUN_OK(VMAGENT, "run", "-o", "last.vmsnap", "--find-leaks", TARGET("linux/last_leak"), ways[i]);
         ck_assert_uint_eq(vms_test_number(CLIENT_JSON("leaks", "last.vmsnap"), "0.bytes"), 128);
     }
+}
+END_TEST
+
+START_TEST(debug_files_may_be_kept_in_another_folder)
+{
+    RUN_OK("sh", "-ec",
+           "mkdir -p \"kept$PWD\"; objcopy --only-keep-debug \"$0\" \"kept$PWD/bare.debug\"\n"
+           "objcopy --strip-all --add-gnu-debuglink=\"kept$PWD/bare.debug\" \"$0\" bare",
+           ODD_LIVES);
+    const char *pid = FORMAT("%d", RECORD("./bare", "many", "5")->pid);
+    vms_test_forgo_system_debug_files();
+    ASSERT_LACKS(RUN_OK(VMCLIENT, "take", pid), "one_of_many");
+    setenv("VMSNAP_DEBUG_DIR", vms_test_path("kept"), 1);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "take", pid), "one_of_many");
 }
 END_TEST
 
@@ -229,8 +244,8 @@ VMS_SUITE(run_becomes_the_program, the_program_finds_no_child_thread_signal_or_d
           recording_survives_closed_descriptors_and_a_new_user_and_folder,
           unseen_blocks_and_calls_at_either_end_of_life_are_handled,
           the_first_allocation_may_be_made_under_a_lock_of_the_c_librarys,
-          the_recorder_leaves_no_pointer_that_hides_the_last_leak, a_block_over_4_gib_keeps_its_size,
-          the_peak_outlives_its_blocks, a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each,
-          a_child_of_a_large_parent_records_as_much,
+          the_recorder_leaves_no_pointer_that_hides_the_last_leak, debug_files_may_be_kept_in_another_folder,
+          a_block_over_4_gib_keeps_its_size, the_peak_outlives_its_blocks,
+          a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each, a_child_of_a_large_parent_records_as_much,
           calls_from_a_signal_handler_that_interrupts_the_recorder_work_and_are_counted,
           limits_on_address_space_and_file_size_do_no_harm, a_zombie_is_an_ordinary_error)
