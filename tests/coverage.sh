@@ -13,6 +13,7 @@ for program in "$@"; do
 done
 
 llvm-profdata merge -sparse -o "$build/counts.profdata" "$build"/counts/*.profraw
+# It warns of "mismatched data" for inline functions that a file includes without using. No line is lost by that.
 llvm-cov export -format=lcov -instr-profile="$build/counts.profdata" "$first" "$@" agent common viewer >"$build/coverage.lcov"
 
 awk -F '[:,]' -v root="$(pwd -P)/" -v floor="$floor" -v files="$build/coverage.txt" '

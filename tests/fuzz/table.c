@@ -80,7 +80,7 @@ static void define_stacks(const struct vms_table_view *view, const struct vms_in
     VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
     vms_builder_header(builder, &(Vms__Header)VMS__HEADER__INIT);
     vms_builder_process(builder, &process);
-    if (vms_stack_keys_init(&stacks, &(struct vms_capture){target, &process, builder, &state, NULL}, view, instant,
+    if (vms_stack_keys_init(&stacks, &(struct vms_capture){target, &process, builder, .state = &state}, view, instant,
                             &err))
         REQUIRE(vms_builder_end(builder, &err));
 }
