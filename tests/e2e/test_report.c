@@ -91,7 +91,7 @@ START_TEST(it_holds_no_contents_or_arguments)
     vms_test_file_finish();
     RUN_OK(VMCLIENT, "report", "./a.vmsnap", "-o", "out.html");
     struct tab tab = read_tab("out.html", 0);
-    ck_assert_uint_eq(column_sum(tab, "details.0.blocks", "size"), 7);
+    ck_assert_uint_eq(column_sum(tab, "details.0.processes.0.blocks", "size"), 7);
     ck_assert_ptr_null(memmem(tab.bytes, tab.size, "hunter2", 7));
 }
 END_TEST
@@ -136,8 +136,9 @@ START_TEST(merging_to_fit_a_size_loses_no_bytes_and_is_said)
     struct tab tab = read_tab("out.html", 0);
     ck_assert_uint_eq(json_array_size(vms_test_at(tab.manifest, "notes")), 2);
     ck_assert_uint_eq(column_sum(tab, "details.0.amounts.heap", "value"), bytes);
-    ck_assert_uint_eq(column_sum(tab, "details.0.blocks", "count"), BLOCKS);
-    ck_assert_uint_eq(column_sum(tab, "details.0.blocks", "size") - column_sum(tab, "details.0.blocks", "unused"),
+    ck_assert_uint_eq(column_sum(tab, "details.0.processes.0.blocks", "count"), BLOCKS);
+    ck_assert_uint_eq(column_sum(tab, "details.0.processes.0.blocks", "size") -
+                          column_sum(tab, "details.0.processes.0.blocks", "unused"),
                       bytes);
     uint64_t nodes = vms_test_number(tab.manifest, "calls.heap.callers.rows");
     ck_assert_uint_lt(nodes, STACKS);
@@ -158,9 +159,40 @@ START_TEST(pages_become_runs_whose_changes_age)
     vms_test_file_finish();
     RUN_OK(VMCLIENT, "report", "./a.vmsnap", "-o", "out.html");
     struct tab tab = read_tab("out.html", 0);
-    ck_assert_uint_eq(vms_test_number(tab.manifest, "details.1.pages.rows"), 2);
-    ck_assert_uint_eq(column_sum(tab, "details.0.pages", "state"), 2 * SAME + (1 << 2));
-    ck_assert_uint_eq(column_sum(tab, "details.1.pages", "state"), 2 * SAME + (2 << 2));
+    ck_assert_uint_eq(vms_test_number(tab.manifest, "details.1.processes.0.pages.rows"), 2);
+    ck_assert_uint_eq(column_sum(tab, "details.0.processes.0.pages", "state"), 2 * SAME + (1 << 2));
+    ck_assert_uint_eq(column_sum(tab, "details.1.processes.0.pages", "state"), 2 * SAME + (2 << 2));
+}
+END_TEST
+
+START_TEST(each_process_has_a_space_that_follows_its_pid)
+{
+    /* A helper ends, and then the program is restarted. */
+    static const uint64_t pids[][3] = {{7, 8, 9}, {7, 9}, {20, 21}};
+    struct vms_builder *builder = vms_test_file_begin("a.vmsnap");
+    for (size_t point = 0; point < VMS_COUNT(pids); point++) {
+        vms_test_snapshot_begin(builder, false);
+        for (size_t i = 0; i < 3 && pids[point][i]; i++) {
+            uint64_t pid = pids[point][i];
+            uint8_t state = VMS_PAGE_RESIDENT | (pid == 8 ? VMS_PAGE_CHANGED : 0);
+            vms_test_add_process(builder, pid, i ? "helper" : "server", 1 << 20);
+            vms_test_add_blocks(builder, (struct vms_block){.address = 0x10000, .size = pid}, 1);
+            vms_test_add_heap(builder, VMS_UNKNOWN);
+            vms_builder_pages(builder, 0x10000, &state, 1);
+        }
+        vms_test_snapshot_end(builder);
+    }
+    vms_test_file_finish();
+    RUN_OK(VMCLIENT, "report", "./a.vmsnap", "-o", "out.html");
+    struct tab tab = read_tab("out.html", 0);
+    ck_assert_uint_eq(json_array_size(vms_test_at(tab.manifest, "spaces")), 4);
+    ck_assert_uint_eq(column_sum(tab, "details.0.processes.1.blocks", "size"), 8);
+    ck_assert_uint_eq(column_sum(tab, "details.0.processes.1.pages", "state"), VMS_PAGE_RESIDENT + (1 << 2));
+    ck_assert_uint_eq(vms_test_number(tab.manifest, "details.1.processes.1.space"), 2);
+    ck_assert_uint_eq(column_sum(tab, "details.1.processes.1.blocks", "size"), 9);
+    ck_assert_uint_eq(column_sum(tab, "details.1.processes.1.pages", "state"), VMS_PAGE_RESIDENT);
+    ck_assert_uint_eq(vms_test_number(tab.manifest, "details.2.processes.0.space"), 0);
+    ck_assert_uint_eq(vms_test_number(tab.manifest, "details.2.processes.1.space"), 3);
 }
 END_TEST
 
@@ -183,4 +215,5 @@ END_TEST
 
 VMS_SUITE(each_snap_is_a_tab_and_names_never_reach_the_markup, it_holds_no_contents_or_arguments,
           a_long_series_keeps_every_figure_and_the_detail_of_its_peak, merging_to_fit_a_size_loses_no_bytes_and_is_said,
-          pages_become_runs_whose_changes_age, a_failure_leaves_the_files_as_they_were)
+          pages_become_runs_whose_changes_age, each_process_has_a_space_that_follows_its_pid,
+          a_failure_leaves_the_files_as_they_were)

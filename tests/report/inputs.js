@@ -50,6 +50,22 @@ export async function withLeakd(recorderOptions, use) {
   }
 }
 
+/** Runs a shell whose child is cat, and gives `use` the shell's pid and a way to end the child. */
+export async function withFamily(use) {
+  const shell = spawn('sh', ['-c', 'cat; echo ended; read line <&3'], { stdio: ['pipe', 'pipe', 'inherit', 'pipe'] });
+  try {
+    shell.stdin.write('started\n');
+    await once(shell.stdout, 'data');
+    await use(`${shell.pid}`, async () => {
+      shell.stdin.end();
+      await once(shell.stdout, 'data');
+    });
+  } finally {
+    shell.stdin.destroy();
+    shell.kill();
+  }
+}
+
 export const HOSTILE = 'draw</script><img src=x onerror=alert(1)>';
 
 /** A profile whose recorded peak (@1) is not its highest total (@2), which has no tree. */

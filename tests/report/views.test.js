@@ -4,7 +4,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { launch, open } from './browser.js';
-import { client, HOSTILE, scratch, watchAround, withLeakd, writeMassif } from './inputs.js';
+import { client, HOSTILE, scratch, watchAround, withFamily, withLeakd, writeMassif } from './inputs.js';
 
 const SIZE = /[\d.]+ [KM]?i?B/.source;
 const exact = (bytes) => `${bytes.toLocaleString('en-US')} B`;
@@ -19,6 +19,11 @@ before(async () => {
       [newest] = await client('take', pid, '--name', 'leakd', '--find-leaks');
     }
     await watchAround(() => load(5), pid, '--name', 'pages', '--pages');
+    await withFamily(async (parent, endChild) => {
+      await client('take', parent, '--tree', '--name', 'family');
+      await endChild();
+      await client('take', parent, '--tree', '--name', 'family');
+    });
     await client('sample', pid, '--duration', '100ms', '-o', 'cpu.vmsnap');
   });
   const sampled = withLeakd(['--sample', '64K'], async (pid, load) => {
@@ -26,7 +31,7 @@ before(async () => {
     await client('take', pid, '--name', 'sampled');
   });
   [browser] = await Promise.all([launch(), series, sampled, client('trace', '-o', 'trace.vmsnap', '--', 'true')]);
-  await client('report', 'leakd', 'pages', 'sampled', './massif.out', './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
+  await client('report', 'leakd', 'pages', 'sampled', 'family', './massif.out', './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
 });
 
 after(async () => {
@@ -135,6 +140,26 @@ inView('leakd', 'Regions', 'draws bands, and filters and sorts its table', async
   assert.ok((await pixels(report, 0xef4444)).count > stack.count * 1.5);
   await report.press('stack');
   assert.equal((await pixels(report, 0xef4444)).count, 0);
+});
+
+inView('family', 'Regions', 'shows each process of a tree, here and on the map', async (report) => {
+  const list = report.page.getByLabel('Process'), names = async () => (await rows(report)).join();
+  await report.keys('Home');
+  includes(await report.text(), 'One of 2 processes');
+  await report.press(/^Address( [↑↓])?$/);
+  assert.doesNotMatch(await names(), /\bcat\b/);
+  await list.selectOption({ index: 1 });
+  await report.drawn();
+  await report.press(/^Address( [↑↓])?$/);
+  assert.match(await names(), /\bcat\b/);
+  await report.keys('6');
+  assert.match(await list.inputValue(), /^cat · pid \d+/);
+  assert.match(await hoverOver(report, 0x3b82f6), /region.*\s+.*r-x/);
+  await report.keys('End');
+  includes(await report.text(), 'This process is not in @1');
+  assert.equal((await pixels(report, 0x3b82f6)).count, 0);
+  await report.keys('3');
+  assert.equal(await names(), '');
 });
 
 inView('massif.out', 'Atlas', 'zooms, searches and inverts, and a name stays text', async (report) => {

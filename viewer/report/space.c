@@ -150,11 +150,6 @@ static void pack_line(const struct vms_report_space *space, bool with_regions, s
 
 void vms_report_space_pack(const struct vms_report_space *space, struct vms_pack *pack, json_t *manifest)
 {
-    json_t *categories = json_array();
-    for (int i = 0; i < VMS_CATEGORY_COUNT; i++)
-        json_array_append_new(categories, json_pack("{sssi}", "name", vms_category_name((Vms__Category)i), "colour",
-                                                    (int)vms_category_colour((Vms__Category)i)));
-    json_object_set_new(manifest, "categories", categories);
     pack_bands(&space->history, pack, manifest);
     pack_line(space, true, pack, manifest);
     pack_line(space, false, pack, manifest);

@@ -14,7 +14,7 @@ struct vms_report_space {
     struct vms_address_map occupied; /* by blocks or accesses, which may lie outside all regions */
 };
 
-/* These put a table in `detail`, the manifest's entry for a point. */
+/* These put a table in `detail`, the manifest's entry for the process at a point. */
 void vms_report_space_add_regions(struct vms_report_space *space, size_t point, const struct vms_model_process *process,
                                   struct vms_pack *pack, json_t *detail);
 void vms_report_pack_pages(const struct vms_page_states *states, struct vms_pack *pack, json_t *detail);
@@ -29,6 +29,6 @@ struct vms_report_blocks {
 bool vms_report_space_add_blocks(struct vms_report_space *space, struct vms_report_blocks blocks, size_t most,
                                  struct vms_pack *pack, json_t *detail);
 
-/* Puts the bands, their scale, the line, and a line of only what is occupied in the manifest. */
+/* Puts the bands, their scale, the line, and a line of only what is occupied in its part of the manifest. */
 void vms_report_space_pack(const struct vms_report_space *space, struct vms_pack *pack, json_t *manifest);
 void vms_report_space_deinit(struct vms_report_space *space);

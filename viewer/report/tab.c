@@ -6,7 +6,7 @@
 #include "viewer/report/calls.h"
 #include "viewer/report/html.h"
 #include "viewer/report/outline.h"
-#include "viewer/report/space.h"
+#include "viewer/report/spaces.h"
 #include "viewer/report/summary.h"
 #include "viewer/trace/saved.h"
 
@@ -37,10 +37,9 @@ struct attempt {
     json_t *manifest, *details;
     struct vms_pack pack;
     struct vms_report_calls calls[VMS_COUNT(kind_names)];
-    struct vms_report_space space;
-    struct vms_page_states pages; /* of the last point that was read */
-    size_t last_point, lost, points_with_blocks, merged_steps;
-    bool merged_blocks, merged_calls, skipped_blocks, several_processes;
+    struct vms_report_spaces spaces;
+    size_t lost, merged_steps;
+    bool merged_calls, skipped_blocks;
 };
 
 static void attempt_deinit(struct attempt *attempt)
@@ -49,8 +48,7 @@ static void attempt_deinit(struct attempt *attempt)
     vms_pack_deinit(&attempt->pack);
     for (size_t kind = 0; kind < VMS_COUNT(kind_names); kind++)
         vms_report_calls_deinit(&attempt->calls[kind]);
-    vms_report_space_deinit(&attempt->space);
-    vms_page_states_deinit(&attempt->pages);
+    vms_report_spaces_deinit(&attempt->spaces);
 }
 
 static size_t limit(const struct attempt *attempt, size_t most)
@@ -58,9 +56,10 @@ static size_t limit(const struct attempt *attempt, size_t most)
     return most >> attempt->halvings;
 }
 
-static void add_stacks_and_blocks(struct attempt *attempt, const struct vms_model *model,
-                                  const struct vms_block_index *index, json_t *detail)
+static void add_stacks_and_spaces(struct attempt *attempt, size_t point, struct vms_report_reading *reading,
+                                  json_t *detail)
 {
+    const struct vms_model *model = &reading->model;
     json_t *amounts = vms_json_child(detail, "amounts");
     for (size_t kind = 0; kind < VMS_COUNT(kind_names); kind++) {
         VMS_SCOPED(vms_merged_tree_deinit) struct vms_merged_tree tree = {0};
@@ -72,45 +71,24 @@ static void add_stacks_and_blocks(struct attempt *attempt, const struct vms_mode
                 vms_report_calls_add(&attempt->calls[kind], model, &tree, &attempt->pack, amounts, kind_names[kind]);
         }
         if (kind == VMS__BLOCK_KIND__MALLOC)
-            attempt->merged_blocks |=
-                vms_report_space_add_blocks(&attempt->space, (struct vms_report_blocks){index, &tree, stacks},
-                                            limit(attempt, MOST_BLOCKS_OF_POINT), &attempt->pack, detail);
+            vms_report_spaces_add(&attempt->spaces, point, reading, (struct vms_report_blocks){NULL, &tree, stacks},
+                                  limit(attempt, MOST_BLOCKS_OF_POINT), &attempt->pack, detail);
     }
-}
-
-static void add_pages(struct attempt *attempt, size_t point, struct vms_page_states *pages, json_t *detail)
-{
-    vms_page_states_inherit(pages, &attempt->pages, (unsigned)(point - attempt->last_point));
-    vms_report_pack_pages(pages, &attempt->pack, detail);
-    struct vms_page_states earlier = attempt->pages;
-    attempt->pages = *pages;
-    *pages = earlier;
-    attempt->last_point = point;
 }
 
 static bool add_point(struct attempt *attempt, size_t point, bool with_blocks, struct vms_error *err)
 {
-    VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
-    VMS_SCOPED(vms_block_index_deinit) struct vms_block_index index = {0};
-    VMS_SCOPED(vms_page_states_deinit) struct vms_page_states pages = {0};
-    struct vms_tee tee;
-    struct vms_sink *sink =
-        vms_tee_init(&tee, vms_model_init(&model, vms_block_index_init(&index, 0)), vms_page_states_init(&pages, 0));
+    VMS_SCOPED(vms_report_reading_deinit) struct vms_report_reading reading;
+    struct vms_sink *sink = vms_report_reading_init(&reading);
     uint32_t parts = VMS_PART_BIT(VMS_PART_PAGES) | (with_blocks ? VMS_PART_BIT(VMS_PART_BLOCKS) : 0);
     if (!vms_series_read(attempt->series, attempt->outline->points.items[point].index, parts, sink, err))
         return vms_series_skip_lost(attempt->series, &attempt->lost, err);
-    vms_block_index_finish(&index);
 
-    json_t *detail = vms_report_summary(&model);
+    json_t *detail = vms_report_summary(&reading.model);
     json_array_append_new(attempt->details, detail);
     vms_json_number(detail, "point", point);
-    if (model.processes.count)
-        vms_report_space_add_regions(&attempt->space, point, model.processes.items[0], &attempt->pack, detail);
-    add_pages(attempt, point, &pages, detail);
-    add_stacks_and_blocks(attempt, &model, &index, detail);
-    attempt->points_with_blocks += index.blocks.count != 0;
+    add_stacks_and_spaces(attempt, point, &reading, detail);
     attempt->skipped_blocks |= !with_blocks;
-    attempt->several_processes |= model.processes.count > 1 && model.summary->region_source;
     return true;
 }
 
@@ -136,10 +114,10 @@ static void take_notes(const struct attempt *attempt, vms_report_notes *notes)
     if (detailed < points)
         vms_vec_push(notes, vms_format("the timeline has all %s snapshots, and the other views %s of them",
                                        vms_count_label(points).text, vms_count_label(detailed).text));
-    if (attempt->skipped_blocks && attempt->points_with_blocks)
+    if (attempt->skipped_blocks && attempt->spaces.points_with_blocks)
         vms_vec_push(notes, vms_format("the map has the blocks of %s",
-                                       vms_quantity_label(attempt->points_with_blocks, "snapshot").text));
-    if (attempt->merged_blocks)
+                                       vms_quantity_label(attempt->spaces.points_with_blocks, "snapshot").text));
+    if (attempt->spaces.merged_blocks)
         vms_vec_push(notes, vms_format("on the map, neighbouring blocks are merged into at most %s groups",
                                        vms_count_label(limit(attempt, MOST_BLOCKS_OF_POINT)).text));
     if (attempt->merged_calls)
@@ -148,8 +126,6 @@ static void take_notes(const struct attempt *attempt, vms_report_notes *notes)
     if (attempt->merged_steps)
         vms_vec_push(notes, vms_format("the trace is merged into %zu steps, each with the last access to each address",
                                        attempt->merged_steps));
-    if (attempt->several_processes)
-        vms_vec_push(notes, vms_strdup("the regions and the map are of the first process; --process picks another"));
 }
 
 static bool make_attempt(struct attempt *attempt, struct vms_report_tab *tab, struct vms_error *err)
@@ -158,13 +134,13 @@ static bool make_attempt(struct attempt *attempt, struct vms_report_tab *tab, st
     json_object_set_new(manifest, "details", attempt->details = json_array());
     if (!add_points(attempt, err))
         return false;
-    if (vms_series_is_trace(attempt->series) &&
-        !vms_report_add_accesses(&attempt->space, attempt->series, limit(attempt, MOST_ACCESSES), &attempt->pack,
-                                 manifest, &attempt->merged_steps, err))
+    if (vms_series_is_trace(attempt->series) && attempt->spaces.processes.count &&
+        !vms_report_add_accesses(&attempt->spaces.processes.items[0].space, attempt->series,
+                                 limit(attempt, MOST_ACCESSES), &attempt->pack, manifest, &attempt->merged_steps, err))
         return false;
     vms_json_text(manifest, "snap", attempt->series->word);
     vms_report_outline_pack(attempt->outline, &attempt->pack, manifest);
-    vms_report_space_pack(&attempt->space, &attempt->pack, manifest);
+    vms_report_spaces_pack(&attempt->spaces, &attempt->pack, manifest);
     json_t *calls = vms_json_child(manifest, "calls");
     for (size_t kind = 0; kind < VMS_COUNT(kind_names); kind++)
         if (attempt->calls[kind].stacks.count)

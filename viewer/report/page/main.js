@@ -9,14 +9,15 @@ import { savePicture } from './picture.js';
 import { regionsView } from './regions.js';
 import { makeScrubber } from './scrubber.js';
 import { remembered } from './search.js';
+import { ofOneProcess } from './space.js';
 import { Tab } from './tab.js';
 import { applyTheme, theme } from './theme.js';
 import { timelineView } from './timeline.js';
 import { hideTooltip } from './tooltip.js';
 
 /** @type {[string, (tab: Tab) => View][]} */
-const VIEWS = [['Overview', overviewView], ['Timeline', timelineView], ['Regions', regionsView], ['Atlas', atlasView],
-  ['Frames', framesView], ['Address map', mapView]];
+const VIEWS = [['Overview', overviewView], ['Timeline', timelineView], ['Regions', (tab) => ofOneProcess(tab, regionsView)],
+  ['Atlas', atlasView], ['Frames', framesView], ['Address map', (tab) => ofOneProcess(tab, mapView)]];
 
 /** @param {Tab} tab */
 function subtitle(tab) {
@@ -69,7 +70,7 @@ function run(app, packs) {
 
   addEventListener('keydown', (event) => {
     const { tab, scrubber } = page, { key, target } = event, stride = event.shiftKey ? 10 : 1;
-    if (target instanceof HTMLInputElement || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement || event.ctrlKey || event.metaKey || event.altKey) return;
     /** @type {Record<string, (() => void) | undefined>} */
     const actions = {
       ArrowLeft: () => tab.pick(tab.point - stride), ArrowRight: () => tab.pick(tab.point + stride),

@@ -7,13 +7,27 @@ interface TableEntry {
   at: Record<string, number>;
 }
 
+interface AddressTables {
+  region_list?: TableEntry;
+  pages?: TableEntry;
+  blocks?: TableEntry;
+}
+
+interface ProcessRow extends AddressTables {
+  pid: Figure;
+  name: string | null;
+  footprint: Figure;
+  /** Its place in the manifest's spaces. */
+  space: number;
+}
+
 /** A snapshot that the report has in detail. */
 interface Detail {
   point: number;
   host: string | null;
   time: string | null;
   process: { pid: Figure; name: string | null };
-  processes: { pid: Figure; name: string | null; footprint: Figure }[];
+  processes: ProcessRow[];
   footprint: Figure;
   footprint_parts: { title: string; category: number; size: number; margin: number }[];
   regions: { count: Figure; virtual: Figure; resident: Figure; swapped: Figure };
@@ -24,9 +38,6 @@ interface Detail {
   lost_margin: number;
   missing: { what: string | null; why: string | null; hint: string | null }[];
   amounts: Record<string, TableEntry | undefined>;
-  region_list?: TableEntry;
-  pages?: TableEntry;
-  blocks?: TableEntry;
   /** In a trace, how many there have been. */
   accesses?: number;
 }
@@ -44,14 +55,13 @@ interface Manifest {
   highest_total: Figure;
   details: Detail[];
   calls: Record<string, { callers: TableEntry; callees: TableEntry; ends: TableEntry }>;
-  bands: TableEntry;
-  edges: TableEntry;
-  line: TableEntry;
-  heap_line: TableEntry;
+  spaces: { pid: Figure; name: string; bands: TableEntry; edges: TableEntry; line: TableEntry; heap_line: TableEntry }[];
   accesses?: TableEntry;
   functions?: TableEntry;
 }
 
+/** A snapshot with the tables of one process, which it may lack. */
+type SpaceDetail = Detail & AddressTables & { own?: ProcessRow };
 type Columns = Record<string, Float64Array>;
 type Child = Node | string | false | null | undefined;
 

@@ -59,12 +59,12 @@ function labelRegions(surface, { tab, now, layer, mode }, folding) {
   }
 }
 
-/** @param {import('./tab.js').Tab} tab @returns {View} */
-export function mapView(tab) {
-  const { manifest } = tab;
-  if (!manifest.line.rows) return emptyView('No addresses', tab.whyMissing(['regions'], 'This source gives neither regions nor blocks by address.'));
-  const painter = new Painter(tab), cells = document.createElement('canvas');
-  const hasPages = manifest.details.some((detail) => detail.pages), hasBlocks = painter.withBlocks.length > 0, calls = tab.callsOfKind.heap;
+/** @param {import('./space.js').Space} space @returns {View} */
+export function mapView(space) {
+  const { tab, tables } = space, { manifest } = tab;
+  if (!tables.line.rows) return emptyView('No addresses', tab.whyMissing(['regions'], 'This source gives neither regions nor blocks by address.'));
+  const painter = new Painter(space), cells = document.createElement('canvas');
+  const hasPages = space.details.some((detail) => detail.pages), hasBlocks = painter.withBlocks.length > 0, calls = tab.callsOfKind.heap;
   let layout = 'hilbert', folding = new Folding(layout, painter.line.length, 1, 1), shape = '', fitted = '', pinched = 1;
 
   /** @param {boolean} inwards @param {number} x @param {number} y */
@@ -127,7 +127,7 @@ export function mapView(tab) {
   }
 
   /** @type {([string, string] | false)[]} */
-  const modes = [!!manifest.accesses && ['access', 'Accesses'], manifest.bands.rows > 0 && ['category', 'Category'],
+  const modes = [!!manifest.accesses && ['access', 'Accesses'], tables.bands.rows > 0 && ['category', 'Category'],
     hasPages && ['page', 'Page state'], hasBlocks && ['block', 'Blocks'], hasBlocks && !!calls && ['site', 'Call site']];
   const bar = el('div.bar',
     choice(modes.filter((mode) => !!mode), () => painter.mode, (mode) => { painter.mode = mode; tab.changed(); }),

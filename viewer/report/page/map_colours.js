@@ -15,36 +15,40 @@ const ACCESS_COLOURS = { read: [0x33ff66, 0x14328c], write: [0xffee33, 0x8b1010]
 export const accessName = (operation) => operation & 2 ? (operation & 1 ? 'modify' : 'write') : operation & 1 ? 'read' : 'fetch';
 
 export class Painter {
-  /** @param {import('./tab.js').Tab} tab */
-  constructor(tab) {
+  /** @param {import('./space.js').Space} space */
+  constructor(space) {
+    const { tab } = space;
+    this.space = space;
     this.tab = tab;
     this.layersOf = remembered(2, (/** @type {TableEntry} */ spans) => {
       const line = new Line(tab.table(spans));
       return { line, layer: remembered(6, (/** @type {TableEntry} */ entry) => new Layer(line, tab.table(entry))) };
     });
-    this.withBlocks = tab.manifest.details.filter((detail) => detail.blocks);
+    this.withBlocks = space.details.filter((detail) => detail.blocks);
     /** Of the stretch that was painted last: each cell's colour or -1, and its region or -1. */
     this.colours = new Int32Array(TILE_CELLS);
     this.owners = new Int32Array(TILE_CELLS);
     this.rows = new Int32Array(TILE_CELLS);
     this.scratch = [0, 1, 2].map(() => new Float64Array(TILE_CELLS));
-    this.mode = tab.manifest.accesses ? 'access' : tab.manifest.bands.rows ? 'category' : 'block';
-    this.now = tab.detail;
-    /** @type {Detail | null} */
+    this.mode = tab.manifest.accesses ? 'access' : space.tables.bands.rows ? 'category' : 'block';
+    this.now = space.detail;
+    /** @type {SpaceDetail | null} */
     this.base = null;
   }
 
   get showsBlocks() { return this.mode === 'block' || this.mode === 'site'; }
   /** Blocks get a line of their own, so that they fill the picture. */
-  get spans() { return this.showsBlocks ? this.tab.manifest.heap_line : this.tab.manifest.line; }
+  get spans() { return this.showsBlocks ? this.space.tables.heap_line : this.space.tables.line; }
   get line() { return this.layersOf(this.spans).line; }
   get layer() { return this.layersOf(this.spans).layer; }
 
   /** Finds the snapshots that can be shown in this mode. */
   choose() {
-    const { tab, withBlocks } = this, points = withBlocks.map((detail) => detail.point);
-    const near = (/** @type {number} */ point) => this.showsBlocks && tab.detailAt(point).heap.bytes !== 0 && withBlocks.length
-      ? withBlocks[nearestIndex(points, point)] : tab.detailAt(point);
+    const { tab, space, withBlocks } = this, points = withBlocks.map((detail) => detail.point);
+    const near = (/** @type {number} */ point) => {
+      const detail = space.detailAt(point);
+      return this.showsBlocks && detail.own && detail.heap.bytes !== 0 && withBlocks.length ? withBlocks[nearestIndex(points, point)] : detail;
+    };
     this.now = near(tab.point);
     this.base = tab.baseline === null || this.mode !== 'block' ? null : near(tab.baseline);
   }
@@ -110,7 +114,7 @@ export class Painter {
     }
   }
 
-  /** Adds up how much of each cell is in blocks. @param {Detail | null} detail @param {MapStretch} stretch @param {Float64Array} covered @param {Float64Array} [most] */
+  /** Adds up how much of each cell is in blocks. @param {SpaceDetail | null} detail @param {MapStretch} stretch @param {Float64Array} covered @param {Float64Array} [most] */
   cover(detail, stretch, covered, most) {
     if (!detail?.blocks) return;
     const blocks = this.layer(detail.blocks), { size, unused, stack } = blocks.rows, { rows } = this;

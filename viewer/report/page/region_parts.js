@@ -22,8 +22,9 @@ export function regionTooltip(tab, regions, row) {
   ];
 }
 
-/** @param {import('./tab.js').Tab} tab @param {Set<number>} hidden categories @param {(start: number, size: number) => void} picked */
-export function regionTable(tab, hidden, picked) {
+/** @param {import('./space.js').Space} space @param {Set<number>} hidden categories @param {(start: number, size: number) => void} picked */
+export function regionTable(space, hidden, picked) {
+  const { tab } = space;
   let key = 'resident', reversed = false, listed = '';
   /** @type {Columns} */
   let regions = {};
@@ -39,7 +40,7 @@ export function regionTable(tab, hidden, picked) {
     });
   });
 
-  /** Sizes go largest first, and unknown ones last. @param {Detail} detail */
+  /** Sizes go largest first, and unknown ones last. @param {SpaceDetail} detail */
   function list({ region_list: entry }) {
     regions = entry ? tab.table(entry) : {};
     order = new Uint32Array(entry?.rows ?? 0).map((_, row) => row).filter((row) => !hidden.has(regions.category[row]));
@@ -65,7 +66,7 @@ export function regionTable(tab, hidden, picked) {
 
   const draw = () => {
     const wanted = [tab.detail.point, key, reversed, ...hidden].join();
-    if (wanted !== listed) list(tab.detail);
+    if (wanted !== listed) list(space.detail);
     listed = wanted;
     table.draw([column('104px', 'start', 'Address'), column('1fr', 'type', 'Region'), column('70px', 'size', 'Size'),
       column('70px', 'resident', 'Resident'), column('70px', 'dirty', 'Dirty'), column('70px', 'swapped', 'Swapped')], order.length);

@@ -45,14 +45,14 @@ class AddressScale {
   edgeAbove(place) { return Math.max(0, firstWhere(this.position.length, (i) => this.position[i] > place) - 1); }
 }
 
-/** @param {import('./tab.js').Tab} tab @returns {View} */
-export function regionsView(tab) {
-  const { manifest } = tab, bands = tab.table(manifest.bands), { positions } = manifest;
-  if (!manifest.details.some((detail) => detail.region_list?.rows))
+/** @param {import('./space.js').Space} space @returns {View} */
+export function regionsView(space) {
+  const { tab } = space, { manifest } = tab, bands = tab.table(space.tables.bands), { positions } = manifest;
+  if (!space.details.some((detail) => detail.region_list?.rows))
     return emptyView('No regions', tab.whyMissing(['regions'], 'This source does not list them.'));
   /** @type {Set<number>} */
   const hidden = new Set();
-  const scale = new AddressScale(tab.table(manifest.edges), bands), across = new Extent(), down = new Extent();
+  const scale = new AddressScale(tab.table(space.tables.edges), bands), across = new Extent(), down = new Extent();
   // A snapshot lasts until the next, and the last as long as the average.
   const span = (positions[tab.count - 1] - positions[0]) * tab.count / (tab.count - 1) || 1;
   const times = [...positions.map((position) => (position - positions[0]) / span), 1];
@@ -65,7 +65,7 @@ export function regionsView(tab) {
 
   /** @param {number} x @param {number} y */
   function hover(x, y) {
-    const point = pointAt(x), detail = manifest.details[firstWhere(tab.detailed.length, (i) => tab.detailed[i] > point) - 1];
+    const point = pointAt(x), detail = space.details[firstWhere(tab.detailed.length, (i) => tab.detailed[i] > point) - 1];
     if (x < BAND_PLOT.left || y > height() || !detail?.region_list) return null;
     const regions = tab.table(detail.region_list);
     const row = rangeAt(regions, scale.edges.address[scale.edgeAbove(down.valueAt((Math.floor(y) + 0.5) / height()))]);
@@ -87,7 +87,7 @@ export function regionsView(tab) {
       tab.changed();
     },
   });
-  const table = regionTable(tab, hidden, (start, size) => {
+  const table = regionTable(space, hidden, (start, size) => {
     if (!isKnown(start + size)) return;
     const top = scale.position[scale.edgeAt(start)], room = scale.position[scale.edgeAt(start + size)] - top;
     down.size = clamp(room * 8, 1e-7, 1);

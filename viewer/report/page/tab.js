@@ -22,6 +22,8 @@ export class Tab {
     this.kind = ['samples', 'heap', 'mappings'].find((kind) => kind in manifest.calls) ?? 'heap';
     this.calleesFirst = false;
     this.query = '';
+    /** The process of the regions and the map. */
+    this.space = this.detail.processes[0]?.space ?? 0;
   }
 
   /** The nearest snapshot that the report has in detail. @param {number} point */
