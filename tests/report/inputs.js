@@ -66,6 +66,20 @@ export async function withFamily(use) {
   }
 }
 
+/** Two snapshots of that name, between which a block is freed and a smaller one takes its place. */
+export async function takeReuse(name) {
+  const reuser = spawn(join(build, 'bin/vmagent'), ['run', '--', join(build, 'tests/targets/reuser')], options);
+  try {
+    for (let i = 0; i < 2; i++) {
+      await once(reuser.stdout, 'data');
+      await client('take', `${reuser.pid}`, '--name', name);
+      reuser.stdin.write('\n');
+    }
+  } finally {
+    reuser.kill();
+  }
+}
+
 export const HOSTILE = 'draw</script><img src=x onerror=alert(1)>';
 
 /** A profile whose recorded peak (@1) is not its highest total (@2), which has no tree. */

@@ -4,7 +4,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { launch, open } from './browser.js';
-import { client, HOSTILE, scratch, watchAround, withFamily, withLeakd, writeMassif } from './inputs.js';
+import { client, HOSTILE, scratch, takeReuse, watchAround, withFamily, withLeakd, writeMassif } from './inputs.js';
 
 const SIZE = /[\d.]+ [KM]?i?B/.source;
 const exact = (bytes) => `${bytes.toLocaleString('en-US')} B`;
@@ -30,8 +30,8 @@ before(async () => {
     await load(50);
     await client('take', pid, '--name', 'sampled');
   });
-  [browser] = await Promise.all([launch(), series, sampled, client('trace', '-o', 'trace.vmsnap', '--', 'true')]);
-  await client('report', 'leakd', 'pages', 'sampled', 'family', './massif.out', './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
+  [browser] = await Promise.all([launch(), series, sampled, takeReuse('reuse'), client('trace', '-o', 'trace.vmsnap', '--', 'true')]);
+  await client('report', 'leakd', 'pages', 'sampled', 'family', 'reuse', './massif.out', './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
 });
 
 after(async () => {
@@ -227,6 +227,14 @@ inView('leakd', 'Address map', 'names what is under the cursor in each layout, a
   await report.keys('b', 'Home');
   includes(await report.text('.legend'), 'freed since the baseline');
   assert.ok((await pixels(report, 0x3b82f6)).count > (await pixels(report, 0xf97316)).count, 'most blocks are missing from the first');
+});
+
+inView('reuse', 'Address map', 'shows a block in the place of a freed one as new', async (report) => {
+  await report.press('Blocks');
+  await report.keys('Home', 'b', 'End');
+  includes(await hoverOver(report, 0xfde047), '70,000 B');
+  const [fresh, freed, kept] = await Promise.all([0xfde047, 0x3b82f6, 0xf97316].map(async (colour) => (await pixels(report, colour)).count));
+  assert.ok(fresh > freed && freed > kept, `${fresh} pixels are new, ${freed} freed and ${kept} as before`);
 });
 
 inView('pages', 'Address map', 'shows the state of pages', async (report) => {

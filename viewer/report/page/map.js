@@ -95,7 +95,7 @@ export function mapView(space) {
   const side = el('aside.panel.side'), legend = el('div.bar.legend'), notice = el('p.notice'), cellSize = el('span.dim.cell');
 
   function hint() {
-    if (painter.mode === 'block' && !painter.base && tab.count > 1) return 'Set a baseline to see what was freed';
+    if (painter.mode === 'block' && tab.baseline === null && tab.count > 1) return 'Set a baseline to see what was freed';
     if (painter.mode !== 'category' || manifest.accesses) return 'Holes are collapsed';
     return `Holes are collapsed; ${painter.now.pages ? 'pages in full colour are resident' : 'the fuller its colour, the more of a region is resident'}`;
   }
@@ -105,8 +105,8 @@ export function mapView(space) {
       { background: `linear-gradient(90deg, ${[...colours, colours[colours.length - 1]].map(cssColour).join()})` }), title));
     fill(legend, ...entries, el('span.spacer'), el('span.dim', hint()));
     fill(side, ...(painter.mode === 'site' && calls ? siteList(calls, 10) : [])).hidden = painter.mode !== 'site';
-    fill(notice, tab.substitutes(painter.showsBlocks ? 'blocks' : 'regions', painter.now, painter.base),
-      painter.mode === 'page' && !painter.now.pages && ' This snapshot does not have the state of its pages.',
+    fill(notice, tab.substitutes(painter.showsBlocks ? 'blocks' : 'regions', painter.now, painter.base), painter.caveat,
+      painter.mode === 'page' && painter.now.own && !painter.now.pages && ' This snapshot does not have the state of its pages.',
       painter.showsBlocks && !!painter.now.heap.sample_interval && ' The heap was sampled, so only the sampled blocks are drawn.');
   }
 

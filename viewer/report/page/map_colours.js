@@ -5,7 +5,7 @@ import { colourNumber, mix, siteColour, theme } from './theme.js';
 
 /** @typedef {import('./map_line.js').Stretch} MapStretch */
 
-const TILE_CELLS = 4096, OLDEST_CHANGE = 16;
+const TILE_CELLS = 4096, OLDEST_CHANGE = 16, ROUNDING = 1e-6;
 const RESIDENT = 0x0d9488, SWAPPED = 0xa855f7, CHANGED = 0xfde047, ALLOCATED = 0xf97316, FRESH = 0xfde047, FREED = 0x3b82f6;
 const UNTOUCHED = 0x52525b, RELEASED = 0x18181b;
 /** When fresh and when old, as in viewer/model/access_state.c. */
@@ -13,6 +13,16 @@ const ACCESS_COLOURS = { read: [0x33ff66, 0x14328c], write: [0xffee33, 0x8b1010]
 
 /** @param {number} operation */
 export const accessName = (operation) => operation & 2 ? (operation & 1 ? 'modify' : 'write') : operation & 1 ? 'read' : 'fetch';
+
+/** Flags the rows for which `other` has a block of the same address and size. @param {Columns} blocks @param {Columns} other */
+function sameBlocks({ start, size }, other) {
+  const same = new Uint8Array(start.length);
+  for (let row = 0, next = 0; row < start.length; row++) {
+    while (other.start[next] < start[row]) next++;
+    same[row] = +(other.start[next] === start[row] && other.size[next] === size[row]);
+  }
+  return same;
+}
 
 export class Painter {
   /** @param {import('./space.js').Space} space */
@@ -29,11 +39,16 @@ export class Painter {
     this.colours = new Int32Array(TILE_CELLS);
     this.owners = new Int32Array(TILE_CELLS);
     this.rows = new Int32Array(TILE_CELLS);
-    this.scratch = [0, 1, 2].map(() => new Float64Array(TILE_CELLS));
+    this.scratch = [0, 1, 2, 3].map(() => new Float64Array(TILE_CELLS));
     this.mode = tab.manifest.accesses ? 'access' : space.tables.bands.rows ? 'category' : 'block';
     this.now = space.detail;
     /** @type {SpaceDetail | null} */
     this.base = null;
+    /** Of each block, whether the baseline has it too; null where merged blocks cannot be told apart. @type {Uint8Array | null} */
+    this.kept = null;
+    this.compared = '';
+    /** Why the baseline is not compared block by block. */
+    this.caveat = '';
   }
 
   get showsBlocks() { return this.mode === 'block' || this.mode === 'site'; }
@@ -51,6 +66,21 @@ export class Painter {
     };
     this.now = near(tab.point);
     this.base = tab.baseline === null || this.mode !== 'block' ? null : near(tab.baseline);
+    this.compare();
+  }
+
+  compare() {
+    const { tab, now, base } = this, pair = [now.point, base?.point].join();
+    const comparable = base?.own && now.own && base.own.pid === now.own.pid && base.host === now.host;
+    if (!comparable) this.base = null;
+    if (pair === this.compared) return;
+    this.compared = pair;
+    this.kept = null;
+    this.caveat = base && now.own && !comparable ? ' The baseline lists no blocks of this process.' : '';
+    if (!comparable || !now.blocks || !base.blocks) return;
+    const tables = [tab.table(now.blocks), tab.table(base.blocks)];
+    if (tables.some(({ count }) => count.some((blocks) => blocks > 1))) this.caveat = ' Blocks are merged, so new and freed are only the net change of each cell.';
+    else this.kept = sameBlocks(tables[0], tables[1]);
   }
 
   /** @returns {[string, ...number[]][]} each meaning, with its colour or its range of colours */
@@ -114,12 +144,13 @@ export class Painter {
     }
   }
 
-  /** Adds up how much of each cell is in blocks. @param {SpaceDetail | null} detail @param {MapStretch} stretch @param {Float64Array} covered @param {Float64Array} [most] */
-  cover(detail, stretch, covered, most) {
+  /** Adds up how much of each cell is in blocks. @param {SpaceDetail | null} detail @param {MapStretch} stretch @param {Float64Array} covered @param {Float64Array} [most] @param {Float64Array} [kept] */
+  cover(detail, stretch, covered, most, kept) {
     if (!detail?.blocks) return;
     const blocks = this.layer(detail.blocks), { size, unused, stack } = blocks.rows, { rows } = this;
     blocks.sweep(stretch, (cell, share, row) => {
       covered[cell] += unused[row] ? share * (1 - unused[row] / size[row]) : share;
+      if (kept && this.kept?.[row]) kept[cell] += share;
       if (!most || share <= most[cell]) return;
       most[cell] = share;
       rows[cell] = stack[row] >= 0 ? stack[row] : -1;
@@ -128,15 +159,18 @@ export class Painter {
 
   /** @param {MapStretch} stretch */
   paintBlocks(stretch) {
-    const { colours, rows, base } = this, [now, before, most] = this.cleared();
+    const { colours, rows, base } = this, [now, before, most, kept] = this.cleared();
     const sites = this.mode === 'site' ? this.tab.callsOfKind.heap?.sites() : undefined;
-    this.cover(this.now, stretch, now, sites && most);
+    this.cover(this.now, stretch, now, sites && most, kept);
     this.cover(base, stretch, before);
     for (let cell = 0; cell < stretch.count; cell++) {
       const covered = Math.min(1, Math.max(now[cell], before[cell]));
       if (!covered) continue;
-      const change = base ? Math.max(-1, Math.min(1, (now[cell] - before[cell]) / covered)) : 0;
-      const colour = sites ? (rows[cell] < 0 ? 0x94a3b8 : siteColour(sites[rows[cell]])) : mix(ALLOCATED, change > 0 ? FRESH : FREED, Math.abs(change));
+      const same = !base ? now[cell] : this.kept ? kept[cell] : Math.min(now[cell], before[cell]);
+      // The larger of the two shows, so that a block that took a freed one's place is new.
+      const added = now[cell] - same, gone = base ? before[cell] - same : 0;
+      const colour = sites ? (rows[cell] < 0 ? 0x94a3b8 : siteColour(sites[rows[cell]]))
+        : mix(ALLOCATED, gone > added + ROUNDING ? FREED : FRESH, Math.min(1, Math.max(added, gone) / covered));
       colours[cell] = mix(Math.max(0, colours[cell]), colour, 0.2 + 0.8 * covered);
     }
   }
