@@ -71,6 +71,11 @@ START_TEST(known_accesses_are_saved_with_their_functions_and_regions)
         mapped += (*region)->size;
     ck_assert_uint_lt(mapped, 8 << 20); /* Valgrind's own come to several times that */
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", "t.vmsnap@-1"), "keeps only the last one");
+    const char *shown = RUN_OK(VMCLIENT, "show", "t.vmsnap");
+    ASSERT_CONTAINS(shown, "t.vmsnap is a trace of the memory accesses of toucher");
+    ASSERT_CONTAINS(shown, "vmclient tui t.vmsnap");
+    ASSERT_CONTAINS(shown, "vmclient report t.vmsnap");
+    ASSERT_LACKS(shown, "?");
 }
 END_TEST
 

@@ -7,6 +7,7 @@
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/table.h"
+#include "viewer/trace/saved.h"
 
 static const char *agent_of(const struct vms_series *series)
 {
@@ -122,12 +123,32 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
     return true;
 }
 
+/* Its steps have neither a heap nor a footprint, so a list of them would say nothing. */
+static void print_trace(const struct vms_series *series, const Vms__Summary *last)
+{
+    const Vms__Header *header = last->header;
+    vms_print_line(VMS_BOLD, "%s is a trace of the memory accesses of %s", series->word,
+                   vms_or(last->process->name, "a program"));
+    vms_print_field(VMS_DIM, "Accesses", "%s, in %s",
+                    vms_count_label(elapsed_is_whole(header) ? (uint64_t)header->elapsed : VMS_UNKNOWN).text,
+                    vms_quantity_label(series->points.count, "step").text);
+    vms_print_missing(last->missing, last->n_missing);
+    vms_print_field(VMS_DIM, "Play it", "vmclient tui %s", series->word);
+    vms_print_field(VMS_DIM, "Share it", "vmclient report %s -o trace.html", series->word);
+}
+
 static bool print_text(struct vms_client *client, struct vms_series *series, struct vms_error *err)
 {
     size_t chosen = vms_series_chosen(series);
     VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
-    if (!vms_read_model(series, chosen, NULL, &model, err) ||
-        (series->end - series->first > 1 && !print_points(series, err)))
+    if (!vms_read_model(series, chosen, NULL, &model, err))
+        return false;
+    bool is_several = series->end - series->first > 1;
+    if (is_several && vms_series_is_trace(series)) {
+        print_trace(series, model.summary);
+        return true;
+    }
+    if (is_several && !print_points(series, err))
         return false;
     VMS_AUTO_FREE char *ref = vms_series_ref(series, chosen);
     vms_print_overview(&model, (struct vms_whereabouts){ref, agent_of(series)}, &client->wrappers);
