@@ -40,7 +40,7 @@ static bool pause_attached(struct vms_watch_host *host, uint64_t ns, struct vms_
         return vms_fail(err, VMS_ERR_FAILED, "start it again if you still want it",
                         "the watch was stopped before it had a point");
     if (order == VMS_WATCH_SUSPEND)
-        return vms_fail(err, VMS_ERR_FAILED, "with --detach, a watch outlives a restart of the agent",
+        return vms_fail(err, VMS_ERR_BUSY, "with --detach, a watch outlives a restart of the agent",
                         "the agent is stopping, which ends the watch");
     if (vms_monotonic_ns() < attached->keep_alive_due)
         return true;

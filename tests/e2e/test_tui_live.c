@@ -56,6 +56,12 @@ START_TEST(a_watch_updates_the_views_and_outlives_a_lost_agent)
     start_at_the_holder();
     PRESS("C-e", "100ms", "Enter", "C-w", "live", "Enter");
     SHOWS("● watching every 100ms", "highest total", "hold_small");
+    vms_test_finish(agent.process, SIGTERM);
+    SHOWS("Lost lab; trying again");
+    vms_test_agent_restart(&agent, NULL);
+    PRESS("r");
+    SHOWS("● watching every 100ms");
+    HIDES("Lost lab");
     vms_test_finish(agent.process, SIGKILL);
     SHOWS("Lost lab; trying again");
     vms_test_agent_restart(&agent, NULL);

@@ -209,7 +209,8 @@ static void update_watch(struct vms_job *job, struct vms_app *app)
 static void finish_watch(struct vms_job *job, struct vms_app *app)
 {
     struct vms_tab *tab = ((struct watching *)job)->tab;
-    /* A watch that this tab has just stopped keeps its name until the agent notices. */
+    /* A watch that this tab has just stopped keeps its name until the agent notices. An agent that is stopping is
+     * busy too, and lost by the next try. */
     bool is_still_ours = job->err.code == VMS_ERR_BUSY && tab->points.count;
     if (!job->succeeded && (vms_is_lost_agent(&job->err) || is_still_ours)) {
         tab->watch.start_at_ns = vms_monotonic_ns() + (is_still_ours ? SHORTEST_INTERVAL : VMS_RETRY_DELAY);
