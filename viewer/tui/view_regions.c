@@ -141,8 +141,8 @@ static void draw_picture(struct vms_tab *tab, struct vms_canvas *canvas, struct 
 static const struct {
     const char *title;
     int width;
-} columns[VMS_REGION_ORDERS] = {{"START", 12}, {"SIZE", 9},    {"RESIDENT", 9},
-                                {"DIRTY", 9},  {"SWAPPED", 9}, {"TYPE", -14}};
+} columns[VMS_REGION_ORDERS] = {{"START", 12}, {"SIZE", 10},    {"RESIDENT", 10},
+                                {"DIRTY", 10}, {"SWAPPED", 10}, {"TYPE", -14}};
 
 /* The column that it is sorted by always shows, and the others as there is room. */
 static uint32_t choose_columns(enum vms_region_order order, int width)

@@ -3,7 +3,7 @@
 #include "viewer/output/labels.h"
 #include "viewer/tui/app.h"
 
-enum { AXIS_WIDTH = 10, EIGHTHS = 8, DOTS_ACROSS = 2, DOTS_DOWN = 4, BRAILLE = 0x2800, STRIDE = 10 };
+enum { AXIS_WIDTH = 11, EIGHTHS = 8, DOTS_ACROSS = 2, DOTS_DOWN = 4, BRAILLE = 0x2800, STRIDE = 10 };
 
 static const struct vms_pixel looks[VMS_CURVES] = {
     [VMS_CURVE_HEAP] = {VMS_WARM, '#'},  [VMS_CURVE_EXTRA] = {0xfacc15, '+'},     [VMS_CURVE_STACKS] = {0xef4444, '='},
