@@ -194,6 +194,42 @@ START_TEST(the_map_tells_what_is_under_the_cursor_in_every_colouring_and_layout)
 }
 END_TEST
 
+START_TEST(regions_and_the_map_name_their_process_and_never_show_another_in_its_place)
+{
+    static const char *const names[] = {"server", "renderer", "network"};
+    struct vms_builder *builder = vms_test_file_begin("tree.vmsnap");
+    for (int point = 0; point < 2; point++) {
+        vms_test_snapshot_begin(builder, false);
+        /* The renderer ends, and the network process moves up to its place. */
+        for (int i = 0; i < 3; i += 1 + point) {
+            vms_test_add_process(builder, 42 + (uint64_t)i, names[i], KIB * KIB);
+            vms_builder_region_source(builder, "smaps");
+            add_region(builder, HEAP_START, 4 * KIB, "text", VMS__CATEGORY__CODE, FORMAT("/%s.so", names[i]));
+            add_region(builder, 2 * HEAP_START, 2016 * KIB, "stack", VMS__CATEGORY__STACK, NULL);
+            vms_builder_pages(builder, HEAP_START,
+                              (const uint8_t[]){VMS_PAGE_RESIDENT | (i == 1 ? VMS_PAGE_CHANGED : 0)}, 1);
+        }
+        vms_test_snapshot_end(builder);
+    }
+    vms_test_file_finish();
+    vms_test_tmux_start(80, 24, "$VMCLIENT tui ./tree.vmsnap");
+    SHOWS("server (pid 42)");
+    PRESS("3", "<");
+    SHOWS("Process 1 of 3: server (pid 42)", "server.so", "1008.0 KiB ■");
+    vms_test_tmux_click(CLICK, "P next");
+    SHOWS("Process 2 of 3: renderer (pid 43)", "renderer.so");
+    PRESS(">");
+    ASSERT_LACKS(SHOWS("This snapshot has no process 43"), "server.so");
+    PRESS("6");
+    SHOWS("This snapshot has no process 43");
+    PRESS("P", "P");
+    SHOWS("Process 2 of 2: network (pid 44)", "Hilbert");
+    PRESS("c", "/", "10000000", "Enter");
+    SHOWS("0x10000000 1/1 resident in", "network.so");
+    quit();
+}
+END_TEST
+
 START_TEST(every_view_works_at_80_by_24_without_colour_or_utf8_and_on_resize)
 {
     static const char *const shown[] = {"cache_put < serve", "######",       "#malloc 1.0 MiB",
@@ -355,6 +391,7 @@ VMS_SUITE(no_keys_at_any_size_break_the_screen, the_overview_and_the_timeline_gi
           regions_have_lifetimes_and_can_be_sorted_and_hidden, the_atlas_zooms_searches_flips_and_compares,
           the_frame_table_folds_and_opens_blocks_and_their_bytes,
           the_map_tells_what_is_under_the_cursor_in_every_colouring_and_layout,
+          regions_and_the_map_name_their_process_and_never_show_another_in_its_place,
           every_view_works_at_80_by_24_without_colour_or_utf8_and_on_resize,
           regions_have_their_exact_colours_where_the_terminal_can_show_them, other_formats_open_in_tabs,
           a_saved_trace_plays_on_the_map, estimates_are_marked_and_have_error_bars)

@@ -23,6 +23,9 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
 {
     (void)err;
     struct vms_page_states *states = (struct vms_page_states *)sink;
+    if (element->kind_case == VMS__ELEMENT__KIND_PROCESS && states->process_index == SIZE_MAX &&
+        element->process->pid == states->pid)
+        states->process_index = states->processes_seen;
     if (element->kind_case == VMS__ELEMENT__KIND_PROCESS && states->processes_seen++ == states->process_index &&
         element->process->page_size && element->process->page_size != VMS_UNKNOWN)
         states->page_size = element->process->page_size;
@@ -37,6 +40,13 @@ struct vms_sink *vms_page_states_init(struct vms_page_states *states, size_t pro
 {
     *states = (struct vms_page_states){.sink = {put}, .process_index = process_index, .page_size = USUAL_PAGE_SIZE};
     return &states->sink;
+}
+
+struct vms_sink *vms_page_states_init_for_pid(struct vms_page_states *states, uint64_t pid)
+{
+    struct vms_sink *sink = vms_page_states_init(states, SIZE_MAX);
+    states->pid = pid;
+    return sink;
 }
 
 void vms_page_states_deinit(struct vms_page_states *states)

@@ -19,6 +19,7 @@ struct vms_page {
 struct vms_page_states {
     struct vms_sink sink;
     size_t process_index, processes_seen;
+    uint64_t pid; /* if `process_index` is SIZE_MAX, which lasts until that process has come */
     uint64_t page_size;
     VMS_VEC(struct vms_page_run) runs; /* by address; none if the snapshot has no pages */
     VMS_VEC(struct vms_page) pages;
@@ -26,6 +27,8 @@ struct vms_page_states {
 
 /* The sink takes one snapshot, with its part VMS_PART_PAGES. */
 struct vms_sink *vms_page_states_init(struct vms_page_states *states, size_t process_index);
+/* For another snapshot of a series, in which the process may have any place or none. */
+struct vms_sink *vms_page_states_init_for_pid(struct vms_page_states *states, uint64_t pid);
 void vms_page_states_deinit(struct vms_page_states *states);
 
 /* Takes over the changes that a snapshot `points` earlier knew of, so much older. */

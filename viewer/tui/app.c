@@ -278,10 +278,12 @@ static void next_process(struct vms_app *app, struct vms_tab *tab)
 {
     const struct vms_model *model = &tab->shot->model;
     const struct vms_model_process *process = vms_model_pick_process(model, tab->pid);
-    if (model->processes.count < 2)
+    if (model->processes.count < (process ? 2 : 1))
         return;
-    const Vms__Process *next = model->processes.items[(process->index + 1) % model->processes.count]->info;
-    tab->pid = next->pid;
+    size_t index = process ? (process->index + 1) % model->processes.count : 0;
+    const Vms__Process *next = model->processes.items[index]->info;
+    /* The first is followed through a restart. */
+    tab->pid = index ? next->pid : VMS_UNKNOWN;
     tab->regions.rows_are_fresh = false;
     vms_app_say(app, VMS_INK, "Regions and the map show %s (pid %s)", vms_or(next->name, "?"),
                 vms_id_label(next->pid).text);

@@ -77,9 +77,8 @@ static void draw_view_choice(const struct vms_tab *tab, struct vms_pen pen)
     if (!tab->shot)
         return;
     const Vms__Summary *summary = tab->shot->model.summary;
-    const struct vms_model_process *process = vms_model_pick_process(&tab->shot->model, tab->pid);
-    enum vms_need need = vms_views[tab->view]->need;
-    bool of_one = process && (summary->process_count == 1 || need == VMS_NEEDS_HISTORY || need == VMS_NEEDS_MAP);
+    const struct vms_model_process *process = vms_model_pick_process(&tab->shot->model, VMS_UNKNOWN);
+    bool of_one = process && summary->process_count == 1;
     if (of_one && process->info->pid != VMS_UNKNOWN)
         vms_pen_write_last(&pen, VMS_FAINT, " %.30s · pid %s ", vms_or(process->info->name, "?"),
                            vms_id_label(process->info->pid).text);
@@ -192,6 +191,38 @@ static void draw_status(const struct vms_app *app, struct vms_pen pen)
     }
 }
 
+/* Heads a view of one process among several. False if that process is not in the snapshot. */
+static bool draw_chosen_process(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect *area)
+{
+    const struct vms_model *model = &tab->shot->model;
+    const struct vms_model_process *process = vms_model_pick_process(model, tab->pid);
+    if (!process && tab->pid != VMS_UNKNOWN) {
+        VMS_AUTO_FREE char *message = vms_format("This snapshot has no process %s.", vms_id_label(tab->pid).text);
+        vms_draw_notice(canvas, *area, message, "P goes to the first that it has");
+        return false;
+    }
+    if (!process || model->processes.count < 2)
+        return true;
+    struct vms_pen pen = vms_pen_at(canvas, vms_rect_cut_top(area, 1), 0);
+    int from = pen.x;
+    vms_pen_write(&pen, VMS_INK, "Process %zu of %zu: ", process->index + 1, model->processes.count);
+    vms_pen_write(&pen, VMS_BRIGHT, "%.32s", vms_or(process->info->name, "?"));
+    vms_pen_write(&pen, VMS_FAINT, " (pid %s)  ", vms_id_label(process->info->pid).text);
+    vms_pen_write(&pen, VMS_ACCENT, "P");
+    vms_pen_write(&pen, VMS_FAINT, " next");
+    vms_pen_button(&pen, from, 'P', 0);
+    return true;
+}
+
+static void draw_view(struct vms_app *app, struct vms_canvas *canvas, struct vms_rect area)
+{
+    const struct vms_view *view = vms_app_view(app);
+    bool of_one_process =
+        app->tab && app->tab->shot && (view->need == VMS_NEEDS_HISTORY || view->need == VMS_NEEDS_MAP);
+    if (!of_one_process || draw_chosen_process(app->tab, canvas, &area))
+        view->draw(app, app->tab, canvas, area);
+}
+
 static void draw_body(struct vms_app *app, struct vms_canvas *canvas, struct vms_rect area)
 {
     const struct vms_error *trouble = find_trouble(app);
@@ -202,7 +233,7 @@ static void draw_body(struct vms_app *app, struct vms_canvas *canvas, struct vms
     if (app->shows_help)
         vms_help_draw(app, canvas, area);
     else if (vms_app_view_is_ready(app))
-        vms_app_view(app)->draw(app, app->tab, canvas, area);
+        draw_view(app, canvas, area);
     else if (trouble)
         vms_draw_notice(canvas, area, trouble->message, trouble->hint);
     else if (app->tab && app->tab->source && !app->tab->points.count)

@@ -62,7 +62,7 @@ const struct vms_model_process *vms_model_pick_process(const struct vms_model *m
         if ((*process)->info->pid == pid)
             return *process;
     }
-    return model->processes.count ? model->processes.items[0] : NULL;
+    return pid == VMS_UNKNOWN && model->processes.count ? model->processes.items[0] : NULL;
 }
 
 bool vms_summary_has_stacks(const Vms__Summary *summary)
@@ -122,8 +122,6 @@ struct vms_shot_map *vms_shot_map_create(struct vms_shot *now, struct vms_shot *
                                  .process = vms_model_pick_process(&now->model, pid)};
     if (base && map->process && vms_same_run(base->model.summary, now->model.summary))
         map->base_process = vms_model_pick_process(&base->model, map->process->info->pid);
-    if (map->base_process && map->base_process->info->pid != map->process->info->pid)
-        map->base_process = NULL;
     return map;
 }
 
@@ -149,7 +147,7 @@ static bool age_pages(struct vms_shot_map *map, struct vms_job *job, struct vms_
     for (size_t i = 0; i < count; i++) {
         VMS_SCOPED(vms_page_states_deinit) struct vms_page_states pages;
         if (vms_source_read(map->now->source, job, map->between.items[i], VMS_CORE_ONLY | VMS_PART_BIT(VMS_PART_PAGES),
-                            vms_page_states_init(&pages, map->process->index), err))
+                            vms_page_states_init_for_pid(&pages, map->process->info->pid), err))
             vms_page_states_inherit(&map->pages, &pages, (unsigned)(count - i));
         else if (err->code != VMS_ERR_SNAPSHOT_NOT_FOUND)
             return false;

@@ -25,7 +25,7 @@ bool vms_shot_load(struct vms_shot *shot, struct vms_job *job, struct vms_error 
 struct vms_shot *vms_shot_hold(struct vms_shot *shot);
 void vms_shot_drop(struct vms_shot *shot);
 bool vms_shot_is_trace(const struct vms_shot *shot);
-/* The process with the pid, else the first. NULL if there is none at all. */
+/* The process with the pid, or the first if that is unknown. NULL if there is none. */
 const struct vms_model_process *vms_model_pick_process(const struct vms_model *model, uint64_t pid);
 bool vms_summary_has_stacks(const Vms__Summary *summary);
 

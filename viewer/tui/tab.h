@@ -106,7 +106,7 @@ struct vms_tab {
     struct vms_timeline timeline; /* of the first points, and in the end of all */
 
     size_t view, point, base_point; /* a baseline from another tab has no point */
-    uint64_t pid;                   /* of the process whose address space shows */
+    uint64_t pid;                   /* of the process whose address space shows; unknown for the first */
     struct vms_shot *shot, *base;
     uint64_t next_frame_ns; /* 0 unless it plays */
 
