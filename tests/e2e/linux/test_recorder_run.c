@@ -166,10 +166,9 @@ END_TEST
 
 START_TEST(debug_files_may_be_kept_in_another_folder)
 {
-    RUN_OK("sh", "-ec",
-           "mkdir -p \"kept$PWD\"; objcopy --only-keep-debug \"$0\" \"kept$PWD/bare.debug\"\n"
-           "objcopy --strip-all --add-gnu-debuglink=\"kept$PWD/bare.debug\" \"$0\" bare",
-           ODD_LIVES);
+    const char *script = "mkdir -p \"kept$PWD\"; objcopy --only-keep-debug \"$0\" \"kept$PWD/bare.debug\"\n"
+                         "objcopy --strip-all --add-gnu-debuglink=\"kept$PWD/bare.debug\" \"$0\" bare";
+    RUN_OK("sh", "-ec", script, ODD_LIVES);
     const char *pid = FORMAT("%d", RECORD("./bare", "many", "5")->pid);
     vms_test_forgo_system_debug_files();
     ASSERT_LACKS(RUN_OK(VMCLIENT, "take", pid), "one_of_many");
