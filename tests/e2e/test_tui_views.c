@@ -230,6 +230,22 @@ START_TEST(regions_and_the_map_name_their_process_and_never_show_another_in_its_
 }
 END_TEST
 
+START_TEST(the_map_says_when_it_has_only_some_of_the_blocks)
+{
+    static const char leaks[] = "leaks Report Version: 3.0\nProcess 7: 10 nodes malloced for 16 KB\n"
+                                "Process 7: 1 leak for 4096 total leaked bytes.\n\n"
+                                "Leak: 0x10000  size=4096  zone: DefaultMallocZone_0x8000\n";
+    vms_test_write_file("lost.txt", leaks, sizeof leaks - 1);
+    vms_test_tmux_start(80, 24, "$VMCLIENT tui ./lost.txt");
+    SHOWS("10 blocks");
+    PRESS("6");
+    SHOWS("Hilbert");
+    PRESS("c", "c");
+    SHOWS("By block", "only some of the blocks");
+    quit();
+}
+END_TEST
+
 START_TEST(every_view_works_at_80_by_24_without_colour_or_utf8_and_on_resize)
 {
     static const char *const shown[] = {"cache_put < serve", "######",       "#malloc 1.0 MiB",
@@ -392,6 +408,7 @@ VMS_SUITE(no_keys_at_any_size_break_the_screen, the_overview_and_the_timeline_gi
           the_frame_table_folds_and_opens_blocks_and_their_bytes,
           the_map_tells_what_is_under_the_cursor_in_every_colouring_and_layout,
           regions_and_the_map_name_their_process_and_never_show_another_in_its_place,
+          the_map_says_when_it_has_only_some_of_the_blocks,
           every_view_works_at_80_by_24_without_colour_or_utf8_and_on_resize,
           regions_have_their_exact_colours_where_the_terminal_can_show_them, other_formats_open_in_tabs,
           a_saved_trace_plays_on_the_map, estimates_are_marked_and_have_error_bars)

@@ -82,6 +82,12 @@ export async function takeReuse(name) {
 
 export const HOSTILE = 'draw</script><img src=x onerror=alert(1)>';
 
+/** The output of `leaks`, which lists one block of ten. */
+export function writeLeaks(name) {
+  writeFileSync(join(scratch, name), ['leaks Report Version: 3.0', 'Process 7: 10 nodes malloced for 16 KB',
+    'Process 7: 1 leak for 4096 total leaked bytes.', '', 'Leak: 0x10000  size=4096  zone: DefaultMallocZone_0x8000', ''].join('\n'));
+}
+
 /** A profile whose recorded peak (@1) is not its highest total (@2), which has no tree. */
 export function writeMassif(name) {
   const snapshot = (index, heap, extra, kind, calls) => [

@@ -4,7 +4,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { launch, open } from './browser.js';
-import { client, HOSTILE, scratch, takeReuse, watchAround, withFamily, withLeakd, writeMassif } from './inputs.js';
+import { client, HOSTILE, scratch, takeReuse, watchAround, withFamily, withLeakd, writeLeaks, writeMassif } from './inputs.js';
 
 const SIZE = /[\d.]+ [KM]?i?B/.source;
 const exact = (bytes) => `${bytes.toLocaleString('en-US')} B`;
@@ -13,6 +13,7 @@ let browser, newest;
 
 before(async () => {
   writeMassif('massif.out');
+  writeLeaks('lost.txt');
   const series = withLeakd([], async (pid, load) => {
     for (const batches of [10, 100, 100]) {
       await load(batches);
@@ -31,7 +32,7 @@ before(async () => {
     await client('take', pid, '--name', 'sampled');
   });
   [browser] = await Promise.all([launch(), series, sampled, takeReuse('reuse'), client('trace', '-o', 'trace.vmsnap', '--', 'true')]);
-  await client('report', 'leakd', 'pages', 'sampled', 'family', 'reuse', './massif.out', './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
+  await client('report', 'leakd', 'pages', 'sampled', 'family', 'reuse', './massif.out', './lost.txt', './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
 });
 
 after(async () => {
@@ -232,9 +233,14 @@ inView('leakd', 'Address map', 'names what is under the cursor in each layout, a
 inView('reuse', 'Address map', 'shows a block in the place of a freed one as new', async (report) => {
   await report.press('Blocks');
   await report.keys('Home', 'b', 'End');
+  assert.equal(await report.text('.notice'), '');
   includes(await hoverOver(report, 0xfde047), '70,000 B');
   const [fresh, freed, kept] = await Promise.all([0xfde047, 0x3b82f6, 0xf97316].map(async (colour) => (await pixels(report, colour)).count));
   assert.ok(fresh > freed && freed > kept, `${fresh} pixels are new, ${freed} freed and ${kept} as before`);
+});
+
+inView('lost.txt', 'Address map', 'says that it has only some of the blocks', async (report) => {
+  includes(await report.text(), 'only some of the blocks');
 });
 
 inView('pages', 'Address map', 'shows the state of pages', async (report) => {

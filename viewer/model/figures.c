@@ -66,3 +66,9 @@ uint64_t vms_summary_total(const Vms__Summary *summary)
         return VMS_UNKNOWN;
     return vms_add_known(heap->bytes, vms_add_known(heap->extra_bytes, heap->stack_bytes));
 }
+
+bool vms_process_omits_blocks(const struct vms_model_process *process, size_t listed)
+{
+    const Vms__Heap *heap = process->heap;
+    return heap && !heap->sample_interval && heap->blocks != VMS_UNKNOWN && listed < heap->blocks;
+}

@@ -18,3 +18,5 @@ const Vms__Missing *vms_model_find_missing(const struct vms_model *model, const 
 
 /* The heap, with the allocator's overhead and the stacks where the source counts them. Unknown if the heap is. */
 uint64_t vms_summary_total(const Vms__Summary *summary);
+/* Whether its heap counts more blocks than the `listed` ones, as when `leaks` names only those that are lost. */
+bool vms_process_omits_blocks(const struct vms_model_process *process, size_t listed);

@@ -1,5 +1,6 @@
 #include "viewer/report/spaces.h"
 
+#include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 
@@ -99,6 +100,7 @@ void vms_report_spaces_add(struct vms_report_spaces *spaces, size_t point, struc
         vms_report_space_add_regions(&kept->space, point, process, pack, row);
         add_pages(kept, point, &reading->pages.items[i], kept->pid == process->info->pid, pack, row);
         stacks.index = &reading->blocks.of_process.items[i];
+        vms_json_flag(row, "omits_blocks", vms_process_omits_blocks(process, stacks.index->blocks.count));
         size_t share = blocks ? most_blocks * stacks.index->blocks.count / blocks : 0;
         spaces->merged_blocks |=
             vms_report_space_add_blocks(&kept->space, stacks, VMS_MAX(share, FEWEST_GROUPS), pack, row);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "viewer/model/figures.h"
+
 /* Without colour, an access in the last hundredth of the run is a capital. */
 enum { RECENT_SHARE = 100 };
 
@@ -178,5 +180,7 @@ const char *vms_map_caveat(const struct vms_shot_map *map, enum vms_map_colourin
         return "This snapshot lists no blocks; a take or a watch with blocks does.";
     if (map->now->model.summary->heap->sample_interval)
         return "Only the sampled blocks show.";
+    if (vms_process_omits_blocks(map->process, map->blocks.blocks.count))
+        return "This source lists only some of the blocks; the overview says why.";
     return map->base && !map->compares_blocks ? "The baseline lists no blocks of this process." : NULL;
 }

@@ -19,6 +19,7 @@ interface ProcessRow extends AddressTables {
   footprint: Figure;
   /** Its place in the manifest's spaces. */
   space: number;
+  omits_blocks: boolean;
 }
 
 /** A snapshot that the report has in detail. */

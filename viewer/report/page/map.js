@@ -107,6 +107,7 @@ export function mapView(space) {
     fill(side, ...(painter.mode === 'site' && calls ? siteList(calls, 10) : [])).hidden = painter.mode !== 'site';
     fill(notice, tab.substitutes(painter.showsBlocks ? 'blocks' : 'regions', painter.now, painter.base), painter.caveat,
       painter.mode === 'page' && painter.now.own && !painter.now.pages && ' This snapshot does not have the state of its pages.',
+      painter.showsBlocks && painter.now.own?.omits_blocks && ' This source lists only some of the blocks; the overview says why.',
       painter.showsBlocks && !!painter.now.heap.sample_interval && ' The heap was sampled, so only the sampled blocks are drawn.');
   }
 
