@@ -33,7 +33,10 @@ START_TEST(snapshots_are_taken_compared_downloaded_and_deleted)
     ck_assert(json_is_true(vms_test_at(CLIENT_JSON("show", "second"), "0.with_contents")));
 
     PRESS("s");
-    SHOWS("2 second", "1 first");
+    SHOWS("2 second", "1 first", "HEAP");
+    TMUX("resize-window", "-x", "80", "-y", "24");
+    HIDES("HEAP");
+    SHOWS("FOOTPRINT");
     PRESS("j", "d", "Enter");
     SHOWS("Wrote 1 snapshot to first.vmsnap");
     ck_assert_str_eq(vms_test_text(CLIENT_JSON("show", "./first.vmsnap"), "0.name"), "first");

@@ -55,9 +55,9 @@ static void draw_cells(struct vms_pen pen, const char *const cells[9], bool is_h
     static const struct {
         int width, needs; /* it shows on a screen of that many columns */
         uint32_t ink;
-    } columns[] = {{6, 0, VMS_FAINT}, {-22, 0, VMS_BRIGHT}, {6, 0, VMS_INK},
+    } columns[] = {{6, 0, VMS_FAINT}, {-20, 0, VMS_BRIGHT}, {6, 0, VMS_INK},
                    {-14, 0, VMS_INK}, {-16, 0, VMS_FAINT},  {10, 0, VMS_INK},
-                   {10, 93, VMS_INK}, {10, 104, VMS_FAINT}, {-12, 117, VMS_FAINT}};
+                   {10, 91, VMS_INK}, {10, 102, VMS_FAINT}, {-12, 115, VMS_FAINT}};
     int width = pen.end - pen.x;
     for (size_t i = 0; i < VMS_COUNT(columns) && columns[i].needs <= width; i++)
         vms_pen_column(&pen, columns[i].width, is_heading ? VMS_FAINT : columns[i].ink, cells[i]);
