@@ -7,8 +7,9 @@ jobs=$1
 shift
 [ $# -gt 0 ] || { echo 'no suite matches' >&2; exit 1; }
 
+# Two for each core, since a suite spends half of its time waiting.
 # shellcheck disable=SC2016 # the inner shell expands these
-printf '%s\n' "$@" | xargs -P "$jobs" -I {} sh -c '"$1" >"$1.log" 2>&1 </dev/null; echo "status $?" >>"$1.log"' sh {}
+printf '%s\n' "$@" | xargs -P "$((jobs * 2))" -I {} sh -c '"$1" >"$1.log" 2>&1 </dev/null; echo "status $?" >>"$1.log"' sh {}
 
 passed=0 failed=0 skipped=0
 for suite in "$@"; do

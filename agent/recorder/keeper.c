@@ -234,7 +234,7 @@ bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_erro
 bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
                                 struct vms_error *err)
 {
-    static const char hint[] = "run the agent as root, which needs no keeper, or start the program again";
+    static const char hint[] = "start the program again; on Linux, a root agent also does without the keeper";
     VMS_AUTO_CLOSE int keeper = vms_door_connect(door_name);
     *table = -1;
     if (keeper < 0)

@@ -212,7 +212,7 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
         VMS_SET(&heap, variance, blocks.variance + (double)interval * (double)interval);
     }
     VMS_SET(&heap, recorder_bytes, vms_add(view->resident_bytes, atomic_load(&view->table->private_bytes)));
-    VMS_SET(&heap, classes_sought, true);
+    VMS_SET(&heap, classes_sought, capture->target && vms_target_can_read(capture->target, &(struct vms_error){0}));
     vms_builder_heap(capture->builder, &heap);
     return true;
 }

@@ -155,7 +155,8 @@ static bool hear_status(void *context, const Vms__Watch *watch, struct vms_error
         vms_fail(&watching->trouble, VMS_ERR_FAILED, vms_or(watch->last_error->hint, ""), "%s",
                  vms_or(watch->last_error->message, "a point failed"));
     else if (watch->has_slowed_to_ns)
-        vms_fail(&watching->trouble, VMS_ERR_BUSY, "", "each point pauses this process, so they come about every %s",
+        vms_fail(&watching->trouble, VMS_ERR_BUSY, "",
+                 "each point pauses this process or walks its heap, so they come about every %s",
                  vms_duration_label(watch->slowed_to_ns).text);
     watching->has_news = true;
     pthread_mutex_unlock(&watching->job.lock);

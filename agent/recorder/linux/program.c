@@ -108,7 +108,7 @@ static bool check_elf(int fd, const ElfW(Ehdr) * header, const char *path, struc
                                                       "%s uses the musl C library, and the recorder needs glibc", path);
     }
     return vms_fail(err, VMS_ERR_UNSUPPORTED, "link it dynamically; " WITHOUT_RECORDER,
-                    "%s is statically linked, so it cannot load the recorder", path);
+                    "%s is statically linked or is the loader itself, so it cannot load the recorder", path);
 }
 
 /* What cannot be read or recognised is left for exec to judge. */
