@@ -28,7 +28,7 @@ PROGRAM_CC ?= $(CC)
 .PHONY: all
 all:
 
-include mk/$(OS).mk
+include deploy/make/$(OS).mk
 
 # Code for one system lives in a folder named after it, at any depth.
 sources_in = $(sort $(shell find $(1) -name '*.c' ! -path '*/$(OTHER_OS)/*' ! -path 'agent/recorder/preload/*'))
@@ -77,7 +77,7 @@ $(PROTO_STAMP): $(wildcard proto/*.proto)
 	$(PROTOC_C) -Iproto --c_out=$(@D) $^
 	@touch $@
 
-include $(filter-out mk/linux.mk mk/darwin.mk,$(sort $(wildcard mk/*.mk)))
+include $(filter-out deploy/make/linux.mk deploy/make/darwin.mk,$(sort $(wildcard deploy/make/*.mk)))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 .PHONY: clean

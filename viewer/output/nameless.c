@@ -70,13 +70,19 @@ void vms_print_missing_briefly(Vms__Missing *missing, struct vms_nameless *namel
     for (size_t i = 0; i < VMS_MIN(nameless->images.count, IMAGES_NAMED); i++)
         if (nameless->images.items[i].bytes > nameless->bytes / NOTABLE_SHARE)
             vms_buffer_printf(&names, "%s%s", i ? ", " : "", vms_basename(nameless->images.items[i].path));
+    if (names.size && strlen(vms_or(missing->why, "")) <= BRIEF_ALREADY) {
+        vms_print_missing(&missing, 1);
+        return;
+    }
+    if (nameless->was_summarised)
+        return;
+    nameless->was_summarised = true;
     if (!names.size) {
         vms_print_field(VMS_DIM, "Missing", "symbols: only of code that matters little here; `top` lists it");
         return;
     }
     VMS_AUTO_FREE char *why = vms_format("mainly of %s; `top` says why", vms_buffer_text(&names));
     Vms__Missing brief = *missing;
-    if (strlen(vms_or(missing->why, "")) > BRIEF_ALREADY)
-        brief.why = why;
+    brief.why = why;
     vms_print_missing((Vms__Missing *[]){&brief}, 1);
 }

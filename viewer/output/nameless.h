@@ -8,6 +8,7 @@ struct vms_nameless {
     struct vms_wrappers *wrappers;
     VMS_VEC(struct vms_nameless_image) images;
     uint64_t bytes, rows;
+    bool was_summarised; /* one line covers every process */
 };
 
 /* A row that holds, or changed by, that many bytes. `leaf` may be 0. */

@@ -1,4 +1,4 @@
-/* What the fake needs of Linux, and the calls that the linker diverts to it (see mk/fakes.mk). */
+/* What the fake needs of Linux, and the calls that the linker diverts to it (see deploy/make/fakes.mk). */
 #include "tests/fakes/mac.h"
 
 #include <dlfcn.h>

@@ -15,6 +15,7 @@ struct Item {
     char bytes[201];
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses,clang-analyzer-cplusplus.NewDeleteLeaks): the blocks are there to be found
 #define FORM(name, expression)   \
     SEPARATE void *name()        \
     {                            \
@@ -58,6 +59,7 @@ SEPARATE bool fails_by_throwing(size_t size)
     }
     return false;
 }
+// NOLINTEND(bugprone-macro-parentheses,clang-analyzer-cplusplus.NewDeleteLeaks)
 } // namespace shop
 
 extern "C" void use_operators(bool with_failure)
