@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The regions of a process with very many, and a daemon with nothing to do. Both read /proc.
-# shellcheck source=common.sh
+# shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 if [ ! -e /proc/self/smaps ]; then exit; fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# shellcheck source=common.sh
+# shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 blocks=2000000

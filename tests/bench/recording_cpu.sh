@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The CPU that recording adds to a program, beside what heaptrack adds. Each figure is the least of several runs, and
 # the runs of the two sides alternate.
-# shellcheck source=common.sh
+# shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 ROUNDS=${ROUNDS:-7}

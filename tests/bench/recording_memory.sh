@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The memory of the recorder's regions, as the kernel counts it.
-# shellcheck source=common.sh
+# shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 PAIRS=${PAIRS:-100000000}

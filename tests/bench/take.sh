@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # From a live heap to named stacks, over TLS and with every block kept. LARGE=0 leaves out the 50 million blocks, which
 # need about 8 GiB.
-# shellcheck source=common.sh
+# shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 ROUNDS=${ROUNDS:-3}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# shellcheck source=common.sh
+# shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 heading 'A watch at 1 s of 1,000 regions and 100,000 blocks from 4,096 stacks'
