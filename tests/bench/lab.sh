@@ -41,11 +41,12 @@ time_list() {
     start_agent "list-$1"
     echo 5 >"/proc/$agent_pid/clear_refs"
     best=1000000
-    for _ in 1 2 3; do
-        measure vmclient --json --agent "list-$1" list
+    for _ in 1 2 3 4 5; do
+        # Into a pipe, or the time would be that of filling the page cache.
+        measure sh -c "vmclient --json --agent list-$1 list | wc -l"
         best=$(calc "($wall < $best ? $wall : $best)")
     done
-    [ "$(wc -l <output)" -eq "$1" ]
+    [ "$(cat output)" -eq "$1" ]
     agent_kib=$(status_of "$agent_pid" VmHWM)
 }
 time_list 10000

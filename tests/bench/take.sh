@@ -52,9 +52,9 @@ row 'longest stall of a busy target, in ms' "$(sed -n 's/^longest //p' target.lo
 if [ "$LARGE" = 0 ]; then exit; fi
 heading 'take of 50 million blocks'
 start_target vmagent run hold 50000000
-take large
+for _ in $(seq "$ROUNDS"); do take large; done
 finish_target
-row 'time, over that of 5 million' "$(calc "$(least large.wall) / $(least small.wall)")" '<=' 12 "$(least large.wall) s"
+row 'time, over that of 5 million' "$(calc "$(least large.wall) / $(least small.wall)")" '<=' 12 "$(least large.wall) s; the first took $(sed -n 1p large.wall) s"
 row 'CPU, over that of 5 million' "$(calc "$(least large.cpu) / $(least small.cpu)")" '<=' 12 "$(least large.cpu) s"
 row "the client's MiB in take" "$(calc "$peak_kib / 1024")" '<=' 256
 measure vmclient download lab:large -o large.vmsnap
