@@ -308,6 +308,7 @@ static void check_old_client(void)
 
 START_TEST(an_old_client_gets_the_answers_that_it_knows)
 {
+    SKIP_UNLESS(strcmp(RUN_OK("id", "-un"), "nobody\n") != 0, "the fixture's configuration denies this user");
     for_each_version(check_old_client);
 }
 END_TEST

@@ -61,10 +61,17 @@ static struct vms_test_process *start_sshd(void)
     return sshd;
 }
 
+/* A service account is locked or has no shell. Root always tries, so that CI cannot skip by accident. */
+static bool can_log_in(void)
+{
+    return geteuid() == 0 || RUN("ssh", "jump", "true").status == 0;
+}
+
 START_TEST(via_reaches_an_agent_through_a_jump_host)
 {
     SKIP_UNLESS(access(SSHD, X_OK) == 0, "sshd is not installed");
     struct vms_test_process *sshd = start_sshd();
+    SKIP_UNLESS(can_log_in(), "this account cannot log in");
     struct vms_test_holder holder = vms_test_holder_start(true, 0);
     struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
     RUN_OK(VMCLIENT, "agents", "add", "far", agent.address, "--fingerprint", agent.fingerprint, "--via", "jump");
@@ -86,6 +93,7 @@ START_TEST(the_script_installs_and_pairs_each_host_that_it_can)
 {
     SKIP_UNLESS(access(SSHD, X_OK) == 0, "sshd is not installed");
     start_sshd();
+    SKIP_UNLESS(can_log_in(), "this account cannot log in");
     const char *port = FORMAT("%d", free_port());
     struct vms_test_process *script =
         START(ADD_HOSTS, "--from", VMS_BUILD_DIR, "--name", "ann", "--port", port, "--tunnel", "closed", "mini=jump");
