@@ -177,6 +177,7 @@ void vms_builder_process(struct vms_builder *builder, const Vms__Process *proces
 {
     flush_rows(builder);
     clear_process(&builder->process);
+    builder->process.footprint.total = process->footprint;
     builder->end.processes++;
     emit(builder, VMS__ELEMENT__KIND_PROCESS, process);
 }

@@ -16,9 +16,12 @@ void vms_footprint_add_region(struct vms_footprint *footprint, const Vms__Region
         return;
     /* A shared file's dirty pages are the page cache's. */
     bool is_shared_file = region->category == VMS__CATEGORY__MAPPED && vms_text_equal(region->sharing, "shared");
+    uint64_t charge = is_shared_file ? 0 : vms_add_known(region->dirty, region->swapped);
+    uint64_t in_cache = VMS_MIN(region->dirty_in_cache, charge);
+    footprint->dirty_in_cache = vms_add(footprint->dirty_in_cache, in_cache);
     struct vms_charged_region charged = {.start = region->start,
                                          .end = vms_add(region->start, region->size),
-                                         .charge = is_shared_file ? 0 : vms_add_known(region->dirty, region->swapped),
+                                         .charge = charge - in_cache,
                                          .category = region->category,
                                          .is_recorders = vms_text_equal(region->type, "recorder")};
     footprint->last = NULL;
@@ -90,7 +93,9 @@ bool vms_footprint_explain(const struct vms_footprint *footprint, const Vms__Hea
         return false;
     vms__footprint_parts__init(out);
     out->has_recorder = heap->recorder_bytes == VMS_UNKNOWN; /* if there is one, its regions must be told */
+    uint64_t charged = 0;
     VMS_EACH(region, &footprint->regions) {
+        charged = vms_add(charged, region->charge);
         uint64_t known = vms_add(region->heap, region->mapped), covered = VMS_MIN(known, region->charge);
         /* Which pages of a region take memory is not known, so its blocks and mappings are taken to be alike. */
         uint64_t mapped = known ? (uint64_t)((__uint128_t)covered * region->mapped / known) : 0;
@@ -101,6 +106,9 @@ bool vms_footprint_explain(const struct vms_footprint *footprint, const Vms__Hea
         if (rest)
             *rest += region->charge - covered;
     }
+    /* Cached pages are in the footprint only if their file is on tmpfs, which shows as room left for them. */
+    if (footprint->total != VMS_UNKNOWN && footprint->total > charged)
+        out->files += VMS_MIN(footprint->dirty_in_cache, footprint->total - charged);
     out->has_heap = out->has_slack = out->has_stacks = out->has_files = out->has_shared = true;
     out->has_mappings = true;
     return true;

@@ -4,10 +4,12 @@
 #include "common/base/vec.h"
 #include "common/snapshot/columns.h"
 
-/* Zeroed is empty. Give it all regions, then the blocks. */
+/* Zeroed is empty. Set its total, and give it all regions, then the blocks. */
 struct vms_footprint {
     VMS_VEC(struct vms_charged_region) regions;
     struct vms_charged_region *last; /* that held a block */
+    uint64_t total;                  /* the process's footprint, or VMS_UNKNOWN */
+    uint64_t dirty_in_cache;         /* of all regions, whose charges leave it out */
     uint64_t heap_bytes;
     bool unknowable;
 };

@@ -65,4 +65,25 @@ START_TEST(nothing_is_explained_without_every_size_and_block)
 }
 END_TEST
 
-VMS_SUITE(each_dirty_byte_counts_once, nothing_is_explained_without_every_size_and_block)
+START_TEST(a_files_cached_pages_count_only_as_far_as_the_footprint_has_them)
+{
+    static const uint64_t cases[][2] = {{150, 30}, {100, 30}, {VMS_UNKNOWN, 30}, {350, 230}, {5000, 530}};
+    for (size_t i = 0; i < VMS_COUNT(cases); i++) {
+        footprint.total = cases[i][0];
+        add_region(1000, 1000, 100, VMS__CATEGORY__HEAP, "private");
+        add_region(2000, 1000, 20, VMS__CATEGORY__OTHER, "private");
+        Vms__Region file = VMS__REGION__INIT;
+        VMS_SET(&file, start, 3000);
+        VMS_SET(&file, size, 1000);
+        VMS_SET(&file, category, VMS__CATEGORY__DATA);
+        VMS_SET(&file, dirty, 530);
+        VMS_SET(&file, dirty_in_cache, 500);
+        vms_footprint_add_region(&footprint, &file);
+        ck_assert(explain(0));
+        ck_assert_uint_eq(parts.files, cases[i][1]);
+    }
+}
+END_TEST
+
+VMS_SUITE(each_dirty_byte_counts_once, a_files_cached_pages_count_only_as_far_as_the_footprint_has_them,
+          nothing_is_explained_without_every_size_and_block)

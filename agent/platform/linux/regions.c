@@ -222,6 +222,15 @@ static char *protection_text(unsigned access)
     return vms_borrow(texts[access & VMS_MAP_ACCESS]);
 }
 
+/* The kernel also calls a page dirty if the file awaits writing, as one just built or copied does, or is on tmpfs. */
+static uint64_t dirty_in_cache(const struct vms_mapping *mapping)
+{
+    bool is_private_file = mapping->inode && !(mapping->flags & VMS_MAP_SHARED);
+    if (!is_private_file || mapping->dirty == VMS_UNKNOWN || mapping->anonymous >= mapping->dirty)
+        return 0;
+    return mapping->dirty - mapping->anonymous;
+}
+
 static void write_region(struct vms_builder *builder, const struct vms_mapping *mapping, struct kind kind)
 {
     Vms__Region region = VMS__REGION__INIT;
@@ -231,6 +240,10 @@ static void write_region(struct vms_builder *builder, const struct vms_mapping *
     VMS_SET_KNOWN(&region, resident, mapping->resident);
     VMS_SET_KNOWN(&region, dirty, mapping->dirty);
     VMS_SET_KNOWN(&region, swapped, mapping->swapped);
+    bool is_of_file = kind.category == VMS__CATEGORY__CODE || kind.category == VMS__CATEGORY__DATA ||
+                      kind.category == VMS__CATEGORY__MAPPED;
+    if (is_of_file && dirty_in_cache(mapping))
+        VMS_SET(&region, dirty_in_cache, dirty_in_cache(mapping));
     region.type = vms_borrow(kind.type);
     region.protection = protection_text(mapping->flags);
     if (mapping->flags & VMS_MAP_HAS_VM_FLAGS) /* [vsyscall] has access that it "may" not have */

@@ -90,6 +90,8 @@ static inline void parse_field(const char *line, size_t size, struct vms_mapping
         add_size(&mapping->dirty, value);
     } else if ((value = value_of(line, size, "Swap:"))) {
         add_size(&mapping->swapped, value);
+    } else if ((value = value_of(line, size, "Anonymous:"))) {
+        add_size(&mapping->anonymous, value);
     } else if ((value = value_of(line, size, "VmFlags:"))) {
         mapping->flags |= parse_vm_flags(value);
     }
@@ -128,7 +130,8 @@ bool vms_smaps_parse(int fd, const char *name, vms_mapping_visitor *visit, void 
             visit(context, &mapping);
         if (!line)
             return true;
-        mapping = (struct vms_mapping){start, .resident = VMS_UNKNOWN, .dirty = VMS_UNKNOWN, .swapped = VMS_UNKNOWN};
+        mapping = (struct vms_mapping){start, .resident = VMS_UNKNOWN, .dirty = VMS_UNKNOWN, .swapped = VMS_UNKNOWN,
+                                       .anonymous = VMS_UNKNOWN};
         if (!parse_heading(rest, &mapping)) {
             vms_fail(err, VMS_ERR_INVALID, "report this line, with the kernel's version", "not a mapping: %s", line);
             return vms_lines_locate(&lines, err);

@@ -26,7 +26,7 @@ enum { VMS_MAP_ACCESS = VMS_MAP_READ | VMS_MAP_WRITE | VMS_MAP_EXECUTE, VMS_MAP_
 
 struct vms_mapping {
     uint64_t start, end, file_offset, device, inode;
-    uint64_t resident, dirty, swapped; /* or VMS_UNKNOWN */
+    uint64_t resident, dirty, swapped, anonymous; /* or VMS_UNKNOWN */
     unsigned flags;
     const char *name; /* empty if it has none */
 };

@@ -147,6 +147,15 @@ START_TEST(show_accounts_for_the_footprint)
 }
 END_TEST
 
+START_TEST(a_file_that_awaits_writing_is_no_part_of_the_footprint)
+{
+    take("new-file");
+    json_t *parts = vms_test_at(CLIENT_JSON("show", "s.vmsnap"), "0.footprint_parts");
+    assert_part(parts, "files", strcmp(RUN_OK("stat", "-fc", "%T", "."), "tmpfs\n") != 0 ? 2 : 8);
+    assert_part(parts, "unexplained", 0);
+}
+END_TEST
+
 START_TEST(the_recorders_regions_are_small_and_labelled)
 {
     pid_t bare = vms_test_ready(START(MAPPER, "kinds"))->pid;
@@ -168,4 +177,4 @@ VMS_SUITE(what_is_anonymous_and_accessible_counts_and_glibcs_own_does_not, other
           memory_that_holds_a_block_is_never_a_mapping_too, every_page_has_the_right_owner_after_random_changes,
           each_change_of_mappings_is_one_step, mapping_goes_on_while_a_thread_is_suspended_inside_the_recorder,
           views_show_mappings_beside_blocks, show_accounts_for_the_footprint,
-          the_recorders_regions_are_small_and_labelled)
+          a_file_that_awaits_writing_is_no_part_of_the_footprint, the_recorders_regions_are_small_and_labelled)

@@ -192,16 +192,27 @@ static void footprint(char **arguments)
         sched_yield();
 }
 
+/* Reads 8 MiB of a file that has not reached the disk, and changes 2 MiB of its own copy. */
+static void new_file(char **arguments)
+{
+    (void)arguments;
+    static const char block[4096];
+    FILE *file = fopen("new-file", "w+");
+    REQUIRE(file);
+    for (size_t written = 0; written < 8 * MIB; written += sizeof block)
+        REQUIRE(write(fileno(file), block, sizeof block) == sizeof block);
+    char *memory = mmap(NULL, 8 * MIB, RW, MAP_PRIVATE, fileno(file), 0);
+    REQUIRE(memory != MAP_FAILED && !memchr(memory, 1, 8 * MIB));
+    used(memset(memory, 1, 2 * MIB));
+    fclose(file);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {{"kinds", kinds},
-                                          {"at-random", at_random},
-                                          {"restless", restless},
-                                          {"later", later},
-                                          {"reused", reused},
-                                          {"footprint", footprint},
-                                          {0}};
+    static const struct scene scenes[] = {
+        {"kinds", kinds}, {"new-file", new_file}, {"at-random", at_random}, {"restless", restless},
+        {"later", later}, {"reused", reused},     {"footprint", footprint}, {0}};
     page = (size_t)getpagesize();
     return play_scene(scenes, argv);
 }

@@ -58,6 +58,19 @@ START_TEST(sizes_and_protections_are_read_whatever_else_is_there)
 }
 END_TEST
 
+START_TEST(a_private_files_dirty_pages_are_the_caches_unless_they_are_copies)
+{
+    struct vms_test_kept *kept =
+        regions_of("1000-9000 rw-p 00000000 fe:01 7 /new\nPrivate_Dirty: 28 kB\nAnonymous: 8 kB\n"
+                   "9000-a000 rw-p 00000000 fe:01 8 /old\nPrivate_Dirty: 0 kB\nAnonymous: 4 kB\n"
+                   "a000-b000 rw-p 00000000 fe:01 9 /untold\nPrivate_Dirty: 4 kB\n");
+    ck_assert_uint_eq(vms_test_kept_region(kept, 0x1000)->dirty, 28 << 10);
+    ck_assert_uint_eq(vms_test_kept_region(kept, 0x1000)->dirty_in_cache, 20 << 10);
+    ck_assert(!vms_test_kept_region(kept, 0x9000)->has_dirty_in_cache);
+    ck_assert(!vms_test_kept_region(kept, 0xa000)->has_dirty_in_cache);
+}
+END_TEST
+
 START_TEST(what_the_kernel_leaves_out_is_unknown)
 {
     const Vms__Region *region = KEPT(regions_of("1000-2000 rw-p 00000000 00:00 0\nRss:\n"), REGION, 0)->region;
@@ -170,7 +183,8 @@ START_TEST(samples_from_other_kernels_add_up)
 }
 END_TEST
 
-VMS_SUITE(sizes_and_protections_are_read_whatever_else_is_there, what_the_kernel_leaves_out_is_unknown,
+VMS_SUITE(a_private_files_dirty_pages_are_the_caches_unless_they_are_copies,
+          sizes_and_protections_are_read_whatever_else_is_there, what_the_kernel_leaves_out_is_unknown,
           mappings_are_known_by_their_names_and_neighbours, a_large_block_after_a_library_is_not_its_bss,
           a_mapping_that_grew_between_reads_counts_once, a_damaged_heading_is_reported_with_its_line,
           samples_from_other_kernels_add_up)
