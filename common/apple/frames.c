@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/symbols/rust_names.h"
 
 enum { UUID_SIZE = 16 };
 
@@ -159,7 +160,8 @@ static uint32_t define_frame(struct vms_apple_reader *reader, const struct vms_a
 {
     Vms__Frame frame = VMS__FRAME__INIT;
     VMS_SET_KNOWN(&frame, address, from->address);
-    frame.function = from->function;
+    VMS_AUTO_FREE char *function = vms_rust_name_finish(vms_strdup(from->function));
+    frame.function = function;
     frame.file = from->file;
     if (from->line)
         VMS_SET(&frame, line, from->line);

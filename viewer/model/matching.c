@@ -4,11 +4,11 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/symbols/rust_names.h"
 
 /* How much a snapshot says about the frames of one build. */
 enum detail { ABSENT, OFFSETS, NAMES, LINES };
 
-enum { RUST_HASH_DIGITS = 16 };
 /* A start time is derived from the boot time, which moves when the clock is set. */
 #define START_TIME_SLACK (2 * VMS_SECOND)
 
@@ -24,11 +24,7 @@ size_t vms_stable_name_length(const char *function)
         if (suffix && (i == 0 || strchr(".0123456789", *rest)))
             length = VMS_MIN(length, (size_t)(suffix - function));
     }
-    size_t hash = strlen("::h") + RUST_HASH_DIGITS;
-    if (length > hash && vms_starts_with(function + length - hash, "::h") &&
-        strspn(function + length - RUST_HASH_DIGITS, "0123456789abcdef") == RUST_HASH_DIGITS)
-        length -= hash;
-    return length;
+    return length - vms_rust_hash_length(function, length);
 }
 
 bool vms_same_run(const Vms__Summary *first, const Vms__Summary *second)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/symbols/rust_names.h"
 
 static char *(*demangle_cxx)(const char *name, char *buffer, size_t *size, int *status);
 static char *(*demangle_swift)(const char *name, size_t length, char *buffer, size_t *size, uint32_t flags);
@@ -33,7 +34,7 @@ char *vms_demangle(const char *name)
     if (vms_starts_with(name, "_Z") || vms_starts_with(name, "___Z")) { /* the second is a block in a C++ function */
         int status;
         pthread_once(&cxx_once, load_cxx);
-        return demangle_cxx ? demangle_cxx(name, NULL, NULL, &status) : NULL;
+        return demangle_cxx ? vms_rust_name_finish(demangle_cxx(name, NULL, NULL, &status)) : NULL;
     }
     if (vms_starts_with(name, "$s") || vms_starts_with(name, "$S") || vms_starts_with(name, "_T")) {
         pthread_once(&swift_once, load_swift);

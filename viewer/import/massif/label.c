@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/symbols/rust_names.h"
 
 static char *take_address(char *label, Vms__Frame *frame)
 {
@@ -76,7 +77,7 @@ uint32_t vms_massif_frame(struct vms_builder *builder, char *label)
     } else {
         char *name = take_address(label, &frame);
         take_place(builder, name, &frame);
-        frame.function = *name && strcmp(name, "???") != 0 ? name : NULL;
+        frame.function = *name && strcmp(name, "???") != 0 ? vms_rust_name_finish(name) : NULL;
     }
     return vms_builder_frame(builder, &frame);
 }

@@ -1,0 +1,66 @@
+#include "common/symbols/rust_names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+enum { HASH_DIGITS = 16 };
+static const char hex_digits[] = "0123456789abcdef";
+
+size_t vms_rust_hash_length(const char *name, size_t length)
+{
+    size_t hash = strlen("::h") + HASH_DIGITS;
+    bool has_one = length > hash && vms_starts_with(name + length - hash, "::h") &&
+                   strspn(name + length - HASH_DIGITS, hex_digits) >= HASH_DIGITS;
+    return has_one ? hash : 0;
+}
+
+/* Returns the length of the escape that the text starts with, or 0. Only printable ASCII is decoded. */
+static size_t decode_escape(const char *text, char *plain)
+{
+    static const struct {
+        const char *escape;
+        char plain;
+    } named[] = {{"$SP$", '@'}, {"$BP$", '*'}, {"$RF$", '&'}, {"$LT$", '<'},
+                 {"$GT$", '>'}, {"$LP$", '('}, {"$RP$", ')'}, {"$C$", ','}};
+    for (size_t i = 0; i < VMS_COUNT(named); i++) {
+        if (vms_starts_with(text, named[i].escape)) {
+            *plain = named[i].plain;
+            return strlen(named[i].escape);
+        }
+    }
+    if (!vms_starts_with(text, "$u") || strspn(text + 2, hex_digits) != 2 || text[4] != '$')
+        return 0;
+    long code = strtol(text + 2, NULL, 16);
+    if (code < ' ' || code > '~')
+        return 0;
+    *plain = (char)code;
+    return strlen("$u20$");
+}
+
+char *vms_rust_name_finish(char *name)
+{
+    size_t length = name ? strlen(name) : 0, hash = vms_rust_hash_length(name, length);
+    if (!hash)
+        return name;
+    name[length - hash] = '\0';
+    char *out = name;
+    bool starts_part = true;
+    for (const char *at = name; *at;) {
+        if (starts_part && vms_starts_with(at, "_$")) /* the underscore only makes it an identifier */
+            at++;
+        starts_part = *at == ':';
+        char plain = *at;
+        size_t escape = plain == '$' ? decode_escape(at, &plain) : 0;
+        if (vms_starts_with(at, "..")) {
+            *out++ = plain = ':';
+            escape = 2;
+        }
+        *out++ = plain;
+        at += escape ? escape : 1;
+    }
+    *out = '\0';
+    return name;
+}
