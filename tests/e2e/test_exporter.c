@@ -76,6 +76,31 @@ START_TEST(metrics_follow_processes_and_agents_as_they_come_and_go)
 }
 END_TEST
 
+static const char *ask_as(const char *host)
+{
+    return RUN_OK("curl", "-qsg", "--noproxy", "*", "-w", "%{http_code}", "-H", FORMAT("Host: %s", host),
+                  FORMAT("http://%s/metrics", address));
+}
+
+START_TEST(only_addresses_localhost_and_allowed_names_are_answered)
+{
+    vms_test_agent_start("lab", NULL);
+    address = vms_test_await(START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0"), "listening on ");
+    static const char *const known[] = {"localhost", "LocalHost:7465", "127.0.0.1:80", "[::1]:7465"};
+    for (size_t i = 0; i < VMS_COUNT(known); i++)
+        ASSERT_CONTAINS(ask_as(known[i]), "\n200");
+    static const char *const others[] = {"proxy.test", "localhost.proxy.test:7465", "127.0.0.1.proxy.test"};
+    for (size_t i = 0; i < VMS_COUNT(others); i++)
+        ASSERT_CONTAINS(ask_as(others[i]), "--allow-host NAME\n403");
+
+    address = vms_test_await(START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--allow-host", "proxy.test"),
+                             "listening on ");
+    ASSERT_CONTAINS(ask_as("Proxy.test:443"), "vmsnap_agent_up");
+    ASSERT_CONTAINS(ask_as("other.test"), "\n403");
+    RUN_FAILS(2, VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--allow-host", "proxy.test:443");
+}
+END_TEST
+
 START_TEST(a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served)
 {
     start_exporter("1h");
@@ -209,7 +234,8 @@ START_TEST(a_snapshot_that_was_taken_under_a_watchs_name_is_not_served)
 }
 END_TEST
 
-VMS_SUITE(metrics_follow_processes_and_agents_as_they_come_and_go,
+VMS_SUITE(only_addresses_localhost_and_allowed_names_are_answered,
+          metrics_follow_processes_and_agents_as_they_come_and_go,
           a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served, an_agent_lists_only_the_newest_if_asked,
           labels_stay_text_and_unknown_figures_are_absent, the_shipped_rules_tell_a_leak_from_other_shapes,
           prometheus_scrapes_the_metrics_and_discovers_the_profiles,

@@ -25,6 +25,30 @@ static bool parse_address(const char *text, struct vms_address *address, struct 
     return true;
 }
 
+static bool is_loopback(const char *host)
+{
+    return vms_starts_with(host, "127.") || !strcmp(host, "::1") || !strcmp(host, "localhost");
+}
+
+static void exporter_deinit(struct vms_exporter *exporter)
+{
+    vms_vec_deinit(&exporter->allowed_hosts);
+}
+
+static bool allow_hosts(const struct vms_args *args, struct vms_exporter *exporter, struct vms_error *err)
+{
+    VMS_EACH(option, &args->options) {
+        if (strcmp(option->name, "allow-host") != 0)
+            continue;
+        if (!*option->value || strpbrk(option->value, ":/*,"))
+            return vms_fail(err, VMS_ERR_USAGE, "give one whole name without a port, and repeat the option for more",
+                            "--allow-host takes a host name, not \"%s\"", option->value);
+        vms_vec_push(&exporter->allowed_hosts, option->value);
+        exporter->checks_host = true;
+    }
+    return true;
+}
+
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     /* Before any thread starts, so that they all inherit it. */
@@ -40,17 +64,18 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     struct vms_address address;
     if (!parse_address(vms_args_value(args, "listen"), &address, err))
         return false;
-    struct vms_exporter exporter = {client.remotes.chosen ? client.remotes.chosen : "all",
-                                    client.remotes.timeout ? client.remotes.timeout : USUAL_TIMEOUT};
-    if (!vms_exporter_check(&exporter, err))
+    VMS_SCOPED(exporter_deinit)
+    struct vms_exporter exporter = {.agents = client.remotes.chosen ? client.remotes.chosen : "all",
+                                    .timeout = client.remotes.timeout ? client.remotes.timeout : USUAL_TIMEOUT,
+                                    .checks_host = is_loopback(address.host)};
+    if (!allow_hosts(args, &exporter, err) || !vms_exporter_check(&exporter, err))
         return false;
     VMS_SCOPED(vms_http_server_release)
     struct vms_http_server *server = vms_http_server_create(&address, vms_exporter_respond, &exporter, err);
     if (!server)
         return false;
     VMS_AUTO_FREE char *bound = vms_address_format(&address);
-    if (!vms_starts_with(address.host, "127.") && strcmp(address.host, "::1") != 0 &&
-        strcmp(address.host, "localhost") != 0)
+    if (!is_loopback(address.host))
         vms_log("anyone who can reach %s can read the names, figures and stacks of the watched processes", bound);
     vms_log("listening on %s", bound);
     int number;
@@ -67,7 +92,9 @@ const struct vms_command vms_client_exporter = {
                "for --timeout, here 3s, counts as down. There is no TLS and no password.",
     .examples = "vmclient exporter\n"
                 "vmclient exporter --agent 'mac-*' --listen 127.0.0.1:17465",
-    .options =
-        (const struct vms_option[]){{"listen", "HOST:PORT", "where to serve; 127.0.0.1:7465 unless given", 0}, {0}},
+    .options = (const struct vms_option[]){{"listen", "HOST:PORT", "where to serve; 127.0.0.1:7465 unless given", 0},
+                                           {"allow-host", "NAME",
+                                            "answer to this host name too, as behind a proxy; repeatable", 0},
+                                           {0}},
     .run = run,
 };

@@ -1,6 +1,8 @@
 #include "viewer/monitor/pages.h"
 
+#include <arpa/inet.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/base/text.h"
 #include "common/snapshot/decoder.h"
@@ -110,6 +112,26 @@ static bool write_profile(struct visit *visit, struct vms_http_exchange *exchang
     return vms_pprof_to_buffer(&model, &exchange->body, err);
 }
 
+/* A web page can point its own name at loopback and then read from it, but its requests still carry that name. */
+static bool check_host(const struct vms_exporter *exporter, const char *header, struct vms_error *err)
+{
+    struct vms_address address;
+    struct in6_addr number;
+    if (!exporter->checks_host || !header)
+        return true;
+    if (!vms_address_parse(header, &address, err))
+        return false;
+    if (!strcasecmp(address.host, "localhost") || inet_pton(AF_INET, address.host, &number) == 1 ||
+        inet_pton(AF_INET6, address.host, &number) == 1)
+        return true;
+    VMS_EACH(allowed, &exporter->allowed_hosts) {
+        if (!strcasecmp(*allowed, address.host))
+            return true;
+    }
+    return vms_fail(err, VMS_ERR_DENIED, "ask by address, or start the exporter with --allow-host NAME",
+                    "this exporter does not answer to the name %s", address.host);
+}
+
 static bool write_page(const struct vms_exporter *exporter, struct vms_http_exchange *exchange, struct vms_error *err)
 {
     const char *path = exchange->path;
@@ -145,19 +167,21 @@ static bool write_page(const struct vms_exporter *exporter, struct vms_http_exch
 
 static uint16_t status_of(const struct vms_error *err)
 {
-    enum { BAD_REQUEST = 400, NOT_FOUND = 404, SERVER_ERROR = 500, BAD_GATEWAY = 502 };
+    enum { BAD_REQUEST = 400, FORBIDDEN = 403, NOT_FOUND = 404, SERVER_ERROR = 500, BAD_GATEWAY = 502 };
     if (err->code == VMS_ERR_USAGE)
         return BAD_REQUEST;
     if (err->code == VMS_ERR_NOT_FOUND || err->code == VMS_ERR_NO_MATCH)
         return NOT_FOUND;
-    return *err->agent ? BAD_GATEWAY : SERVER_ERROR;
+    if (*err->agent)
+        return BAD_GATEWAY;
+    return err->code == VMS_ERR_DENIED ? FORBIDDEN : SERVER_ERROR;
 }
 
 void vms_exporter_respond(const void *context, struct vms_http_exchange *exchange)
 {
     struct vms_error err = {0};
     exchange->type = PLAIN_TEXT;
-    if (write_page(context, exchange, &err))
+    if (check_host(context, exchange->host, &err) && write_page(context, exchange, &err))
         return;
     exchange->status = status_of(&err);
     exchange->type = PLAIN_TEXT;
