@@ -3,7 +3,7 @@
 # Usage: install-deps.sh [PURPOSE]...     each includes `build`, which is the default
 #   build, test, lint, bench for those targets of the Makefile
 #   pprof                Go, without which the tests that run `go tool pprof` skip
-#   servers              on Debian, for the tests that skip without them; Debian also starts them, so this is for CI
+#   servers              on Debian, sshd and Prometheus, for the tests that skip without them; their services stay off
 #   browser              on Debian, for `make test-report`
 #   pictures             on Debian, for the scripts in deploy/pictures
 #   deb                  on Debian, for `make deb` and `make test-install`
@@ -58,6 +58,15 @@ apt_install() {
     fi
     $as_root apt-get update -qq
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+    [ -d /run/systemd/system ] || return 0
+    # Debian starts a server that it installs, most on every interface. The tests start their own, on loopback.
+    for installed in "$@"; do
+        case $installed in
+        openssh-server) $as_root systemctl disable --now ssh.service ssh.socket ;;
+        prometheus) $as_root systemctl disable --now prometheus.service ;;
+        redis-server) $as_root systemctl disable --now redis-server.service ;;
+        esac
+    done
 }
 
 brew_install() { brew install "$@"; }
