@@ -97,6 +97,8 @@ START_TEST(only_addresses_localhost_and_allowed_names_are_answered)
                              "listening on ");
     ASSERT_CONTAINS(ask_as("Proxy.test:443"), "vmsnap_agent_up");
     ASSERT_CONTAINS(ask_as("other.test"), "\n403");
+    address = vms_test_await(START(VMCLIENT, "exporter", "--listen", "LOCALHOST:0"), "listening on ");
+    ASSERT_CONTAINS(ask_as("other.test"), "\n403");
     RUN_FAILS(2, VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--allow-host", "proxy.test:443");
 }
 END_TEST

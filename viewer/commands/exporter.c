@@ -1,3 +1,4 @@
+#include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,7 +28,16 @@ static bool parse_address(const char *text, struct vms_address *address, struct 
 
 static bool is_loopback(const char *host)
 {
-    return vms_starts_with(host, "127.") || !strcmp(host, "::1") || !strcmp(host, "localhost");
+    struct addrinfo *found;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+        return false;
+    char number[NI_MAXHOST];
+    bool all = true;
+    for (const struct addrinfo *at = found; at && all; at = at->ai_next)
+        all = getnameinfo(at->ai_addr, at->ai_addrlen, number, sizeof number, NULL, 0, NI_NUMERICHOST) == 0 &&
+              (vms_starts_with(number, "127.") || vms_starts_with(number, "::ffff:127.") || !strcmp(number, "::1"));
+    freeaddrinfo(found);
+    return all;
 }
 
 static void exporter_deinit(struct vms_exporter *exporter)
@@ -64,10 +74,12 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     struct vms_address address;
     if (!parse_address(vms_args_value(args, "listen"), &address, err))
         return false;
+    bool on_loopback = is_loopback(address.host);
     VMS_SCOPED(exporter_deinit)
     struct vms_exporter exporter = {.agents = client.remotes.chosen ? client.remotes.chosen : "all",
                                     .timeout = client.remotes.timeout ? client.remotes.timeout : USUAL_TIMEOUT,
-                                    .checks_host = is_loopback(address.host)};
+                                    .checks_host = on_loopback};
+    vms_vec_push(&exporter.allowed_hosts, address.host);
     if (!allow_hosts(args, &exporter, err) || !vms_exporter_check(&exporter, err))
         return false;
     VMS_SCOPED(vms_http_server_release)
@@ -75,7 +87,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     if (!server)
         return false;
     VMS_AUTO_FREE char *bound = vms_address_format(&address);
-    if (!is_loopback(address.host))
+    if (!on_loopback)
         vms_log("anyone who can reach %s can read the names, figures and stacks of the watched processes", bound);
     vms_log("listening on %s", bound);
     int number;
@@ -88,8 +100,8 @@ const struct vms_command vms_client_exporter = {
     .arguments = "[--listen HOST:PORT]",
     .summary = "Serve the watches of every agent to Prometheus and to pprof scrapers",
     .details = "/metrics has the newest point of each running watch, /debug/pprof/heap its heap,\n"
-               "and /targets lists those profiles. --agent narrows the agents; one that is silent\n"
-               "for --timeout, here 3s, counts as down. There is no TLS and no password.",
+               "and /targets lists those profiles. --agent narrows the agents; one that is\n"
+               "silent for --timeout, here 3s, counts as down. There is no TLS and no password.",
     .examples = "vmclient exporter\n"
                 "vmclient exporter --agent 'mac-*' --listen 127.0.0.1:17465",
     .options = (const struct vms_option[]){{"listen", "HOST:PORT", "where to serve; 127.0.0.1:7465 unless given", 0},
