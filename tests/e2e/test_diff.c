@@ -60,7 +60,7 @@ START_TEST(changes_are_signed_and_new_and_released_paths_stay)
     const char *text = RUN_OK(VMCLIENT, "diff", BEFORE, AFTER, "--limit", "3");
     ASSERT_CONTAINS(text, "[mmap] map_scratch");
     ASSERT_CONTAINS(text, "released  warm_up");
-    ASSERT_CONTAINS(text, "1 more row with +200 B and -0 B");
+    ASSERT_CONTAINS(text, "1 more row with +200 B (");
     ASSERT_CONTAINS(text, "(+2.4 KiB)");
     ASSERT_LACKS(text, "xmalloc");
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "diff", AFTER, AFTER), "No stack changed");

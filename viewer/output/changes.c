@@ -1,5 +1,6 @@
 #include "viewer/output/changes.h"
 
+#include "common/base/text.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/subjects.h"
 
@@ -39,10 +40,13 @@ static void print_gap(const struct vms_diff *diff, struct gap gap, const char *r
         uint64_t *sum = bytes > 0 ? &rise : &fall;
         *sum = vms_add(*sum, (uint64_t)llabs(bytes));
     }
-    if (gap.first < gap.end)
-        vms_print_line(VMS_DIM, "%s and %s with +%s and -%s (%s)", vms_glyph("…", "..."),
-                       vms_quantity_label(gap.end - gap.first, "more row").text, vms_size_label(rise).text,
-                       vms_size_label(fall).text, remedy);
+    if (gap.first >= gap.end)
+        return;
+    VMS_AUTO_FREE char *sums = rise && fall
+                                   ? vms_format("+%s and -%s", vms_size_label(rise).text, vms_size_label(fall).text)
+                                   : vms_format("%c%s", fall ? '-' : '+', vms_size_label(rise + fall).text);
+    vms_print_line(VMS_DIM, "%s and %s with %s (%s)", vms_glyph("…", "..."),
+                   vms_quantity_label(gap.end - gap.first, "more row").text, sums, remedy);
 }
 
 void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limits)
