@@ -4,6 +4,7 @@
 
 #include "common/apple/frames.h"
 #include "common/base/text.h"
+#include "common/symbols/rust_names.h"
 
 #define HEAP_LINE "Process %u: %u node%w malloced for %z"
 #define LEAKS_LINE "Process %u: %u leak%w for %u total leaked byte"
@@ -53,7 +54,7 @@ static uint32_t read_flat_class(struct vms_apple_reader *reader, char *zone)
     vms_cut_column(type);
     for (size_t i = 0; i < VMS_COUNT(types); i++)
         if (!strcmp(type, types[i]) && !strpbrk(name, "\"'"))
-            return vms_builder_class(reader->builder, name);
+            return vms_builder_class(reader->builder, vms_rust_name_finish(name));
     return 0;
 }
 
@@ -100,7 +101,7 @@ static bool read_tree_block(struct vms_apple_reader *reader, char *text, struct 
     char *arrow = strstr(vms_cut_at(text, in_brackets), "--> ");
     char *name = strchr(arrow ? arrow : text, '<');
     if (name && name[1])
-        block->block_class = vms_builder_class(reader->builder, name + 1);
+        block->block_class = vms_builder_class(reader->builder, vms_rust_name_finish(name + 1));
     return true;
 }
 

@@ -40,18 +40,32 @@ static size_t decode_escape(const char *text, char *plain)
     return strlen("$u20$");
 }
 
+/* An optimiser's suffix may follow it, as ".llvm.7", " (.llvm.7)" or " [clone .llvm.7]". */
+static char *find_hash(char *name)
+{
+    for (char *at = name; (at = strstr(at, "::h")); at++) {
+        const char *digits = at + strlen("::h");
+        if (at == name || strspn(digits, hex_digits) != HASH_DIGITS)
+            continue;
+        const char *rest = digits + HASH_DIGITS;
+        if (!*rest || *rest == '.' || vms_starts_with(rest, " (.") || vms_starts_with(rest, " [clone ."))
+            return at;
+    }
+    return NULL;
+}
+
 char *vms_rust_name_finish(char *name)
 {
-    size_t length = name ? strlen(name) : 0, hash = vms_rust_hash_length(name, length);
+    char *hash = name ? find_hash(name) : NULL;
     if (!hash)
         return name;
-    name[length - hash] = '\0';
+    *hash = '\0';
     char *out = name;
     bool starts_part = true;
     for (const char *at = name; *at;) {
         if (starts_part && vms_starts_with(at, "_$")) /* the underscore only makes it an identifier */
             at++;
-        starts_part = *at == ':';
+        starts_part = *at == ':' || *at == ' ';
         char plain = *at;
         size_t escape = plain == '$' ? decode_escape(at, &plain) : 0;
         if (vms_starts_with(at, "..")) {

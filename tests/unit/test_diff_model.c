@@ -272,6 +272,8 @@ START_TEST(names_lose_only_what_a_compiler_added)
         {"load.cold", "load"},
         {"Cache::add(int) [clone .part.0]", "Cache::add(int)"},
         {"app::load::h0123456789abcdef", "app::load"},
+        {"Cache::add(int) (.cold.1)", "Cache::add(int)"},
+        {"app::load::h0123456789abcdef (.llvm.77)", "app::load"},
         {"cache.coldStart", "cache.coldStart"},
         {"app::handle_every_thing", "app::handle_every_thing"},
     };

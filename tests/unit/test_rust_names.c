@@ -12,6 +12,10 @@ START_TEST(escapes_are_decoded_and_the_hash_is_dropped)
                      "<&shop::Cart<A,B> as shop::Sum>::add");
     ck_assert_str_eq(FINISHED("shop::main::_$u7b$$u7b$closure$u7d$$u7d$" HASH), "shop::main::{{closure}}");
     ck_assert_str_eq(FINISHED("drop$LT$$LP$$BP$mut$u20$a_$C$$SP$$RP$$GT$" HASH), "drop<(*mut a_,@)>");
+    ck_assert_str_eq(FINISHED("malloc in _$LT$a$GT$::b" HASH), "malloc in <a>::b");
+    static const char *const suffixes[] = {".llvm.77", " (.llvm.77)", " [clone .llvm.77]"};
+    for (size_t i = 0; i < VMS_COUNT(suffixes); i++)
+        ck_assert_str_eq(FINISHED(FORMAT("a$LT$T$GT$::b" HASH "%s", suffixes[i])), "a<T>::b");
 }
 END_TEST
 
@@ -35,15 +39,35 @@ START_TEST(a_symbol_and_apples_text_give_the_same_name)
 }
 END_TEST
 
+static const char *call_site_of(const char *nodes)
+{
+    const char *text =
+        FORMAT("desc: (none)\ncmd: shop\ntime_unit: i\nsnapshot=0\ntime=0\nmem_heap_B=8\n"
+               "mem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=peak\nn1: 8 (heap allocation functions)\n%s",
+               nodes);
+    vms_test_write_file("massif.out", text, strlen(text));
+    return vms_test_text(CLIENT_JSON("top", "./massif.out", "--by", "function"), "0.key");
+}
+
 START_TEST(a_massif_file_gives_it_too)
 {
-    const char *text = "desc: (none)\ncmd: shop\ntime_unit: i\nsnapshot=0\ntime=0\nmem_heap_B=8\nmem_heap_extra_B=0\n"
-                       "mem_stacks_B=0\nheap_tree=peak\nn1: 8 (heap allocation functions)\n"
-                       " n0: 8 0x10: shop::Cart$LT$T$GT$::add" HASH " (cart.rs:3)\n";
-    vms_test_write_file("massif.out", text, strlen(text));
-    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "top", "./massif.out", "--json"), "\"shop::Cart<T>::add\"");
+    ck_assert_str_eq(call_site_of(" n0: 8 0x10: shop::Cart$LT$T$GT$::add" HASH " (cart.rs:3)\n"), "shop::Cart<T>::add");
+}
+END_TEST
+
+START_TEST(what_valgrind_names_without_a_module_is_known_by_its_file_or_address)
+{
+    ck_assert_str_eq(call_site_of(" n1: 8 0x10: new<u8> (library/alloc/src/boxed.rs:2)\n"
+                                  "  n0: 8 0x10: shop::add (cart.rs:3)\n"),
+                     "shop::add");
+    ck_assert_str_eq(call_site_of(" n1: 8 0x10: grow_impl (alloc.rs:2)\n"
+                                  "  n1: 8 0x10: <alloc::raw_vec::RawVecInner>::finish_grow (mod.rs:5)\n"
+                                  "   n0: 8 0x20: shop::add (cart.rs:3)\n"),
+                     "shop::add");
+    ck_assert_str_eq(call_site_of(" n1: 8 0x10: fill (cart.rs:2)\n  n0: 8 0x10: shop::add (cart.rs:3)\n"), "fill");
 }
 END_TEST
 
 VMS_SUITE(escapes_are_decoded_and_the_hash_is_dropped, other_names_and_unprintable_escapes_stay,
-          a_symbol_and_apples_text_give_the_same_name, a_massif_file_gives_it_too)
+          a_symbol_and_apples_text_give_the_same_name, a_massif_file_gives_it_too,
+          what_valgrind_names_without_a_module_is_known_by_its_file_or_address)

@@ -30,7 +30,7 @@ static const char *const well_known[] = {
     "std::_Vector_base<*>::_M_allocate",
     /* Rust */
     "__rust_*alloc*|__rdl_*alloc*|__rg_*alloc*|__rustc*::__r*alloc*|alloc::alloc::*|<alloc::alloc::Global as *",
-    "alloc::raw_vec::*|std::sys::*alloc::*",
+    "alloc::raw_vec::*|<alloc::raw_vec::*|std::sys::*alloc::*",
     /* Objective-C, Swift, Core Foundation */
     "class_createInstance|_objc_rootAlloc*|objc_alloc*|swift_slowAlloc*|swift_allocObject|CFAllocatorAllocate",
     "_CFRuntimeCreateInstance",
@@ -99,7 +99,8 @@ static enum role role_of(struct vms_wrappers *wrappers, const struct vms_model_f
     uint32_t id = vms_intern(&wrappers->seen, name, strlen(name), &added);
     if (added)
         vms_vec_push(&wrappers->verdicts, (uint8_t)judge(wrappers, name));
-    return (enum role)wrappers->verdicts.items[id - 1];
+    enum role role = (enum role)wrappers->verdicts.items[id - 1];
+    return role == OWN_CODE && frame->file && vms_is_standard_source(frame->file) ? STANDARD_LIBRARY : role;
 }
 
 void vms_wrappers_deinit(struct vms_wrappers *wrappers)
@@ -107,6 +108,16 @@ void vms_wrappers_deinit(struct vms_wrappers *wrappers)
     vms_vec_deinit(&wrappers->added);
     vms_vec_deinit(&wrappers->verdicts);
     vms_interner_deinit(&wrappers->seen);
+}
+
+/* Valgrind marks no frame as inlined, but gives it its caller's address. So does a function that calls itself. */
+static bool is_inlined(const struct vms_model_process *process, uint32_t node)
+{
+    const struct vms_model_frame *frame = vms_node_frame(process, node);
+    if (frame->inlined || frame->address == VMS_UNKNOWN || !vms_node_caller(process, node))
+        return frame->inlined;
+    const struct vms_model_frame *caller = vms_node_frame(process, vms_node_caller(process, node));
+    return frame->address && caller->address == frame->address && !vms_text_equal(caller->function, frame->function);
 }
 
 uint32_t vms_call_site(struct vms_wrappers *wrappers, const struct vms_model_process *process, uint32_t leaf)
@@ -120,7 +131,7 @@ uint32_t vms_call_site(struct vms_wrappers *wrappers, const struct vms_model_pro
         if (role == WRAPPER || (role == STANDARD_LIBRARY && node == site)) {
             site = vms_node_caller(process, node) ? vms_node_caller(process, node) : node;
             helpers = 0;
-        } else if ((frame->function && !frame->inlined) || ++helpers > MOST_HELPERS) {
+        } else if ((frame->function && !is_inlined(process, node)) || ++helpers > MOST_HELPERS) {
             break;
         }
     }

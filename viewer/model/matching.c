@@ -24,6 +24,8 @@ size_t vms_stable_name_length(const char *function)
         if (suffix && (i == 0 || strchr(".0123456789", *rest)))
             length = VMS_MIN(length, (size_t)(suffix - function));
     }
+    if (function[length] && length > 2 && vms_starts_with(function + length - 2, " (")) /* Apple's "f (.cold.1)" */
+        length -= 2;
     return length - vms_rust_hash_length(function, length);
 }
 

@@ -71,3 +71,9 @@ bool vms_is_standard_library(const char *function)
     /* Only C++ lists parameters, and a C++ program may have a namespace "core" of its own. */
     return starts_with_any(name, *rest ? cxx : rust) && !starts_with_any(name, runners);
 }
+
+bool vms_is_standard_source(const char *file)
+{
+    return vms_ends_with(file, ".rs") &&
+           (strstr(file, "library/alloc/src/") || strstr(file, "library/std/src/collections/"));
+}

@@ -7,3 +7,5 @@
 /* By its demangled name. Those that exist to run the program's own code, such as std::thread's, do not count: that
  * code is often inlined into them. */
 bool vms_is_standard_library(const char *function);
+/* By its source file, since Valgrind names an inlined Rust function without its module. */
+bool vms_is_standard_source(const char *file);
