@@ -160,8 +160,7 @@ static uint32_t define_frame(struct vms_apple_reader *reader, const struct vms_a
 {
     Vms__Frame frame = VMS__FRAME__INIT;
     VMS_SET_KNOWN(&frame, address, from->address);
-    VMS_AUTO_FREE char *function = vms_rust_name_finish(vms_strdup(from->function));
-    frame.function = function;
+    frame.function = vms_rust_name_finish(from->function);
     frame.file = from->file;
     if (from->line)
         VMS_SET(&frame, line, from->line);

@@ -9,14 +9,6 @@
 enum { HASH_DIGITS = 16 };
 static const char hex_digits[] = "0123456789abcdef";
 
-size_t vms_rust_hash_length(const char *name, size_t length)
-{
-    size_t hash = strlen("::h") + HASH_DIGITS;
-    bool has_one = length > hash && vms_starts_with(name + length - hash, "::h") &&
-                   strspn(name + length - HASH_DIGITS, hex_digits) >= HASH_DIGITS;
-    return has_one ? hash : 0;
-}
-
 /* Returns the length of the escape that the text starts with, or 0. Only printable ASCII is decoded. */
 static size_t decode_escape(const char *text, char *plain)
 {
@@ -40,10 +32,9 @@ static size_t decode_escape(const char *text, char *plain)
     return strlen("$u20$");
 }
 
-/* An optimiser's suffix may follow it, as ".llvm.7", " (.llvm.7)" or " [clone .llvm.7]". */
-static char *find_hash(char *name)
+const char *vms_rust_hash(const char *name)
 {
-    for (char *at = name; (at = strstr(at, "::h")); at++) {
+    for (const char *at = name; (at = strstr(at, "::h")); at++) {
         const char *digits = at + strlen("::h");
         if (at == name || strspn(digits, hex_digits) != HASH_DIGITS)
             continue;
@@ -56,10 +47,10 @@ static char *find_hash(char *name)
 
 char *vms_rust_name_finish(char *name)
 {
-    char *hash = name ? find_hash(name) : NULL;
+    const char *hash = name ? vms_rust_hash(name) : NULL;
     if (!hash)
         return name;
-    *hash = '\0';
+    name[hash - name] = '\0';
     char *out = name;
     bool starts_part = true;
     for (const char *at = name; *at;) {

@@ -26,7 +26,8 @@ size_t vms_stable_name_length(const char *function)
     }
     if (function[length] && length > 2 && vms_starts_with(function + length - 2, " (")) /* Apple's "f (.cold.1)" */
         length -= 2;
-    return length - vms_rust_hash_length(function, length);
+    const char *hash = vms_rust_hash(function);
+    return hash ? VMS_MIN(length, (size_t)(hash - function)) : length;
 }
 
 bool vms_same_run(const Vms__Summary *first, const Vms__Summary *second)
