@@ -6,6 +6,7 @@
 #include "agent/commands/commands.h"
 #include "agent/service/clients.h"
 #include "agent/service/daemon.h"
+#include "agent/watch/owners.h"
 #include "common/base/os.h"
 #include "common/base/text.h"
 
@@ -146,14 +147,19 @@ static bool run_revoke(const struct vms_args *args, struct vms_error *err)
     const char *who = args->words.items[0];
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     VMS_AUTO_FREE char *path = vms_clients_path(state_folder);
-    size_t removed;
-    if (!vms_clients_revoke(state_folder, who, &removed, err))
+    VMS_AUTO_VEC vms_clients removed = {0};
+    size_t watches;
+    if (!vms_clients_revoke(state_folder, who, &removed, err) ||
+        !vms_watches_revoke(state_folder, who, &removed, &watches, err))
         return false;
     warn_if_system_daemon_differs(state_folder);
-    if (!removed)
+    if (!removed.count && !watches)
         return vms_fail(err, VMS_ERR_NOT_FOUND, "`vmagent allowed` lists the clients",
                         "%s has no client with the name or fingerprint \"%s\"", path, who);
-    printf("Revoked %s (%zu %s) in %s\n", who, removed, removed == 1 ? "key" : "keys", path);
+    if (removed.count)
+        printf("Revoked %s (%zu %s) in %s\n", who, removed.count, removed.count == 1 ? "key" : "keys", path);
+    if (watches)
+        printf("Ended %zu detached %s of %s\n", watches, watches == 1 ? "watch" : "watches", who);
     return true;
 }
 
@@ -161,7 +167,7 @@ const struct vms_command vms_command_revoke = {
     .name = "revoke",
     .arguments = "WHO",
     .summary = "Stop admitting a client, by name or fingerprint",
-    .details = "Its snapshots stay. No restart is needed.",
+    .details = "Its detached watches end, and its snapshots stay. No restart is needed.",
     .examples = "vmagent revoke dev",
     .min_words = 1,
     .max_words = 1,

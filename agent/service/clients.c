@@ -170,10 +170,13 @@ bool vms_clients_allow(const char *state_folder, const struct vms_client *client
     return rewrite(state_folder, &scan, client, err);
 }
 
-bool vms_clients_revoke(const char *state_folder, const char *who, size_t *removed, struct vms_error *err)
+bool vms_clients_revoke(const char *state_folder, const char *who, vms_clients *removed, struct vms_error *err)
 {
     VMS_SCOPED(scan_deinit) struct scan scan = {.who = who};
-    bool rewritten = rewrite(state_folder, &scan, NULL, err);
-    *removed = scan.matches.count;
-    return rewritten;
+    if (!rewrite(state_folder, &scan, NULL, err))
+        return false;
+    VMS_EACH(client, &scan.matches) {
+        vms_vec_push(removed, *client);
+    }
+    return true;
 }

@@ -31,10 +31,10 @@ char *vms_clients_path(const char *state_folder);
 /* An absent file is an empty list. A line that cannot be read is an error that names it. */
 bool vms_clients_load(const char *state_folder, vms_clients *clients, struct vms_error *err);
 /* Reads the file afresh. VMS_ERR_DENIED, with the line that would admit it, if the key is not there. A line that cannot
- * be read is logged and admits nobody. A file that cannot be read gives another code, since it has revoked nobody. */
+ * be read is logged and admits nobody. A file that cannot be read gives another code. */
 bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *key, struct vms_client *client,
                       struct vms_error *err);
 /* Replaces any line with the same key. Comments and other lines are kept. */
 bool vms_clients_allow(const char *state_folder, const struct vms_client *client, struct vms_error *err);
-/* Removes every line with this name or fingerprint, and counts them. */
-bool vms_clients_revoke(const char *state_folder, const char *who, size_t *removed, struct vms_error *err);
+/* Removes every line with this name or fingerprint, and adds their clients to `removed`. */
+bool vms_clients_revoke(const char *state_folder, const char *who, vms_clients *removed, struct vms_error *err);

@@ -98,8 +98,9 @@ bool vms_handle_start_watch(struct vms_session *session, const Vms__Request *req
     state.owner_key = session->client.fingerprint.text;
 
     VMS_SCOPED(attached_deinit)
-    struct attached attached = {
-        {pause_attached, send_point, send_change}, .session = session, .settings = status.settings};
+    struct attached attached = {{.pause = pause_attached, .stored = send_point, .changed = send_change},
+                                .session = session,
+                                .settings = status.settings};
     VMS_SCOPED(vms_store_release) struct vms_store *recovered = NULL;
     if (!vms_watch_check_settings(status.settings, err) ||
         (status.settings->detach && !check_detachable(session, err)) ||

@@ -12,6 +12,7 @@
 #include "common/base/text.h"
 
 #define SUFFIX ".watch"
+#define MARK_SUFFIX ".revoked"
 enum { LARGEST_FILE = 1 << 20 };
 
 static char *folder_of(const char *state_folder)
@@ -19,9 +20,9 @@ static char *folder_of(const char *state_folder)
     return vms_format("%s/watches", state_folder);
 }
 
-static char *path_of(const char *state_folder, const Vms__WatchState *state)
+static char *path_of(const char *state_folder, const Vms__WatchState *state, const char *suffix)
 {
-    return vms_format("%s/watches/%" PRIu64 SUFFIX, state_folder, state->watch->start_time_ns);
+    return vms_format("%s/watches/%" PRIu64 "%s", state_folder, state->watch->start_time_ns, suffix);
 }
 
 bool vms_saved_watches_claim(const char *state_folder, int *lock, struct vms_error *err)
@@ -75,7 +76,7 @@ void vms_saved_watches_load(const char *state_folder, struct vms_arena *arena, v
 
 bool vms_saved_watch_write(const char *state_folder, const Vms__WatchState *state, struct vms_error *err)
 {
-    VMS_AUTO_FREE char *path = path_of(state_folder, state);
+    VMS_AUTO_FREE char *path = path_of(state_folder, state, SUFFIX);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer bytes = {0};
     vms_message_pack(state, &bytes);
     return vms_replace_file(path, bytes.data, bytes.size, err);
@@ -83,7 +84,22 @@ bool vms_saved_watch_write(const char *state_folder, const Vms__WatchState *stat
 
 void vms_saved_watch_remove(const char *state_folder, const Vms__WatchState *state)
 {
-    VMS_AUTO_FREE char *path = path_of(state_folder, state);
-    if (unlink(path) == 0)
-        vms_sync_parent(path);
+    VMS_AUTO_FREE char *path = path_of(state_folder, state, SUFFIX);
+    VMS_AUTO_FREE char *mark = path_of(state_folder, state, MARK_SUFFIX);
+    if (unlink(path) != 0)
+        return;
+    vms_sync_parent(path);
+    unlink(mark);
+}
+
+bool vms_saved_watch_revoke(const char *state_folder, const Vms__WatchState *state, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *mark = path_of(state_folder, state, MARK_SUFFIX);
+    return vms_replace_file(mark, "", 0, err);
+}
+
+bool vms_saved_watch_is_revoked(const char *state_folder, const Vms__WatchState *state)
+{
+    VMS_AUTO_FREE char *mark = path_of(state_folder, state, MARK_SUFFIX);
+    return access(mark, F_OK) == 0;
 }

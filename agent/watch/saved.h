@@ -14,3 +14,6 @@ void vms_saved_watches_load(const char *state_folder, struct vms_arena *arena, v
 /* A watch's start time names its file. */
 bool vms_saved_watch_write(const char *state_folder, const Vms__WatchState *state, struct vms_error *err);
 void vms_saved_watch_remove(const char *state_folder, const Vms__WatchState *state);
+/* Leaves a mark that tells the daemon to end the watch. It is a file of its own, so no write of the watch undoes it. */
+bool vms_saved_watch_revoke(const char *state_folder, const Vms__WatchState *state, struct vms_error *err);
+bool vms_saved_watch_is_revoked(const char *state_folder, const Vms__WatchState *state);

@@ -219,6 +219,10 @@ bool vms_watch_run(struct vms_watch *watch, struct vms_error *err)
         bool is_news = false;
         if (!wait_until_due(watch, err))
             return false;
+        if (watch->host->is_paused) {
+            watch->due = vms_monotonic_ns() + LONGEST_PAUSE;
+            continue;
+        }
         bool taken = take_point(watch, &is_news, &failure);
         if (watch->host_failed) {
             *err = failure;

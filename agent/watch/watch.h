@@ -8,12 +8,13 @@
 
 /* Whoever runs a watch. Make it the first member of the runner's own struct. A failure of any of these ends it. */
 struct vms_watch_host {
-    /* Sleeps for about this long, which is never more than a moment and may be 0. */
+    /* Sleeps for about this long, which is never more than a moment and may be 0. It may change `is_paused`. */
     bool (*pause)(struct vms_watch_host *host, uint64_t ns, struct vms_error *err);
     /* Optional. */
     bool (*stored)(struct vms_watch_host *host, const Vms__StoredSnapshot *point, struct vms_error *err);
     /* Follows each attempt. `is_news` if there is more to it than a further point. */
     bool (*changed)(struct vms_watch_host *host, const Vms__WatchState *state, bool is_news, struct vms_error *err);
+    bool is_paused; /* no point is due meanwhile */
 };
 
 struct vms_watch {

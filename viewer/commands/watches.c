@@ -52,6 +52,7 @@ static void print_json(const char *agent, const Vms__Watch *watch)
     vms_json_flag(row, "blocks", settings->blocks);
     vms_json_flag(row, "pages", settings->pages);
     vms_json_flag(row, "detached", settings->detach);
+    vms_json_flag(row, "paused", watch->paused);
     vms_json_text(row, "last_error", watch->last_error ? watch->last_error->message : NULL);
     vms_json_print(row);
 }
@@ -78,7 +79,7 @@ static void add_row(void *view, const char *agent, const void *message)
     vms_table_time(table, unless_zero(watch->start_time_ns));
     vms_table_text(table, VMS_PLAIN, watch->owner);
     if (watch->last_error)
-        vms_table_text_aside(table, VMS_RED, "failing", watch->last_error->message);
+        vms_table_text_aside(table, VMS_RED, watch->paused ? "paused" : "failing", watch->last_error->message);
     else
         vms_table_text(table, VMS_GREEN, settings->detach ? "detached" : "attached");
 }
