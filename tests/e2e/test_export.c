@@ -133,7 +133,7 @@ START_TEST(massif_comes_back_as_it_went)
     ck_assert_str_eq(sorted_stacks("./out@2"), sorted_stacks("./app.vmsnap"));
 
     NEED_SAMPLES();
-    const char *real = SAMPLES "massif/msparser-time-B-87.out";
+    const char *real = SAMPLE("massif/msparser-time-B-87.out");
     EXPORT(real, "massif", "out");
     ck_assert_str_eq(sorted_stacks("./out"), sorted_stacks(real));
     json_t *before = CLIENT_JSON("show", real), *after = CLIENT_JSON("show", "./out");

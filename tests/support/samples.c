@@ -6,12 +6,12 @@
 bool vms_test_next_sample(struct vms_test_sample *sample)
 {
     if (!sample->titles) {
-        sample->rest = vms_test_read_file(FORMAT(SAMPLES "%s", sample->table), NULL);
+        sample->rest = vms_test_read_file(SAMPLE(sample->table), NULL);
         sample->titles = strsep(&sample->rest, "\n");
     }
     while ((sample->row = strsep(&sample->rest, "\n"))) {
         if (vms_starts_with(sample->row, sample->folder)) {
-            sample->path = FORMAT(SAMPLES "%.*s", (int)strcspn(sample->row, "\t"), sample->row);
+            sample->path = SAMPLE(FORMAT("%.*s", (int)strcspn(sample->row, "\t"), sample->row));
             return true;
         }
     }

@@ -1,10 +1,12 @@
-/* Real output of other tools, where a collection of it lies beside the project. */
+/* Real output of other tools, from the folder that $VMSNAP_SAMPLES names. */
 #pragma once
+
+#include <stdlib.h>
 
 #include "tests/support/suite.h"
 
-#define SAMPLES VMS_SOURCE_DIR "/../shared/samples/"
-#define NEED_SAMPLES() SKIP_UNLESS(access(SAMPLES "EXPECTED.tsv", R_OK) == 0, "there is no real output to read")
+#define NEED_SAMPLES() SKIP_UNLESS(getenv("VMSNAP_SAMPLES"), "VMSNAP_SAMPLES names no folder of real output")
+#define SAMPLE(name) FORMAT("%s/%s", getenv("VMSNAP_SAMPLES"), name)
 
 /* A row of one of the collection's tables. Start with only the first two members set. */
 struct vms_test_sample {

@@ -1,15 +1,13 @@
-/* Real output of the tools, where a collection of it lies beside the project. */
+/* Real output of the tools. */
 
 #include "common/apple/scan.h"
 #include "common/base/text.h"
 #include "tests/support/apple_text.h"
-
-#define SAMPLES VMS_SOURCE_DIR "/../shared/samples/"
-#define NEED_SAMPLES() SKIP_UNLESS(access(SAMPLES "EXPECTED.tsv", R_OK) == 0, "there is no real output to read")
+#include "tests/support/samples.h"
 
 static struct vms_test_reading *read_sample(const char *name)
 {
-    struct vms_test_reading *reading = vms_test_read_apple_file(FORMAT(SAMPLES "%s", name));
+    struct vms_test_reading *reading = vms_test_read_apple_file(SAMPLE(name));
     ASSERT_LACKS(reading->lines, "missing lines");
     ck_assert_msg(vms_starts_with(name, reading->summary->header->producer), "%s is taken for another tool's", name);
     return reading;
@@ -27,18 +25,18 @@ static char *next_sample(char **table, const char *folder, char **row)
 /* The figures of the first line in the sample that fits the pattern. */
 static bool stated(const char *name, const char *pattern, uint64_t *figures)
 {
-    return vms_scan_first(vms_test_read_file(FORMAT(SAMPLES "%s", name), NULL), pattern, figures);
+    return vms_scan_first(vms_test_read_file(SAMPLE(name), NULL), pattern, figures);
 }
 
 #define EACH_SAMPLE(name, folder)                                             \
-    char *name, *row, *table = vms_test_read_file(SAMPLES "INDEX.tsv", NULL); \
+    char *name, *row, *table = vms_test_read_file(SAMPLE("INDEX.tsv"), NULL); \
     ASSERT_CONTAINS(table, folder);                                           \
     while (((name) = next_sample(&table, folder, &row)))
 
 START_TEST(vmmap_rows_match_the_expected_counts)
 {
     NEED_SAMPLES();
-    char *table = vms_test_read_file(SAMPLES "EXPECTED.tsv", NULL), *row;
+    char *table = vms_test_read_file(SAMPLE("EXPECTED.tsv"), NULL), *row;
     ASSERT_CONTAINS(table, "vmmap/");
     for (char *name; (name = next_sample(&table, "vmmap/", &row));) {
         uint64_t expected[3];
@@ -135,7 +133,7 @@ START_TEST(samples_add_up_to_those_of_their_threads)
     EACH_SAMPLE(name, "sample/")
     {
         uint64_t samples = 0, of_thread, images = 0;
-        char *text = vms_test_read_file(FORMAT(SAMPLES "%s", name), NULL);
+        char *text = vms_test_read_file(SAMPLE(name), NULL);
         for (char *line; (line = strsep(&text, "\n"));) {
             samples += vms_scan(line, " %u Thread_", &of_thread) ? of_thread : 0;
             images += vms_scan(line, " 0x%x - 0x%x", NULL) != NULL;

@@ -2,8 +2,7 @@
 #include "tests/fakes/linux/harness.h"
 
 #include "agent/platform/darwin/tools.h"
-
-#define REAL_SAMPLE(name) (VMS_SOURCE_DIR "/../shared/samples/" name)
+#include "tests/support/samples.h"
 
 START_TEST(safari_gives_named_regions_and_blocks_with_classes)
 {
@@ -25,8 +24,8 @@ END_TEST
 
 START_TEST(a_real_vmmap_report_goes_through)
 {
-    const char *path = REAL_SAMPLE("vmmap/14.0-arm64-full.txt");
-    SKIP_UNLESS(access(path, R_OK) == 0, "the samples of Apple's tools are absent");
+    NEED_SAMPLES();
+    const char *path = SAMPLE("vmmap/14.0-arm64-full.txt");
     boot(0);
     const char *text = vms_test_read_file(path, NULL);
     const char *pid = vms_test_before(strchr(strstr(text, "Process:"), '[') + 1, "]");

@@ -3,9 +3,7 @@
 #include "agent/platform/linux/regions.h"
 #include "common/base/file.h"
 #include "tests/support/kept.h"
-#include "tests/support/suite.h"
-
-#define SAMPLES VMS_SOURCE_DIR "/../shared/samples/smaps/"
+#include "tests/support/samples.h"
 
 static bool read_map(struct vms_memory_map *map, const char *path, struct vms_error *err)
 {
@@ -166,9 +164,9 @@ START_TEST(samples_from_other_kernels_add_up)
 {
     static const char *const names[] = {"alertmanager.txt", "alertmanager-rollup.txt", "bash-heroku-old-fields.txt",
                                         "systemd-thpeligible.txt", "systemd-maps.txt"};
-    SKIP_UNLESS(access(SAMPLES, R_OK) == 0, "the samples are absent");
+    NEED_SAMPLES();
     for (size_t i = 0; i < VMS_COUNT(names); i++) {
-        const char *path = FORMAT(SAMPLES "%s", names[i]), *text = vms_test_read_file(path, NULL);
+        const char *path = SAMPLE(FORMAT("smaps/%s", names[i])), *text = vms_test_read_file(path, NULL);
         struct vms_test_kept *kept = regions_with(&(struct vms_memory_map){0}, path);
         uint64_t count = 0, resident = 0, dirty = 0;
         for (const Vms__Element *element; (element = KEPT(kept, REGION, count)); count++) {
