@@ -2,10 +2,9 @@
 
 #include <mbedtls/platform_util.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/secret.h"
 #include "common/base/text.h"
 #include "common/net/crypto.h"
 
@@ -65,17 +64,8 @@ static int generate_pem(char *pem, size_t size)
     return result;
 }
 
-static bool create_if_absent(const char *folder, const char *path, struct vms_error *err)
+static bool make_key(const char *path, struct vms_error *err)
 {
-    if (access(path, F_OK) == 0)
-        return true;
-    /* Two first runs at once must end up with one key. */
-    VMS_AUTO_FREE char *lock_path = vms_format("%s/lock", folder);
-    VMS_AUTO_CLOSE int lock = -1;
-    if (!vms_make_folders(folder, err) || !vms_lock_file(lock_path, &lock, err))
-        return false;
-    if (access(path, F_OK) == 0)
-        return true;
     char pem[PEM_LIMIT];
     int result = generate_pem(pem, sizeof pem);
     bool created =
@@ -105,23 +95,16 @@ static bool parse(struct vms_identity *identity, const char *path, struct vms_er
                                "%s does not hold a key and its certificate", path);
 }
 
-static void warn_if_exposed(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) == 0 && (status.st_mode & (S_IRWXG | S_IRWXO)))
-        fprintf(stderr, "warning: other users may read the private key %s; run chmod 600 on it\n", path);
-}
-
 bool vms_identity_load(const char *folder, const char *file, struct vms_identity **out, struct vms_error *err)
 {
     VMS_AUTO_FREE char *path = vms_format("%s/%s", folder, file);
     struct vms_identity *identity = vms_alloc(1, sizeof *identity);
-    if (!create_if_absent(folder, path, err) || !vms_read_file(path, PEM_LIMIT, &identity->pem, err) ||
-        !parse(identity, path, err)) {
+    if (!vms_secret_create_if_absent(folder, path, make_key, err) ||
+        !vms_read_file(path, PEM_LIMIT, &identity->pem, err) || !parse(identity, path, err)) {
         vms_identity_destroy(identity);
         return false;
     }
-    warn_if_exposed(path);
+    vms_secret_warn_if_exposed("the private key", path);
     *out = identity;
     return true;
 }

@@ -10,6 +10,7 @@ exporter=$!
 end_at_exit $exporter
 wait_for exporter.log 'listening on'
 url=http://$(sed -n 's/.*listening on //p' exporter.log)/metrics
+echo "user = vmsnap:$(vmclient exporter --show-password)" >curl.conf
 
 ticks() { awk '{ sum += $14 + $15 } END { print sum }' "/proc/$agent_pid/stat" "/proc/$exporter/stat"; }
 scrapes=50
@@ -17,7 +18,7 @@ scrape_ms() {
     local before
     before=$(ticks)
     for _ in $(seq $scrapes); do
-        curl -qsf --noproxy '*' -o page "$url" && grep -q ^vmsnap_footprint_bytes page || return 1
+        curl -qsf -K curl.conf --noproxy '*' -o page "$url" && grep -q ^vmsnap_footprint_bytes page || return 1
     done
     calc "($(ticks) - $before) * 1000 / $(getconf CLK_TCK) / $scrapes"
 }

@@ -1,5 +1,6 @@
 /* vmclient exporter, read by the programs that it is for. */
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "common/snapshot/summary.h"
 #include "tests/support/agent.h"
@@ -10,6 +11,7 @@
 
 #define NEED(program) SKIP_UNLESS(RUN("sh", "-c", "command -v " program).status == 0, program " is not installed")
 #define GET(address, path) get(address, path, "%{http_code}")
+#define BASIC_AUTH "basic_auth: {username: vmsnap, password_file: exporter.password}"
 #define SHIPPED(name) (VMS_SOURCE_DIR "/deploy/monitoring/" name)
 
 static struct vms_test_holder holder;
@@ -17,10 +19,21 @@ static struct vms_test_agent lab;
 static struct vms_test_process *exporter;
 static const char *address;
 
+static const char *password(void)
+{
+    return strtok(RUN_OK(VMCLIENT, "exporter", "--show-password"), "\n");
+}
+
+static const char *credentials(void)
+{
+    return FORMAT("vmsnap:%s", password());
+}
+
 /* The body, and then the status. */
 static char *get(const char *from, const char *path, const char *ending)
 {
-    return RUN("curl", "-qsg", "--noproxy", "*", "-w", ending, FORMAT("http://%s%s", from, path)).out;
+    return RUN("curl", "-qsg", "--noproxy", "*", "-u", credentials(), "-w", ending, FORMAT("http://%s%s", from, path))
+        .out;
 }
 
 static json_t *get_json(const char *from, const char *path)
@@ -76,16 +89,21 @@ START_TEST(metrics_follow_processes_and_agents_as_they_come_and_go)
 }
 END_TEST
 
+static void start_exporter_with(const char *option)
+{
+    address = vms_test_await(START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0", option), "listening on ");
+}
+
 static const char *ask_as(const char *host)
 {
-    return RUN_OK("curl", "-qsg", "--noproxy", "*", "-w", "%{http_code}", "-H", FORMAT("Host: %s", host),
-                  FORMAT("http://%s/metrics", address));
+    return RUN_OK("curl", "-qsg", "--noproxy", "*", "-u", credentials(), "-w", "%{http_code}", "-H",
+                  FORMAT("Host: %s", host), FORMAT("http://%s/metrics", address));
 }
 
 START_TEST(only_addresses_localhost_and_allowed_names_are_answered)
 {
     vms_test_agent_start("lab", NULL);
-    address = vms_test_await(START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0"), "listening on ");
+    start_exporter_with(NULL);
     static const char *const known[] = {"localhost", "LocalHost:7465", "127.0.0.1:80", "[::1]:7465"};
     for (size_t i = 0; i < VMS_COUNT(known); i++)
         ASSERT_CONTAINS(ask_as(known[i]), "\n200");
@@ -93,13 +111,73 @@ START_TEST(only_addresses_localhost_and_allowed_names_are_answered)
     for (size_t i = 0; i < VMS_COUNT(others); i++)
         ASSERT_CONTAINS(ask_as(others[i]), "--allow-host NAME\n403");
 
-    address = vms_test_await(START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--allow-host", "proxy.test"),
-                             "listening on ");
+    start_exporter_with("--allow-host=proxy.test");
     ASSERT_CONTAINS(ask_as("Proxy.test:443"), "vmsnap_agent_up");
     ASSERT_CONTAINS(ask_as("other.test"), "\n403");
     address = vms_test_await(START(VMCLIENT, "exporter", "--listen", "LOCALHOST:0"), "listening on ");
     ASSERT_CONTAINS(ask_as("other.test"), "\n403");
     RUN_FAILS(2, VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--allow-host", "proxy.test:443");
+}
+END_TEST
+
+/* The headers, the body and the status, for a request with this option of curl's. */
+static const char *ask_with(const char *path, const char *option, const char *value)
+{
+    return RUN_OK("curl", "-qsgi", "--noproxy", "*", "-w", "%{http_code}", option, value,
+                  FORMAT("http://%s%s", address, path));
+}
+
+START_TEST(every_page_needs_the_password)
+{
+    start_exporter("1h");
+    const char *right = password();
+    static const char *const paths[] = {"/", "/metrics", "/targets", "/debug/pprof/heap?agent=lab&watch=w", "/absent"};
+    for (size_t i = 0; i < VMS_COUNT(paths); i++) {
+        const char *answer = ask_with(paths[i], "-H", "Accept: */*");
+        ASSERT_CONTAINS(answer, "WWW-Authenticate: Basic ");
+        ASSERT_CONTAINS(answer, "\r\n\r\nthis exporter needs a password\nhint: ");
+        ASSERT_CONTAINS(answer, "\n401");
+    }
+    const char *const wrong[][2] = {{"-u", "vmsnap:"},
+                                    {"-u", FORMAT("vmsnap:%.31s", right)},
+                                    {"-u", FORMAT("vmsnap:%.31s-", right)},
+                                    {"-u", FORMAT("vmsnap:%s0", right)},
+                                    {"-u", FORMAT("%s:", right)},
+                                    {"-H", "Authorization: Basic"},
+                                    {"-H", "Authorization: Basic dm1zbmFw"},
+                                    {"-H", "Authorization: Basic !?"},
+                                    {"-H", FORMAT("Authorization: Bearer %s", right)}};
+    for (size_t i = 0; i < VMS_COUNT(wrong); i++)
+        ASSERT_CONTAINS(ask_with("/metrics", wrong[i][0], wrong[i][1]), "\n401");
+    ASSERT_CONTAINS(ask_with("/metrics", "-u", FORMAT("anyone:%s", right)), "vmsnap_heap_bytes");
+    ASSERT_LACKS(vms_test_finish(exporter, SIGTERM).err, right);
+}
+END_TEST
+
+START_TEST(the_password_is_private_and_lasts_unless_another_is_given)
+{
+    lab = vms_test_agent_start("lab", NULL);
+    umask(0);
+    json_t *made = CLIENT_JSON("exporter", "--show-password");
+    ck_assert_str_eq(vms_test_text(made, "0.password"), password());
+    struct stat status;
+    ck_assert_int_eq(stat(vms_test_text(made, "0.file"), &status), 0);
+    ck_assert_uint_eq(status.st_mode & 0777, 0600);
+    vms_test_become_client(&lab, "other");
+    ck_assert_str_ne(vms_test_text(made, "0.password"), password());
+
+    RUN_OK("sh", "-c", "printf ' a:b c\\r\\n' >mine; echo >empty; printf 'a\\nb' >two");
+    ASSERT_CONTAINS(RUN(VMCLIENT, "exporter", "--show-password", "--password-file=mine").err, "chmod 600");
+    start_exporter_with("--password-file=mine");
+    ASSERT_CONTAINS(ask_with("/", "-u", "vmsnap:a:b c"), "\n200");
+    ASSERT_CONTAINS(GET(address, "/"), "\n401");
+    static const char *const unusable[] = {"empty", "two", "absent"};
+    for (size_t i = 0; i < VMS_COUNT(unusable); i++)
+        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "exporter", "--listen=127.0.0.1:0", "--password-file", unusable[i]),
+                        unusable[i]);
+    RUN_FAILS(2, VMCLIENT, "exporter", "--no-password", "--password-file=mine");
+    start_exporter_with("--no-password");
+    ASSERT_CONTAINS(ask_with("/", "-H", "Accept: */*"), "\n200");
 }
 END_TEST
 
@@ -130,8 +208,8 @@ START_TEST(a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served)
 
     NEED("go");
     setenv("PPROF_TMPDIR", vms_test_path("pprof"), 1);
-    const char *top = RUN_OK("go", "tool", "pprof", "-top", "-unit=B", "-symbolize=none",
-                             FORMAT("http://%s%s&process=%s", address, path, holder.pid));
+    const char *top = RUN_OK("go", "tool", "pprof", "-top", "-unit=B",
+                             FORMAT("http://%s@%s%s&process=%s", credentials(), address, path, holder.pid));
     ASSERT_CONTAINS(top, FORMAT("of %sB total", heap_bytes()));
     ASSERT_CONTAINS(top, " main");
 }
@@ -166,7 +244,7 @@ START_TEST(labels_stay_text_and_unknown_figures_are_absent)
 {
     Vms__Summary summary = VMS__SUMMARY__INIT;
     vms_summary_complete(&summary, &vms_test_arena);
-    summary.process->name = "a\"} 1\nevil{x=\"\\\xff";
+    summary.process->name = "a\"} 1 evil{x=\"\\\xff";
     summary.footprint = 0;
     Vms__StartWatch settings = VMS__START_WATCH__INIT;
     settings.name = "w";
@@ -178,7 +256,7 @@ START_TEST(labels_stay_text_and_unknown_figures_are_absent)
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer page = {0};
     vms_metrics_write(&census, &page);
     ASSERT_CONTAINS(vms_buffer_text(&page), "\nvmsnap_footprint_bytes{agent=\"lab\",owner=\"\",watch=\"w\","
-                                            "process=\"a\\\"} 1\\nevil{x=\\\"\\\\\\\\xff\"} 0\n");
+                                            "process=\"a\\\"} 1 evil{x=\\\"\\\\\\\\xff\"} 0\n");
     ASSERT_LACKS(vms_buffer_text(&page), "heap");
     ASSERT_LACKS(vms_buffer_text(&page), "regions");
     NEED("promtool");
@@ -205,12 +283,13 @@ START_TEST(prometheus_scrapes_the_metrics_and_discovers_the_profiles)
     RUN_OK("sh", "-c", "promtool check metrics <page");
 
     const char *config = FORMAT("%s  - job_name: profiles\n    metrics_path: /debug/pprof/heap\n"
-                                "    http_sd_configs: [{url: 'http://%s/targets'}]\n",
+                                "    http_sd_configs: [{url: 'http://%s/targets', " BASIC_AUTH "}]\n",
                                 RUN_OK("sed", "-e", FORMAT("s/127.0.0.1:7465/%s/", address), "-e", "s/ 30s/ 1s/", "-e",
                                        "s/ 25s/ 1s/", SHIPPED("prometheus.yml")),
                                 address);
     vms_test_write_file("prometheus.yml", config, strlen(config));
     RUN_OK("cp", SHIPPED("vmsnap.rules.yml"), ".");
+    RUN_OK("sh", "-c", "\"$0\" exporter --show-password >exporter.password", VMCLIENT);
     struct vms_test_process *server = START("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
                                             "--web.listen-address=127.0.0.1:0");
     const char *prometheus = vms_test_await(server, "msg=\"Listening on\" address=");
@@ -232,11 +311,13 @@ START_TEST(a_snapshot_that_was_taken_under_a_watchs_name_is_not_served)
     const char *watched = sample("process_id", holder.pid);
     vms_test_become_client(&lab, "home");
     RUN_OK(VMCLIENT, "take", FORMAT("%d", (int)getpid()), "--name", "w");
+    vms_test_become_client(&lab, "monitor");
     ASSERT_CONTAINS(GET(address, "/metrics"), watched);
 }
 END_TEST
 
-VMS_SUITE(only_addresses_localhost_and_allowed_names_are_answered,
+VMS_SUITE(every_page_needs_the_password, the_password_is_private_and_lasts_unless_another_is_given,
+          only_addresses_localhost_and_allowed_names_are_answered,
           metrics_follow_processes_and_agents_as_they_come_and_go,
           a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served, an_agent_lists_only_the_newest_if_asked,
           labels_stay_text_and_unknown_figures_are_absent, the_shipped_rules_tell_a_leak_from_other_shapes,

@@ -8,6 +8,8 @@
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
 #include "viewer/monitor/pages.h"
+#include "viewer/monitor/password.h"
+#include "viewer/output/json.h"
 #include "viewer/output/progress.h"
 
 enum { USUAL_PORT = 7465 };
@@ -43,6 +45,7 @@ static bool is_loopback(const char *host)
 static void exporter_deinit(struct vms_exporter *exporter)
 {
     vms_vec_deinit(&exporter->allowed_hosts);
+    free(exporter->password);
 }
 
 static bool allow_hosts(const struct vms_args *args, struct vms_exporter *exporter, struct vms_error *err)
@@ -59,7 +62,41 @@ static bool allow_hosts(const struct vms_args *args, struct vms_exporter *export
     return true;
 }
 
-static bool run(const struct vms_args *args, struct vms_error *err)
+static char *password_file(const struct vms_args *args, const struct vms_client *client, struct vms_error *err)
+{
+    const char *given = vms_args_value(args, "password-file");
+    return given ? vms_strdup(given) : vms_password_own_file(client->remotes.folder, err);
+}
+
+static bool show_password(const struct vms_args *args, struct vms_error *err)
+{
+    VMS_CLIENT(client, args);
+    VMS_AUTO_FREE char *path = password_file(args, &client, err);
+    VMS_AUTO_FREE char *password = path ? vms_password_read(path, err) : NULL;
+    if (!password)
+        return false;
+    if (client.json) {
+        json_t *row = json_object();
+        vms_json_text(row, "password", password);
+        vms_json_text(row, "file", path);
+        vms_json_print(row);
+    } else {
+        puts(password);
+    }
+    return true;
+}
+
+static bool require_password(const struct vms_args *args, const struct vms_client *client,
+                             struct vms_exporter *exporter, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *path = password_file(args, client, err);
+    exporter->password = path ? vms_password_read(path, err) : NULL;
+    if (exporter->password)
+        vms_log("scrapers need the password in %s", path);
+    return exporter->password != NULL;
+}
+
+static bool serve(const struct vms_args *args, struct vms_error *err)
 {
     /* Before any thread starts, so that they all inherit it. */
     sigset_t endings;
@@ -80,33 +117,51 @@ static bool run(const struct vms_args *args, struct vms_error *err)
                                     .timeout = client.remotes.timeout ? client.remotes.timeout : USUAL_TIMEOUT,
                                     .checks_host = on_loopback};
     vms_vec_push(&exporter.allowed_hosts, address.host);
-    if (!allow_hosts(args, &exporter, err) || !vms_exporter_check(&exporter, err))
+    if (!allow_hosts(args, &exporter, err) || !vms_exporter_check(&exporter, err) ||
+        (!vms_args_has(args, "no-password") && !require_password(args, &client, &exporter, err)))
         return false;
     VMS_SCOPED(vms_http_server_release)
     struct vms_http_server *server = vms_http_server_create(&address, vms_exporter_respond, &exporter, err);
     if (!server)
         return false;
     VMS_AUTO_FREE char *bound = vms_address_format(&address);
-    if (!on_loopback)
+    if (!exporter.password)
         vms_log("anyone who can reach %s can read the names, figures and stacks of the watched processes", bound);
+    else if (!on_loopback)
+        vms_log("there is no TLS, so the password and the pages cross the network as plain text");
     vms_log("listening on %s", bound);
     int number;
     sigwait(&endings, &number);
     return true;
 }
 
+static bool run(const struct vms_args *args, struct vms_error *err)
+{
+    if (!vms_args_exclusive(args, "no-password", "password-file", err) ||
+        !vms_args_exclusive(args, "no-password", "show-password", err))
+        return false;
+    return vms_args_has(args, "show-password") ? show_password(args, err) : serve(args, err);
+}
+
 const struct vms_command vms_client_exporter = {
     .name = "exporter",
-    .arguments = "[--listen HOST:PORT]",
+    .arguments = "[--listen HOST:PORT | --show-password]",
     .summary = "Serve the watches of every agent to Prometheus and to pprof scrapers",
     .details = "/metrics has the newest point of each running watch, /debug/pprof/heap its heap,\n"
                "and /targets lists those profiles. --agent narrows the agents; one that is\n"
-               "silent for --timeout, here 3s, counts as down. There is no TLS and no password.",
+               "silent for --timeout, here 3s, counts as down. Every request needs the password,\n"
+               "by basic authentication. It is made on first use. There is no TLS.",
     .examples = "vmclient exporter\n"
+                "vmclient exporter --show-password\n"
                 "vmclient exporter --agent 'mac-*' --listen 127.0.0.1:17465",
-    .options = (const struct vms_option[]){{"listen", "HOST:PORT", "where to serve; 127.0.0.1:7465 unless given", 0},
-                                           {"allow-host", "NAME",
-                                            "answer to this host name too, as behind a proxy; repeatable", 0},
-                                           {0}},
+    .options =
+        (const struct vms_option[]){
+            {"listen", "HOST:PORT", "where to serve; 127.0.0.1:7465 unless given", 0},
+            {"allow-host", "NAME", "answer to this host name too, as behind a proxy; repeatable", 0},
+            {"show-password", NULL, "print the password, and exit", 0},
+            {"password-file", "FILE", "take the password from this file", 0},
+            {"no-password", NULL, "answer everyone, as behind a proxy that checks who asks", 0},
+            {0},
+        },
     .run = run,
 };

@@ -23,7 +23,7 @@ struct vms_http_server {
 struct job {
     struct vms_http_server *server;
     nng_aio *aio;
-    char *uri, *host;
+    char *uri, *host, *authorization;
 };
 
 static void finish(nng_aio *aio, const struct vms_http_exchange *exchange)
@@ -37,6 +37,8 @@ static void finish(nng_aio *aio, const struct vms_http_exchange *exchange)
     /* Bodies quote targets, so a browser must not take one for a page. */
     if (!result)
         result = nng_http_res_set_header(response, "X-Content-Type-Options", "nosniff");
+    if (!result && exchange->status == NNG_HTTP_STATUS_UNAUTHORIZED)
+        result = nng_http_res_set_header(response, "WWW-Authenticate", "Basic realm=\"vmsnap\"");
     if (!result)
         result = nng_http_res_copy_data(response, exchange->body.data, exchange->body.size);
     if (!result)
@@ -53,6 +55,7 @@ static void end_job(struct job *job, struct vms_http_exchange *exchange)
     vms_buffer_deinit(&exchange->body);
     free(job->uri);
     free(job->host);
+    free(job->authorization);
     free(job);
     server->answering--;
 }
@@ -63,8 +66,12 @@ static void *answer(void *argument)
     char *mark = strchr(job->uri, '?');
     if (mark)
         *mark = '\0';
-    struct vms_http_exchange exchange = {job->uri,           mark ? mark + 1 : "", job->host,
-                                         NNG_HTTP_STATUS_OK, "text/plain",         {0}};
+    struct vms_http_exchange exchange = {.path = job->uri,
+                                         .query = mark ? mark + 1 : "",
+                                         .host = job->host,
+                                         .authorization = job->authorization,
+                                         .status = NNG_HTTP_STATUS_OK,
+                                         .type = "text/plain"};
     job->server->respond(job->server->context, &exchange);
     end_job(job, &exchange);
     return NULL;
@@ -77,7 +84,8 @@ static void accept_request(nng_aio *aio)
     struct vms_http_server *server = nng_http_handler_get_data(nng_aio_get_input(aio, 1));
     struct job *job = vms_alloc(1, sizeof *job);
     *job = (struct job){server, aio, vms_strdup(nng_http_req_get_uri(request)),
-                        vms_strdup(nng_http_req_get_header(request, "Host"))};
+                        vms_strdup(nng_http_req_get_header(request, "Host")),
+                        vms_strdup(nng_http_req_get_header(request, "Authorization"))};
     struct vms_error err = {0};
     if (++server->answering <= MOST_AT_ONCE && !server->is_closing && vms_thread_detach(answer, job, &err))
         return;

@@ -6,10 +6,11 @@
 #include "common/net/address.h"
 
 struct vms_http_exchange {
-    const char *path, *query; /* the query is "" if there is none */
-    const char *host;         /* as the client calls us, or NULL */
+    const char *path, *query;  /* the query is "" if there is none */
+    const char *host;          /* as the client calls us, or NULL */
+    const char *authorization; /* the header, or NULL */
 
-    uint16_t status; /* starts as 200 */
+    uint16_t status; /* starts as 200; 401 asks for basic authentication */
     const char *type;
     struct vms_buffer body;
 };

@@ -9,10 +9,13 @@
 #include "viewer/export/pprof.h"
 #include "viewer/model/process_filter.h"
 #include "viewer/monitor/metrics.h"
+#include "viewer/monitor/password.h"
 #include "viewer/remote/requests.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define TARGETS_HINT "/targets lists the profiles that there are"
+
+enum { BAD_REQUEST = 400, UNAUTHORIZED = 401, FORBIDDEN = 403, NOT_FOUND = 404, SERVER_ERROR = 500, BAD_GATEWAY = 502 };
 
 static const char index_text[] = "vmsnap exporter\n\n"
                                  "/metrics                                 Prometheus metrics\n"
@@ -57,7 +60,7 @@ bool vms_exporter_check(const struct vms_exporter *exporter, struct vms_error *e
                      "the embedded agent has no watches to export"));
 }
 
-/* Only a running watch's: the rest of a store is not for whoever can reach this port. */
+/* Only a running watch's: the rest of a store is not for a scraper. */
 static bool find_point(struct vms_remote *remote, const char *owner, const char *name, uint64_t *id,
                        struct vms_error *err)
 {
@@ -132,6 +135,14 @@ static bool check_host(const struct vms_exporter *exporter, const char *header, 
                     "this exporter does not answer to the name %s", address.host);
 }
 
+static bool check_password(const struct vms_exporter *exporter, const char *header, struct vms_error *err)
+{
+    return !exporter->password || vms_password_admits(exporter->password, header) ||
+           vms_fail(err, VMS_ERR_DENIED,
+                    "send it by basic authentication, with any user name; the exporter's log names its file",
+                    header ? "the password is wrong" : "this exporter needs a password");
+}
+
 static bool write_page(const struct vms_exporter *exporter, struct vms_http_exchange *exchange, struct vms_error *err)
 {
     const char *path = exchange->path;
@@ -167,7 +178,6 @@ static bool write_page(const struct vms_exporter *exporter, struct vms_http_exch
 
 static uint16_t status_of(const struct vms_error *err)
 {
-    enum { BAD_REQUEST = 400, FORBIDDEN = 403, NOT_FOUND = 404, SERVER_ERROR = 500, BAD_GATEWAY = 502 };
     if (err->code == VMS_ERR_USAGE)
         return BAD_REQUEST;
     if (err->code == VMS_ERR_NOT_FOUND || err->code == VMS_ERR_NO_MATCH)
@@ -177,17 +187,25 @@ static uint16_t status_of(const struct vms_error *err)
     return err->code == VMS_ERR_DENIED ? FORBIDDEN : SERVER_ERROR;
 }
 
+static void write_failure(struct vms_http_exchange *exchange, uint16_t status, const struct vms_error *err)
+{
+    exchange->status = status;
+    exchange->type = PLAIN_TEXT;
+    exchange->body.size = 0;
+    vms_buffer_escaped(&exchange->body, err->message);
+    vms_buffer_puts(&exchange->body, "\nhint: ");
+    vms_buffer_escaped(&exchange->body, err->hint);
+    vms_buffer_puts(&exchange->body, "\n");
+}
+
 void vms_exporter_respond(const void *context, struct vms_http_exchange *exchange)
 {
     struct vms_error err = {0};
     exchange->type = PLAIN_TEXT;
-    if (check_host(context, exchange->host, &err) && write_page(context, exchange, &err))
-        return;
-    exchange->status = status_of(&err);
-    exchange->type = PLAIN_TEXT;
-    exchange->body.size = 0;
-    vms_buffer_escaped(&exchange->body, err.message);
-    vms_buffer_puts(&exchange->body, "\nhint: ");
-    vms_buffer_escaped(&exchange->body, err.hint);
-    vms_buffer_puts(&exchange->body, "\n");
+    /* The name comes first, so that no web page gets a browser to ask for the password. */
+    bool is_our_name = check_host(context, exchange->host, &err);
+    if (is_our_name && !check_password(context, exchange->authorization, &err))
+        write_failure(exchange, UNAUTHORIZED, &err);
+    else if (!is_our_name || !write_page(context, exchange, &err))
+        write_failure(exchange, status_of(&err), &err);
 }

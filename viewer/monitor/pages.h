@@ -6,6 +6,7 @@
 
 struct vms_exporter {
     const char *agents, *timeout; /* as for --agent and --timeout */
+    char *password;               /* NULL admits everyone */
     bool checks_host;
     VMS_VEC(const char *) allowed_hosts; /* besides localhost and addresses */
 };
