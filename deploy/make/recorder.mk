@@ -1,12 +1,12 @@
 # The library that `vmagent run` loads into a program. It is never sanitized, and exports only its hooks.
 
 RECORDER_SOURCES := $(sort $(shell find agent/recorder/preload -name '*.c' ! -path '*/$(OTHER_OS)/*')) \
-	agent/recorder/door.c agent/recorder/$(OS)/door.c
+	agent/recorder/door.c agent/recorder/$(OS)/door.c $(wildcard agent/recorder/$(OS)/executable.c)
 # A hook's path crosses several files, and link-time optimisation makes it one function.
 RECORDER_CFLAGS ?= -O2 -g -flto
 RECORDER_FLAGS = $(BASE_FLAGS) $(WARNINGS) $(RECORDER_CFLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables
-RECORDER_INPUTS := $(RECORDER_SOURCES) $(shell find agent/recorder/preload -name '*.h') agent/recorder/table.h \
-	agent/recorder/door.h agent/recorder/vmsnap.h
+RECORDER_INPUTS := $(RECORDER_SOURCES) $(shell find agent/recorder/preload -name '*.h') \
+	$(wildcard agent/recorder/*.h agent/recorder/$(OS)/*.h)
 
 $(BUILD)/tests/targets/sampled: TARGET_LIBS = -lm
 
