@@ -95,6 +95,17 @@ START_TEST(call_sites_skip_wrappers_and_their_nameless_helpers)
         {"<T as alloc::string::ToString>::to_string;<[T]>::to_vec;app::f", "app::f"},
         {"<app::Row as core::clone::Clone>::clone;app::f", "<app::Row as core::clone::Clone>::clone"},
         {"<alloc::vec::Vec<T> as app::Load>::load;app::f", "<alloc::vec::Vec<T> as app::Load>::load"},
+        {"<&mut alloc::string::String as core::fmt::Write::write_fmt::SpecWriteFmt>::spec_write_fmt;"
+         "alloc::fmt::format::format_inner;app::f",
+         "app::f"},
+        {"<core::fmt::Formatter>::pad;<app::Row as core::fmt::Display>::fmt;"
+         "<app::Row as alloc::string::ToString>::to_string;app::f",
+         "app::f"},
+        {"alloc::fmt::format;<app::Row as core::fmt::Debug>::fmt;app::f", "<app::Row as core::fmt::Debug>::fmt"},
+        {"<&str as <std::ffi::os_str::OsString>::push::SpecPushTo>::spec_push_to;app::f", "app::f"},
+        {"<&mut app::Row as core::iter::Iterator>::next;app::f", "<&mut app::Row as core::iter::Iterator>::next"},
+        {"__vasprintf_internal;___asprintf;describe", "describe"},
+        {"fmt::v9::vformat(fmt::v9::basic_string_view<char>);describe()", "describe()"},
         {"zmalloc;_sdsnewlen;createStringObject", "createStringObject"},
         {"arena_map_get;allocate_from_new_pool;_PyObject_Malloc;PyList_New", "PyList_New"},
     };

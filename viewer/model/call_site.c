@@ -18,6 +18,7 @@ static const char *const well_known[] = {
     /* C libraries */
     "malloc|calloc|realloc|reallocf|reallocarray|valloc|pvalloc|memalign|posix_memalign|aligned_alloc|strdup|strndup",
     "wcsdup|__strdup|__strndup|__GI___strdup|__GI___strndup|__libc_*alloc|__libc_reallocarray|__libc_memalign",
+    "asprintf|vasprintf|__*asprintf*|xasprintf|xvasprintf|g_vasprintf|g_strdup_printf|g_strdup_vprintf",
     "malloc_zone_*|_malloc_zone_*|malloc_type_*|_malloc_type_*|je_*alloc",
     "je_*allocx|mallocx|rallocx|tc_*alloc|mi_*alloc",
     /* gnulib, libiberty, git, GLib, OpenSSL */
@@ -120,13 +121,24 @@ static bool is_inlined(const struct vms_model_process *process, uint32_t node)
     return frame->address && caller->address == frame->address && !vms_text_equal(caller->function, frame->function);
 }
 
+/* A type's Display or Debug code fills the string of whoever called `format!`. */
+static bool writes_for_caller(const struct vms_model_frame *frame, const struct vms_model_frame *callee)
+{
+    return callee && callee->function && frame->function && vms_ends_with(frame->function, "::fmt") &&
+           vms_is_formatting(frame->function) && vms_is_formatting(callee->function);
+}
+
 uint32_t vms_call_site(struct vms_wrappers *wrappers, const struct vms_model_process *process, uint32_t leaf)
 {
     uint32_t site = leaf;
     int helpers = 0;
+    const struct vms_model_frame *callee = NULL;
     for (uint32_t node = leaf; node; node = vms_node_caller(process, node)) {
         const struct vms_model_frame *frame = vms_node_frame(process, node);
         enum role role = role_of(wrappers, frame);
+        if (role == OWN_CODE && writes_for_caller(frame, callee))
+            role = STANDARD_LIBRARY;
+        callee = frame;
         /* What is inlined into the standard library is the program's own closure, not a helper. */
         if (role == WRAPPER || (role == STANDARD_LIBRARY && node == site)) {
             site = vms_node_caller(process, node) ? vms_node_caller(process, node) : node;

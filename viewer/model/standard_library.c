@@ -5,7 +5,7 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-static const char *const cxx[] = {"std::", "__gnu_cxx::", NULL};
+static const char *const cxx[] = {"std::", "__gnu_cxx::", "fmt::v", NULL};
 static const char *const rust[] = {"std::", "alloc::", "core::", "hashbrown::", NULL};
 static const char *const runners[] = {"std::thread::",
                                       "std::_Function_handler::",
@@ -43,19 +43,39 @@ static const char *outline(const char *text, struct vms_buffer *out)
     return text;
 }
 
+/* Past the marks of references, pointers, slices and trait objects. */
+static const char *named_type(const char *type)
+{
+    static const char *const marks[] = {"&", "*", "[", "mut ", "const ", "dyn "};
+    for (size_t i = 0; i < VMS_COUNT(marks);) {
+        bool found = vms_starts_with(type, marks[i]);
+        type += found ? strlen(marks[i]) : 0;
+        i = found ? 0 : i + 1;
+    }
+    return type;
+}
+
+/* The outline of a trait that is declared inside a method starts with "::". */
+static bool is_standard_trait(const char *trait)
+{
+    return vms_starts_with(trait, "::") || (starts_with_any(trait, rust) && !starts_with_any(trait, runners));
+}
+
 /* "<Type>::method" or "<Type as Trait>::method". A type without a path is a primitive or a parameter. */
 static bool is_standard_method(const char *inside)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer buffer = {0};
     outline(inside, &buffer);
-    char *type = vms_buffer_text(&buffer), *trait = strstr(type, " as ");
+    char *trait = strstr(vms_buffer_text(&buffer), " as ");
     if (trait) {
         *trait = '\0';
         trait += strlen(" as ");
     }
-    type += strspn(type, "&[");
-    return (!strstr(type, "::") || starts_with_any(type, rust)) &&
-           (!trait || (starts_with_any(trait, rust) && !starts_with_any(trait, runners)));
+    /* The library implements ToString for every type that can be displayed. */
+    if (trait && vms_starts_with(trait, "alloc::string::"))
+        return true;
+    const char *type = named_type(vms_buffer_text(&buffer));
+    return (!strstr(type, "::") || starts_with_any(type, rust)) && (!trait || is_standard_trait(trait));
 }
 
 bool vms_is_standard_library(const char *function)
@@ -74,6 +94,11 @@ bool vms_is_standard_library(const char *function)
 
 bool vms_is_standard_source(const char *file)
 {
-    return vms_ends_with(file, ".rs") &&
-           (strstr(file, "library/alloc/src/") || strstr(file, "library/std/src/collections/"));
+    return vms_ends_with(file, ".rs") && (strstr(file, "library/alloc/src/") || strstr(file, "library/core/src/") ||
+                                          strstr(file, "library/std/src/collections/"));
+}
+
+bool vms_is_formatting(const char *function)
+{
+    return strstr(function, "core::fmt::") != NULL;
 }

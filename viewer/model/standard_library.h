@@ -9,3 +9,5 @@
 bool vms_is_standard_library(const char *function);
 /* By its source file, since Valgrind names an inlined Rust function without its module. */
 bool vms_is_standard_source(const char *file);
+/* Whether it is part of Rust's formatting, or implements one of its traits, such as Display. */
+bool vms_is_formatting(const char *function);
