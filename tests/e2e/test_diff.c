@@ -97,8 +97,8 @@ START_TEST(a_budget_is_on_net_growth_and_names_the_offenders)
     RUN_OK(VMCLIENT, "diff", AFTER, BEFORE, "--fail-over", "0");
     ASSERT_CONTAINS(RUN_FAILS(3, VMCLIENT, "diff", BEFORE, AFTER, "--fail-over", "2499"),
                     "rises: cache_add (+2.9 KiB), serve (+200 B)");
-    ASSERT_CONTAINS(RUN_FAILS(3, VMCLIENT, "diff", BEFORE, AFTER, "--fail-over", "30K", "--metric", "footprint"),
-                    "map_scratch");
+    /* Blocks and mappings are only a sixth of the footprint's growth. */
+    ASSERT_LACKS(RUN_FAILS(3, VMCLIENT, "diff", BEFORE, AFTER, "--fail-over", "30K", "--metric", "footprint"), "rises");
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "diff", BEFORE, AFTER, "--fail-over", "1G", "--metric", "peak"), "unknown");
 }
 END_TEST

@@ -1,8 +1,10 @@
-/* --fail-over SIZE [--metric heap|footprint|peak] */
+/* --fail-over SIZE [--metric heap|footprint|peak]. A budget passes only if the figure is known to be within it. One
+ * that is over fails with VMS_ERR_OVER_BUDGET, whatever else is in doubt. */
 #pragma once
 
 #include "viewer/commands/client.h"
 #include "viewer/model/diff.h"
+#include "viewer/model/gaps.h"
 
 // clang-format off
 #define VMS_BUDGET_OPTIONS \
@@ -10,7 +12,7 @@
     {"metric", "METRIC", "the figure: heap (the default), footprint or peak", 0}
 // clang-format on
 
-enum vms_metric { VMS_METRIC_HEAP, VMS_METRIC_FOOTPRINT, VMS_METRIC_PEAK };
+#define VMS_SEARCH_HINT "take the snapshot with `vmclient take PROCESS --find-leaks`"
 
 struct vms_budget {
     uint64_t limit; /* VMS_NO_LIMIT if none was given */
@@ -18,7 +20,7 @@ struct vms_budget {
 };
 
 bool vms_budget_parse(const struct vms_args *args, struct vms_budget *budget, struct vms_error *err);
-/* Every point that the SNAP means must be within it. A figure that is unknown fails too, unless one is over. */
+/* Every point that the SNAP means must be within it. */
 bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series, struct vms_wrappers *wrappers,
                       struct vms_error *err);
 
@@ -27,6 +29,9 @@ struct vms_budget_side {
     const struct vms_model *model;
 };
 
-/* The net growth of the figure must be within it. `diff` supplies the offenders. */
+/* The same for one point that has been read. */
+bool vms_budget_check_point(const struct vms_budget *budget, struct vms_budget_side side, struct vms_wrappers *wrappers,
+                            struct vms_error *err);
+/* The net growth of the figure must be within it. `diff` supplies the culprits. */
 bool vms_budget_check_growth(const struct vms_budget *budget, struct vms_budget_side before,
                              struct vms_budget_side after, const struct vms_diff *diff, struct vms_error *err);

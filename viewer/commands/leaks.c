@@ -1,13 +1,10 @@
 #include <string.h>
 
-#include "common/base/text.h"
 #include "viewer/commands/budget.h"
 #include "viewer/commands/commands.h"
 #include "viewer/output/groups.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/leaks.h"
-
-#define SEARCH_HINT "take the snapshot with `vmclient take PROCESS --find-leaks`"
 
 enum { TABLE_ROWS = 10, TERMINAL_DEPTH = 5 };
 
@@ -84,28 +81,9 @@ static void note_doubts(const Vms__Summary *summary)
 {
     for (size_t i = 0; i < summary->n_missing; i++) {
         const Vms__Missing *missing = summary->missing[i];
-        if (vms_text_equal(missing->what, "some leaks") || vms_text_equal(missing->what, "some pointers"))
+        if (vms_gap_effect(missing, summary->heap->source, VMS_METRIC_LOST) != VMS_GAP_HARMLESS)
             vms_print_note("%s", vms_or(missing->why, "the search was incomplete"));
     }
-}
-
-static bool check_budget(const struct view *view, const struct vms_leak_figures *figures, uint64_t limit,
-                         struct vms_error *err)
-{
-    if (limit == VMS_NO_LIMIT)
-        return true;
-    if (figures->lost_bytes > limit) {
-        VMS_AUTO_FREE char *ref = vms_series_ref(&view->series, vms_series_chosen(&view->series));
-        vms_fail(err, VMS_ERR_OVER_BUDGET, "", "%s has lost %s, which is %s over the budget of %s", ref,
-                 vms_size_label(figures->lost_bytes).text, vms_size_label(figures->lost_bytes - limit).text,
-                 vms_size_label(limit).text);
-        vms_hint(err, "`vmclient blocks %s --lost` lists the blocks", ref);
-        return view->series.remote && vms_blame_agent(view->series.remote->name, err);
-    }
-    if (figures->searched == view->model.processes.count)
-        return true;
-    vms_fail_missing(&view->series, &view->model, "leaks", SEARCH_HINT, err);
-    return vms_context(err, "the budget cannot be checked, as some processes were not searched");
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
@@ -126,7 +104,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 
     struct vms_leak_figures figures = vms_model_leaks(&view.model);
     if (!figures.searched)
-        return vms_fail_missing(&view.series, &view.model, "leaks", SEARCH_HINT, err);
+        return vms_fail_missing(&view.series, &view.model, "leaks", VMS_SEARCH_HINT, err);
     if (figures.searched < view.model.processes.count)
         vms_print_note("this leaves out %zu of %zu processes, which were not searched; `show` says why",
                        view.model.processes.count - figures.searched, view.model.processes.count);
@@ -143,7 +121,8 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     } else {
         note_doubts(view.model.summary);
     }
-    return check_budget(&view, &figures, budget.limit, err);
+    budget.metric = VMS_METRIC_LOST;
+    return vms_budget_check_point(&budget, (struct vms_budget_side){&view.series, &view.model}, &client.wrappers, err);
 }
 
 static const struct vms_option options[] = {

@@ -6,6 +6,10 @@
 #include "viewer/import/symbol_files.h"
 #include "viewer/remote/remote.h"
 
+#define VMS_PEAK_HINT                                                                                                \
+    "to see the heap at its peak, run the program under `valgrind --tool=massif` and open the file that it writes, " \
+    "or `vmclient watch` it if the peak lasts"
+
 struct vms_series;
 
 /* What a file format, or an agent's store, provides. */

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "viewer/import/formats.h"
 #include "viewer/import/stored.h"
+#include "viewer/model/measure.h"
 #include "viewer/output/terminal.h"
 
 static bool is_file(const char *path)
@@ -58,6 +59,25 @@ static bool open_word(struct vms_series *series, struct vms_remotes *remotes, st
     return false;
 }
 
+/* The recorder knows how high the heap has been, but not what was in it then. */
+static bool note_missed_peak(struct vms_series *series, size_t index, struct vms_error *err)
+{
+    uint64_t peak = 0, heap = VMS_UNKNOWN;
+    for (size_t i = 0; i < series->points.count; i++) {
+        const Vms__Summary *summary = vms_series_glance(series, i, err);
+        if (!summary)
+            return false;
+        heap = i == index ? summary->heap->bytes : heap;
+        peak = summary->heap->peak_bytes == VMS_UNKNOWN ? peak : VMS_MAX(peak, summary->heap->peak_bytes);
+    }
+    if (heap != VMS_UNKNOWN && !vms_is_at_peak(heap, peak)) {
+        vms_print_note("this is not the heap at its peak of %s, of which %s has no snapshot, but a heap of %s",
+                       vms_size_label(peak).text, series->word, vms_size_label(heap).text);
+        vms_print_note(VMS_PEAK_HINT);
+    }
+    return true;
+}
+
 static bool pick_peak(struct vms_series *series, size_t *index, struct vms_error *err)
 {
     struct vms_series_peaks peaks;
@@ -66,8 +86,10 @@ static bool pick_peak(struct vms_series *series, size_t *index, struct vms_error
     *index = peaks.recorded != SIZE_MAX ? peaks.recorded : peaks.highest_total;
     if (*index == SIZE_MAX)
         *index = peaks.highest_footprint;
-    return *index != SIZE_MAX || vms_fail(err, VMS_ERR_NOT_FOUND, "pick a snapshot by its index, as in @0 or @-1",
-                                          "%s has no peak: neither its heap nor its footprint is known", series->word);
+    if (*index == SIZE_MAX)
+        return vms_fail(err, VMS_ERR_NOT_FOUND, "pick a snapshot by its index, as in @0 or @-1",
+                        "%s has no peak: neither its heap nor its footprint is known", series->word);
+    return peaks.recorded != SIZE_MAX || note_missed_peak(series, *index, err);
 }
 
 static bool pick_by_index(const struct vms_series *series, const char *pick, size_t *index, struct vms_error *err)

@@ -25,9 +25,18 @@ static void remember(struct vms_buffer *others, const Vms__Process *process)
         vms_buffer_printf(others, " (%" PRIu64 ")", process->pid);
 }
 
+/* The entries for processes that were left out follow the last process, and any of them may have the wanted name. */
+static bool concerns_wanted(const struct vms_process_filter *filter)
+{
+    uint64_t pid;
+    return filter->matched && !vms_parse_u64(filter->wanted, &pid);
+}
+
 static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
 {
     struct vms_process_filter *filter = (struct vms_process_filter *)sink;
+    if (element->kind_case == VMS__ELEMENT__KIND_MISSING && vms_text_equal(element->missing->what, "process"))
+        return !concerns_wanted(filter) || filter->out->put(filter->out, element, err);
     if (element->kind_case == VMS__ELEMENT__KIND_PROCESS) {
         filter->passing = answers_to(element->process, filter->wanted);
         filter->matched |= filter->passing;
