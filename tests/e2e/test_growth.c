@@ -30,6 +30,8 @@ static void add_point(struct vms_builder *builder, struct program program, uint6
     VMS_SET(&header, time_ns, (run * POINTS + step) * 2 * VMS_SECOND);
     vms_builder_header(builder, &header);
     vms_test_add_process(builder, 10 + run, "server", VMS_UNKNOWN);
+    vms_builder_missing(builder, "blocks", "4 KiB could not be walked", "pause it");
+    vms_builder_missing(builder, "blocks", "a watch keeps only totals", "add --blocks to the watch");
     vms_builder_region_source(builder, "smaps");
     Vms__Region region = VMS__REGION__INIT;
     region.type = vms_borrow("IOSurface");
@@ -75,7 +77,7 @@ START_TEST(leaks_and_raw_mappings_rank_above_a_larger_cache)
     ASSERT_CONTAINS(text, "2 stacks grew steadily");
     ASSERT_LACKS(text, "xmalloc");
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "growth", APP "@0"), "needs a series");
-    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "growth", APP, "--by", "size"), "lacks the blocks");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "growth", APP, "--by", "size"), "lacks the blocks: a watch keeps");
 }
 END_TEST
 

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/cli/program.h"
 #include "viewer/model/figures.h"
+#include "viewer/model/gaps.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 
@@ -90,10 +91,32 @@ bool vms_read_model(struct vms_series *series, size_t index, struct vms_block_vi
     return vms_series_read(series, index, parts, vms_model_init(model, visitor), err);
 }
 
+/* The entry that says why no block is listed. Others with the same `what` are about blocks that the heap leaves out. */
+static const Vms__Missing *why_blocks_are_unlisted(const struct vms_model *model)
+{
+    VMS_EACH(process, &model->processes) {
+        const char *source = (*process)->heap ? (*process)->heap->source : NULL;
+        VMS_EACH(missing, &(*process)->missing) {
+            if (vms_text_equal((*missing)->what, "blocks") &&
+                vms_gap_effect(*missing, source, VMS_METRIC_HEAP) != VMS_GAP_TOO_LOW)
+                return *missing;
+        }
+    }
+    return NULL;
+}
+
+static const Vms__Missing *find_reason(const struct vms_model *model, const char *what)
+{
+    /* The recorder knows threads, but keeps them with the blocks. */
+    bool needs_blocks = !strcmp(what, "blocks") || (!strcmp(what, "threads") && model->summary->process->recorded);
+    const Vms__Missing *missing = needs_blocks ? why_blocks_are_unlisted(model) : NULL;
+    return missing ? missing : vms_model_find_missing(model, what);
+}
+
 bool vms_fail_missing(const struct vms_series *series, const struct vms_model *model, const char *what,
                       const char *fallback_hint, struct vms_error *err)
 {
-    const Vms__Missing *missing = vms_model_find_missing(model, what);
+    const Vms__Missing *missing = find_reason(model, what);
     const char *why = missing ? vms_or(missing->why, "") : "";
     vms_fail(err, VMS_ERR_NOT_FOUND, vms_or(missing ? missing->hint : NULL, fallback_hint),
              "snapshot %s lacks the %s%s%s", series->word, what, *why ? ": " : "", why);
