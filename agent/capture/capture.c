@@ -203,6 +203,8 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     VMS_SCOPED(close_ladder) struct ladder regions = {0};
     VMS_SCOPED(close_ladder) struct ladder heap = {0};
     open_region_sources(&regions, &capture, options->avoid_pauses);
+    if (options->with_shares)
+        VMS_SET_KNOWN(info->process, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
     if (!options->omit_heap) {
         open_source(&heap, &capture, &vms_recorder_source);
         open_sources(&heap, &capture, vms_platform_heap_sources);

@@ -25,6 +25,8 @@ struct vms_capture_options {
     const struct vms_sampling *sampling;
     /* Takes the regions from a source that does not pause the process, if there is one, though it be a poorer one. */
     bool avoid_pauses;
+    /* Adds the proportional figures that a sum over several processes needs. */
+    bool with_shares;
     /* A root caller becomes the target's user, for good, once it holds its handles. */
     bool drop_privileges;
     /* Optional. A later visit fails if it gets other sources than the first, since the privileges may be gone. */

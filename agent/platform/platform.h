@@ -15,8 +15,11 @@ struct vms_symbols;
 typedef VMS_VEC(Vms__Process *) vms_processes;
 
 /* Every live user process, without argv or `recorded`. `name` is the whole name that it was started by, and `aliases`
- * its executable's and its app's. What we may not read stays unknown. The processes live in the arena. */
+ * its executable's, its app's and its script's. What we may not read stays unknown. The processes live in the arena. */
 bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, struct vms_error *err);
+/* The footprint with each shared page divided among the processes that map it, or VMS_UNKNOWN. It is slow for a large
+ * process. */
+uint64_t vms_platform_proportional_footprint(pid_t pid);
 /* The process that the system holds responsible for this one, or 0. */
 pid_t vms_platform_responsible_pid(pid_t pid);
 /* One process with its argv and threads. What is withheld or cut gets a `missing` entry. */

@@ -35,6 +35,18 @@ static int compare_footprints(const void *left, const void *right)
     return VMS_COMPARE(b->footprint + 1, a->footprint + 1); /* unknown wraps to the end */
 }
 
+/* What the helpers would add to the footprint of the chosen, or VMS_UNKNOWN. */
+static uint64_t footprint_added_by_helpers(const struct vms_selection *selection)
+{
+    uint64_t all = 0;
+    VMS_EACH(process, &selection->chosen)
+        all = vms_add(all, vms_platform_proportional_footprint((pid_t)(*process)->pid));
+    uint64_t chosen = selection->chosen.count == 1 ? selection->chosen.items[0]->footprint : all;
+    VMS_EACH(helper, &selection->helpers)
+        all = vms_add(all, vms_platform_proportional_footprint((pid_t)(*helper)->pid));
+    return vms_add(all, chosen) == VMS_UNKNOWN ? VMS_UNKNOWN : all - VMS_MIN(all, chosen);
+}
+
 static void mention_others(const struct vms_selection *selection, struct vms_builder *builder)
 {
     if (selection->withheld) {
@@ -52,8 +64,11 @@ static void mention_others(const struct vms_selection *selection, struct vms_bui
     }
     vms_vec_sort(&largest, compare_footprints);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer why = {0};
-    vms_buffer_printf(&why, "%zu helper %s a further %s:", largest.count,
-                      largest.count == 1 ? "process has" : "processes have", vms_size_label(footprint).text);
+    uint64_t added = footprint_added_by_helpers(selection);
+    vms_buffer_printf(&why, "%zu helper %s %s %s; with shared pages,", largest.count,
+                      largest.count == 1 ? "process has" : "processes have",
+                      added == VMS_UNKNOWN ? "up to a further" : "a further",
+                      vms_size_label(VMS_MIN(added, footprint)).text);
     for (size_t i = 0; i < VMS_MIN(largest.count, MOST_HELPERS_NAMED); i++)
         vms_buffer_printf(&why, "%s %s[%" PRIu64 "] %s", i ? "," : "", name_of(largest.items[i]), largest.items[i]->pid,
                           vms_size_label(largest.items[i]->footprint).text);
@@ -62,7 +77,7 @@ static void mention_others(const struct vms_selection *selection, struct vms_bui
     vms_builder_missing(builder, "helpers", vms_buffer_text(&why), "add --tree to take them too");
 }
 
-/* A whole snapshot of one process. */
+/* A whole snapshot of one process. Without a `selection`, it is one of several that will be joined. */
 static bool capture(const Vms__Process *process, const struct vms_selection *selection, const Vms__CaptureSelected *job,
                     struct vms_snapshot_memory *memory, struct vms_sink *out, struct vms_error *err)
 {
@@ -82,6 +97,7 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
                                           .omit_heap = job->omit_heap,
                                           .avoid_pauses = job->header->origin == VMS__ORIGIN__WATCH,
                                           .spares_swap = job->header->origin == VMS__ORIGIN__WATCH,
+                                          .with_shares = !selection,
                                           .drop_privileges = true,
                                           .visits = &memory->visits};
     struct vms_sampling plan = {0};
@@ -97,7 +113,7 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
     }
     if (job->with_pages)
         vms_page_survey_write(&survey, memory->visits.target, &memory->pages, builder);
-    if (memory->visits.count == 1) /* later, their figures would be stale */
+    if (selection && memory->visits.count == 1) /* later, their figures would be stale */
         mention_others(selection, builder);
     return vms_builder_end(builder, err);
 }
@@ -115,7 +131,7 @@ static bool capture_to_file(const Vms__Process *process, const Vms__CaptureSelec
     VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
     VMS_SCOPED(vms_snapshot_memory_deinit) struct vms_snapshot_memory memory = {0};
     struct vms_sink *out = vms_encoder_init(&encoder, vms_file_writer_init(&writer, fd, "a temporary file"));
-    return capture(process, &(struct vms_selection){0}, job, &memory, out, err) && vms_file_writer_finish(&writer, err);
+    return capture(process, NULL, job, &memory, out, err) && vms_file_writer_finish(&writer, err);
 }
 
 /* Each process gets a child, since they may have different users, and a file, since it may fail halfway. */

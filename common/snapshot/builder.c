@@ -178,6 +178,7 @@ void vms_builder_process(struct vms_builder *builder, const Vms__Process *proces
     flush_rows(builder);
     clear_process(&builder->process);
     builder->process.footprint.total = process->footprint;
+    builder->process.footprint.proportional_total = process->proportional_footprint;
     builder->end.processes++;
     emit(builder, VMS__ELEMENT__KIND_PROCESS, process);
 }
@@ -386,9 +387,15 @@ void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap)
         if (!whole.has_blocks)
             VMS_SET_KNOWN(&whole, blocks, builder->process.heap_blocks);
     }
-    Vms__FootprintParts parts;
-    if (vms_footprint_explain(&builder->process.footprint, &whole, &parts))
+    Vms__FootprintParts parts, shares;
+    if (vms_footprint_explain_share(&builder->process.footprint, &whole, &shares))
+        whole.proportional_parts = &shares;
+    if (vms_footprint_explain(&builder->process.footprint, &whole, &parts)) {
         whole.footprint_parts = &parts;
+        /* An allocator's own count includes free pages that it has given back or never touched. */
+        if (whole.has_extra_bytes)
+            whole.extra_bytes = VMS_MIN(whole.extra_bytes, parts.slack);
+    }
     if (builder->process.paused_ns)
         VMS_SET(&whole, paused_ns, builder->process.paused_ns);
     emit(builder, VMS__ELEMENT__KIND_HEAP, &whole);

@@ -32,13 +32,18 @@ static void add_source(struct vms_arena *arena, char **sources, const char *sour
         *sources = vms_arena_format(arena, "%s+%s", *sources, source);
 }
 
+static void add_use(struct vms_region_use *sum, struct vms_region_use use, uint64_t (*add)(uint64_t, uint64_t))
+{
+    *sum = (struct vms_region_use){add(sum->resident, use.resident), add(sum->dirty, use.dirty),
+                                   add(sum->swapped, use.swapped)};
+}
+
 static void add_region(struct vms_region_sums *sums, const Vms__Region *region, uint64_t count)
 {
     sums->count = vms_add(sums->count, count);
     sums->size = vms_add(sums->size, region->size);
-    sums->resident = vms_add(sums->resident, region->resident);
-    sums->dirty = vms_add(sums->dirty, region->dirty);
-    sums->swapped = vms_add(sums->swapped, region->swapped);
+    add_use(&sums->whole, (struct vms_region_use){region->resident, region->dirty, region->swapped}, vms_add);
+    add_use(&sums->share, vms_region_proportional_use(region), vms_add);
 }
 
 static void close_process(struct vms_summarizer *summarizer)
@@ -48,9 +53,10 @@ static void close_process(struct vms_summarizer *summarizer)
     if (summarizer->has_regions) {
         ADD_KNOWN(regions, count, sums->count);
         ADD_KNOWN(regions->sum, size, sums->size);
-        ADD_KNOWN(regions->sum, resident, sums->resident);
-        ADD_KNOWN(regions->sum, dirty, sums->dirty);
-        ADD_KNOWN(regions->sum, swapped, sums->swapped);
+        ADD_KNOWN(regions->sum, resident, sums->whole.resident);
+        ADD_KNOWN(regions->sum, dirty, sums->whole.dirty);
+        ADD_KNOWN(regions->sum, swapped, sums->whole.swapped);
+        add_use(&summarizer->proportional.regions, sums->share, vms_add_known);
     }
     summarizer->listed = summarizer->totalled = (struct vms_region_sums){0};
     summarizer->has_regions = false;
@@ -66,6 +72,9 @@ static void add_process(struct vms_summarizer *summarizer, const Vms__Process *p
     }
     VMS_SET(summary, process_count, summary->process_count + 1);
     ADD_KNOWN(summary, footprint, process->footprint);
+    struct vms_proportional_sums *proportional = &summarizer->proportional;
+    proportional->footprint = vms_add_known(proportional->footprint, process->proportional_footprint);
+    proportional->incomplete |= process->proportional_footprint == VMS_UNKNOWN;
 }
 
 static void add_footprint_parts(Vms__FootprintParts *sum, const Vms__FootprintParts *parts)
@@ -79,13 +88,33 @@ static void add_footprint_parts(Vms__FootprintParts *sum, const Vms__FootprintPa
     ADD_KNOWN(sum, recorder, parts->recorder);
 }
 
+static void add_share_of_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
+{
+    struct vms_proportional_sums *sums = &summarizer->proportional;
+    const Vms__FootprintParts *whole = heap->footprint_parts, *share = heap->proportional_parts;
+    uint64_t extra_bytes = heap->extra_bytes, overlap = heap->inherited_bytes;
+    if (whole && share) {
+        add_footprint_parts(&sums->parts, share);
+        overlap = whole->heap - VMS_MIN(whole->heap, share->heap);
+        if (extra_bytes != VMS_UNKNOWN)
+            extra_bytes = VMS_MIN(extra_bytes, share->slack);
+    } else if (summarizer->summary->process_count == 1) {
+        overlap = VMS_UNKNOWN; /* the process that it inherited from is not here */
+    }
+    sums->extra_bytes = vms_add_known(sums->extra_bytes, extra_bytes);
+    ADD_KNOWN(summarizer->summary, heap_overlap, overlap);
+}
+
 static void add_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
 {
     Vms__Heap *sum = summarizer->summary->heap;
     add_source(&summarizer->arena, &sum->source, heap->source);
     ADD_KNOWN(sum, blocks, heap->blocks);
     ADD_KNOWN(sum, bytes, heap->bytes);
-    ADD_KNOWN(sum, peak_bytes, heap->peak_bytes);
+    if (!summarizer->summary->header->at_each_end)
+        ADD_KNOWN(sum, peak_bytes, heap->peak_bytes);
+    else if (heap->peak_bytes + 1 > sum->peak_bytes + 1) /* unknown wraps to the smallest */
+        VMS_SET(sum, peak_bytes, heap->peak_bytes);
     ADD_KNOWN(sum, extra_bytes, heap->extra_bytes);
     ADD_KNOWN(sum, stack_bytes, heap->stack_bytes);
     ADD_KNOWN(sum, mapping_bytes, heap->mapping_bytes);
@@ -101,6 +130,26 @@ static void add_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
         sum->footprint_parts = vms_message_new(&summarizer->arena, &vms__footprint_parts__descriptor);
     if (heap->footprint_parts)
         add_footprint_parts(sum->footprint_parts, heap->footprint_parts);
+    add_share_of_heap(summarizer, heap);
+}
+
+/* One process alone counts its shared pages in full, as the system does. */
+static void count_each_page_once(struct vms_summarizer *summarizer)
+{
+    Vms__Summary *summary = summarizer->summary;
+    const struct vms_proportional_sums *sums = &summarizer->proportional;
+    if (summary->process_count < 2)
+        VMS_SET_KNOWN(summary, heap_overlap, VMS_UNKNOWN);
+    if (summary->process_count < 2 || sums->incomplete)
+        return;
+    VMS_SET(summary, proportional, true);
+    VMS_SET_KNOWN(summary, footprint, sums->footprint);
+    VMS_SET_KNOWN(summary->regions->sum, resident, sums->regions.resident);
+    VMS_SET_KNOWN(summary->regions->sum, dirty, sums->regions.dirty);
+    VMS_SET_KNOWN(summary->regions->sum, swapped, sums->regions.swapped);
+    VMS_SET_KNOWN(summary->heap, extra_bytes, sums->extra_bytes);
+    if (summary->heap->footprint_parts)
+        *summary->heap->footprint_parts = sums->parts;
 }
 
 static void add_missing(struct vms_summarizer *summarizer, const Vms__Missing *missing)
@@ -130,6 +179,10 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
         summarizer->summary = vms_message_new(&summarizer->arena, &vms__summary__descriptor);
         summarizer->summary->header = vms_message_copy(&summarizer->arena, element->header);
         vms_summary_complete(summarizer->summary, &summarizer->arena);
+        summarizer->proportional = (struct vms_proportional_sums){.footprint = VMS_UNKNOWN,
+                                                                  .extra_bytes = VMS_UNKNOWN,
+                                                                  .regions = {VMS_UNKNOWN, VMS_UNKNOWN, VMS_UNKNOWN},
+                                                                  .parts = VMS__FOOTPRINT_PARTS__INIT};
         break;
     case VMS__ELEMENT__KIND_PROCESS:
         close_process(summarizer);
@@ -137,6 +190,7 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
         break;
     case VMS__ELEMENT__KIND_END:
         close_process(summarizer);
+        count_each_page_once(summarizer);
         break;
     case VMS__ELEMENT__KIND_REGION_SOURCE:
         summarizer->has_regions = true;

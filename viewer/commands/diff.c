@@ -4,6 +4,7 @@
 #include "viewer/commands/comparing.h"
 #include "viewer/output/changes.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 #include "viewer/output/subjects.h"
 
 struct side {
@@ -67,10 +68,15 @@ static bool name_nearest_tree(struct side *side, struct vms_error *err)
 static bool check_side(struct side *side, enum vms_group_by by, struct vms_error *err)
 {
     if (vms_ledger_suits(by, &side->model, side->view.blocks))
-        return by == VMS_BY_REGION || vms_require_heap(&side->series, &side->model, err);
+        return !vms_ledger_sums_heap(by) || vms_require_heap(&side->series, &side->model, err);
     vms_fail_unsuited(&side->series, &side->model, by, err);
     bool wants_stacks = by == VMS_BY_STACK || by == VMS_BY_FUNCTION || by == VMS_BY_IMAGE;
     return wants_stacks && side->model.summary->header->elapsed_unit && name_nearest_tree(side, err);
+}
+
+static bool both_suit(enum vms_group_by by, const struct side *before, const struct side *after)
+{
+    return vms_ledger_suits(by, &before->model, NULL) && vms_ledger_suits(by, &after->model, NULL);
 }
 
 static void print_heading(const struct side *before, const struct side *after)
@@ -89,10 +95,12 @@ static void print_table(const struct vms_diff *diff, const struct side *before, 
     const Vms__Summary *first = before->model.summary, *second = after->model.summary;
     print_heading(before, after);
     vms_print_changes(diff, limits);
-    vms_print_change_of(diff->ledger.by == VMS_BY_REGION ? "Regions" : "Heap", diff->total, diff->estimated);
+    if (diff->ledger.by != VMS_BY_FOOTPRINT)
+        vms_print_change_of(diff->ledger.by == VMS_BY_REGION ? "Regions" : "Heap", diff->total, diff->estimated);
     if (diff->mappings.before || diff->mappings.after)
         vms_print_change_of("Raw mappings", diff->mappings, false);
     vms_print_change_of("Footprint", (struct vms_diff_sum){first->footprint, second->footprint}, false);
+    vms_print_sharing_of_change(first, second, diff->ledger.by);
     if (diff->estimated)
         vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap; a change within its margin may be chance.");
     if (diff->ledger.matching.lost_detail)
@@ -120,6 +128,11 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         return false;
     if (!vms_args_has(args, "by"))
         by = vms_diff_best_grouping(&before.model, &after.model);
+    if (by == VMS_BY_PROCESS && !both_suit(by, &before, &after) && both_suit(VMS_BY_FOOTPRINT, &before, &after)) {
+        by = VMS_BY_FOOTPRINT;
+        if (vms_args_has(args, "by"))
+            vms_print_note("comparing footprints, as a heap is unknown");
+    }
     if (!vms_comparison_limits(&client, by, &limits, err) || !check_side(&before, by, err) ||
         !check_side(&after, by, err))
         return false;
@@ -152,6 +165,7 @@ const struct vms_command vms_client_diff = {
     .arguments = "BEFORE AFTER [--by WHAT] [--fail-over SIZE]",
     .summary = "Show what grew and what shrank between two snapshots",
     .details = "A row is a stack, function, image, thread, size, class, process or region type.\n"
+               "With --by footprint it is a process's footprint, as by process without a heap.\n"
                "The default is the first of stack, class and region that both snapshots have.\n"
                "Stacks match across restarts, hosts and rebuilds. A budget is on net growth.",
     .examples = "vmclient diff before after\n"

@@ -1,6 +1,7 @@
 #include "common/base/text.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
+#include "viewer/output/footprint.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/processes.h"
 #include "viewer/output/table.h"
@@ -53,7 +54,7 @@ static void print_json(const Vms__ProcessInfo *info, const char *agent, bool wit
 {
     const Vms__Process *process = info->process;
     json_t *row = vms_process_json(process, agent), *threads = json_array();
-    vms_json_number(row, "peak_footprint", process->peak_footprint);
+    vms_json_peak_footprint(row, process);
     vms_json_texts(row, "aliases", process->aliases, process->n_aliases);
     vms_json_texts(row, "argv", process->argv, process->n_argv);
     for (size_t i = 0; i < info->n_threads; i++) {
@@ -109,7 +110,8 @@ static void print_text(const Vms__ProcessInfo *info, const char *agent, bool wit
     vms_print_field(VMS_DIM, "User", "%s", vms_or(process->user, "?"));
     vms_print_field(VMS_DIM, "Parent", "%s", vms_id_label(process->parent_pid).text);
     vms_print_field(VMS_DIM, "Started", "%s", vms_local_time_label(process->start_time_ns, true).text);
-    vms_print_field(VMS_DIM, "Footprint", "%s", vms_size_label(process->footprint).text);
+    vms_print_field(VMS_DIM, "Footprint", "%s%s%s", vms_size_label(process->footprint).text,
+                    process->peak_footprint == VMS_UNKNOWN ? "" : ", ", vms_peak_label(process).text);
     vms_print_field(VMS_DIM, "Recorded", "%s", !process->has_recorded ? "?" : process->recorded ? "yes" : "no");
     if (info->n_threads)
         print_threads(info);

@@ -3,6 +3,7 @@
 #include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 #include "viewer/output/table.h"
 
 struct row {
@@ -60,7 +61,7 @@ static void add_row(struct vms_table *table, const struct row *row, bool with_pi
     vms_table_text(table, VMS_PLAIN, vms_or(region->detail, ""));
 }
 
-static void print_table(const struct row *rows, size_t count, size_t shown, bool with_pid)
+static void print_table(const struct row *rows, size_t count, size_t shown, const Vms__Summary *summary)
 {
     static const struct vms_column columns[] = {
         {"PID", VMS_RIGHT, 0},     {"START", VMS_RIGHT, 0},    {"CATEGORY", VMS_LEFT, 5}, {"TYPE", VMS_TEXT, 0},
@@ -71,20 +72,22 @@ static void print_table(const struct row *rows, size_t count, size_t shown, bool
     vms_table_init(&table, columns);
     struct vms_model_region all = {0}, left_out = {0};
     for (size_t i = 0; i < count; i++) {
-        vms_region_accumulate(&all, rows[i].region);
+        struct vms_model_region share = vms_region_share(rows[i].process, rows[i].region);
+        vms_region_accumulate(&all, &share);
         if (i < shown)
-            add_row(&table, &rows[i], with_pid);
+            add_row(&table, &rows[i], summary->process_count > 1);
         else
-            vms_region_accumulate(&left_out, rows[i].region);
+            vms_region_accumulate(&left_out, &share);
     }
     vms_table_finish(&table);
     if (shown < count)
         vms_print_line(VMS_DIM, "%s and %s more with %s virtual, %s resident (--limit 0 shows all)",
                        vms_glyph("…", "..."), vms_count_label(count - shown).text, vms_size_label(left_out.size).text,
                        vms_size_label(left_out.resident).text);
-    vms_print_line(VMS_BOLD, "%s: %s virtual, %s resident, %s dirty, %s swapped",
+    vms_print_line(VMS_BOLD, "%s: %s virtual, %s resident, %s dirty, %s swapped%s",
                    vms_quantity_label(all.count, "region").text, vms_size_label(all.size).text,
-                   vms_size_label(all.resident).text, vms_size_label(all.dirty).text, vms_size_label(all.swapped).text);
+                   vms_size_label(all.resident).text, vms_size_label(all.dirty).text, vms_size_label(all.swapped).text,
+                   vms_sum_remark(summary));
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
@@ -121,7 +124,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     for (size_t i = 0; client.json && i < shown; i++)
         print_json(&rows.items[i]);
     if (!client.json)
-        print_table(rows.items, rows.count, shown, model.processes.count > 1);
+        print_table(rows.items, rows.count, shown, model.summary);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 #include "viewer/output/table.h"
 #include "viewer/trace/saved.h"
 
@@ -111,7 +112,7 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
         } else {
             vms_table_text(&table, VMS_PLAIN, series->remote ? vms_id_label(summary->header->id).text : "");
             vms_table_time(&table, summary->header->time_ns);
-            vms_table_size(&table, summary->footprint);
+            vms_table_text(&table, VMS_PLAIN, vms_footprint_label(summary).text);
             vms_table_estimate(&table, summary->heap->bytes, summary->heap->variance);
             vms_table_figure(&table, summary->heap->blocks, vms_count_label, summary->heap->variance > 0);
         }

@@ -5,6 +5,7 @@
 #include "viewer/commands/commands.h"
 #include "viewer/output/groups.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 
 enum { TABLE_ROWS = 20, TABLE_STACKS = 10, TERMINAL_DEPTH = 5, TELLING_SHARE = 4 };
 
@@ -44,6 +45,10 @@ static void print_table(const struct vms_grouping *grouping, const struct vms_mo
     if (grouping->mappings)
         vms_print_line(VMS_BOLD, "Outside it there is %s in %s", vms_size_label(grouping->mapped_bytes).text,
                        vms_quantity_label(grouping->mappings, "mapping").text);
+    if (grouping->by == VMS_BY_PROCESS && model->processes.count > 1 && model->summary->footprint != VMS_UNKNOWN)
+        vms_print_line(VMS_BOLD, "The footprint is %s%s", vms_footprint_label(model->summary).text,
+                       vms_sum_remark(model->summary));
+    vms_print_sharing(model);
     bool shows_frames = grouping->by == VMS_BY_STACK || grouping->by == VMS_BY_FUNCTION;
     for (size_t i = 0; i < model->summary->n_missing; i++)
         if (shows_frames || !vms_text_equal(model->summary->missing[i]->what, "symbols"))

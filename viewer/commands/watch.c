@@ -6,8 +6,10 @@
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
 #include "viewer/commands/naming.h"
+#include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 #include "viewer/output/stored_rows.h"
 #include "viewer/remote/watches.h"
 
@@ -53,6 +55,8 @@ static void print_opening(const struct watching *watching, const Vms__Summary *s
             !vms_text_equal(summary->missing[i]->what, "symbols") &&
             !vms_text_equal(summary->missing[i]->what, "changed pages"))
             vms_print_missing(&summary->missing[i], 1);
+    if (vms_summary_is_plain_sum(summary))
+        vms_print_line(VMS_YELLOW, "The footprint is a sum%s.", vms_sum_remark(summary));
     if (!settings->count && !settings->duration_ns)
         vms_print_line(VMS_DIM, "Ctrl-C stops it, and `vmclient growth %s` says what grew.", settings->name);
     vms_print_line(VMS_DIM, ROW_FORMAT, "TAKEN", "ID", "FOOTPRINT", "GROWTH", heap_width(summary), "HEAP", "GROWTH");

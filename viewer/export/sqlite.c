@@ -12,10 +12,11 @@ enum table { SNAPSHOTS, PROCESSES, MISSING, REGIONS, IMAGES, FRAMES, STACKS, THR
 static const char *const tables[TABLE_COUNT][2] = {
     {"snapshots", "id INTEGER PRIMARY KEY, ref TEXT, name TEXT, host TEXT, os TEXT, time TEXT, elapsed NUMERIC, "
                   "elapsed_unit TEXT, recorded_peak INTEGER, description TEXT"},
-    {"processes", "id INTEGER PRIMARY KEY, snapshot INTEGER REFERENCES snapshots, pid INTEGER, name TEXT, path TEXT, "
-                  "user TEXT, footprint INTEGER, peak_footprint INTEGER, heap_source TEXT, heap_bytes INTEGER, "
-                  "heap_blocks INTEGER, heap_peak INTEGER, heap_extra INTEGER, stack_bytes INTEGER, "
-                  "mapping_bytes INTEGER, sample_interval INTEGER"},
+    {"processes",
+     "id INTEGER PRIMARY KEY, snapshot INTEGER REFERENCES snapshots, pid INTEGER, name TEXT, path TEXT, "
+     "user TEXT, footprint INTEGER, peak_footprint INTEGER, heap_source TEXT, heap_bytes INTEGER, "
+     "heap_blocks INTEGER, heap_peak INTEGER, heap_extra INTEGER, stack_bytes INTEGER, "
+     "mapping_bytes INTEGER, sample_interval INTEGER, footprint_share INTEGER, peak_includes_files INTEGER"},
     {"missing", "process INTEGER REFERENCES processes, what TEXT, why TEXT, hint TEXT"},
     {"regions", "process INTEGER REFERENCES processes, start INTEGER, size INTEGER, type TEXT, category TEXT, "
                 "resident INTEGER, dirty INTEGER, swapped INTEGER, protection TEXT, max_protection TEXT, sharing TEXT, "
@@ -177,6 +178,8 @@ static void add_process(struct vms_database *database, const struct vms_model_pr
     for (size_t i = 0; i < VMS_COUNT(figures); i++)
         put_number(database, figures[i]);
     put_unless_zero(database, heap->sample_interval);
+    put_number(database, process->info->proportional_footprint);
+    put_number(database, process->info->peak_includes_files != 0);
     end_row(database);
     VMS_EACH(missing, &process->missing) {
         begin_row(database, MISSING);

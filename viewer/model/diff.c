@@ -50,7 +50,7 @@ void vms_diff_init(struct vms_diff *diff, const struct vms_diff_request *request
 {
     const Vms__Summary *first = request->before.model->summary, *second = request->after.model->summary;
     *diff = (struct vms_diff){.ledger = {.by = request->by, .wrappers = request->wrappers},
-                              .estimated = request->by != VMS_BY_REGION &&
+                              .estimated = vms_ledger_sums_heap(request->by) &&
                                            (first->heap->sample_interval || second->heap->sample_interval)};
     struct vms_ledger *ledger = &diff->ledger;
     if (!vms_same_run(first, second) || (first->process->pid == VMS_UNKNOWN && !request->one_profile))

@@ -19,6 +19,27 @@ uint64_t vms_region_weight(const struct vms_model_region *region)
     return region->size == VMS_UNKNOWN ? 0 : region->size;
 }
 
+uint64_t vms_region_weight_without_file_cache(const struct vms_model_region *region)
+{
+    bool is_of_file = region->category == VMS__CATEGORY__CODE || region->category == VMS__CATEGORY__DATA ||
+                      region->category == VMS__CATEGORY__MAPPED;
+    if (!is_of_file || region->dirty == VMS_UNKNOWN)
+        return vms_region_weight(region);
+    return vms_add_known(region->dirty - VMS_MIN(region->dirty, region->dirty_in_cache), region->swapped);
+}
+
+struct vms_model_region vms_region_share(const struct vms_model_process *process, const struct vms_model_region *region)
+{
+    struct vms_model_region share = *region;
+    if (process->proportional) {
+        share.resident = region->proportional.resident;
+        share.dirty = region->proportional.dirty;
+        share.swapped = region->proportional.swapped;
+        share.dirty_in_cache = vms_scale(region->dirty_in_cache, share.dirty, region->dirty);
+    }
+    return share;
+}
+
 static int heaviest_first(const void *left, const void *right)
 {
     const struct vms_model_region *a = left, *b = right;
@@ -32,7 +53,8 @@ size_t vms_model_categories(const struct vms_model *model, struct vms_model_regi
     VMS_EACH(process, &model->processes) {
         VMS_EACH(region, &(*process)->regions) {
             all[region->category].category = region->category;
-            vms_region_accumulate(&all[region->category], region);
+            struct vms_model_region share = vms_region_share(*process, region);
+            vms_region_accumulate(&all[region->category], &share);
         }
     }
     size_t count = 0;
@@ -41,6 +63,16 @@ size_t vms_model_categories(const struct vms_model *model, struct vms_model_regi
             sums[count++] = all[i];
     qsort(sums, count, sizeof *sums, heaviest_first);
     return count;
+}
+
+uint64_t vms_process_footprint_share(const struct vms_model_process *process)
+{
+    return process->proportional ? process->info->proportional_footprint : process->info->footprint;
+}
+
+bool vms_summary_is_plain_sum(const Vms__Summary *summary)
+{
+    return summary->process_count > 1 && !summary->proportional;
 }
 
 bool vms_process_has_heap(const struct vms_model_process *process)

@@ -9,8 +9,19 @@ enum { VMS_CATEGORY_COUNT = VMS__CATEGORY__SYSTEM + 1 };
 void vms_region_accumulate(struct vms_model_region *sum, const struct vms_model_region *region);
 /* The memory that it takes up, resident or swapped; its virtual size if neither is known, else 0. For ranking. */
 uint64_t vms_region_weight(const struct vms_model_region *region);
+/* That, without the pages that a file can give back: its clean ones, and those that are dirty only in the page cache.
+ */
+uint64_t vms_region_weight_without_file_cache(const struct vms_model_region *region);
+/* The region as it counts in a sum over the snapshot's processes. */
+struct vms_model_region vms_region_share(const struct vms_model_process *process,
+                                         const struct vms_model_region *region);
 /* Fills `sums` with the categories that occur, heaviest first, and returns how many do. */
 size_t vms_model_categories(const struct vms_model *model, struct vms_model_region sums[VMS_CATEGORY_COUNT]);
+
+/* The process's part of the summary's footprint. */
+uint64_t vms_process_footprint_share(const struct vms_model_process *process);
+/* Whether its sums count a shared page once for each process, which makes them upper bounds. */
+bool vms_summary_is_plain_sum(const Vms__Summary *summary);
 
 bool vms_process_has_heap(const struct vms_model_process *process);
 /* The snapshot's own word on why it lacks `what`, or NULL. */

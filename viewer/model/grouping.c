@@ -166,7 +166,7 @@ static int largest_first(const void *left, const void *right)
     const struct vms_group *a = left, *b = right;
     int order = VMS_COMPARE(b->bytes + 1, a->bytes + 1);
     if (!order)
-        order = VMS_COMPARE(b->process->info->footprint + 1, a->process->info->footprint + 1);
+        order = VMS_COMPARE(vms_process_footprint_share(b->process) + 1, vms_process_footprint_share(a->process) + 1);
     return order ? order : VMS_COMPARE(a->arrival, b->arrival);
 }
 

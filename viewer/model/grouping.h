@@ -13,7 +13,9 @@ enum vms_group_by {
     VMS_BY_SIZE,
     VMS_BY_CLASS,
     VMS_BY_PROCESS,
-    VMS_BY_REGION, /* only a ledger groups so */
+    /* Only a ledger groups so. Neither needs the heap. */
+    VMS_BY_REGION,
+    VMS_BY_FOOTPRINT, /* processes, by their shares of the footprint */
 };
 
 struct vms_group {

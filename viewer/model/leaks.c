@@ -12,6 +12,24 @@ const char *vms_leak_state_name(Vms__LeakState state)
     return (size_t)state < VMS_COUNT(names) ? names[state] : NULL;
 }
 
+/* The process's share of the memory in its live blocks. */
+static uint64_t memory_in_blocks(const struct vms_model_process *process)
+{
+    if (!vms_process_has_heap(process))
+        return 0;
+    const Vms__Heap *heap = process->heap;
+    const Vms__FootprintParts *parts = process->proportional ? heap->proportional_parts : heap->footprint_parts;
+    return parts ? parts->heap : VMS_MIN(heap->bytes, vms_process_footprint_share(process));
+}
+
+static uint64_t all_memory(const struct vms_model_process *process)
+{
+    uint64_t footprint = vms_process_footprint_share(process);
+    if (footprint != VMS_UNKNOWN)
+        return footprint;
+    return process->heap ? vms_add_known(memory_in_blocks(process), process->heap->mapping_bytes) : 0;
+}
+
 struct vms_leak_figures vms_model_leaks(const struct vms_model *model)
 {
     struct vms_leak_figures figures = {0};
@@ -27,6 +45,8 @@ struct vms_leak_figures vms_model_leaks(const struct vms_model *model)
             figures.of[total->leak].blocks = vms_add(figures.of[total->leak].blocks, total->count);
         }
         figures.searched += searched;
+        figures.covered_bytes = vms_add(figures.covered_bytes, searched ? memory_in_blocks(*process) : 0);
+        figures.all_bytes = vms_add(figures.all_bytes, all_memory(*process));
     }
     figures.lost_bytes =
         vms_add(figures.of[VMS__LEAK_STATE__LOST].bytes, figures.of[VMS__LEAK_STATE__INDIRECTLY_LOST].bytes);

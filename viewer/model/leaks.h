@@ -12,6 +12,8 @@ struct vms_leak_figures {
         double variance; /* of the bytes, if the heap was sampled */
     } of[VMS_LEAK_STATES];
     uint64_t lost_bytes; /* directly or not */
+    /* The memory in the blocks that were searched, and all memory: the footprint, else the heap and raw mappings. */
+    uint64_t covered_bytes, all_bytes;
 };
 
 struct vms_leak_figures vms_model_leaks(const struct vms_model *model);

@@ -71,6 +71,11 @@ static struct key task_key(struct vms_ledger *ledger, const char *name, uint64_t
     return key;
 }
 
+static struct key process_key(struct vms_ledger *ledger, const struct vms_model_process *process)
+{
+    return task_key(ledger, process->info->name ? process->info->name : "?", process->info->pid);
+}
+
 static struct key site_key(struct vms_ledger *ledger, const struct vms_model_process *process, uint32_t leaf)
 {
     if (!leaf)
@@ -93,7 +98,7 @@ static struct key key_of_total(struct vms_ledger *ledger, const struct vms_model
     if (paths)
         return (struct key){paths[leaf], NULL, VMS_UNKNOWN};
     if (ledger->by == VMS_BY_PROCESS)
-        return task_key(ledger, process->info->name ? process->info->name : "?", process->info->pid);
+        return process_key(ledger, process);
     if (ledger->by == VMS_BY_CLASS)
         return name_key(ledger, process->classes.items[total->block_class]);
     return site_key(ledger, process, leaf);
@@ -124,9 +129,19 @@ static void post_totals(struct vms_ledger *ledger, const struct vms_model_proces
 static void post_regions(struct vms_ledger *ledger, const struct vms_model_process *process)
 {
     VMS_EACH(region, &process->regions) {
+        struct vms_model_region share = vms_region_share(process, region);
+        uint64_t bytes =
+            ledger->without_file_cache ? vms_region_weight_without_file_cache(&share) : vms_region_weight(&share);
         add(ledger, name_key(ledger, region->type ? region->type : vms_category_name(region->category)), process,
-            &(struct vms_total){.bytes = vms_region_weight(region), .count = region->count});
+            &(struct vms_total){.bytes = bytes, .count = region->count});
     }
+}
+
+static void post_footprint(struct vms_ledger *ledger, const struct vms_model_process *process)
+{
+    uint64_t bytes = vms_process_footprint_share(process);
+    if (bytes != VMS_UNKNOWN)
+        add(ledger, process_key(ledger, process), process, &(struct vms_total){.bytes = bytes, .count = VMS_UNKNOWN});
 }
 
 static void post_groups(struct vms_ledger *ledger, const struct vms_grouping *blocks)
@@ -155,6 +170,8 @@ void vms_ledger_post(struct vms_ledger *ledger, const struct vms_model *model, c
     VMS_EACH(process, &model->processes) {
         if (ledger->by == VMS_BY_REGION)
             post_regions(ledger, *process);
+        else if (ledger->by == VMS_BY_FOOTPRINT)
+            post_footprint(ledger, *process);
         else
             post_totals(ledger, *process);
     }
@@ -172,6 +189,8 @@ static bool process_suits(enum vms_group_by by, const struct vms_model_process *
 {
     if (by == VMS_BY_REGION)
         return process->regions.count != 0;
+    if (by == VMS_BY_FOOTPRINT)
+        return vms_process_footprint_share(process) != VMS_UNKNOWN;
     if (by == VMS_BY_PROCESS)
         return vms_process_has_heap(process);
     VMS_EACH(total, &process->totals) {
@@ -181,9 +200,26 @@ static bool process_suits(enum vms_group_by by, const struct vms_model_process *
     return false;
 }
 
+bool vms_ledger_sums_heap(enum vms_group_by by)
+{
+    return by < VMS_BY_REGION;
+}
+
+/* A process whose heap is unknown would have no row, where its footprint can give it one. */
+static bool needs_footprints(const struct vms_model *model)
+{
+    VMS_EACH(process, &model->processes) {
+        if (!vms_process_has_heap(*process) && process_suits(VMS_BY_FOOTPRINT, *process))
+            return true;
+    }
+    return false;
+}
+
 bool vms_ledger_suits(enum vms_group_by by, const struct vms_model *model, const struct vms_grouping *blocks)
 {
-    if (by != VMS_BY_REGION && !model->summary->heap->bytes)
+    if (by == VMS_BY_PROCESS && needs_footprints(model))
+        return false;
+    if (vms_ledger_sums_heap(by) && !model->summary->heap->bytes)
         return true;
     if (blocks)
         return vms_grouping_knows_any(blocks);

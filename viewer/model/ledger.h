@@ -31,10 +31,11 @@ struct vms_account {
     uint64_t heaviest;
 };
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct vms_ledger {
     enum vms_group_by by;
     struct vms_wrappers *wrappers;
+    bool without_file_cache;      /* in regions */
     struct vms_matching matching; /* across builds, threads and processes go by name instead of id */
     VMS_VEC(struct vms_account) accounts;
     struct vms_map account_of_key;
@@ -46,5 +47,6 @@ struct vms_ledger {
 void vms_ledger_post(struct vms_ledger *ledger, const struct vms_model *model, const struct vms_grouping *blocks);
 void vms_ledger_deinit(struct vms_ledger *ledger);
 
-/* Whether the snapshot can be summed that way, which an empty heap always can. */
+bool vms_ledger_sums_heap(enum vms_group_by by);
+/* Whether the snapshot can be summed that way. An empty heap suits every way of summing a heap. */
 bool vms_ledger_suits(enum vms_group_by by, const struct vms_model *model, const struct vms_grouping *blocks);

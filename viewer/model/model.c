@@ -30,6 +30,8 @@ static struct vms_model_region make_region(struct vms_model *model, const Vms__R
         .resident = region->resident,
         .dirty = region->dirty,
         .swapped = region->swapped,
+        .proportional = vms_region_proportional_use(region),
+        .dirty_in_cache = region->dirty_in_cache,
         .count = count,
         .type = keep_text(model, region->type),
         .protection = keep_text(model, region->protection),
@@ -196,8 +198,11 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
         return false;
     if (element->kind_case == VMS__ELEMENT__KIND_PROCESS)
         open_process(model, element->process);
-    if (element->kind_case == VMS__ELEMENT__KIND_END)
+    if (element->kind_case == VMS__ELEMENT__KIND_END) {
         model->summary = model->summarizer.summary;
+        VMS_EACH(process, &model->processes)
+            (*process)->proportional = model->summary->proportional;
+    }
     return true;
 }
 

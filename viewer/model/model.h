@@ -31,6 +31,8 @@ struct vms_model_thread {
 
 struct vms_model_region {
     uint64_t start, size, resident, dirty, swapped;
+    struct vms_region_use proportional;
+    uint64_t dirty_in_cache;
     uint64_t count; /* 1, unless the source gave only a total for each type */
     const char *type, *protection, *max_protection, *sharing, *detail;
     Vms__Category category; /* always a known one */
@@ -41,6 +43,7 @@ struct vms_model_process {
     const Vms__Process *info;
     const Vms__Heap *heap; /* NULL if unknown */
     bool has_regions;
+    bool proportional; /* as the summary is, once there is one */
     VMS_VEC(struct vms_model_region) regions;
     VMS_VEC(const Vms__Missing *) missing;
     VMS_VEC(struct vms_total) totals;

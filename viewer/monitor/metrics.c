@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/snapshot/summary.h"
+#include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 
 struct figure {
@@ -11,7 +12,7 @@ struct figure {
     uint64_t value; /* in nanoseconds if the name ends in "_seconds" */
 };
 
-enum { FIGURES = 19 };
+enum { FIGURES = 22 };
 
 struct figures {
     struct figure all[FIGURES];
@@ -26,7 +27,7 @@ static struct figures figures_of(const struct vms_counted_watch *counted, const 
     const Vms__Region *regions = now->regions->sum;
     const Vms__Heap *heap = now->heap;
     uint64_t every = watch->settings->has_every_ns ? watch->settings->every_ns : VMS_UNKNOWN;
-    bool is_one = now->process_count == 1;
+    uint64_t peak = now->process_count == 1 ? now->process->peak_footprint : VMS_UNKNOWN;
     return (struct figures){{
         {"watch_up", "Whether the watch's latest attempt stored a point.", vms_watch_is_up(counted)},
         {"watch_points_total", "Points that the watch has stored.", watch->has_points ? watch->points : VMS_UNKNOWN},
@@ -37,8 +38,13 @@ static struct figures figures_of(const struct vms_counted_watch *counted, const 
          now->has_process_count ? now->process_count : VMS_UNKNOWN},
         {"process_id", "Pid of the first process.", now->process->pid},
         {"process_start_time_seconds", "When the first process started.", now->process->start_time_ns},
-        {"footprint_bytes", "Memory that the system charges to the process.", now->footprint},
-        {"footprint_peak_bytes", "Highest footprint so far.", is_one ? now->process->peak_footprint : VMS_UNKNOWN},
+        {"footprint_bytes", "Memory that the system charges to the process, or to several with each page once.",
+         now->footprint},
+        {"footprint_is_plain_sum", "Whether a page that the processes share counts once for each.",
+         now->process_count > 1 ? vms_summary_is_plain_sum(now) : VMS_UNKNOWN},
+        {"footprint_peak_bytes", "Highest footprint so far.", now->process->peak_includes_files ? VMS_UNKNOWN : peak},
+        {"resident_peak_bytes", "Highest resident memory so far, with pages of files.",
+         now->process->peak_includes_files ? peak : VMS_UNKNOWN},
         {"regions", "Regions of the address space.", now->regions->count},
         {"virtual_bytes", "Size of all regions.", regions->size},
         {"resident_bytes", "Resident memory of all regions.", regions->resident},
@@ -46,7 +52,9 @@ static struct figures figures_of(const struct vms_counted_watch *counted, const 
         {"swapped_bytes", "Swapped or compressed memory of all regions.", regions->swapped},
         {"heap_bytes", "Size of the live heap blocks.", heap->bytes},
         {"heap_blocks", "Live heap blocks.", heap->blocks},
-        {"heap_overhead_bytes", "What the allocator holds outside live blocks.", heap->extra_bytes},
+        {"heap_overlap_bytes", "Of the live heap blocks, what repeats another process's after a fork.",
+         now->heap_overlap},
+        {"heap_overhead_bytes", "Memory that the allocator keeps outside live blocks.", heap->extra_bytes},
         {"heap_sample_interval_bytes", "Mean bytes between samples, if the heap's figures are estimates.",
          heap->sample_interval ? heap->sample_interval : VMS_UNKNOWN},
         {"mapping_bytes", "Anonymous mappings outside the allocator.", heap->mapping_bytes},
@@ -56,13 +64,13 @@ static struct figures figures_of(const struct vms_counted_watch *counted, const 
 /* Prometheus takes an empty label for an absent one, and refuses a whole scrape for one byte that is not UTF-8. */
 static void put_label(struct vms_buffer *out, const char *before, const char *name, const char *value)
 {
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer valid = {0};
-    vms_buffer_utf8(&valid, value ? value : "");
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer printable = {0};
+    vms_buffer_escaped(&printable, value ? value : "");
     vms_buffer_printf(out, "%s%s=\"", before, name);
-    for (const char *at = vms_buffer_text(&valid); *at; at++) {
-        if (*at == '\\' || *at == '"' || *at == '\n')
+    for (const char *at = vms_buffer_text(&printable); *at; at++) {
+        if (*at == '\\' || *at == '"')
             vms_buffer_puts(out, "\\");
-        vms_buffer_append(out, *at == '\n' ? "n" : at, 1);
+        vms_buffer_append(out, at, 1);
     }
     vms_buffer_puts(out, "\"");
 }
@@ -146,16 +154,20 @@ static json_t *target_of(const struct vms_counted_watch *counted, const char *ho
         {"instance", instance},
     };
     json_t *group = json_pack("{s:[s]}", "targets", host), *labels = vms_json_child(group, "labels");
-    for (size_t i = 0; i < VMS_COUNT(pairs); i++)
-        if (pairs[i][1])
-            vms_json_text(labels, pairs[i][0], pairs[i][1]);
+    for (size_t i = 0; i < VMS_COUNT(pairs); i++) {
+        if (!pairs[i][1])
+            continue;
+        VMS_SCOPED(vms_buffer_deinit) struct vms_buffer printable = {0};
+        vms_buffer_escaped(&printable, pairs[i][1]);
+        vms_json_text(labels, pairs[i][0], vms_buffer_text(&printable));
+    }
     return group;
 }
 
 void vms_targets_write(const struct vms_census *census, const char *host, struct vms_buffer *out)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer valid_host = {0};
-    vms_buffer_utf8(&valid_host, host);
+    vms_buffer_escaped(&valid_host, host);
     json_t *groups = json_array();
     VMS_EACH(counted, &census->watches) {
         if (vms_watch_is_up(counted) && counted->newest->heap->bytes != VMS_UNKNOWN)

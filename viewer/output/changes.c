@@ -76,7 +76,8 @@ void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limi
         bool estimated = change->variance > 0;
         vms_table_text(&table, VMS_PLAIN,
                        is_counted(change) ? vms_marked_label(vms_signed_count_label(change->blocks), estimated).text
-                                          : NULL);
+                       : by == VMS_BY_FOOTPRINT ? ""
+                                                : NULL);
         vms_table_text(&table, VMS_PLAIN,
                        change->is_new ? "new" : vms_marked_label(vms_size_label(change->before.bytes), estimated).text);
         vms_table_text(&table, VMS_PLAIN,

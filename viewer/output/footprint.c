@@ -1,5 +1,6 @@
 #include "viewer/output/footprint.h"
 
+#include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/table.h"
 
@@ -83,4 +84,30 @@ void vms_json_footprint_parts(json_t *row, const Vms__Summary *summary)
     json_t *parts = vms_json_child(row, "footprint_parts");
     for (size_t i = 0; i < PARTS; i++)
         vms_json_number(parts, kinds[i].key, sizes[i]);
+}
+
+struct vms_label vms_peak_label(const Vms__Process *process)
+{
+    struct vms_label label = {""};
+    if (process->peak_footprint != VMS_UNKNOWN)
+        snprintf(label.text, sizeof label.text, "peak %.16s%s", vms_size_label(process->peak_footprint).text,
+                 process->peak_includes_files ? " with file pages" : "");
+    return label;
+}
+
+void vms_json_peak_footprint(json_t *row, const Vms__Process *process)
+{
+    vms_json_number(row, "peak_footprint", process ? process->peak_footprint : VMS_UNKNOWN);
+    vms_json_flag(row, "peak_includes_files", process && process->peak_includes_files);
+}
+
+char *vms_leak_coverage_note(const struct vms_model *model)
+{
+    struct vms_leak_figures figures = vms_model_leaks(model);
+    if (!figures.searched || figures.covered_bytes >= figures.all_bytes / 2)
+        return NULL;
+    return vms_format("the search covers only %.1f%% of the %s: %s is outside the searched blocks",
+                      100 * (double)figures.covered_bytes / (double)figures.all_bytes,
+                      model->summary->footprint == VMS_UNKNOWN ? "recorded memory" : "footprint",
+                      vms_size_label(figures.all_bytes - figures.covered_bytes).text);
 }

@@ -1,6 +1,7 @@
 #include "viewer/output/groups.h"
 
 #include "common/base/text.h"
+#include "viewer/model/figures.h"
 #include "viewer/model/leaks.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
@@ -30,7 +31,7 @@ static void add_detail(struct vms_table *table, enum vms_group_by by, const stru
     else if (by == VMS_BY_SIZE)
         vms_table_count(table, group->number);
     else if (by == VMS_BY_PROCESS)
-        vms_table_size(table, group->process->info->footprint);
+        vms_table_size(table, vms_process_footprint_share(group->process));
     else
         vms_table_blanks(table, 1);
 }
@@ -102,7 +103,8 @@ static void add_key(json_t *row, enum vms_group_by by, const struct vms_group *g
         vms_json_number(row, "thread_id", group->number);
     if (by == VMS_BY_PROCESS) {
         vms_json_number(row, "pid", group->number);
-        vms_json_number(row, "footprint", group->process->info->footprint);
+        vms_json_number(row, "footprint", vms_process_footprint_share(group->process));
+        vms_json_number(row, "footprint_alone", group->process->info->footprint);
     }
 }
 

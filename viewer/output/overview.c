@@ -10,6 +10,7 @@
 #include "viewer/output/labels.h"
 #include "viewer/output/leaks.h"
 #include "viewer/output/nameless.h"
+#include "viewer/output/sharing.h"
 #include "viewer/output/table.h"
 
 enum { OVERVIEW_ROWS = 5, COMPACT_ROWS = 3, ROOMY_HEIGHT = 34 };
@@ -49,6 +50,8 @@ static void print_title(const Vms__Summary *summary, struct vms_whereabouts wher
         vms_buffer_printf(&text, " (%s)", header->description);
     if (header->with_contents)
         vms_buffer_puts(&text, ", with contents");
+    if (header->at_each_end && summary->process_count > 1)
+        vms_buffer_puts(&text, ", each process as at its own end");
     vms_print_field(VMS_DIM, "Snapshot", "%s", vms_buffer_text(&text));
 }
 
@@ -61,9 +64,11 @@ static void append_size(struct vms_buffer *text, const char *label, uint64_t byt
 static void print_footprint(const Vms__Summary *summary)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
-    vms_buffer_puts(&text, summary->footprint == VMS_UNKNOWN ? "unknown" : vms_size_label(summary->footprint).text);
-    if (summary->process_count == 1)
-        append_size(&text, "peak", summary->process->peak_footprint);
+    vms_buffer_puts(&text, summary->footprint == VMS_UNKNOWN ? "unknown" : vms_footprint_label(summary).text);
+    if (summary->footprint != VMS_UNKNOWN)
+        vms_buffer_puts(&text, vms_sum_remark(summary));
+    if (summary->process_count == 1 && summary->process->peak_footprint != VMS_UNKNOWN)
+        vms_buffer_printf(&text, ", %s", vms_peak_label(summary->process).text);
     struct vms_footprint_part parts[VMS_FOOTPRINT_PARTS];
     size_t count = is_compact() ? vms_footprint_parts(summary, parts) : 0;
     for (size_t i = 0; i < count; i++)
@@ -81,7 +86,10 @@ static void print_heap(const struct vms_model *model)
     if (heap->blocks != VMS_UNKNOWN)
         vms_buffer_printf(&text, " in %s%s", heap->sample_interval ? "~" : "",
                           vms_quantity_label(heap->blocks, "block").text);
-    append_size(&text, heap->sample_interval ? "peak about" : "peak", heap->peak_bytes);
+    bool is_highest = model->summary->header->at_each_end && model->processes.count > 1;
+    VMS_AUTO_FREE char *peak =
+        vms_format("%speak%s", is_highest ? "highest " : "", heap->sample_interval ? " about" : "");
+    append_size(&text, peak, heap->peak_bytes);
     append_size(&text, "allocator overhead", heap->extra_bytes);
     append_size(&text, "stacks", heap->stack_bytes);
     if (heap->source)
@@ -170,6 +178,7 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     print_title(summary, where);
     print_footprint(summary);
     print_heap(model);
+    vms_print_sharing(model);
     vms_print_leak_fields(model);
     if (!is_compact())
         vms_print_footprint_parts(summary);
@@ -194,12 +203,14 @@ static void add_regions(json_t *object, const Vms__Summary *summary)
     vms_json_text(object, "source", summary->region_source);
 }
 
-static void add_heap(json_t *object, const Vms__Heap *heap)
+static void add_heap(json_t *object, const Vms__Summary *summary)
 {
+    const Vms__Heap *heap = summary->heap;
     vms_json_number(object, "blocks", heap->blocks);
     vms_json_number(object, "bytes", heap->bytes);
     vms_json_number(object, "peak", heap->peak_bytes);
     vms_json_number(object, "extra", heap->extra_bytes);
+    vms_json_number(object, "overlap", summary->heap_overlap);
     vms_json_text(object, "source", heap->source);
     vms_json_estimate(object, heap->variance);
     vms_json_number(object, "sample_interval", heap->sample_interval ? heap->sample_interval : VMS_UNKNOWN);
@@ -228,13 +239,16 @@ json_t *vms_overview_json(const Vms__Summary *summary, struct vms_whereabouts wh
     vms_json_text(process, "name", summary->process->name);
     vms_json_number(row, "process_count", summary->process_count);
     vms_json_number(row, "footprint", summary->footprint);
+    vms_json_flag(row, "plain_sum", vms_summary_is_plain_sum(summary));
+    vms_json_peak_footprint(row, summary->process_count == 1 ? summary->process : NULL);
     add_regions(vms_json_child(row, "regions"), summary);
-    add_heap(vms_json_child(row, "heap"), summary->heap);
+    add_heap(vms_json_child(row, "heap"), summary);
     vms_json_number(row, "mappings", summary->heap->mapping_bytes);
     vms_json_footprint_parts(row, summary);
     vms_json_number(row, "stacks", summary->heap->stack_bytes);
     vms_json_number(row, "paused_ns", summary->heap->paused_ns);
     vms_json_flag(row, "with_contents", header->with_contents);
+    vms_json_flag(row, "at_each_end", header->at_each_end);
     vms_json_missing(row, summary->missing, summary->n_missing);
     return row;
 }

@@ -5,6 +5,7 @@
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/overview.h"
+#include "viewer/output/sharing.h"
 
 static const struct vms_column columns[] = {
     {"HOST", VMS_TEXT, 0},
@@ -56,7 +57,7 @@ void vms_stored_rows_add(void *view, const char *agent, const void *message)
     vms_table_text(table, VMS_CYAN, vms_buffer_text(&program));
     vms_table_id(table, summary->process->pid);
     vms_table_time(table, summary->header->time_ns);
-    vms_table_size(table, summary->footprint);
+    vms_table_text(table, VMS_PLAIN, vms_footprint_label(summary).text);
     vms_table_estimate(table, summary->heap->bytes, summary->heap->variance);
     vms_table_text(table, VMS_PLAIN, summary->header->owner);
     vms_table_size(table, size);

@@ -7,6 +7,8 @@
 
 const char *vms_subject_noun(enum vms_group_by by)
 {
+    if (by == VMS_BY_FOOTPRINT)
+        return "footprint";
     return by == VMS_BY_REGION ? "region" : vms_group_by_name(by);
 }
 
@@ -15,9 +17,14 @@ const char *vms_subject_title(enum vms_group_by by)
     static const char *const titles[] = {
         [VMS_BY_STACK] = "CALL STACK", [VMS_BY_FUNCTION] = "CALL SITE", [VMS_BY_IMAGE] = "IMAGE",
         [VMS_BY_THREAD] = "THREAD",    [VMS_BY_SIZE] = "BLOCK SIZE",    [VMS_BY_CLASS] = "CLASS",
-        [VMS_BY_PROCESS] = "PROCESS",  [VMS_BY_REGION] = "REGION TYPE",
+        [VMS_BY_PROCESS] = "PROCESS",  [VMS_BY_REGION] = "REGION TYPE", [VMS_BY_FOOTPRINT] = "FOOTPRINT OF",
     };
     return titles[by];
+}
+
+static bool is_process(const struct vms_subject *subject)
+{
+    return subject->by == VMS_BY_PROCESS || subject->by == VMS_BY_FOOTPRINT;
 }
 
 void vms_subject_name(const struct vms_subject *subject, struct vms_wrappers *wrappers, struct vms_buffer *out)
@@ -51,23 +58,25 @@ void vms_table_subject(struct vms_table *table, const struct vms_subject *subjec
     if (subject->known && subject->by == VMS_BY_IMAGE)
         vms_buffer_puts(&aside, subject->name);
     else if (subject->name && subject->number != VMS_UNKNOWN)
-        vms_buffer_printf(&aside, "%s %s", subject->by == VMS_BY_PROCESS ? "pid" : "id",
-                          vms_id_label(subject->number).text);
+        vms_buffer_printf(&aside, "%s %s", is_process(subject) ? "pid" : "id", vms_id_label(subject->number).text);
     vms_table_text_aside(table, subject->known ? VMS_CYAN : VMS_DIM, vms_buffer_text(&name), vms_buffer_text(&aside));
 }
 
 void vms_json_print_subject(json_t *row, const struct vms_subject *subject, struct vms_json_frames *frames)
 {
     enum vms_group_by by = subject->by;
-    vms_json_text(row, "by", vms_subject_noun(by));
-    vms_json_text(row, "kind", by == VMS_BY_REGION ? "region" : subject->mapping ? "mapping" : "malloc");
+    vms_json_text(row, "by", vms_subject_noun(is_process(subject) ? VMS_BY_PROCESS : by));
+    vms_json_text(row, "kind",
+                  !vms_ledger_sums_heap(by) ? vms_subject_noun(by)
+                  : subject->mapping        ? "mapping"
+                                            : "malloc");
     if (by == VMS_BY_SIZE)
         vms_json_number(row, "key", subject->number);
     else if (!subject->name && subject->number != VMS_UNKNOWN)
         vms_json_text(row, "key", vms_id_label(subject->number).text);
     else if (by != VMS_BY_STACK)
         vms_json_text(row, "key", subject->name);
-    if (by == VMS_BY_THREAD || by == VMS_BY_PROCESS)
+    if (by == VMS_BY_THREAD || is_process(subject))
         vms_json_number(row, by == VMS_BY_THREAD ? "thread_id" : "pid", subject->number);
     vms_json_begin_row(row);
     if (by == VMS_BY_STACK)

@@ -2,6 +2,7 @@
 
 #include "viewer/output/footprint.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 #include "viewer/tui/app.h"
 
 enum { TWO_COLUMNS = 130, MOST_LARGEST = 12, MOST_CALLERS = 6, ENDLESS = 10000 };
@@ -43,6 +44,17 @@ static struct vms_label size_remark(const char *before, uint64_t bytes, const ch
     return label;
 }
 
+/* A card is too narrow for the words of `show`. */
+static struct vms_label footprint_remark(const Vms__Summary *summary)
+{
+    const Vms__Process *process = summary->process;
+    if (summary->process_count > 1 && summary->header->at_each_end)
+        return (struct vms_label){"each at its end"};
+    if (summary->process_count > 1)
+        return summary->proportional ? (struct vms_label){"each page once"} : (struct vms_label){"at most"};
+    return size_remark(process->peak_includes_files ? "max RSS " : "peak ", process->peak_footprint, "");
+}
+
 enum { CARDS = 4 };
 
 static void fill_cards(const Vms__Summary *summary, struct card cards[CARDS])
@@ -50,8 +62,7 @@ static void fill_cards(const Vms__Summary *summary, struct card cards[CARDS])
     const Vms__Heap *heap = summary->heap;
     const Vms__Region *sum = summary->regions->sum;
     struct vms_label none = {""};
-    uint64_t peak = summary->process_count == 1 ? summary->process->peak_footprint : VMS_UNKNOWN;
-    cards[0] = (struct card){"Footprint", VMS_ACCENT, summary->footprint, 0, size_remark("peak ", peak, "")};
+    cards[0] = (struct card){"Footprint", VMS_ACCENT, summary->footprint, 0, footprint_remark(summary)};
     cards[1] = (struct card){"Heap", VMS_WARM, heap->bytes, heap->variance, size_remark("peak ", heap->peak_bytes, "")};
     if (heap->blocks != VMS_UNKNOWN)
         snprintf(cards[1].remark.text, sizeof none.text, "%s%.36s", heap->sample_interval ? "~" : "",
@@ -99,6 +110,12 @@ static int draw_cards(const struct vms_tab *tab, struct vms_canvas *canvas, stru
             vms_pen_write(&pen, VMS_FAINT, "%s", card->remark.text);
     }
     return 4;
+}
+
+static int draw_sharing(const struct vms_model *model, struct vms_canvas *canvas, struct vms_rect area)
+{
+    VMS_AUTO_FREE char *note = vms_sharing_note(model);
+    return note ? vms_draw_wrapped(canvas, area, VMS_WARNING, note) + 1 : 0;
 }
 
 static int draw_footprint(const Vms__Summary *summary, struct vms_canvas *canvas, struct vms_rect area)
@@ -210,8 +227,9 @@ static int draw_processes(const struct vms_model *model, struct vms_canvas *canv
     VMS_EACH(process, &model->processes) {
         const Vms__Process *info = (*process)->info;
         struct vms_pen pen = vms_pen_at(canvas, area, (int)(*process)->index + 1);
-        vms_pen_column(&pen, 10, VMS_INK, vms_size_label(info->footprint).text);
-        vms_draw_bar(&pen, 17, VMS_ACCENT, vms_share(info->footprint, model->summary->footprint));
+        uint64_t share = vms_process_footprint_share(*process);
+        vms_pen_column(&pen, 10, VMS_INK, vms_size_label(share).text);
+        vms_draw_bar(&pen, 17, VMS_ACCENT, vms_share(share, model->summary->footprint));
         vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_or(info->name, "?"));
         vms_pen_write(&pen, VMS_FAINT, " pid %s", vms_id_label(info->pid).text);
     }
@@ -243,6 +261,7 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     struct vms_rect left = {area.x, area.y - tab->overview_scroll, area.width, ENDLESS}, right = {0};
     vms_rect_cut_top(&left, draw_title(tab->shot, canvas, left));
     vms_rect_cut_top(&left, draw_cards(tab, canvas, left));
+    vms_rect_cut_top(&left, draw_sharing(model, canvas, left));
     struct vms_rect *second = &left;
     if (area.width >= TWO_COLUMNS && model->summary->region_source && vms_grouping_knows_any(&tab->shot->largest)) {
         right = vms_rect_cut_right(&left, area.width / 2);

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 #include "viewer/output/snapshot_file.h"
 #include "viewer/remote/requests.h"
 #include "viewer/tui/app.h"
@@ -84,7 +85,7 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
         draw_cells(vms_pen_at(canvas, area, i),
                    (const char *[]){vms_id_label(header->id).text, vms_or(header->name, "-"),
                                     vms_count_label(row->count).text, vms_or(row->newest->process->name, "?"),
-                                    taken.text, vms_size_label(row->newest->footprint).text,
+                                    taken.text, vms_footprint_label(row->newest).text,
                                     vms_size_label(row->newest->heap->bytes).text, vms_size_label(row->size).text,
                                     vms_or(header->owner, "?")},
                    false);

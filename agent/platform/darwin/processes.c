@@ -8,6 +8,7 @@
 
 #include "agent/platform/darwin/arguments.h"
 #include "agent/platform/darwin/target.h"
+#include "agent/platform/scripts.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 
@@ -77,6 +78,9 @@ static Vms__Process *new_process(struct listing *listing, const struct vms_proce
     }
     if (!process->name)
         process->name = vms_arena_strdup(arena, facts->command);
+    if (listing->has_arguments)
+        add_name(process, vms_script_name(process->name, listing->arguments.argv.items, listing->arguments.argv.count),
+                 arena);
 
     uint64_t footprint, peak;
     vms_kernel_footprint(facts->pid, &footprint, &peak);
@@ -99,6 +103,13 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
     VMS_EACH(facts, &all)
         vms_vec_push(out, new_process(&listing, facts));
     return true;
+}
+
+/* The kernel charges an anonymous page to each task that has it mapped, and keeps no figure that divides it. */
+uint64_t vms_platform_proportional_footprint(pid_t pid)
+{
+    (void)pid;
+    return VMS_UNKNOWN;
 }
 
 pid_t vms_platform_responsible_pid(pid_t pid)

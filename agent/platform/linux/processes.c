@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/platform/linux/procfs.h"
+#include "agent/platform/scripts.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 
@@ -37,6 +38,19 @@ static char *user_name(struct listing *listing, uid_t user)
     return (char *)(uintptr_t)*known;
 }
 
+static void add_script_alias(const struct vms_proc *proc, Vms__Process *process, struct vms_arena *arena)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    if (!vms_is_interpreter(process->name) || !vms_proc_read(proc->memory_folder, "cmdline", LONGEST_LIST, &text))
+        return;
+    VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};
+    for (const char *at = vms_buffer_text(&text); at < text.data + text.size; at += strlen(at) + 1)
+        vms_vec_push(&argv, at);
+    const char *script = vms_script_name(process->name, argv.items, argv.count);
+    if (script)
+        VMS_APPEND(arena, process, aliases, vms_arena_strdup(arena, script));
+}
+
 static Vms__Process *new_process(struct listing *listing, const struct vms_proc *proc)
 {
     struct vms_arena *arena = listing->arena;
@@ -50,12 +64,17 @@ static Vms__Process *new_process(struct listing *listing, const struct vms_proc 
     process->name = vms_arena_strdup(arena, name);
     if (process->path && !vms_text_equal(vms_basename(process->path), name))
         VMS_APPEND(arena, process, aliases, vms_borrow(vms_basename(process->path)));
+    add_script_alias(proc, process, arena);
     process->user = user_name(listing, proc->user);
     VMS_SET(process, pid, (uint64_t)proc->pid);
     VMS_SET(process, parent_pid, (uint64_t)proc->parent);
     VMS_SET(process, page_size, (uint64_t)sysconf(_SC_PAGESIZE));
     VMS_SET_KNOWN(process, start_time_ns, vms_proc_start_time_ns(proc, listing->boot_time_ns));
     VMS_SET_KNOWN(process, footprint, proc->footprint);
+    if (process->has_footprint && proc->peak_resident != VMS_UNKNOWN) {
+        VMS_SET(process, peak_footprint, VMS_MAX(proc->peak_resident, proc->footprint));
+        VMS_SET(process, peak_includes_files, true);
+    }
     return process;
 }
 
@@ -78,6 +97,13 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
         }
     }
     return true;
+}
+
+uint64_t vms_platform_proportional_footprint(pid_t pid)
+{
+    VMS_SCOPED(vms_proc_deinit) struct vms_proc proc = VMS_PROC_INIT;
+    struct vms_error ignored = {0};
+    return vms_proc_open(&proc, pid, &ignored) ? vms_proc_proportional_footprint(&proc) : VMS_UNKNOWN;
 }
 
 pid_t vms_platform_responsible_pid(pid_t pid)

@@ -109,6 +109,13 @@ static uint64_t number_after(char *text, const char *key, int column)
     return number;
 }
 
+/* The bytes of a line "KEY: SIZE kB", or VMS_UNKNOWN. */
+static uint64_t size_after(char *text, const char *key)
+{
+    uint64_t kibibytes = number_after(text, key, 0);
+    return kibibytes == VMS_UNKNOWN ? VMS_UNKNOWN : kibibytes * 1024;
+}
+
 static bool read_status(struct vms_proc *proc)
 {
     enum { EFFECTIVE = 1 };
@@ -118,11 +125,24 @@ static bool read_status(struct vms_proc *proc)
     char *text = vms_buffer_text(&buffer);
     proc->user = (uid_t)number_after(text, "\nUid:", EFFECTIVE);
     proc->group = (gid_t)number_after(text, "\nGid:", EFFECTIVE);
-    uint64_t resident = vms_add(number_after(text, "\nRssAnon:", 0), number_after(text, "\nRssShmem:", 0));
-    uint64_t kibibytes = vms_add(resident, number_after(text, "\nVmSwap:", 0));
-    proc->footprint = kibibytes == VMS_UNKNOWN ? VMS_UNKNOWN : kibibytes * 1024;
+    uint64_t resident = vms_add(size_after(text, "\nRssAnon:"), size_after(text, "\nRssShmem:"));
+    uint64_t huge = vms_add_known(0, size_after(text, "\nHugetlbPages:")); /* which the other lines leave out */
+    proc->footprint = vms_add(vms_add(resident, huge), size_after(text, "\nVmSwap:"));
+    proc->peak_resident = vms_add(size_after(text, "\nVmHWM:"), huge);
     errno = ESRCH;
     return number_after(text, "\nTgid:", 0) == (uint64_t)proc->pid; /* a thread's id opens a folder too */
+}
+
+uint64_t vms_proc_proportional_footprint(const struct vms_proc *proc)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer buffer = {0};
+    if (!vms_proc_read(proc->memory_folder, "smaps_rollup", READ_STEP, &buffer))
+        return VMS_UNKNOWN;
+    char *text = vms_buffer_text(&buffer);
+    if (size_after(text, "\nShared_Hugetlb:")) /* the kernel does not divide these */
+        return VMS_UNKNOWN;
+    uint64_t resident = vms_add(size_after(text, "\nPss_Anon:"), size_after(text, "\nPss_Shmem:"));
+    return vms_add(vms_add(resident, size_after(text, "\nPrivate_Hugetlb:")), size_after(text, "\nSwapPss:"));
 }
 
 static int open_folder(pid_t id)

@@ -15,7 +15,7 @@ struct vms_proc {
     uint64_t start_ticks;
     uid_t user;
     gid_t group;
-    uint64_t footprint; /* or VMS_UNKNOWN */
+    uint64_t footprint, peak_resident; /* or VMS_UNKNOWN */
 };
 #define VMS_PROC_INIT ((struct vms_proc){.folder = -1, .memory_folder = -1})
 
@@ -29,6 +29,9 @@ bool vms_proc_is_alive(const struct vms_proc *proc);
 bool vms_proc_fail_gone(const struct vms_proc *proc, struct vms_error *err);
 /* For errno after a failure to read `what` of the process: gone, denied with its cure, or another fault. */
 bool vms_proc_fail(const struct vms_proc *proc, const char *what, struct vms_error *err);
+
+/* The footprint with each page divided among the processes that map it, or VMS_UNKNOWN. It walks the page tables. */
+uint64_t vms_proc_proportional_footprint(const struct vms_proc *proc);
 
 /* Replaces `out` with at most `limit` bytes of a file, or with where a link leads. False with errno. */
 bool vms_proc_read(int folder, const char *name, size_t limit, struct vms_buffer *out);

@@ -5,6 +5,7 @@
 #include "agent/platform/linux/glibc/walk.h"
 #include "agent/platform/platform.h"
 #include "common/base/text.h"
+#include "common/snapshot/shares.h"
 
 enum { USUAL_STACK_SIZE = 8 << 20, LARGEST_GUARD = 64 << 10, LARGEST_PAGE = 64 << 10 };
 
@@ -135,8 +136,8 @@ static bool is_bss(const struct walk *walk, const struct vms_mapping *mapping)
 /* Few kernels can name anonymous memory, so the recorder marks its own with a rare mix of advice. */
 bool vms_mapping_is_recorders(const struct vms_mapping *mapping)
 {
-    unsigned advice = VMS_MAP_WIPED_ON_FORK | VMS_MAP_NOT_DUMPED | VMS_MAP_READ_AT_RANDOM;
-    return (mapping->flags & advice) == advice;
+    unsigned advice = VMS_MAP_NOT_DUMPED | VMS_MAP_READ_AT_RANDOM;
+    return (mapping->flags & (advice | VMS_MAP_SHARED)) == advice && is_anonymous(mapping);
 }
 
 static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapping *mapping)
@@ -231,7 +232,28 @@ static uint64_t dirty_in_cache(const struct vms_mapping *mapping)
     return mapping->dirty - mapping->anonymous;
 }
 
-static void write_region(struct vms_builder *builder, const struct vms_mapping *mapping, struct kind kind)
+/* Pss_Dirty came with Linux 6.0, and leaves out hugetlb pages. Without it, dirty pages are as shared as the others. */
+static uint64_t proportional_dirty(const struct vms_mapping *mapping)
+{
+    if (mapping->dirty == mapping->resident)
+        return mapping->proportional_resident;
+    if (mapping->proportional_dirty != VMS_UNKNOWN || mapping->proportional_resident == VMS_UNKNOWN)
+        return mapping->proportional_dirty;
+    return vms_scale(mapping->dirty, mapping->proportional_resident, mapping->resident);
+}
+
+static void set_shares(Vms__Region *region, const struct vms_mapping *mapping)
+{
+    if (mapping->proportional_resident < mapping->resident)
+        VMS_SET(region, proportional_resident, mapping->proportional_resident);
+    if (proportional_dirty(mapping) < mapping->dirty)
+        VMS_SET(region, proportional_dirty, proportional_dirty(mapping));
+    if (mapping->proportional_swapped < mapping->swapped)
+        VMS_SET(region, proportional_swapped, mapping->proportional_swapped);
+}
+
+static void write_region(struct vms_builder *builder, const struct vms_mapping *mapping, struct kind kind,
+                         bool with_shares)
 {
     Vms__Region region = VMS__REGION__INIT;
     VMS_SET(&region, start, mapping->start);
@@ -240,6 +262,10 @@ static void write_region(struct vms_builder *builder, const struct vms_mapping *
     VMS_SET_KNOWN(&region, resident, mapping->resident);
     VMS_SET_KNOWN(&region, dirty, mapping->dirty);
     VMS_SET_KNOWN(&region, swapped, mapping->swapped);
+    if (mapping->lazy_free)
+        VMS_SET(&region, lazy_free, mapping->lazy_free);
+    if (with_shares)
+        set_shares(&region, mapping);
     bool is_of_file = kind.category == VMS__CATEGORY__CODE || kind.category == VMS__CATEGORY__DATA ||
                       kind.category == VMS__CATEGORY__MAPPED;
     if (is_of_file && dirty_in_cache(mapping))
@@ -262,7 +288,7 @@ void vms_memory_map_write(const struct vms_memory_map *map, struct vms_builder *
         if (mapping->inode && mapping >= walk.file_end)
             enter_file(&walk, mapping);
         struct kind kind = kind_of(&walk, mapping);
-        write_region(builder, mapping, kind);
+        write_region(builder, mapping, kind, map->with_shares);
         walk.previous_type = kind.type;
     }
 }

@@ -15,6 +15,7 @@ struct vms_memory_map {
     vms_ranges stack_pointers; /* each a byte long; the value is the id of a label in `texts` */
     struct vms_target *target;
     struct vms_interner texts;
+    bool with_shares; /* regions get their proportional sizes too */
 };
 
 bool vms_memory_map_read(struct vms_memory_map *map, int fd, const char *name, struct vms_error *err);

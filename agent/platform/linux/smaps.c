@@ -48,10 +48,9 @@ static unsigned parse_vm_flags(const char *at)
     static const struct {
         char letters[3];
         unsigned flag;
-    } known[] = {{"mr", VMS_MAP_MAY_READ},      {"mw", VMS_MAP_MAY_WRITE},     {"me", VMS_MAP_MAY_EXECUTE},
-                 {"nr", VMS_MAP_NO_RESERVE},    {"nh", VMS_MAP_NO_HUGE_PAGES}, {"io", VMS_MAP_DEVICE},
-                 {"pf", VMS_MAP_DEVICE},        {"wf", VMS_MAP_WIPED_ON_FORK}, {"dd", VMS_MAP_NOT_DUMPED},
-                 {"rr", VMS_MAP_READ_AT_RANDOM}};
+    } known[] = {{"mr", VMS_MAP_MAY_READ},   {"mw", VMS_MAP_MAY_WRITE},     {"me", VMS_MAP_MAY_EXECUTE},
+                 {"nr", VMS_MAP_NO_RESERVE}, {"nh", VMS_MAP_NO_HUGE_PAGES}, {"io", VMS_MAP_DEVICE},
+                 {"pf", VMS_MAP_DEVICE},     {"dd", VMS_MAP_NOT_DUMPED},    {"rr", VMS_MAP_READ_AT_RANDOM}};
     unsigned flags = VMS_MAP_HAS_VM_FLAGS;
     for (; at[0] == ' ' && at[1] && at[2]; at += 3) {
         for (size_t i = 0; i < VMS_COUNT(known); i++)
@@ -88,8 +87,17 @@ static inline void parse_field(const char *line, size_t size, struct vms_mapping
                (value = value_of(line, size, "Private_Hugetlb:"))) {
         add_size(&mapping->resident, value); /* the other lines leave these pages out */
         add_size(&mapping->dirty, value);
+        add_size(&mapping->proportional_resident, value);
     } else if ((value = value_of(line, size, "Swap:"))) {
         add_size(&mapping->swapped, value);
+    } else if ((value = value_of(line, size, "Pss:"))) {
+        add_size(&mapping->proportional_resident, value);
+    } else if ((value = value_of(line, size, "Pss_Dirty:"))) {
+        add_size(&mapping->proportional_dirty, value);
+    } else if ((value = value_of(line, size, "SwapPss:"))) {
+        add_size(&mapping->proportional_swapped, value);
+    } else if ((value = value_of(line, size, "LazyFree:"))) {
+        add_size(&mapping->lazy_free, value);
     } else if ((value = value_of(line, size, "Anonymous:"))) {
         add_size(&mapping->anonymous, value);
     } else if ((value = value_of(line, size, "VmFlags:"))) {
@@ -130,8 +138,14 @@ bool vms_smaps_parse(int fd, const char *name, vms_mapping_visitor *visit, void 
             visit(context, &mapping);
         if (!line)
             return true;
-        mapping = (struct vms_mapping){start, .resident = VMS_UNKNOWN, .dirty = VMS_UNKNOWN, .swapped = VMS_UNKNOWN,
-                                       .anonymous = VMS_UNKNOWN};
+        mapping = (struct vms_mapping){start,
+                                       .resident = VMS_UNKNOWN,
+                                       .dirty = VMS_UNKNOWN,
+                                       .swapped = VMS_UNKNOWN,
+                                       .anonymous = VMS_UNKNOWN,
+                                       .proportional_resident = VMS_UNKNOWN,
+                                       .proportional_dirty = VMS_UNKNOWN,
+                                       .proportional_swapped = VMS_UNKNOWN};
         if (!parse_heading(rest, &mapping)) {
             vms_fail(err, VMS_ERR_INVALID, "report this line, with the kernel's version", "not a mapping: %s", line);
             return vms_lines_locate(&lines, err);

@@ -18,15 +18,17 @@ enum vms_mapping_flag {
     VMS_MAP_NO_RESERVE = 1 << 8,
     VMS_MAP_NO_HUGE_PAGES = 1 << 9, /* which MAP_STACK implies since Linux 6.7 */
     VMS_MAP_DEVICE = 1 << 10,
-    VMS_MAP_WIPED_ON_FORK = 1 << 11,
-    VMS_MAP_NOT_DUMPED = 1 << 12,
-    VMS_MAP_READ_AT_RANDOM = 1 << 13,
+    VMS_MAP_NOT_DUMPED = 1 << 11,
+    VMS_MAP_READ_AT_RANDOM = 1 << 12,
 };
 enum { VMS_MAP_ACCESS = VMS_MAP_READ | VMS_MAP_WRITE | VMS_MAP_EXECUTE, VMS_MAP_MAY_SHIFT = 4 };
 
 struct vms_mapping {
     uint64_t start, end, file_offset, device, inode;
     uint64_t resident, dirty, swapped, anonymous; /* or VMS_UNKNOWN */
+    uint64_t lazy_free;
+    /* With each page divided among the processes that map it; or VMS_UNKNOWN. */
+    uint64_t proportional_resident, proportional_dirty, proportional_swapped;
     unsigned flags;
     const char *name; /* empty if it has none */
 };

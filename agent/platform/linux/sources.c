@@ -63,6 +63,7 @@ static enum vms_outcome capture_smaps(struct vms_capture *capture, void *opened,
     vms_target_examine_modules(capture->target);
     VMS_EACH(module, &capture->target->modules)
         *vms_map_at(&map->image_ends, module->start) = module->image_end;
+    map->with_shares = capture->process->has_proportional_footprint;
     vms_builder_region_source(capture->builder, "smaps");
     vms_memory_map_write(map, capture->builder);
     return VMS_CAPTURED;
