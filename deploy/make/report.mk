@@ -20,7 +20,8 @@ report-tools:
 	$(MAKE) --no-print-directory $(REPORT_TOOLS)
 
 test-report: report-tools
-	$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/tests/bench/workloads/leakd $(BUILD)/tests/targets/reuser
+	$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/tests/bench/workloads/leakd $(BUILD)/tests/targets/reuser \
+		$(BUILD)/tests/targets/two_lines
 	tests/report/node_modules/.bin/tsc -p tests/report
 	tests/report/node_modules/.bin/eslint -c tests/report/eslint.config.js viewer/report tests/report
 	BUILD='$(abspath $(BUILD))' node --test tests/report/views.test.js

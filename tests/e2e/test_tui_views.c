@@ -230,6 +230,41 @@ START_TEST(regions_and_the_map_name_their_process_and_never_show_another_in_its_
 }
 END_TEST
 
+START_TEST(the_map_gives_a_raw_mapping_its_own_stack_and_no_block_of_another_region)
+{
+    struct vms_builder *builder = vms_test_file_begin("mapped.vmsnap");
+    vms_test_snapshot_begin(builder, false);
+    vms_test_add_process(builder, 42, "server", VMS_UNKNOWN);
+    vms_builder_region_source(builder, "smaps");
+    add_region(builder, HEAP_START, 64 * KIB, "malloc", VMS__CATEGORY__HEAP, NULL);
+    add_region(builder, HEAP_START + 64 * KIB, 64 * KIB, "malloc", VMS__CATEGORY__HEAP, NULL);
+    add_region(builder, 0x7f0000000000, 128 * KIB, "anonymous", VMS__CATEGORY__MAPPED, NULL);
+    struct vms_block block = {
+        .address = HEAP_START, .size = KIB, .stack = vms_test_add_stack(builder, "cache_put;main")};
+    vms_builder_block(builder, &block);
+    block.address += 64 * KIB;
+    vms_builder_block(builder, &block);
+    vms_builder_block(builder, &(struct vms_block){.address = 0x7f0000000000,
+                                                   .size = 64 * KIB,
+                                                   .kind = VMS__BLOCK_KIND__MAPPING,
+                                                   .stack = vms_test_add_stack(builder, "scratch_map;main")});
+    vms_test_add_heap(builder, VMS_UNKNOWN);
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+    vms_test_tmux_start(140, 40, "$VMCLIENT tui ./mapped.vmsnap");
+    SHOWS("server (pid 42)");
+    PRESS("6");
+    SHOWS("Hilbert");
+    PRESS("/", "7f0000008000", "Enter");
+    ASSERT_LACKS(SHOWS("raw mapping 0x7f0000000000, 64.0 KiB", "scratch_map app.c:7"), "cache_put");
+    PRESS("/", "1000f000", "Enter");
+    SHOWS("nearest block 0x10000000", "cache_put app.c:7");
+    PRESS("/", "7f0000018000", "Enter");
+    ASSERT_LACKS(SHOWS("0x7f0000018000 in"), "app.c");
+    quit();
+}
+END_TEST
+
 START_TEST(the_map_says_when_it_has_only_some_of_the_blocks)
 {
     static const char leaks[] = "leaks Report Version: 3.0\nProcess 7: 10 nodes malloced for 16 KB\n"
@@ -305,6 +340,65 @@ START_TEST(other_formats_open_in_tabs)
     SHOWS("cannot open ./absent");
     PRESS("x");
     ASSERT_LACKS(SHOWS("CPU samples"), "massif.out.7");
+    quit();
+}
+END_TEST
+
+/* store() allocates 4 MiB on its first line, and `leaked` bytes on the next. */
+static void add_two_lines(struct vms_builder *builder, uint8_t build, uint32_t line, uint64_t leaked)
+{
+    vms_test_snapshot_begin(builder, false);
+    vms_test_add_process(builder, 42, "server", VMS_UNKNOWN);
+    Vms__Image image = VMS__IMAGE__INIT;
+    image.path = vms_borrow("/opt/app/server");
+    VMS_SET(&image, build_id, ((ProtobufCBinaryData){1, &build}));
+    for (uint32_t i = 0; i < 2; i++) {
+        Vms__Frame frame = VMS__FRAME__INIT;
+        VMS_SET(&frame, image, vms_builder_image(builder, &image));
+        VMS_SET(&frame, line, line + i);
+        frame.function = vms_borrow("store");
+        frame.file = vms_borrow("app.c");
+        uint32_t stack = vms_builder_stack(builder, (uint32_t[]){vms_builder_frame(builder, &frame)}, 1, 0);
+        vms_builder_total(builder,
+                          &(struct vms_total){.bytes = i ? leaked : 4 * KIB * KIB, .count = 1, .stack = stack});
+    }
+    vms_test_add_heap(builder, VMS_UNKNOWN);
+    vms_test_snapshot_end(builder);
+}
+
+START_TEST(lines_stay_apart_unless_the_baseline_is_of_another_build)
+{
+    struct vms_builder *builder = vms_test_file_begin("lines.vmsnap");
+    add_two_lines(builder, 1, 6, KIB);
+    add_two_lines(builder, 1, 6, 3 * KIB);
+    add_two_lines(builder, 2, 16, 4 * KIB);
+    vms_test_file_finish();
+    vms_test_tmux_start(140, 40, "$VMCLIENT tui ./lines.vmsnap@0");
+    SHOWS("server (pid 42)");
+    PRESS("5");
+    SHOWS("store app.c:6", "store app.c:7");
+    PRESS("4", "b", ".");
+    ASSERT_CONTAINS(strtok(strstr(SHOWS("Top growth", "+2.0 KiB store"), "+2.0 KiB store"), "\n"), "app.c:7");
+    PRESS(".");
+    SHOWS("+3.0 KiB store", "by function, as the builds may differ");
+    quit();
+}
+END_TEST
+
+START_TEST(an_xtree_file_shows_no_counts_as_bytes)
+{
+    const char *rest = "mem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=detailed\n";
+    const char *xtree = FORMAT("desc: xtree.produce_report\ncmd: ./app\ntime_unit: ms\n"
+                               "snapshot=0\ntime=5\nmem_heap_B=700\n%sn0: 700 curB : currently allocated Bytes\n"
+                               "snapshot=1\ntime=5\nmem_heap_B=900\n%sn0: 900 curBk : currently allocated Blocks\n",
+                               rest, rest);
+    vms_test_write_file("xtree.ms", xtree, strlen(xtree));
+    vms_test_tmux_start(140, 30, "$VMCLIENT tui ./xtree.ms");
+    SHOWS("700 B");
+    PRESS(">", "2");
+    ASSERT_LACKS(SHOWS("700 B", "extra"), "900");
+    PRESS("o", "./xtree.ms@1", "Enter");
+    SHOWS("only bytes can be drawn");
     quit();
 }
 END_TEST
@@ -411,4 +505,6 @@ VMS_SUITE(no_keys_at_any_size_break_the_screen, the_overview_and_the_timeline_gi
           the_map_says_when_it_has_only_some_of_the_blocks,
           every_view_works_at_80_by_24_without_colour_or_utf8_and_on_resize,
           regions_have_their_exact_colours_where_the_terminal_can_show_them, other_formats_open_in_tabs,
+          the_map_gives_a_raw_mapping_its_own_stack_and_no_block_of_another_region,
+          lines_stay_apart_unless_the_baseline_is_of_another_build, an_xtree_file_shows_no_counts_as_bytes,
           a_saved_trace_plays_on_the_map, estimates_are_marked_and_have_error_bars)

@@ -1,7 +1,7 @@
 // Makes what the tests open, in a scratch folder, mostly from real processes.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -66,18 +66,27 @@ export async function withFamily(use) {
   }
 }
 
-/** Two snapshots of that name, between which a block is freed and a smaller one takes its place. */
-export async function takeReuse(name) {
-  const reuser = spawn(join(build, 'bin/vmagent'), ['run', '--', join(build, 'tests/targets/reuser')], options);
+export const target = (name) => join(build, 'tests/targets', name);
+
+/** Snapshots of that name, of a program that prints a line after each step and waits for one before the next. */
+export async function takeSteps(program, name, steps) {
+  const stepper = spawn(join(build, 'bin/vmagent'), ['run', '--', program], options);
   try {
-    for (let i = 0; i < 2; i++) {
-      await once(reuser.stdout, 'data');
-      await client('take', `${reuser.pid}`, '--name', name);
-      reuser.stdin.write('\n');
+    for (let i = 0; i < steps; i++) {
+      await once(stepper.stdout, 'data');
+      await client('take', `${stepper.pid}`, '--name', name);
+      stepper.stdin.write('\n');
     }
   } finally {
-    reuser.kill();
+    stepper.kill();
   }
+}
+
+/** Another build of a target, in which every line is further down. */
+export async function rebuild(name) {
+  writeFileSync(join(scratch, `${name}.c`), `\n\n\n${readFileSync(new URL(`../targets/${name}.c`, import.meta.url))}`);
+  await promisify(execFile)('cc', ['-g', '-O1', '-o', name, `${name}.c`], options);
+  return join(scratch, name);
 }
 
 export const HOSTILE = 'draw</script><img src=x onerror=alert(1)>';
@@ -100,4 +109,12 @@ export function writeMassif(name) {
     ...snapshot(0, 4000, 8, 'detailed', [['released', 3000], ['steady', 1000]]),
     ...snapshot(1, 7000, 8, 'peak', [[HOSTILE, 6000], ['steady', 1000]]),
     ...snapshot(2, 6900, 500, 'empty'), ''].join('\n'));
+}
+
+/** What `valgrind --xtree-memory=full` writes, as far as its third metric. */
+export function writeXtree(name) {
+  const metrics = [[2000, 'curB : currently allocated Bytes'], [9000, 'curBk : currently allocated Blocks'], [50000, 'totB : total allocated Bytes']];
+  writeFileSync(join(scratch, name), ['desc: xtree.produce_report', 'cmd: ./app', 'time_unit: ms', ...metrics.flatMap(([value, metric], index) =>
+    [`snapshot=${index}`, 'time=596', `mem_heap_B=${value}`, 'mem_heap_extra_B=0', 'mem_stacks_B=0', 'heap_tree=detailed',
+      `n1: ${value} ${metric}`, ` n0: ${value} 0x1: main (app.c:9)`]), ''].join('\n'));
 }

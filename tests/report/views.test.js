@@ -1,10 +1,10 @@
 // Drives the report in Chromium through each view. Every test also fails on a console error or a network request.
 import assert from 'node:assert/strict';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { launch, open } from './browser.js';
-import { client, HOSTILE, scratch, takeReuse, watchAround, withFamily, withLeakd, writeLeaks, writeMassif } from './inputs.js';
+import { client, HOSTILE, rebuild, scratch, takeSteps, target, watchAround, withFamily, withLeakd, writeLeaks, writeMassif, writeXtree } from './inputs.js';
 
 const SIZE = /[\d.]+ [KM]?i?B/.source;
 const exact = (bytes) => `${bytes.toLocaleString('en-US')} B`;
@@ -14,6 +14,7 @@ let browser, newest;
 before(async () => {
   writeMassif('massif.out');
   writeLeaks('lost.txt');
+  writeXtree('xtree.ms');
   const series = withLeakd([], async (pid, load) => {
     for (const batches of [10, 100, 100]) {
       await load(batches);
@@ -31,8 +32,11 @@ before(async () => {
     await load(50);
     await client('take', pid, '--name', 'sampled');
   });
-  [browser] = await Promise.all([launch(), series, sampled, takeReuse('reuse'), client('trace', '-o', 'trace.vmsnap', '--', 'true')]);
-  await client('report', 'leakd', 'pages', 'sampled', 'family', 'reuse', './massif.out', './lost.txt', './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
+  const rebuilt = takeSteps(target('two_lines'), 'rebuilt', 1).then(async () => takeSteps(await rebuild('two_lines'), 'rebuilt', 2));
+  [browser] = await Promise.all([launch(), series, sampled, rebuilt, takeSteps(target('reuser'), 'reuse', 2), takeSteps(target('two_lines'), 'lines', 3),
+    client('trace', '-o', 'trace.vmsnap', '--', 'true')]);
+  await client('report', 'leakd', 'pages', 'sampled', 'family', 'reuse', 'lines', 'rebuilt', './massif.out', './xtree.ms', './lost.txt',
+    './cpu.vmsnap', './trace.vmsnap', '-o', 'all.html');
 });
 
 after(async () => {
@@ -210,6 +214,99 @@ inView('massif.out', 'Frames', 'collapses, limits its depth, and keeps ancestors
   await type(report, 'Depth', '');
   await type(report, 'Search frames', 'steady');
   assert.equal(await names(), 'all,main,steady');
+});
+
+const siteOf = ({ frames: [frame] }) => `${frame.function} ${basename(frame.file)}:${frame.line}`;
+
+/** The first level of Frames with callees first, which must be the call sites of `top`, each with its bytes. */
+async function assertSitesOfTop(report, snap) {
+  const sums = new Map(), shown = new Map();
+  for (const row of await client('top', snap, '--limit', '0')) sums.set(siteOf(row), (sums.get(siteOf(row)) ?? 0) + row.bytes);
+  await report.press('Callees first');
+  await report.press('Collapse all');
+  for (const row of (await report.page.locator('.window .row').all()).slice(1)) {
+    await row.hover();
+    const [, name, place, bytes] = /(.*)\s+(.*)\s+inclusive\s+([\d,]+) B/.exec(await report.text('#tooltip'));
+    shown.set(`${name} ${place}`, Number(bytes.replaceAll(',', '')));
+  }
+  assert.deepEqual(shown, sums);
+}
+
+inView('lines', 'Frames', 'names the lines that top and growth name, or merges them by function', async (report) => {
+  await assertSitesOfTop(report, 'lines');
+  await report.press('Functions');
+  assert.match((await rows(report)).join(), /4\.3 MiB[^,]*store two_lines\.c,[^,]*main two_lines\.c,[^]*request two_lines\.c:\d+,/);
+  await report.press('Lines');
+  await report.keys('Home', 'b', 'End', '1');
+  const [grown] = await client('growth', 'lines');
+  assert.match(await report.text(), new RegExp(`TOP GROWTH\\s+${siteOf(grown).replace(' ', '\\s*')}\\s+\\+197\\.3 KiB\\s+RESIDENT`));
+});
+
+inView('rebuilt', 'Overview', 'takes no line that has moved for growth', async (report) => {
+  await report.keys('Home', 'b', 'ArrowRight');
+  includes(await report.text(), 'Nothing grew', 'another build');
+  await report.keys('b', 'b', 'End');
+  assert.match(await report.text(), /TOP GROWTH\s+store\s*two_lines\.c:\d+\s+\+98\.6 KiB/);
+  assert.doesNotMatch(await report.text(), /another build/);
+});
+
+test('Frames: names the lines of a real massif file', { skip: !process.env.VMSNAP_SAMPLES && 'VMSNAP_SAMPLES names no folder of real output' }, async () => {
+  const path = join(process.env.VMSNAP_SAMPLES, 'massif/msparser-time-ms.out');
+  await client('report', path, '-o', 'real.html');
+  const report = await open(browser, join(scratch, 'real.html'));
+  await report.press('Frames');
+  await assertSitesOfTop(report, path);
+});
+
+inView('xtree.ms', 'Timeline', 'draws no counts as bytes, here or in any view', async (report) => {
+  includes(await report.text(), 'An xtree file has no timeline');
+  await report.keys('1', 'ArrowRight');
+  assert.match(await report.text(), /HEAP\s+2\.0 KiB/);
+  includes(await report.text('.notes'), 'currently allocated Bytes');
+  await assert.rejects(client('report', './xtree.ms@1', '-o', 'counts.html'), ({ stdout, stderr }) => /xtree\.ms@0 has the same in bytes/.test(stdout + stderr));
+  includes((await client('report', './xtree.ms@2', '-o', 'total.html'))[0].notes[0], 'total allocated Bytes');
+});
+
+inView('leakd', 'Atlas', 'leaves no tooltip over another snapshot, baseline, tab or view', async (report) => {
+  const changes = [() => report.keys('ArrowLeft'), () => report.keys('b'), () => report.press('Callees first'), () => report.press('Play'),
+    () => report.press('massif.out'), () => report.keys('5')];
+  for (const [index, change] of changes.entries()) {
+    await report.keys('4');
+    includes(await report.hover(100 + index, 10), 'inclusive');
+    await change();
+    assert.ok(await report.page.locator('#tooltip').isHidden(), `it stays after ${change}`);
+    if (await report.page.getByRole('button', { name: 'Pause' }).count()) await report.press('Pause');
+  }
+  await report.page.locator('.window .row').first().hover();
+  includes(await report.text('#tooltip'), 'inclusive');
+  await report.keys('Home');
+  assert.ok(await report.page.locator('#tooltip').isHidden());
+});
+
+inView('massif.out', 'Timeline', 'shows a tooltip for a tap, until the snapshot changes again', async (report) => {
+  await report.page.touchscreen.tap(...await report.place(0.98, 0.5));
+  await report.page.locator('#tooltip', { hasText: '@2' }).waitFor();
+  includes(await report.text('.where'), '@2');
+  await report.keys('Home');
+  assert.ok(await report.page.locator('#tooltip').isHidden());
+}, { hasTouch: true });
+
+inView('leakd', 'Address map', 'gives a raw mapping its own stack, and no region that of a block elsewhere', async (report) => {
+  await report.press('Rows');
+  const tooltips = await report.page.locator('main canvas').evaluate((canvas) => {
+    const { left, top, width, height } = canvas.getBoundingClientRect(), found = new Set(), tooltip = document.getElementById('tooltip');
+    for (let y = 0; y < height; y += 2) {
+      for (let x = 0; x < width; x += 100) {
+        canvas.dispatchEvent(new PointerEvent('pointermove', { clientX: left + x, clientY: top + y }));
+        if (!tooltip.hidden) found.add(tooltip.textContent.replace(/^0x[0-9a-f]+/, ''));
+      }
+    }
+    return [...found];
+  });
+  const mapped = tooltips.filter((text) => text.includes('raw mapping')), code = tooltips.filter((text) => text.includes('r-x'));
+  assert.ok(mapped.length && code.length);
+  for (const text of mapped) assert.match(text, /raw mapping65,536 B at 0x\w+?scratch_map leakd\.c:\d+/);
+  for (const text of [...mapped, ...code]) assert.doesNotMatch(text, /block/);
 });
 
 inView('leakd', 'Address map', 'names what is under the cursor in each layout, and zooms around it', async (report) => {

@@ -6,14 +6,19 @@ static bool add_block(struct vms_block_visitor *visitor, const struct vms_model_
 {
     (void)err;
     struct vms_block_index *index = (struct vms_block_index *)visitor;
-    if (process->index == index->process_index)
+    if (process->index != index->process_index)
+        return true;
+    if (block->kind == VMS__BLOCK_KIND__MAPPING)
+        vms_vec_push(&index->mappings, (struct vms_indexed_mapping){block->address, block->size, block->stack});
+    else
         vms_vec_push(&index->blocks, (struct vms_indexed_block){block->address, block->size, block->stack});
     return true;
 }
 
 struct vms_block_visitor *vms_block_index_init(struct vms_block_index *index, size_t process_index)
 {
-    *index = (struct vms_block_index){.visitor = {.block = add_block}, .process_index = process_index};
+    *index = (struct vms_block_index){.visitor = {.block = add_block, .with_mappings = true},
+                                      .process_index = process_index};
     return &index->visitor;
 }
 
@@ -23,8 +28,15 @@ static int by_address(const void *left, const void *right)
                        ((const struct vms_indexed_block *)right)->address);
 }
 
+static int mappings_by_address(const void *left, const void *right)
+{
+    return VMS_COMPARE(((const struct vms_indexed_mapping *)left)->address,
+                       ((const struct vms_indexed_mapping *)right)->address);
+}
+
 void vms_block_index_finish(struct vms_block_index *index)
 {
+    vms_vec_sort(&index->mappings, mappings_by_address);
     size_t sorted = 1;
     while (sorted < index->blocks.count &&
            index->blocks.items[sorted - 1].address <= index->blocks.items[sorted].address)
@@ -38,6 +50,7 @@ void vms_block_index_finish(struct vms_block_index *index)
 void vms_block_index_deinit(struct vms_block_index *index)
 {
     vms_vec_deinit(&index->blocks);
+    vms_vec_deinit(&index->mappings);
 }
 
 static uint64_t bytes_before(const struct vms_block_index *index, size_t block)
@@ -104,4 +117,31 @@ size_t vms_block_index_nearest(const struct vms_block_index *index, uint64_t add
     if (address < end || next == index->blocks.count)
         return next - 1;
     return address - end < index->blocks.items[next].address - address ? next - 1 : next;
+}
+
+static struct vms_allocation relate(const struct vms_block_index *index, size_t block, uint64_t address)
+{
+    const struct vms_indexed_block *item = &index->blocks.items[block];
+    uint64_t size = vms_block_index_size(index, block);
+    return (struct vms_allocation){address - item->address < size ? VMS_IN_BLOCK : VMS_NEAR_BLOCK, item->address, size,
+                                   item->stack};
+}
+
+struct vms_allocation vms_block_index_explain(const struct vms_block_index *index, uint64_t address,
+                                              const struct vms_model_region *region)
+{
+    size_t nearest = vms_block_index_nearest(index, address), next = count_through(index, address);
+    if (nearest != SIZE_MAX && relate(index, nearest, address).relation == VMS_IN_BLOCK)
+        return relate(index, nearest, address);
+    VMS_EACH(mapping, &index->mappings) {
+        if (address - mapping->address < mapping->size)
+            return (struct vms_allocation){VMS_IN_MAPPING, mapping->address, mapping->size, mapping->stack};
+    }
+    /* The nearest of all may lie across the region's edge, and the neighbour on the other side within it. */
+    const size_t neighbours[] = {nearest, nearest == next ? next - 1 : next};
+    for (const size_t *block = neighbours; block < neighbours + VMS_COUNT(neighbours); block++)
+        if (*block < index->blocks.count &&
+            (!region || index->blocks.items[*block].address - region->start < region->size))
+            return relate(index, *block, address);
+    return (struct vms_allocation){VMS_NO_ALLOCATION, 0, 0, 0};
 }

@@ -16,10 +16,9 @@ static uint32_t intern(struct vms_report_calls *calls, const char *text)
 static struct vms_call_node name_call(struct vms_report_calls *calls, const char *name, const char *image,
                                       const char *place)
 {
-    uint32_t key[] = {intern(calls, name), intern(calls, image)};
-    return (struct vms_call_node){.function = vms_intern(&calls->functions, key, sizeof key, NULL),
-                                  .name = key[0],
-                                  .place = intern(calls, place)};
+    uint32_t key[] = {intern(calls, name), intern(calls, image), intern(calls, place)};
+    return (struct vms_call_node){
+        .site = vms_intern(&calls->sites, key, sizeof key, NULL), .name = key[0], .place = key[2]};
 }
 
 static struct vms_call_node name_the_rest(struct vms_report_calls *calls)
@@ -29,7 +28,7 @@ static struct vms_call_node name_the_rest(struct vms_report_calls *calls)
 
 static uint64_t call_key(uint32_t parent, const struct vms_call_node *call)
 {
-    return (uint64_t)parent << 32 | call->function;
+    return (uint64_t)parent << 32 | call->site;
 }
 
 static uint32_t descend(struct vms_call_tree *tree, uint32_t parent, struct vms_call_node call)
@@ -87,8 +86,6 @@ uint32_t *vms_report_calls_add(struct vms_report_calls *calls, const struct vms_
         struct vms_call_node call = name_call(calls, label->name, label->image, vms_tree_place(tree, i));
         shared[i] = descend(&calls->tree, shared[node->parent], call);
         struct vms_call_node *found = &calls->tree.nodes.items[shared[i]];
-        if (found->place != call.place)
-            found->place = intern(calls, label->place);
 
         uint64_t value = vms_tree_own(tree, i, VMS_NOW), blocks = own_blocks(tree, node);
         if (!value && (!blocks || blocks == VMS_UNKNOWN))
@@ -155,7 +152,7 @@ static void prune(struct vms_report_calls *calls, struct placed_stacks placed, s
         if (i < most)
             copies[node] = descend(out, parent, nodes[node]);
         else
-            copies[node] = out->nodes.items[parent].function == rest.function ? parent : descend(out, parent, rest);
+            copies[node] = out->nodes.items[parent].site == rest.site ? parent : descend(out, parent, rest);
     }
     for (size_t i = 0; i < calls->stacks.count; i++)
         placed.ends[i] = copies[placed.ends[i]];
@@ -250,5 +247,5 @@ void vms_report_calls_deinit(struct vms_report_calls *calls)
     tree_deinit(&calls->tree);
     vms_vec_deinit(&calls->stacks);
     vms_interner_deinit(&calls->texts);
-    vms_interner_deinit(&calls->functions);
+    vms_interner_deinit(&calls->sites);
 }

@@ -7,7 +7,7 @@
 
 struct vms_call_node {
     uint32_t parent;
-    uint32_t function;    /* numbers a name within an image */
+    uint32_t site;        /* numbers a name, its image and its place */
     uint32_t name, place; /* texts, of `vms_report_calls.texts` */
     uint32_t stack;       /* 1 + the number of the stack that ends here, or 0 */
 };
@@ -26,11 +26,11 @@ struct vms_call_stack {
 struct vms_report_calls {
     struct vms_call_tree tree;
     VMS_VEC(struct vms_call_stack) stacks;
-    struct vms_interner texts, functions;
+    struct vms_interner texts, sites;
 };
 
-/* Adds a snapshot's tree, which is callers first, and puts its amounts in `object` under `key`. Returns the number of
- * the stack that ends at each of the tree's nodes, plus 1, or 0. The caller frees that. */
+/* Adds a snapshot's tree, which is callers first and by line, and puts its amounts in `object` under `key`. Returns the
+ * number of the stack that ends at each of the tree's nodes, plus 1, or 0. The caller frees that. */
 uint32_t *vms_report_calls_add(struct vms_report_calls *calls, const struct vms_model *model,
                                const struct vms_merged_tree *tree, struct vms_pack *pack, json_t *object,
                                const char *key);

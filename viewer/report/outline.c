@@ -18,8 +18,14 @@ static bool count_rows(struct vms_report_outline *outline, struct vms_series *se
     if (!vms_series_read(series, outline->points.items[outline->chosen].index, VMS_CORE_ONLY,
                          vms_model_init(&model, NULL), err))
         return false;
-    VMS_EACH(process, &model.processes)
+    VMS_EACH(process, &model.processes) {
         outline->rows += (*process)->regions.count + (*process)->totals.count;
+        /* A summary does not count raw mappings, so this point stands for all. */
+        VMS_EACH(total, &(*process)->totals) {
+            if (total->kind == VMS__BLOCK_KIND__MAPPING && total->count != VMS_UNKNOWN)
+                outline->blocks += total->count * outline->points.count;
+        }
+    }
     return true;
 }
 

@@ -61,19 +61,30 @@ static size_t count_groups(const struct vms_block_index *index, unsigned shift)
     return groups;
 }
 
-static uint64_t stack_of_block(struct vms_report_blocks blocks, size_t block)
+static uint64_t stack_number(const struct vms_report_stacks *stacks, const struct vms_block_index *index, uint32_t key)
 {
-    struct vms_block like = {.stack = blocks.index->blocks.items[block].stack};
-    if (!like.stack || !blocks.stack_of_node)
+    struct vms_block like = {.stack = key};
+    if (!key || !stacks->of_node)
         return VMS_UNKNOWN;
     /* 0 wraps around to unknown. */
-    return (uint64_t)blocks.stack_of_node[vms_tree_node_of_block(blocks.tree, blocks.index->process_index, &like)] - 1;
+    return (uint64_t)stacks->of_node[vms_tree_node_of_block(&stacks->tree, index->process_index, &like)] - 1;
 }
 
-bool vms_report_space_add_blocks(struct vms_report_space *space, struct vms_report_blocks blocks, size_t most,
-                                 struct vms_pack *pack, json_t *detail)
+void vms_report_pack_mappings(const struct vms_block_index *index, const struct vms_report_stacks *stacks,
+                              struct vms_pack *pack, json_t *detail)
 {
-    const struct vms_block_index *index = blocks.index;
+    if (!index->mappings.count)
+        return;
+    struct vms_pack_table table = {.names = {"+start", "size", "stack"}};
+    VMS_EACH(mapping, &index->mappings)
+        VMS_PACK_ROW(&table, mapping->address, mapping->size, stack_number(stacks, index, mapping->stack));
+    vms_pack_add(pack, &table, detail, "mapping_list");
+}
+
+bool vms_report_space_add_blocks(struct vms_report_space *space, const struct vms_block_index *index,
+                                 const struct vms_report_stacks *stacks, size_t most, struct vms_pack *pack,
+                                 json_t *detail)
+{
     const struct vms_indexed_block *items = index->blocks.items;
     if (!index->blocks.count)
         return false;
@@ -94,7 +105,7 @@ bool vms_report_space_add_blocks(struct vms_report_space *space, struct vms_repo
         }
         uint64_t size = end - items[from].address;
         VMS_PACK_ROW(&table, items[from].address, size, size - VMS_MIN(used, size), to - from,
-                     stack_of_block(blocks, largest));
+                     stack_number(stacks, index, items[largest].stack));
     }
     vms_pack_add(pack, &table, detail, "blocks");
     return shift != 0;

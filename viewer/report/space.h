@@ -19,15 +19,18 @@ void vms_report_space_add_regions(struct vms_report_space *space, size_t point, 
                                   struct vms_pack *pack, json_t *detail);
 void vms_report_pack_pages(const struct vms_page_states *states, struct vms_pack *pack, json_t *detail);
 
-struct vms_report_blocks {
-    const struct vms_block_index *index;
-    const struct vms_merged_tree *tree;
-    const uint32_t *stack_of_node; /* from vms_report_calls_add; NULL without stacks */
+/* A snapshot's stacks of one kind. Zeroed if it has none. */
+struct vms_report_stacks {
+    struct vms_merged_tree tree;
+    uint32_t *of_node; /* from vms_report_calls_add */
 };
 
 /* True if neighbours had to be merged to stay within `most` rows. */
-bool vms_report_space_add_blocks(struct vms_report_space *space, struct vms_report_blocks blocks, size_t most,
-                                 struct vms_pack *pack, json_t *detail);
+bool vms_report_space_add_blocks(struct vms_report_space *space, const struct vms_block_index *index,
+                                 const struct vms_report_stacks *stacks, size_t most, struct vms_pack *pack,
+                                 json_t *detail);
+void vms_report_pack_mappings(const struct vms_block_index *index, const struct vms_report_stacks *stacks,
+                              struct vms_pack *pack, json_t *detail);
 
 /* Puts the bands, their scale, the line, and a line of only what is occupied in its part of the manifest. */
 void vms_report_space_pack(const struct vms_report_space *space, struct vms_pack *pack, json_t *manifest);

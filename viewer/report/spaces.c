@@ -33,7 +33,8 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
 
 struct vms_sink *vms_report_reading_init(struct vms_report_reading *reading)
 {
-    *reading = (struct vms_report_reading){.sink = {put}, .blocks.visitor.block = add_block};
+    *reading =
+        (struct vms_report_reading){.sink = {put}, .blocks.visitor = {.block = add_block, .with_mappings = true}};
     vms_model_init(&reading->model, &reading->blocks.visitor);
     return &reading->sink;
 }
@@ -83,7 +84,8 @@ static void add_pages(struct vms_report_process *kept, size_t point, struct vms_
 }
 
 void vms_report_spaces_add(struct vms_report_spaces *spaces, size_t point, struct vms_report_reading *reading,
-                           struct vms_report_blocks stacks, size_t most_blocks, struct vms_pack *pack, json_t *detail)
+                           const struct vms_report_stacks *stacks, size_t most_blocks, struct vms_pack *pack,
+                           json_t *detail)
 {
     size_t blocks = 0;
     VMS_EACH(index, &reading->blocks.of_process) {
@@ -99,11 +101,12 @@ void vms_report_spaces_add(struct vms_report_spaces *spaces, size_t point, struc
         vms_json_number(row, "space", space);
         vms_report_space_add_regions(&kept->space, point, process, pack, row);
         add_pages(kept, point, &reading->pages.items[i], kept->pid == process->info->pid, pack, row);
-        stacks.index = &reading->blocks.of_process.items[i];
-        vms_json_flag(row, "omits_blocks", vms_process_omits_blocks(process, stacks.index->blocks.count));
-        size_t share = blocks ? most_blocks * stacks.index->blocks.count / blocks : 0;
-        spaces->merged_blocks |=
-            vms_report_space_add_blocks(&kept->space, stacks, VMS_MAX(share, FEWEST_GROUPS), pack, row);
+        const struct vms_block_index *index = &reading->blocks.of_process.items[i];
+        vms_json_flag(row, "omits_blocks", vms_process_omits_blocks(process, index->blocks.count));
+        size_t share = blocks ? most_blocks * index->blocks.count / blocks : 0;
+        spaces->merged_blocks |= vms_report_space_add_blocks(&kept->space, index, &stacks[VMS__BLOCK_KIND__MALLOC],
+                                                             VMS_MAX(share, FEWEST_GROUPS), pack, row);
+        vms_report_pack_mappings(index, &stacks[VMS__BLOCK_KIND__MAPPING], pack, row);
         free(kept->name);
         kept->name = vms_strdup(vms_or(process->info->name, "?"));
         kept->pid = process->info->pid;

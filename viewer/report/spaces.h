@@ -32,8 +32,10 @@ struct vms_report_spaces {
     bool merged_blocks;
 };
 
-/* Puts the tables of each process in its row of the "processes" of `detail`. `stacks` needs no index. */
+/* Puts the tables of each process in its row of the "processes" of `detail`. `stacks` has an entry for each kind
+ * of block. */
 void vms_report_spaces_add(struct vms_report_spaces *spaces, size_t point, struct vms_report_reading *reading,
-                           struct vms_report_blocks stacks, size_t most_blocks, struct vms_pack *pack, json_t *detail);
+                           const struct vms_report_stacks *stacks, size_t most_blocks, struct vms_pack *pack,
+                           json_t *detail);
 void vms_report_spaces_pack(const struct vms_report_spaces *spaces, struct vms_pack *pack, json_t *manifest);
 void vms_report_spaces_deinit(struct vms_report_spaces *spaces);

@@ -1,5 +1,7 @@
 #include "viewer/report/tab.h"
 
+#include "viewer/import/massif/xtree.h"
+#include "viewer/model/builds.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/report/accesses.h"
@@ -38,6 +40,7 @@ struct attempt {
     struct vms_pack pack;
     struct vms_report_calls calls[VMS_COUNT(kind_names)];
     struct vms_report_spaces spaces;
+    struct vms_builds builds;
     size_t lost, merged_steps;
     bool merged_calls, skipped_blocks;
 };
@@ -49,6 +52,7 @@ static void attempt_deinit(struct attempt *attempt)
     for (size_t kind = 0; kind < VMS_COUNT(kind_names); kind++)
         vms_report_calls_deinit(&attempt->calls[kind]);
     vms_report_spaces_deinit(&attempt->spaces);
+    vms_builds_deinit(&attempt->builds);
 }
 
 static size_t limit(const struct attempt *attempt, size_t most)
@@ -61,18 +65,21 @@ static void add_stacks_and_spaces(struct attempt *attempt, size_t point, struct 
 {
     const struct vms_model *model = &reading->model;
     json_t *amounts = vms_json_child(detail, "amounts");
+    struct vms_report_stacks stacks[VMS_COUNT(kind_names)] = {0};
     for (size_t kind = 0; kind < VMS_COUNT(kind_names); kind++) {
-        VMS_SCOPED(vms_merged_tree_deinit) struct vms_merged_tree tree = {0};
-        VMS_AUTO_FREE uint32_t *stacks = NULL;
-        struct vms_tree_options options = {.kind = (Vms__BlockKind)kind, .wrappers = attempt->wrappers};
-        if (vms_model_has_kind(model, options.kind)) {
-            vms_merged_tree_build(&tree, model, NULL, &options);
-            stacks =
-                vms_report_calls_add(&attempt->calls[kind], model, &tree, &attempt->pack, amounts, kind_names[kind]);
-        }
-        if (kind == VMS__BLOCK_KIND__MALLOC)
-            vms_report_spaces_add(&attempt->spaces, point, reading, (struct vms_report_blocks){NULL, &tree, stacks},
-                                  limit(attempt, MOST_BLOCKS_OF_POINT), &attempt->pack, detail);
+        struct vms_tree_options options = {
+            .kind = (Vms__BlockKind)kind, .by_line = true, .wrappers = attempt->wrappers};
+        if (!vms_model_has_kind(model, options.kind))
+            continue;
+        vms_merged_tree_build(&stacks[kind].tree, model, NULL, &options);
+        stacks[kind].of_node = vms_report_calls_add(&attempt->calls[kind], model, &stacks[kind].tree, &attempt->pack,
+                                                    amounts, kind_names[kind]);
+    }
+    vms_report_spaces_add(&attempt->spaces, point, reading, stacks, limit(attempt, MOST_BLOCKS_OF_POINT),
+                          &attempt->pack, detail);
+    for (size_t kind = 0; kind < VMS_COUNT(kind_names); kind++) {
+        vms_merged_tree_deinit(&stacks[kind].tree);
+        free(stacks[kind].of_node);
     }
 }
 
@@ -87,6 +94,8 @@ static bool add_point(struct attempt *attempt, size_t point, bool with_blocks, s
     json_t *detail = vms_report_summary(&reading.model);
     json_array_append_new(attempt->details, detail);
     vms_json_number(detail, "point", point);
+    vms_builds_add(&attempt->builds, &reading.model);
+    vms_json_number(detail, "build", attempt->builds.changes);
     add_stacks_and_spaces(attempt, point, &reading, detail);
     attempt->skipped_blocks |= !with_blocks;
     return true;
@@ -111,6 +120,9 @@ static bool add_points(struct attempt *attempt, struct vms_error *err)
 static void take_notes(const struct attempt *attempt, vms_report_notes *notes)
 {
     size_t points = attempt->outline->points.count, detailed = json_array_size(attempt->details);
+    const char *metric = vms_xtree_metric(attempt->series);
+    if (metric)
+        vms_vec_push(notes, vms_format("the figures are one metric of an xtree file, \"%s\"", metric));
     if (detailed < points)
         vms_vec_push(notes, vms_format("the timeline has all %s snapshots, and the other views %s of them",
                                        vms_count_label(points).text, vms_count_label(detailed).text));
@@ -139,6 +151,7 @@ static bool make_attempt(struct attempt *attempt, struct vms_report_tab *tab, st
                                  limit(attempt, MOST_ACCESSES), &attempt->pack, manifest, &attempt->merged_steps, err))
         return false;
     vms_json_text(manifest, "snap", attempt->series->word);
+    vms_json_text(manifest, "metric", vms_xtree_metric(attempt->series));
     vms_report_outline_pack(attempt->outline, &attempt->pack, manifest);
     vms_report_spaces_pack(&attempt->spaces, &attempt->pack, manifest);
     json_t *calls = vms_json_child(manifest, "calls");
@@ -157,7 +170,7 @@ bool vms_report_tab_build(struct vms_report_tab *tab, struct vms_series *series,
                           uint64_t most_bytes, struct vms_error *err)
 {
     VMS_SCOPED(vms_report_outline_deinit) struct vms_report_outline outline = {0};
-    if (!vms_report_outline_read(&outline, series, err))
+    if (!vms_xtree_keep_one_metric(series, err) || !vms_report_outline_read(&outline, series, err))
         return false;
     for (unsigned halvings = 0; halvings <= MOST_HALVINGS; halvings++) {
         VMS_SCOPED(attempt_deinit)

@@ -56,6 +56,8 @@ void vms_calls_draw_state(const struct vms_tab *tab, struct vms_pen *pen)
                            vms_tree_value_label(tree, calls->search.value[VMS_NOW], 0).text);
     if (calls->tree->base && !tree->compares)
         vms_pen_write_last(pen, VMS_WARNING, " the baseline has no stacks to compare ");
+    if (calls->tree->asked.by_line && !tree->options.by_line)
+        vms_pen_write_last(pen, VMS_WARNING, " by function, as the builds may differ ");
     if (tree->cut_nodes)
         vms_pen_write_last(pen, VMS_WARNING, " %s cut short ", vms_quantity_label(tree->cut_nodes, "path").text);
 }

@@ -3,6 +3,7 @@
 #include "common/snapshot/encoder.h"
 #include "common/snapshot/file_writer.h"
 #include "viewer/import/formats.h"
+#include "viewer/import/massif/xtree.h"
 #include "viewer/output/labels.h"
 #include "viewer/trace/live.h"
 #include "viewer/tui/app.h"
@@ -35,7 +36,8 @@ static bool open_series(struct load *load, struct vms_error *err)
     struct vms_source *source = load->source;
     struct vms_link *link = vms_links_borrow(source->links);
     source->file.only_process = source->links->settings.only_process;
-    bool opened = vms_series_open(&source->file, &link->remotes, load->snap, err);
+    bool opened = vms_series_open(&source->file, &link->remotes, load->snap, err) &&
+                  vms_xtree_keep_one_metric(&source->file, err);
     if (opened && source->file.remote)
         source->agent = vms_strdup(source->file.remote->name);
     source->file.remote = NULL;
@@ -81,17 +83,23 @@ static void adopt_series(struct vms_tab *tab, struct vms_source *source)
 {
     const struct vms_series *series = &source->file;
     tab->source = vms_source_hold(source);
-    for (size_t i = 0; i < series->points.count; i++)
+    /* An "@N" only picks the first point on view, unless the others are other metrics. */
+    bool is_alone = vms_xtree_metric(series) != NULL;
+    size_t first = is_alone ? series->first : 0, end = is_alone ? series->end : series->points.count;
+    for (size_t i = first; i < end; i++)
         vms_tab_add_point(tab, (struct vms_place){i, series->points.items[i].id}, series->points.items[i].summary);
-    tab->point = vms_series_chosen(series);
+    tab->point = vms_series_chosen(series) - first;
     if (source->agent)
         vms_series_deinit(&source->file);
 }
 
 static void adopt_shot(struct vms_tab *tab, struct vms_shot *shot)
 {
-    if (!tab->shot && tab->view == VMS_OVERVIEW && vms_model_main_kind(&shot->model) == VMS__BLOCK_KIND__CPU_SAMPLE)
+    bool is_of_samples = vms_model_main_kind(&shot->model) == VMS__BLOCK_KIND__CPU_SAMPLE;
+    if (!tab->shot && tab->view == VMS_OVERVIEW && is_of_samples)
         tab->view = VMS_ATLAS;
+    if (!tab->shot)
+        tab->calls.options.by_line = !is_of_samples;
     /* Massif cuts its stacks off at their outer ends, so they merge only from the inner ones. */
     if (!tab->shot && vms_starts_with(vms_or(shot->model.summary->heap->source, ""), "massif"))
         tab->calls.options.callees_first = true;

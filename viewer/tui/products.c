@@ -1,6 +1,7 @@
 #include "viewer/tui/products.h"
 
 #include "common/base/text.h"
+#include "viewer/model/builds.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/matching.h"
 #include "viewer/model/tree_layout.h"
@@ -90,6 +91,15 @@ static bool are_comparable(const struct vms_model *now, const struct vms_model *
            (!now_bytes || !base_bytes || has_stacks(now) == has_stacks(base));
 }
 
+/* Two files that name no images may be of any two builds. */
+static bool have_the_same_lines(const struct vms_shot *now, const struct vms_shot *base)
+{
+    VMS_SCOPED(vms_builds_deinit) struct vms_builds builds = {0};
+    vms_builds_add(&builds, &base->model);
+    vms_builds_add(&builds, &now->model);
+    return !builds.changes && (builds.names.entries.count || now->source == base->source);
+}
+
 void vms_shot_tree_build(struct vms_shot_tree *tree)
 {
     VMS_SCOPED(vms_wrappers_deinit) struct vms_wrappers wrappers = vms_links_wrappers(tree->now->source->links);
@@ -98,7 +108,10 @@ void vms_shot_tree_build(struct vms_shot_tree *tree)
     options.wrappers = &wrappers;
     if (!vms_model_has_kind(now, options.kind))
         options.kind = vms_model_main_kind(now);
-    vms_merged_tree_build(&tree->merged, now, base && are_comparable(now, base, options.kind) ? base : NULL, &options);
+    if (base && !are_comparable(now, base, options.kind))
+        base = NULL;
+    options.by_line = options.by_line && (!base || have_the_same_lines(tree->now, tree->base));
+    vms_merged_tree_build(&tree->merged, now, base, &options);
     vms_vec_reserve(&tree->growth, VMS_TOP_GROWTH);
     if (tree->merged.compares)
         tree->growth.count = vms_tree_top_growth(&tree->merged, tree->growth.items, VMS_TOP_GROWTH);

@@ -5,6 +5,7 @@
 
 enum {
     GROWTH_WIDTH = 36,
+    LEAST_NAME = 6,
     GROWTH_BESIDE = 118,
     GROWTH_ROWS = 4,
     LEAST_LARGEST = 6,
@@ -168,6 +169,9 @@ static void draw_growth(const struct vms_tree_state *calls, struct vms_canvas *c
         vms_canvas_button(canvas, row, VMS_KEY_PICK_OPTION, i);
         struct vms_pen pen = vms_pen_at(canvas, row, 0);
         vms_pen_column(&pen, 11, VMS_GROWN, vms_tree_change_label(&tree->merged, change->value).text);
+        const char *place = vms_tree_place(&tree->merged, change->site);
+        if (strchr(place, ':') && pen.end - pen.x >= vms_cells_of(place) + LEAST_NAME)
+            vms_pen_write_last(&pen, VMS_FAINT, " %s", place);
         vms_pen_write(&pen, VMS_INK, "%s", vms_tree_name(&tree->merged, change->site));
         uint32_t caller = tree->merged.nodes.items[change->site].parent;
         if (caller && pen.end - pen.x > 8)

@@ -185,27 +185,28 @@ static void draw_address(const struct vms_map_state *space, struct vms_pen pen, 
 }
 
 /* In `stack` if it has room, else along the row. */
-static void draw_nearest_block(const struct vms_shot_map *map, struct vms_pen pen, struct vms_rect stack,
-                               uint64_t address)
+static void draw_allocation(const struct vms_shot_map *map, struct vms_pen pen, struct vms_rect stack,
+                            struct vms_map_pixel pixel)
 {
-    size_t index = vms_block_index_nearest(&map->blocks, address);
-    if (index == SIZE_MAX)
+    static const struct {
+        const char *name, *heading;
+    } words[] = {[VMS_IN_BLOCK] = {"block", "Block's stack"},
+                 [VMS_IN_MAPPING] = {"raw mapping", "Mapping's stack"},
+                 [VMS_NEAR_BLOCK] = {"nearest block", "Nearest block's stack"}};
+    struct vms_allocation found = vms_block_index_explain(&map->blocks, pixel.address, pixel.span->region);
+    if (found.relation == VMS_NO_ALLOCATION)
         return;
-    const struct vms_indexed_block *block = &map->blocks.blocks.items[index];
-    uint64_t size = vms_block_index_size(&map->blocks, index);
-    bool is_inside = address - block->address < size;
-    vms_pen_write(&pen, VMS_FAINT, is_inside ? "block " : "nearest block ");
-    vms_pen_write(&pen, VMS_INK, "%s, %s ", vms_address_label(block->address).text, vms_size_label(size).text);
+    vms_pen_write(&pen, VMS_FAINT, "%s ", words[found.relation].name);
+    vms_pen_write(&pen, VMS_INK, "%s, %s ", vms_address_label(found.address).text, vms_size_label(found.size).text);
     const struct vms_model_process *process = map->process;
-    if (block->stack >= process->leaf_of_stack.count)
+    if (found.stack >= process->leaf_of_stack.count)
         return;
-    if (stack.height > 1 && block->stack) {
-        vms_draw_heading(vms_pen_at(pen.canvas, vms_rect_cut_top(&stack, 1), 0),
-                         is_inside ? "Block's stack" : "Nearest block's stack");
-        vms_draw_stack(pen.canvas, stack, process, block->stack);
+    if (stack.height > 1 && found.stack) {
+        vms_draw_heading(vms_pen_at(pen.canvas, vms_rect_cut_top(&stack, 1), 0), words[found.relation].heading);
+        vms_draw_stack(pen.canvas, stack, process, found.stack);
         return;
     }
-    uint32_t site = vms_call_site(&map->now->wrappers, process, process->leaf_of_stack.items[block->stack]);
+    uint32_t site = vms_call_site(&map->now->wrappers, process, process->leaf_of_stack.items[found.stack]);
     for (uint32_t node = site; node && pen.x < pen.end; node = vms_node_caller(process, node)) {
         vms_pen_write(&pen, VMS_FAINT, node == site ? " " : " ← ");
         vms_draw_frame(&pen, node == site ? VMS_BRIGHT : VMS_INK, vms_node_frame(process, node));
@@ -271,7 +272,7 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     if (pixel.span && space->map->accesses)
         draw_access(space->map->accesses, vms_pen_at(canvas, bottom, 1), pixel);
     else if (pixel.span)
-        draw_nearest_block(space->map, vms_pen_at(canvas, bottom, 1), panel, pixel.address);
+        draw_allocation(space->map, vms_pen_at(canvas, bottom, 1), panel, pixel);
 }
 
 /* Never so far that the picture leaves the middle of the window. */

@@ -8,6 +8,7 @@
 #include "viewer/import/formats.h"
 #include "viewer/import/massif/label.h"
 #include "viewer/import/massif/profile.h"
+#include "viewer/import/massif/xtree.h"
 
 struct massif {
     int fd;
@@ -198,9 +199,10 @@ static struct vms_series_peaks find_peaks(const struct vms_massif_snapshot *snap
     return peaks;
 }
 
+static const struct vms_series_source source = {.read = read_point, .copy = copy_point, .close = close_massif};
+
 static bool open_massif(struct vms_series *series, int fd, struct vms_error *err)
 {
-    static const struct vms_series_source source = {.read = read_point, .copy = copy_point, .close = close_massif};
     struct massif *massif = vms_arena_alloc(&series->arena, 1, sizeof *massif);
     series->source = &source;
     series->outline = outline_point;
@@ -220,6 +222,27 @@ static bool open_massif(struct vms_series *series, int fd, struct vms_error *err
     size_t peak = massif->peaks.recorded != SIZE_MAX ? massif->peaks.recorded : massif->peaks.highest_total;
     series->chosen_from_end = count - 1 - (vms_massif_is_xtree(&massif->profile) ? 0 : peak);
     return true;
+}
+
+const char *vms_xtree_metric(const struct vms_series *series)
+{
+    const struct massif *massif = series->state;
+    return series->source == &source ? massif->profile.snapshots.items[vms_series_chosen(series)].metric : NULL;
+}
+
+bool vms_xtree_keep_one_metric(struct vms_series *series, struct vms_error *err)
+{
+    const char *metric = vms_xtree_metric(series);
+    if (!metric)
+        return true;
+    series->first = vms_series_chosen(series);
+    series->end = series->first + 1;
+    if (!vms_ends_with(metric, " Blocks"))
+        return true;
+    vms_fail(err, VMS_ERR_UNSUPPORTED, "", "%s@%zu is the xtree metric \"%s\", and only bytes can be drawn",
+             series->word, series->first, metric);
+    /* Valgrind writes each metric in bytes, and then in blocks. */
+    return vms_hint(err, "%s@%zu has the same in bytes", series->word, series->first & ~(size_t)1);
 }
 
 const struct vms_format vms_massif_format = {"a massif file", true, vms_massif_recognise, open_massif};

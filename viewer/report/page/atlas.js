@@ -22,7 +22,7 @@ function nodeWidths({ tree, now, base }) {
   return widths;
 }
 
-/** For each node, the call site at the end of its heaviest path. @param {import('./calls.js').Reading} reading @param {Float64Array} sites of each stack */
+/** For each node, the call site at the end of its heaviest path. @param {import('./calls.js').Reading} reading @param {Uint32Array} sites of each stack */
 function mainSites({ tree, now: { value } }, sites) {
   const { ends, firstChild, count } = tree, main = new Uint32Array(count);
   for (let stack = 0; stack < ends.length; stack++) main[ends[stack]] = sites[stack];
@@ -120,7 +120,11 @@ export function atlasView(tab) {
     const figureWidth = context.measureText(figure).width, middle = y + rowHeight / 2;
     const withFigure = figureWidth + (reading.base ? 10 : Math.min(context.measureText(name).width, 160) + 24) < width;
     context.fillStyle = inkOn(colour);
-    context.fillText(surface.fit(name, width - 10 - (withFigure ? figureWidth + 8 : 0)), x + 5, middle);
+    const room = width - 10 - (withFigure ? figureWidth + 8 : 0), place = reading.tree.place(node);
+    context.fillText(surface.fit(name, room), x + 5, middle);
+    context.globalAlpha = 0.7;
+    if (/:\d+$/.test(place) && context.measureText(`${name}  ${place}`).width < room)
+      context.fillText(place, x + 5 + context.measureText(`${name}  `).width, middle);
     context.globalAlpha = reading.base ? 1 : 0.7;
     if (withFigure) context.fillText(figure, x + width - 6 - figureWidth, middle);
     context.globalAlpha = 1;

@@ -10,7 +10,7 @@ import { cssColour, siteColour } from './theme.js';
 export const noStacksView = (tab) =>
   emptyView('No stacks', tab.whyMissing(['heap', 'stacks'], 'This snapshot has no heap and no samples.'));
 
-/** The choice of kind, direction and search, which the atlas and the table share. @param {import('./tab.js').Tab} tab */
+/** The choice of kind, direction, lines or functions, and search, which the atlas and the table share. @param {import('./tab.js').Tab} tab */
 export function treeControls(tab) {
   /** @type {Record<string, string>} */
   const titles = { heap: 'Heap', mappings: 'Raw mappings', samples: 'CPU samples' };
@@ -18,17 +18,19 @@ export function treeControls(tab) {
     (kind) => { tab.kind = kind; tab.changed(); });
   const directions = choice([[false, 'Callers first'], [true, 'Callees first']], () => tab.calleesFirst,
     (first) => { tab.calleesFirst = first; tab.changed(); });
+  const chosen = () => /** @type {import('./calls.js').Calls} */ (tab.callsOfKind[tab.kind]);
+  const grains = choice([[true, 'Lines'], [false, 'Functions']], () => chosen().byLine, (byLine) => { chosen().byLine = byLine; tab.changed(); });
   const search = field('search', 'Search frames', (query) => { tab.query = query; tab.changed(); });
   const found = el('span.dim.found'), notice = el('p.notice');
   return {
-    parts: [kinds, directions, search, found, el('span.spacer')],
+    parts: [kinds, directions, grains, search, found, el('span.spacer')],
     notice,
     /** Brings the controls up to date, and gives what they have chosen. */
     read() {
-      const calls = /** @type {import('./calls.js').Calls} */ (tab.callsOfKind[tab.kind]);
-      const reading = calls.read(tab.calleesFirst), marks = tab.query ? reading.tree.marks(tab.query) : null;
+      const calls = chosen(), reading = calls.read(tab.calleesFirst), marks = tab.query ? reading.tree.marks(tab.query) : null;
       kinds.sync();
       directions.sync();
+      grains.sync();
       if (search.value !== tab.query) search.value = tab.query;
       fill(found, marks && matchesText(reading, marks));
       fill(notice, reading.notice);
@@ -64,7 +66,7 @@ export function frameTooltip(reading, node) {
 }
 
 /**
- * The innermost functions that hold the most, or that grew most if there is a baseline.
+ * The innermost frames that hold the most, or that grew most if there is a baseline.
  * @param {import('./calls.js').Calls} calls @param {number} most @param {(name: string) => void} [picked]
  */
 export function siteList(calls, most, picked) {
@@ -78,10 +80,10 @@ export function siteList(calls, most, picked) {
       const cells = [
         el('span.clip', tree.name(node), el('small', tree.place(node))),
         base ? el('span.grew', reading.changeText(node)) : el('span', reading.valueText(node)),
-        meter(amount(node) / amount(nodes[0]), cssColour(siteColour(node))),
+        meter(amount(node) / amount(nodes[0]), cssColour(siteColour(tree.site(node)))),
       ];
       const item = picked ? button('.item', () => picked(tree.name(node)), ...cells) : el('div.item', ...cells);
-      return Object.assign(item, { title: tree.name(node) });
+      return Object.assign(item, { title: `${tree.name(node)} ${tree.place(node)}`.trim() });
     }),
   ];
 }

@@ -1,26 +1,26 @@
 // The call trees of one kind. Their shape and order come ready; this sums a snapshot's amounts over them.
 import { changeText, countText, estimateText, exactText, quantityText, sizeText } from './format.js';
 import { nearestIndex, remembered } from './search.js';
+import { firstChildren, mergeLines } from './tree_shape.js';
 
 export const MATCH = 1, ABOVE_MATCH = 2, BELOW_MATCH = 4;
 
 /** Inclusive figures for each node. @typedef {{value: Float64Array, blocks: Float64Array, variance: Float64Array}} Sums */
 
 export class Tree {
-  /** @param {import('./tab.js').Tab} tab @param {string} kind @param {'callers' | 'callees'} first */
-  constructor(tab, kind, first) {
-    const entry = tab.manifest.calls[kind], { name, place, children } = tab.table(entry[first]);
+  /** @param {import('./tab.js').Tab} tab @param {string} kind @param {import('./tree_shape.js').TreeShape} shape */
+  constructor(tab, kind, { name, place, children, ends, heaviest }) {
     this.count = name.length;
-    this.ends = tab.table(entry.ends)[first];
+    this.ends = ends;
+    /** The node's number in the tree by line, which gives it its colour. */
+    this.site = (/** @type {number} */ node) => heaviest?.[node] ?? node;
     this.name = (/** @type {number} */ node) => tab.texts[name[node]];
     this.place = (/** @type {number} */ node) => tab.texts[place[node]];
-    /** The children of a node run from its entry to the next one's. */
-    this.firstChild = new Uint32Array(this.count + 1).fill(1);
+    this.firstChild = firstChildren(children);
     this.parent = new Uint32Array(this.count);
     this.depth = new Uint32Array(this.count);
     for (let node = 0; node < this.count; node++) {
-      const from = this.firstChild[node], to = this.firstChild[node + 1] = from + children[node];
-      for (let child = from; child < to; child++) {
+      for (let child = this.firstChild[node]; child < this.firstChild[node + 1]; child++) {
         this.parent[child] = node;
         this.depth[child] = this.depth[node] + 1;
       }
@@ -77,6 +77,9 @@ export class Tree {
   }
 }
 
+/** @param {Detail} now @param {Detail | null} base */
+const wasRebuilt = (now, base) => base !== null && base.build !== now.build;
+
 /** A tree with the figures of the chosen snapshot, and of the baseline. */
 export class Reading {
   /** @param {Calls} calls @param {Tree} tree @param {Detail} detail @param {Detail | null} baseDetail */
@@ -84,7 +87,8 @@ export class Reading {
     this.tree = tree;
     this.now = tree.sums(detail);
     this.base = baseDetail && tree.sums(baseDetail);
-    this.notice = calls.tab.substitutes('stacks', detail, baseDetail);
+    this.notice = [calls.tab.substitutes('stacks', detail, baseDetail),
+      calls.byLine && wasRebuilt(detail, baseDetail) && 'The baseline is of another build, so frames match by function and not by line.'].filter(Boolean).join(' ');
     this.isBytes = calls.kind !== 'samples';
     this.brief = this.isBytes ? sizeText : countText;
     this.exact = this.isBytes ? exactText : (/** @type {Figure} */ value) => quantityText(value, 'sample');
@@ -124,12 +128,19 @@ export class Calls {
   constructor(tab, kind) {
     this.tab = tab;
     this.kind = kind;
-    this.tree = remembered(2, (/** @type {'callers' | 'callees'} */ first) => new Tree(tab, kind, first));
+    const shape = (/** @type {'callers' | 'callees'} */ first) => {
+      const entry = tab.manifest.calls[kind], { name, place, children } = tab.table(entry[first]);
+      return { name, place, children, ends: tab.table(entry.ends)[first] };
+    };
+    this.tree = remembered(2, (/** @type {'callers' | 'callees'} */ first) => new Tree(tab, kind, shape(first)));
+    this.treeByFunction = remembered(2, (/** @type {'callers' | 'callees'} */ first) => new Tree(tab, kind, mergeLines(shape(first), tab.texts)));
+    /** Whether the lines of a function stay apart. Where time goes is asked of functions, and where memory goes of lines. */
+    this.byLine = kind !== 'samples';
     /** For each stack, its innermost frame in the tree of callees. */
     this.sites = remembered(1, (/** @type {void} */ _) => {
       const { ends, parent, count } = this.tree('callees'), top = new Uint32Array(count);
       for (let node = 1; node < count; node++) top[node] = parent[node] ? top[parent[node]] : node;
-      return ends.map((node) => top[node]);
+      return Uint32Array.from(ends, (node) => top[node]);
     });
     /** The snapshots that have stacks, or all if none has. */
     this.details = remembered(1, (/** @type {void} */ _) => {
@@ -150,7 +161,8 @@ export class Calls {
   /** @param {boolean} calleesFirst */
   read(calleesFirst) {
     const details = this.details(), points = details.map((detail) => detail.point), { point, baseline } = this.tab;
-    return new Reading(this, this.tree(calleesFirst ? 'callees' : 'callers'), details[nearestIndex(points, point)],
-      baseline === null ? null : details[nearestIndex(points, baseline)]);
+    const now = details[nearestIndex(points, point)], base = baseline === null ? null : details[nearestIndex(points, baseline)];
+    const treeOf = this.byLine && !wasRebuilt(now, base) ? this.tree : this.treeByFunction;
+    return new Reading(this, treeOf(calleesFirst ? 'callees' : 'callers'), now, base);
   }
 }

@@ -40,7 +40,7 @@ function run(app, packs) {
   });
   let page = pages[0];
   const setTheme = (/** @type {boolean} */ dark) => { applyTheme(dark); changed(); };
-  const show = (/** @type {number} */ index) => { page.shown = index; hideTooltip(); changed(); };
+  const show = (/** @type {number} */ index) => { page.shown = index; changed(); };
   const tabs = choice(pages.map((item) => [item, item.tab.manifest.snap.replace(/.*\//, '')]), () => page,
     (item) => { page.scrubber.stop(); page = item; });
   const views = choice(VIEWS.map(([name], index) => [index, name]), () => page.shown, show, 'nav');
@@ -53,6 +53,8 @@ function run(app, packs) {
   function draw() {
     const began = performance.now(), { tab, scrubber } = page, view = page.view(page.shown);
     waiting = false;
+    // Its figures are those of the picture that is being replaced.
+    hideTooltip();
     views.sync();
     fill(title, tab.detail.process.name ?? tab.manifest.snap);
     fill(about, subtitle(tab));

@@ -11,6 +11,7 @@ interface AddressTables {
   region_list?: TableEntry;
   pages?: TableEntry;
   blocks?: TableEntry;
+  mapping_list?: TableEntry;
 }
 
 interface ProcessRow extends AddressTables {
@@ -25,6 +26,8 @@ interface ProcessRow extends AddressTables {
 /** A snapshot that the report has in detail. */
 interface Detail {
   point: number;
+  /** Rises whenever the series reaches another build of some image. */
+  build: number;
   host: string | null;
   time: string | null;
   process: { pid: Figure; name: string | null };
@@ -45,6 +48,8 @@ interface Detail {
 
 interface Manifest {
   snap: string;
+  /** Of an xtree file, the one that is shown. */
+  metric: string | null;
   texts: string[];
   notes: string[];
   categories: { name: string; colour: number }[];

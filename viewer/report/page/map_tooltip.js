@@ -3,22 +3,52 @@ import { el, pair } from './dom.js';
 import { addressText, countText, exactText, isKnown, quantityText, sizeText } from './format.js';
 import { accessName } from './map_colours.js';
 import { regionName } from './region_parts.js';
-import { nearestIndex, rangeAt } from './search.js';
+import { firstWhere, rangeAt } from './search.js';
 
 const TOOLTIP_FRAMES = 10;
 
-/** @param {import('./tab.js').Tab} tab @param {Columns} blocks @param {number} address */
-function blockLines(tab, blocks, address) {
-  const inside = rangeAt(blocks, address), row = inside < 0 ? nearestIndex(blocks.start, address) : inside;
-  const tree = tab.callsOfKind.heap?.tree('callers'), stack = blocks.stack[row], merged = blocks.count[row] > 1;
-  const frames = tree && isKnown(stack) ? tree.path(tree.ends[stack]).slice(1).reverse() : [];
+/** Innermost frame first. @param {import('./calls.js').Calls | undefined} calls @param {number} stack */
+function stackLines(calls, stack) {
+  if (!calls || !isKnown(stack)) return [];
+  const tree = calls.tree('callers'), frames = tree.path(tree.ends[stack]).slice(1).reverse();
   return [
-    pair(`${inside < 0 ? 'nearest ' : ''}${merged ? quantityText(blocks.count[row], 'block') : 'block'}`,
-      `${exactText(blocks.size[row] - blocks.unused[row])} at ${addressText(blocks.start[row])}`),
-    merged && frames.length > 0 && el('div.dim', 'the largest is from'),
-    ...frames.slice(0, TOOLTIP_FRAMES).map((node) => el('div.mono.clip', tree?.name(node), el('span.dim', ` ${tree?.place(node)}`))),
+    ...frames.slice(0, TOOLTIP_FRAMES).map((node) => el('div.mono.clip', tree.name(node), el('span.dim', ` ${tree.place(node)}`))),
     frames.length > TOOLTIP_FRAMES && el('div.dim', `and ${quantityText(frames.length - TOOLTIP_FRAMES, 'more frame')}`),
   ];
+}
+
+/** @param {import('./tab.js').Tab} tab @param {Columns} blocks @param {number} row @param {boolean} isInside */
+function blockLines(tab, blocks, row, isInside) {
+  const frames = stackLines(tab.callsOfKind.heap, blocks.stack[row]), merged = blocks.count[row] > 1;
+  return [
+    pair(`${isInside ? '' : 'nearest '}${merged ? quantityText(blocks.count[row], 'block') : 'block'}`,
+      `${exactText(blocks.size[row] - blocks.unused[row])} at ${addressText(blocks.start[row])}`),
+    merged && frames.length > 0 && el('div.dim', 'the largest is from'),
+    ...frames,
+  ];
+}
+
+/** Of the blocks on either side that start within `from` and `to`, the nearer; or -1. @param {Columns} blocks @param {number} address @param {number[]} bounds */
+function nearestBlock({ start, size }, address, [from, to]) {
+  const next = firstWhere(start.length, (row) => start[row] > address);
+  const distance = (/** @type {number} */ row) => row < next ? address - start[row] - size[row] : start[row] - address;
+  return [next - 1, next].filter((row) => start[row] >= from && start[row] < to).sort((a, b) => distance(a) - distance(b))[0] ?? -1;
+}
+
+/**
+ * The block that holds the address, else the raw mapping that does, else the nearest block in its region.
+ * @param {import('./map_colours.js').Painter} painter @param {number} address @param {number[]} bounds of the region
+ */
+function allocationLines({ tab, now }, address, bounds) {
+  const blocks = now.blocks && tab.table(now.blocks), block = blocks ? rangeAt(blocks, address) : -1;
+  const mappings = now.mapping_list && tab.table(now.mapping_list), mapping = mappings ? rangeAt(mappings, address) : -1;
+  // Merged blocks can lie on both sides of a mapping.
+  if (mappings && mapping >= 0 && blocks?.count[block] !== 1) {
+    return [pair('raw mapping', `${exactText(mappings.size[mapping])} at ${addressText(mappings.start[mapping])}`),
+      ...stackLines(tab.callsOfKind.mappings, mappings.stack[mapping])];
+  }
+  const row = blocks && block < 0 ? nearestBlock(blocks, address, bounds) : block;
+  return blocks && row >= 0 ? blockLines(tab, blocks, row, block >= 0) : [];
 }
 
 /** @param {Columns} pages @param {number} address */
@@ -40,6 +70,7 @@ function accessLines(painter, cell) {
 /** @param {import('./map_colours.js').Painter} painter @param {import('./map_line.js').Stretch} cell @param {number} address @returns {Child[]} */
 export function cellTooltip(painter, cell, address) {
   const { tab, now } = painter, regions = now.region_list && tab.table(now.region_list), row = regions ? rangeAt(regions, address) : -1;
+  const bounds = regions && row >= 0 ? [regions.start[row], regions.start[row] + regions.size[row]] : now.region_list?.rows ? [0, 0] : [0, Infinity];
   return [
     addressText(address),
     pair('region', regions && row >= 0
@@ -47,6 +78,6 @@ export function cellTooltip(painter, cell, address) {
       : now.region_list?.rows ? 'not mapped in this snapshot' : 'unknown'),
     now.pages && pair('page', pageText(tab.table(now.pages), address)),
     ...(tab.manifest.accesses ? accessLines(painter, cell) : []),
-    ...(now.blocks ? blockLines(tab, tab.table(now.blocks), address) : []),
+    ...allocationLines(painter, address, bounds),
   ];
 }

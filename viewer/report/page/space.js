@@ -11,7 +11,7 @@ export class Space {
     /** @type {SpaceDetail[]} */
     this.details = tab.manifest.details.map((detail) => {
       const own = detail.processes.find((process) => process.space === index);
-      return { ...detail, own, region_list: own?.region_list, pages: own?.pages, blocks: own?.blocks };
+      return { ...detail, own, region_list: own?.region_list, pages: own?.pages, blocks: own?.blocks, mapping_list: own?.mapping_list };
     });
   }
 

@@ -92,9 +92,11 @@ export class Surface {
     };
     canvas.onpointerup = (event) => {
       if (!pressed.delete(event.pointerId) || travelled > 4) return;
-      // A finger cannot hover, so a tap does both.
-      showTooltip(event, event.pointerType === 'touch' && hover ? hover(event.offsetX, event.offsetY) : null);
+      const tapped = event.pointerType === 'touch' && hover ? hover(event.offsetX, event.offsetY) : null;
+      hideTooltip();
       click?.(event.offsetX, event.offsetY, event);
+      // A finger cannot hover, so a tap does both. This waits for the click's redraw, which hides any tooltip.
+      if (tapped) requestAnimationFrame(() => showTooltip(event, tapped));
     };
     canvas.onpointercancel = (event) => pressed.delete(event.pointerId);
     canvas.onpointerleave = (event) => event.pointerType === 'touch' || hideTooltip();

@@ -1,5 +1,6 @@
 // A table of any length, of which only the visible rows exist.
 import { el, fill } from './dom.js';
+import { hideTooltip } from './tooltip.js';
 
 const ROW_HEIGHT = 24;
 
@@ -13,7 +14,7 @@ export class Table {
     this.track = el('div', this.window);
     this.scroller = el('div.scroller', this.track);
     this.root = el('div.table', this.head, this.scroller);
-    this.scroller.onscroll = () => this.drawRows();
+    this.scroller.onscroll = () => { hideTooltip(); this.drawRows(); };
     this.scroller.tabIndex = 0;
   }
 

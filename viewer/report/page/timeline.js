@@ -42,6 +42,7 @@ function spreadLayers({ points: { heap }, manifest: { positions } }, known, tops
 export function timelineView(tab) {
   const { points, manifest } = tab, { positions } = manifest, calls = tab.callsOfKind.heap;
   const curves = Object.entries(CURVE_COLOURS).filter(([name]) => points[name].some(isKnown));
+  if (manifest.metric) return emptyView('An xtree file has no timeline', 'It holds several metrics of one moment. `valgrind --tool=massif` records a series.');
   if (tab.count < 2) return emptyView('One snapshot has no timeline', '`vmclient watch` takes a series.');
   if (!curves.length) return emptyView('No figures over time', 'These snapshots give neither a heap nor a footprint.');
   const layers = calls && siteLayers(calls), hidden = new Set(), extent = new Extent();
@@ -65,7 +66,8 @@ export function timelineView(tab) {
     const at = layers?.points.indexOf(point) ?? -1, about = points.margin[point] ? '~' : '';
     if (!calls || !layers || !calls.details().some((detail) => detail.point === point)) return [];
     return layers.tops.map((top, layer) => {
-      const bytes = top[at] - (layers.tops[layer - 1]?.[at] ?? 0), name = el('span.clip', swatch(cssColour(siteColour(layer + 1))), calls.tree('callees').name(layer + 1));
+      const bytes = top[at] - (layers.tops[layer - 1]?.[at] ?? 0), tree = calls.tree('callees'), site = layer + 1;
+      const name = el('span.clip', swatch(cssColour(siteColour(site))), tree.name(site), el('span.dim', ` ${tree.place(site)}`));
       return bytes > 0 && el('div.item', name, el('span', about + sizeText(bytes)));
     }).reverse();
   }
@@ -103,9 +105,10 @@ export function timelineView(tab) {
   function nameLayers() {
     if (!calls || !layers || hidden.has('heap') || hidden.has('sites')) return;
     Object.assign(context, { fillStyle: '#fff', textAlign: 'center', font: `600 11px ${theme.font}`, shadowColor: '#000a', shadowBlur: 4 });
-    const xs = layers.points.map(xOf);
+    const xs = layers.points.map(xOf), tree = calls.tree('callees'), names = layers.tops.map((_, layer) => tree.name(layer + 1));
     layers.tops.forEach((top, layer) => {
-      const name = surface.fit(calls.tree('callees').name(layer + 1), 150), half = context.measureText(name).width / 2;
+      const hasNamesake = names.some((other, i) => i !== layer && other === names[layer]);
+      const name = surface.fit(names[layer], 150) + (hasNamesake ? ` ${tree.place(layer + 1)}` : ''), half = context.measureText(name).width / 2;
       let best = { room: 13, x: NaN, y: NaN };
       for (let x = PLOT.left + half + 8; x < PLOT.left + width() - half - 8; x += 16) {
         const from = firstWhere(xs.length, (i) => xs[i] > x - half) - 1, to = firstWhere(xs.length, (i) => xs[i] >= x + half);
