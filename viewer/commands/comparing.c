@@ -15,7 +15,8 @@ bool vms_parse_comparison(const struct vms_args *args, enum vms_group_by *by, st
     for (*by = VMS_BY_STACK; vms_subject_noun(*by); ++*by)
         if (!strcmp(given, vms_subject_noun(*by)))
             return true;
-    return vms_fail(err, VMS_ERR_USAGE, "choose stack, function, image, thread, size, class, process or region",
+    return vms_fail(err, VMS_ERR_USAGE,
+                    "choose stack, function, image, thread, size, class, process, footprint or region",
                     "cannot group by \"%s\"", given);
 }
 
@@ -62,6 +63,8 @@ bool vms_fail_unsuited(const struct vms_series *series, const struct vms_model *
 {
     if (by == VMS_BY_REGION)
         return vms_fail_missing(series, model, "regions", "try --by stack or --by class", err);
+    if (by == VMS_BY_FOOTPRINT)
+        return vms_fail_missing(series, model, "footprint", "try --by process, which compares heaps", err);
     if (by == VMS_BY_PROCESS || model->summary->heap->bytes == VMS_UNKNOWN)
         return vms_fail_missing(series, model, "heap", VMS_RECORD_HINT, err);
     if (by == VMS_BY_CLASS)

@@ -1,6 +1,8 @@
+#include "common/base/text.h"
 #include "viewer/commands/commands.h"
 #include "viewer/commands/comparing.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/sharing.h"
 #include "viewer/output/subjects.h"
 #include "viewer/output/trends.h"
 
@@ -54,14 +56,16 @@ static bool check_comparable(const struct vms_series *series, const struct vms_g
                     "growth needs a series, and this is one snapshot of %s", series->word);
 }
 
-static void note_run(const struct vms_growth_run *run, bool is_chosen)
+static void note_run(const struct vms_growth_run *run, const char *given)
 {
     if (!run->groupings.count)
         return;
     enum vms_group_by by = run->groupings.items[0];
-    if (!is_chosen && by != VMS_BY_STACK)
+    if (!given && by != VMS_BY_STACK)
         vms_print_note("ranking by %s%s, as the series has no stacks", vms_subject_noun(by),
                        run->groupings.count > 1 ? " and by region" : "");
+    else if (by == VMS_BY_FOOTPRINT && vms_text_equal(given, "process"))
+        vms_print_note("ranking footprints, as a heap is unknown");
     if (run->used_points < run->points)
         vms_print_note("%zu of %zu snapshots cannot be grouped by %s, and are left out", run->points - run->used_points,
                        run->points, vms_subject_noun(by));
@@ -73,6 +77,7 @@ static void print_gaps(const struct vms_growth_run *run, struct vms_wrappers *wr
     VMS_EACH(row, &run->rows) {
         vms_nameless_add(&nameless, row->subject.process, row->subject.leaf, (uint64_t)VMS_MAX(row->bytes, 0));
     }
+    vms_print_sharing_of_change(run->first, run->last, run->groupings.items[0]);
     vms_print_gaps(run->first, run->last, run->groupings.items[0], &nameless);
 }
 
@@ -85,7 +90,7 @@ static void print_runs(struct vms_client *client, const struct vms_growth *growt
         vms_print_note("the program was restarted; each of its %zu runs is ranked alone, the newest first", count);
     for (size_t i = count; i-- > count - shown;) {
         const struct vms_growth_run *run = &growth->runs.items[i];
-        note_run(run, vms_args_has(client->args, "by"));
+        note_run(run, vms_args_value(client->args, "by"));
         if (client->json) {
             vms_print_run_json(run, i, limits.rows);
             continue;

@@ -2,6 +2,7 @@
 
 #include "viewer/commands/budget.h"
 #include "viewer/commands/commands.h"
+#include "viewer/output/footprint.h"
 #include "viewer/output/groups.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/leaks.h"
@@ -120,6 +121,9 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         vms_print_missing(view.model.summary->missing, view.model.summary->n_missing);
     } else {
         note_doubts(view.model.summary);
+        VMS_AUTO_FREE char *coverage = vms_leak_coverage_note(&view.model);
+        if (coverage)
+            vms_print_note("%s", coverage);
     }
     budget.metric = VMS_METRIC_LOST;
     return vms_budget_check_point(&budget, (struct vms_budget_side){&view.series, &view.model}, &client.wrappers, err);

@@ -7,13 +7,16 @@
 #include "viewer/model/diff.h"
 
 /* Which of these a run has is known only at its end, so all are followed. */
-static const enum vms_group_by choices[VMS_MOST_TRACKS] = {VMS_BY_STACK, VMS_BY_CLASS, VMS_BY_REGION, VMS_BY_PROCESS};
+static const enum vms_group_by choices[VMS_MOST_TRACKS] = {VMS_BY_STACK, VMS_BY_CLASS, VMS_BY_REGION, VMS_BY_PROCESS,
+                                                           VMS_BY_FOOTPRINT};
 
 void vms_growth_init(struct vms_growth *growth, const enum vms_group_by *by, struct vms_wrappers *wrappers)
 {
-    *growth = (struct vms_growth){.track_count = by ? 1 : VMS_MOST_TRACKS};
+    *growth = (struct vms_growth){.track_count = !by ? VMS_MOST_TRACKS : *by == VMS_BY_PROCESS ? 2 : 1};
+    const enum vms_group_by chosen[] = {by ? *by : VMS_BY_STACK, VMS_BY_FOOTPRINT};
     for (size_t i = 0; i < growth->track_count; i++)
-        growth->tracks[i].ledger = (struct vms_ledger){.by = by ? *by : choices[i], .wrappers = wrappers};
+        growth->tracks[i].ledger =
+            (struct vms_ledger){.by = by ? chosen[i] : choices[i], .wrappers = wrappers, .without_file_cache = true};
 }
 
 static bool has_own_clock(const Vms__Header *header)
@@ -81,7 +84,8 @@ static void close_run(struct vms_growth *growth, struct vms_growth_run *run)
         /* Classes say nothing of memory outside the heap, so region types stand beside them. */
         bool is_wanted =
             !run->groupings.count || (track->ledger.by == VMS_BY_REGION && run->groupings.items[0] == VMS_BY_CLASS);
-        if (is_wanted && track->history.points > 1 && (track->knows_any || i + 1 == growth->track_count))
+        bool may_be_empty = i + 1 == growth->track_count || track->ledger.by == VMS_BY_PROCESS;
+        if (is_wanted && track->history.points > 1 && (track->knows_any || may_be_empty))
             rank_track(track, run);
         vms_history_deinit(&track->history);
         VMS_EACH(subject, &track->subjects) {

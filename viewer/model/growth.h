@@ -32,7 +32,7 @@ struct vms_growth_track {
     bool knows_any;                       /* more than an empty heap */
 };
 
-enum { VMS_MOST_TRACKS = 4 };
+enum { VMS_MOST_TRACKS = 5 };
 
 struct vms_growth {
     VMS_VEC(struct vms_growth_run) runs; /* oldest first */
@@ -44,7 +44,7 @@ struct vms_growth {
 };
 
 /* Without `by`, each run is ranked by stack if it has stacks, else by class and by region type, else by process.
- * It must not be moved afterwards. */
+ * By process means by footprint where a heap is unknown. It must not be moved afterwards. */
 void vms_growth_init(struct vms_growth *growth, const enum vms_group_by *by, struct vms_wrappers *wrappers);
 /* Points come in order of time. `blocks` is as for vms_ledger_post. */
 void vms_growth_add(struct vms_growth *growth, size_t point, const struct vms_model *model,

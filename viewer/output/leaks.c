@@ -1,5 +1,6 @@
 #include "viewer/output/leaks.h"
 
+#include "viewer/output/footprint.h"
 #include "viewer/output/labels.h"
 
 static void append_share(struct vms_buffer *text, const struct vms_leak_figures *figures, Vms__LeakState state,
@@ -25,8 +26,11 @@ void vms_print_leak_fields(const struct vms_model *model)
     append_share(&text, &figures, VMS__LEAK_STATE__REACHABLE, "reachable");
     if (figures.searched < model->processes.count)
         vms_buffer_printf(&text, ", in %zu of %zu processes", figures.searched, model->processes.count);
+    VMS_AUTO_FREE char *coverage = vms_leak_coverage_note(model);
+    if (coverage)
+        vms_buffer_printf(&text, "; %s", coverage);
     if (figures.searched && (model->summary->heap->bytes || model->summary->heap->paused_ns != VMS_UNKNOWN))
-        vms_print_field(any_lost ? VMS_RED : VMS_DIM, "Leaks", "%s", vms_buffer_text(&text));
+        vms_print_field(any_lost ? VMS_RED : coverage ? VMS_YELLOW : VMS_DIM, "Leaks", "%s", vms_buffer_text(&text));
     if (model->summary->heap->paused_ns != VMS_UNKNOWN)
         vms_print_field(VMS_DIM, "Paused", "for %s%s", vms_duration_label(model->summary->heap->paused_ns).text,
                         model->processes.count > 1 ? " in all, one process after another" : "");
