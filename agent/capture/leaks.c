@@ -1,6 +1,7 @@
 /* The search for leaks: it holds the process still while a heap source lists its blocks and the memory is read. */
 #include "agent/capture/state.h"
 
+#include "agent/capture/call_chain.h"
 #include "agent/leaks/scan.h"
 #include "agent/platform/roots.h"
 #include "common/base/text.h"
@@ -11,10 +12,13 @@
 
 struct vms_leak_search {
     struct vms_threads *threads; /* until the process runs again */
+    struct vms_root_handles *handles;
+    struct vms_call_chains chains;
     uint64_t paused_at;
     bool unsettled; /* a thread was stopped where it may have been allocating */
     struct vms_leak_scan scan;
     vms_spans listed_roots;
+    const char *why_pointers_are_hidden; /* or NULL */
     size_t last_marked;
     struct vms_error why; /* nothing is marked */
 };
@@ -22,8 +26,10 @@ struct vms_leak_search {
 void vms_leak_search_begin(struct vms_capture *capture)
 {
     struct vms_leak_search *search = capture->state->leaks = vms_alloc(1, sizeof *search);
-    if (vms_target_can_read(capture->target, &search->why))
-        vms_threads_attach(capture->target, &search->threads, &search->why);
+    if (!vms_target_can_read(capture->target, &search->why))
+        return;
+    search->handles = vms_root_handles_open(capture->target);
+    vms_threads_attach(capture->target, &search->threads, &search->why);
 }
 
 void vms_leak_search_destroy(struct vms_leak_search *search)
@@ -31,6 +37,8 @@ void vms_leak_search_destroy(struct vms_leak_search *search)
     if (!search)
         return;
     vms_threads_destroy(search->threads);
+    vms_root_handles_destroy(search->handles);
+    vms_call_chains_deinit(&search->chains);
     vms_leak_scan_deinit(&search->scan);
     vms_vec_deinit(&search->listed_roots);
     free(search);
@@ -69,6 +77,8 @@ static bool find_allocating_threads(struct vms_capture_state *state, bool releas
 bool vms_leak_search_pause(struct vms_capture *capture)
 {
     struct vms_leak_search *search = capture->state->leaks;
+    if (search->threads)
+        vms_call_chains_init(&search->chains, capture);
     search->paused_at = vms_monotonic_ns();
     while (search->threads && vms_threads_stop_all(search->threads, &search->why)) {
         uint64_t elapsed = vms_monotonic_ns() - search->paused_at;
@@ -119,9 +129,9 @@ void vms_capture_list_root(struct vms_capture *capture, uint64_t address, uint64
         vms_spans_add(&capture->state->leaks->listed_roots, address, address + size);
 }
 
-typedef VMS_VEC(struct vms_registers) register_sets;
+typedef VMS_VEC(struct vms_stopped_thread) stopped_threads;
 
-static bool read_registers(struct vms_leak_search *search, register_sets *sets)
+static bool examine_threads(struct vms_leak_search *search, stopped_threads *threads)
 {
     VMS_AUTO_VEC vms_thread_ids ids = {0};
     vms_threads_list(search->threads, &ids);
@@ -130,7 +140,8 @@ static bool read_registers(struct vms_leak_search *search, register_sets *sets)
         if (!vms_threads_registers(search->threads, *id, &registers))
             return vms_fail(&search->why, VMS_ERR_UNSUPPORTED, "only 64-bit programs can be searched",
                             "the registers of a thread cannot be read");
-        vms_vec_push(sets, registers);
+        bool is_unbroken = vms_call_chain_is_unbroken(&search->chains, *id, &registers);
+        vms_vec_push(threads, (struct vms_stopped_thread){*id, registers, is_unbroken});
     }
     return true;
 }
@@ -139,6 +150,14 @@ static void roots_deinit(struct vms_roots *roots)
 {
     vms_vec_deinit(&roots->roots);
     vms_vec_deinit(&roots->written);
+    vms_buffer_deinit(&roots->values);
+}
+
+static void add_registers(struct vms_buffer *values, const struct vms_registers *registers)
+{
+    vms_buffer_append(values, registers->general, registers->general_count * sizeof *registers->general);
+    vms_buffer_append(values, &registers->sp, sizeof registers->sp);
+    vms_buffer_append(values, &registers->thread_pointer, sizeof registers->thread_pointer);
 }
 
 static size_t read_target(void *target, uint64_t address, void *data, size_t size)
@@ -148,13 +167,18 @@ static size_t read_target(void *target, uint64_t address, void *data, size_t siz
 
 static bool read_pointers(struct vms_leak_search *search, struct vms_target *target, bool partial)
 {
-    VMS_AUTO_VEC register_sets threads = {0};
+    VMS_AUTO_VEC stopped_threads threads = {0};
     VMS_SCOPED(roots_deinit) struct vms_roots found = {0};
     vms_leak_scan_sort(&search->scan);
-    if (!read_registers(search, &threads) ||
-        !vms_target_roots(target, &(struct vms_root_clues){threads.items, threads.count, &search->scan.blocks, partial},
-                          &found, &search->why))
+    if (!examine_threads(search, &threads))
         return false;
+    struct vms_root_clues clues = {search->handles, threads.items, threads.count, &search->scan.blocks, partial};
+    if (!vms_target_roots(target, &clues, &found, &search->why))
+        return false;
+    search->why_pointers_are_hidden = found.why_some_are_hidden;
+    search->scan.blocks_may_adjoin = found.blocks_may_adjoin;
+    VMS_EACH(thread, &threads)
+        add_registers(&found.values, &thread->registers);
     vms_spans_tidy(&found.written);
     vms_spans_tidy(&found.roots);
     vms_spans_remove(&found.roots, &search->scan.blocks);
@@ -162,19 +186,16 @@ static bool read_pointers(struct vms_leak_search *search, struct vms_target *tar
         vms_vec_push(&found.roots, *root);
     vms_spans_tidy(&found.roots);
 
-    struct vms_scan_memory memory = {read_target, target, &found.written, search->paused_at + LONGEST_PAUSE,
-                                     found.spare_bits};
-    if (!vms_leak_scan_read(&search->scan, &memory, &found.roots))
-        return vms_fail(&search->why, VMS_ERR_TIMED_OUT, "search a smaller instance, or one that is not swapped out",
-                        "reading its memory would have paused it for more than %s",
-                        vms_duration_label(LONGEST_PAUSE).text);
-    VMS_EACH(thread, &threads) {
-        for (size_t i = 0; i < thread->general_count; i++)
-            vms_leak_scan_add_root_word(&search->scan, thread->general[i] & ~found.spare_bits);
-        vms_leak_scan_add_root_word(&search->scan, thread->sp);
-        vms_leak_scan_add_root_word(&search->scan, thread->thread_pointer);
-    }
-    return true;
+    struct vms_scan_memory memory = {read_target, target, &found.written, search->paused_at + LONGEST_PAUSE};
+    return vms_leak_scan_read(&search->scan, &memory, &found.roots, &found.values) ||
+           vms_fail(&search->why, VMS_ERR_TIMED_OUT, "search a smaller instance, or one that is not swapped out",
+                    "reading its memory would have paused it for more than %s", vms_duration_label(LONGEST_PAUSE).text);
+}
+
+static void report_unseen_pointers(struct vms_builder *builder, const char *cause)
+{
+    VMS_AUTO_FREE char *why = vms_format("%s, so blocks that are in use may count as lost", cause);
+    vms_builder_missing(builder, "some pointers", why, "check the lost blocks against the code that holds them");
 }
 
 static void report_doubts(struct vms_builder *builder, const struct vms_leak_search *search, const char *why_partial)
@@ -191,9 +212,8 @@ static void report_doubts(struct vms_builder *builder, const struct vms_leak_sea
         vms_builder_missing(builder, "some leaks", why, "search a process whose blocks are all known");
     }
     if (scan->unreadable_bytes) {
-        VMS_AUTO_FREE char *why = vms_format("%s could not be read, so blocks that it points to may count as lost",
-                                             vms_size_label(scan->unreadable_bytes).text);
-        vms_builder_missing(builder, "some pointers", why, "check the lost blocks against the code that holds them");
+        VMS_AUTO_FREE char *cause = vms_format("%s could not be read", vms_size_label(scan->unreadable_bytes).text);
+        report_unseen_pointers(builder, cause);
     }
 }
 
@@ -206,6 +226,7 @@ void vms_capture_scan(struct vms_capture *capture, const char *why_partial)
     vms_leak_search_resume(capture);
     if (!was_read)
         return;
-    vms_leak_scan_mark(&search->scan);
+    if (vms_leak_scan_mark(&search->scan) && search->why_pointers_are_hidden)
+        report_unseen_pointers(capture->builder, search->why_pointers_are_hidden);
     report_doubts(capture->builder, search, why_partial);
 }

@@ -24,3 +24,9 @@ test-programs: $(BUILD)/tests/targets/linux/known_heap-no-rtti
 $(BUILD)/tests/targets/linux/known_heap-no-rtti: tests/targets/linux/known_heap.cc
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-rtti -o $@ $< -lpthread
+
+# Its heap is at low addresses.
+test-programs: $(BUILD)/tests/targets/linux/hider-no-pie
+$(BUILD)/tests/targets/linux/hider-no-pie: tests/targets/linux/hider.c
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(CC) -std=gnu11 $(TARGET_FLAGS) -no-pie -o $@ $< -lpthread

@@ -1,9 +1,12 @@
 /* Every mapping that the process has written to is a root, less those that their tags show not to be. */
 #include "agent/platform/roots.h"
 
+#include <dlfcn.h>
+
 #include "agent/platform/darwin/target.h"
 #include "agent/platform/darwin/vm_map.h"
 #include "agent/recorder/darwin/layout.h"
+#include "common/base/text.h"
 
 /* A function that calls no other may keep its variables this far below the stack pointer. */
 enum { RED_ZONE = 128, PAGES_AT_ONCE = 4096 };
@@ -35,11 +38,37 @@ static void add_touched_pages(const struct vms_target *target, const struct vms_
 static uint64_t start_of_live_part(const struct vms_map_entry *entry, const struct vms_root_clues *clues)
 {
     for (size_t i = 0; entry->tag == VMS_TAG_STACK && i < clues->thread_count; i++) {
-        uint64_t sp = clues->threads[i].sp;
-        if (sp >= entry->start + RED_ZONE && sp < entry->end)
+        uint64_t sp = clues->threads[i].registers.sp;
+        if (sp >= entry->start + RED_ZONE && sp < entry->end && clues->threads[i].has_no_frames_below)
             return sp - RED_ZONE;
     }
     return entry->start;
+}
+
+struct vms_root_handles *vms_root_handles_open(struct vms_target *target)
+{
+    (void)target;
+    return NULL;
+}
+
+void vms_root_handles_destroy(struct vms_root_handles *handles)
+{
+    (void)handles;
+}
+
+/* The data of the process's kevents. The function is in no public header. It returns how many there are in all. */
+static bool add_kevent_data(pid_t pid, struct vms_buffer *values)
+{
+    int (*list)(pid_t, uint64_t *, uint32_t) =
+        (int (*)(pid_t, uint64_t *, uint32_t))dlsym(RTLD_DEFAULT, "proc_list_uptrs");
+    int count = list ? list(pid, NULL, 0) : -1;
+    if (count <= 0)
+        return count == 0;
+    VMS_AUTO_FREE uint64_t *data = vms_alloc((size_t)count, sizeof *data);
+    uint32_t size = (uint32_t)((size_t)count * sizeof *data);
+    int listed = list(pid, data, size);
+    vms_buffer_append(values, data, size);
+    return listed >= 0 && listed <= count;
 }
 
 bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out,
@@ -58,6 +87,16 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
             vms_spans_add(&out->roots, start_of_live_part(entry, clues), entry->end);
     }
     vms_vm_count_as_footprint(true);
-    out->spare_bits = ~vms_plain_address(UINT64_MAX);
+    out->blocks_may_adjoin = true;
+    if (!add_kevent_data(target->facts.pid, &out->values))
+        out->why_some_are_hidden = "its kqueue data could not be read";
     return listed;
+}
+
+bool vms_target_starts_thread(struct vms_target *target, uint64_t thread, const struct vms_code_image *image,
+                              uint64_t address)
+{
+    (void)target, (void)thread, (void)address;
+    const char *name = vms_basename(image->path);
+    return vms_text_equal(name, "dyld") || vms_starts_with(name, "libsystem_pthread");
 }

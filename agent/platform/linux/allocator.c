@@ -11,7 +11,7 @@ static size_t read_target(void *view, uint64_t address, void *data, size_t size)
     return vms_target_read(((struct vms_allocator_view *)view)->map.target, address, data, size);
 }
 
-bool vms_allocator_view_is_touched(struct vms_allocator_view *view, uint64_t address, uint64_t end)
+uint8_t vms_allocator_view_page_state(struct vms_allocator_view *view, uint64_t address, uint64_t end)
 {
     uint64_t page = view->glibc.page_size;
     if (address < view->states_start || address >= view->states_end) {
@@ -22,7 +22,12 @@ bool vms_allocator_view_is_touched(struct vms_allocator_view *view, uint64_t add
         view->states_start = address;
         view->states_end = address + count * page;
     }
-    return view->states[(address - view->states_start) / page] != 0;
+    return view->states[(address - view->states_start) / page];
+}
+
+bool vms_allocator_view_is_touched(struct vms_allocator_view *view, uint64_t address, uint64_t end)
+{
+    return vms_allocator_view_page_state(view, address, end) != 0;
 }
 
 static uint64_t next_touched(void *context, uint64_t address, uint64_t end)
@@ -41,7 +46,7 @@ bool vms_mapping_is_private_anonymous(const struct vms_mapping *mapping)
             vms_text_equal(name, "[heap]") || vms_starts_with(name, "/anon_hugepage"));
 }
 
-static bool is_c_library(const char *name)
+bool vms_is_c_library(const char *name)
 {
     return vms_starts_with(name, "libc.so.6") || vms_starts_with(name, "libc-2.");
 }
@@ -67,7 +72,7 @@ static void sort_mapping(struct vms_allocator_view *view, const struct vms_mappi
         return;
     if (vms_mapping_is_private_anonymous(mapping))
         vms_spans_add(&glibc->anonymous, mapping->start, mapping->end);
-    else if (is_c_library(name))
+    else if (vms_is_c_library(name))
         vms_spans_add(&glibc->data, mapping->start, mapping->end);
     else if (view->map.target->modules.count && mapping->inode == view->map.target->modules.items[0].inode)
         vms_spans_add(other_data, mapping->start, mapping->end);

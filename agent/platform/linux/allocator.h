@@ -23,10 +23,13 @@ void vms_allocator_view_init(struct vms_allocator_view *view, struct vms_target 
 bool vms_allocator_view_read(struct vms_allocator_view *view, struct vms_target *target, int map_fd,
                              struct vms_error *err);
 void vms_allocator_view_deinit(struct vms_allocator_view *view);
-/* Whether the page is resident or swapped; true if the kernel does not say. It looks ahead as far as `end`. */
+/* As vms_target_page_states gives it; resident if the kernel does not say. Both look ahead as far as `end`. */
+uint8_t vms_allocator_view_page_state(struct vms_allocator_view *view, uint64_t address, uint64_t end);
 bool vms_allocator_view_is_touched(struct vms_allocator_view *view, uint64_t address, uint64_t end);
 
 bool vms_mapping_is_private_anonymous(const struct vms_mapping *mapping);
+/* Of a file's name, without its folder. */
+bool vms_is_c_library(const char *name);
 
 /* heap.c */
 extern const struct vms_source vms_glibc_source;

@@ -2,9 +2,11 @@
 #include "agent/capture/source.h"
 
 #include "agent/platform/linux/allocator.h"
+#include "agent/platform/linux/steady_walk.h"
 #include "agent/platform/linux/target.h"
 
 #define RECORD_HINT "start it with `vmagent run -- PROGRAM`, which records any allocator that replaces malloc"
+#define EXACT_HINT "start it with `vmagent run -- PROGRAM` for exact figures"
 
 enum { MOST_SWAPPED_TO_READ = 1 << 20 };
 
@@ -17,23 +19,43 @@ static void explain(enum vms_glibc_outcome outcome, const char *other_allocator,
         vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT,
                  "it has never used glibc's malloc, the only one whose heap can be walked");
     else
-        vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT, "it has no heap of a 64-bit glibc from 2.27 to 2.41 to walk");
+        vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT, "it has no heap of a 64-bit glibc from 2.27 to 2.43 to walk");
 }
 
-static void report_gaps(struct vms_builder *builder, const struct vms_glibc_heap *heap, const char *other_allocator)
+static void report_changes(struct vms_builder *builder, const struct vms_glibc_heap *heap)
+{
+    VMS_AUTO_FREE char *why = vms_format("the heap kept changing while it was walked, so its figures may be too high "
+                                         "or too low; glibc holds %s in all",
+                                         vms_size_label(heap->system_bytes).text);
+    vms_builder_missing(builder, "blocks of one instant", why,
+                        EXACT_HINT ", or use `vmclient take --find-leaks`, which pauses it");
+}
+
+static void report_damage(struct vms_builder *builder, const struct vms_glibc_heap *heap)
 {
     if (heap->unwalked_bytes) {
         VMS_AUTO_FREE char *why =
-            vms_format("%s of glibc's %s could not be walked: it was changing, is corrupt, or is not laid out as usual",
+            vms_format("%s of glibc's %s could not be walked: it is corrupt, or is not laid out as usual",
                        vms_size_label(heap->unwalked_bytes).text, vms_size_label(heap->system_bytes).text);
-        vms_builder_missing(builder, "blocks", why, "--find-leaks pauses the process, so that nothing changes");
+        vms_builder_missing(builder, "blocks", why, EXACT_HINT);
     }
+    if (heap->unsound_lists)
+        vms_builder_missing(
+            builder, "freed blocks",
+            "a list of free chunks is corrupt or was halfway through a change, so some may count as live", EXACT_HINT);
     if (heap->blocks.count && !heap->knows_caches)
         vms_builder_missing(builder, "freed blocks",
-                            "glibc's thread caches were not found, so their blocks count as live",
-                            "start it with `vmagent run -- PROGRAM` for exact figures");
-    if (other_allocator) {
-        VMS_AUTO_FREE char *why = vms_format("those of %s are left out", other_allocator);
+                            "glibc's thread caches were not found, so their blocks count as live", EXACT_HINT);
+}
+
+static void report_gaps(struct vms_builder *builder, const struct vms_steady_walk *walk)
+{
+    if (walk->is_of_one_instant)
+        report_damage(builder, &walk->heap);
+    else
+        report_changes(builder, &walk->heap);
+    if (walk->view.other_allocator) {
+        VMS_AUTO_FREE char *why = vms_format("those of %s are left out", walk->view.other_allocator);
         vms_builder_missing(builder, "blocks", why, RECORD_HINT);
     }
 }
@@ -74,32 +96,22 @@ static bool may_walk(const struct vms_capture *capture, struct vms_error *why)
                vms_size_label(swapped).text);
 }
 
-/* A search for leaks needs the map of the very instant at which the process was stopped. */
-static bool read_view(struct vms_capture *capture, struct vms_allocator_view *view, struct vms_error *why)
-{
-    const struct vms_memory_map *map = vms_capture_seeks_leaks(capture) ? NULL : vms_target_recent_map(capture->target);
-    if (map)
-        vms_allocator_view_init(view, capture->target, map);
-    return map || vms_allocator_view_read(view, capture->target, capture->target->maps, why);
-}
-
 static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
-    VMS_SCOPED(vms_allocator_view_deinit) struct vms_allocator_view view = {0};
-    VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
-    if (!vms_target_can_read(capture->target, why) || !may_walk(capture, why) || !read_view(capture, &view, why))
+    VMS_SCOPED(vms_steady_walk_deinit) struct vms_steady_walk walk = {0};
+    if (!vms_target_can_read(capture->target, why) || !may_walk(capture, why) ||
+        !vms_steady_walk(&walk, capture->target, vms_capture_seeks_leaks(capture), why))
         return VMS_UNAVAILABLE;
-    enum vms_glibc_outcome outcome = vms_glibc_walk(&view.glibc, &heap);
-    if (outcome != VMS_GLIBC_WALKED) {
-        explain(outcome, view.other_allocator, why);
+    if (walk.outcome != VMS_GLIBC_WALKED) {
+        explain(walk.outcome, walk.view.other_allocator, why);
         return VMS_UNAVAILABLE;
     }
-    VMS_EACH(block, &heap.blocks)
+    VMS_EACH(block, &walk.heap.blocks)
         vms_capture_list_block(capture, block->address, block->size);
-    vms_capture_scan(capture, heap.unwalked_bytes ? "some of the heap could not be walked" : NULL);
-    report_gaps(capture->builder, &heap, view.other_allocator);
-    write_heap(capture, &heap);
+    vms_capture_scan(capture, walk.heap.unwalked_bytes ? "some of the heap could not be walked" : NULL);
+    report_gaps(capture->builder, &walk);
+    write_heap(capture, &walk.heap);
     return VMS_CAPTURED;
 }
 

@@ -1,5 +1,6 @@
 /* The heap of a process that is not recorded. */
 #include <inttypes.h>
+#include <signal.h>
 
 #include "common/base/map.h"
 #include "tests/support/holder.h"
@@ -63,7 +64,9 @@ START_TEST(every_live_block_is_found_and_no_freed_one)
     ck_assert_uint_eq(result.absent, 0);
     ASSERT_LACKS(result.heap->missing, "blocks:");
     ASSERT_CONTAINS(result.heap->missing, "stacks: the process is not recorded");
-    ck_assert_uint_eq(result.heap->totals.bytes + result.heap->totals.extra_bytes, result.system_bytes);
+    /* The overhead leaves out the untouched pages at the top of each arena. */
+    ck_assert_uint_le(result.heap->totals.bytes + result.heap->totals.extra_bytes, result.system_bytes);
+    ck_assert_uint_gt(result.heap->totals.bytes + result.heap->totals.extra_bytes, result.system_bytes / 100 * 98);
 }
 END_TEST
 
@@ -86,7 +89,9 @@ END_TEST
 
 START_TEST(the_walk_goes_on_beyond_what_the_program_took_with_sbrk)
 {
-    ck_assert_uint_eq(compare_with_own_list(KNOWN_HEAP, "sbrk").absent, 0);
+    struct comparison result = compare_with_own_list(KNOWN_HEAP, "sbrk");
+    ck_assert_uint_eq(result.absent, 0);
+    ASSERT_LACKS(result.heap->missing, "blocks:");
 }
 END_TEST
 
@@ -165,6 +170,43 @@ START_TEST(a_heap_that_changes_is_walked_without_stopping_it)
 }
 END_TEST
 
+#define BATCHES TARGET("linux/batches")
+#define CHANGING "blocks of one instant: the heap kept changing"
+
+/* Its two dividers, and the buffer of dprintf. */
+enum { BESIDE_A_BATCH = 3 };
+
+START_TEST(a_busy_heap_is_a_state_that_it_had_or_is_marked)
+{
+    static const char *const runs[][2] = {{"small", "100000"}, {"small", "300"}, {"large", "5000"}};
+    for (size_t i = 0; i < VMS_COUNT(runs); i++) {
+        struct vms_test_process *program = vms_test_ready(START(BATCHES, runs[i][0], runs[i][1]));
+        for (int take = 0; take < 3; take++) {
+            const struct vms_test_heap *heap = vms_test_capture(program->pid);
+            if (heap->blocks.count > strtoul(runs[i][1], NULL, 10) + BESIDE_A_BATCH)
+                ASSERT_CONTAINS(heap->missing, CHANGING);
+        }
+        vms_test_finish(program, SIGKILL);
+    }
+}
+END_TEST
+
+START_TEST(a_busy_program_that_leaves_its_heap_alone_is_not_marked)
+{
+    const struct vms_test_heap *heap = vms_test_capture(vms_test_ready(START(BATCHES, "computing", "10000"))->pid);
+    ASSERT_LACKS(heap->missing, "blocks");
+    ck_assert_uint_le(heap->blocks.count - 10000, BESIDE_A_BATCH);
+}
+END_TEST
+
+START_TEST(a_search_for_leaks_gives_one_instant_of_a_busy_heap)
+{
+    const char *pid = vms_test_await(START(BATCHES, "small", "100000"), "ready ");
+    ASSERT_LACKS(RUN_OK(VMCLIENT, "take", pid, "--find-leaks", "--name", "now"), "kept changing");
+    ck_assert_uint_le(vms_test_number(CLIENT_JSON("show", "now"), "0.heap.blocks"), 100000 + BESIDE_A_BATCH);
+}
+END_TEST
+
 static const char *notes_of_a_watch(const char *blocks)
 {
     pid_t pid = vms_test_ready(START(TARGET("linux/odd_lives"), "many", blocks))->pid;
@@ -188,4 +230,5 @@ VMS_SUITE(a_watch_slows_down_for_a_large_heap_and_not_for_a_small_one, every_liv
           a_smashed_header_costs_only_its_neighbours_and_is_reported,
           classes_are_named_even_without_symbols_or_without_type_information,
           a_static_c_program_has_sizes_contents_and_no_classes, another_allocator_gives_a_missing_entry_and_no_guess,
-          a_heap_that_changes_is_walked_without_stopping_it)
+          a_heap_that_changes_is_walked_without_stopping_it, a_busy_heap_is_a_state_that_it_had_or_is_marked,
+          a_busy_program_that_leaves_its_heap_alone_is_not_marked, a_search_for_leaks_gives_one_instant_of_a_busy_heap)

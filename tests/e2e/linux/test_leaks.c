@@ -185,7 +185,6 @@ START_TEST(blocks_from_before_a_fork_still_hold_others)
     json_t *rows = search_program(START(VMAGENT, "run", LEAKER, "forked"));
     ck_assert_uint_eq(sum(rows, "lost", NULL).blocks, 0);
     ck_assert_uint_ge(sum(rows, "reachable", NULL).bytes, 1000);
-    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "leaks", "./now.vmsnap"), "may hide leaks");
 }
 END_TEST
 

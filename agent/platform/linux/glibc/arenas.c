@@ -1,9 +1,12 @@
 /* Finds the arenas, and the memory that each has. */
 #include "agent/platform/linux/glibc/internal.h"
 
+#include <string.h>
+
 #include "common/base/map.h"
 
 enum { MOST_ARENAS = 1 << 14, NONCONTIGUOUS = 2, ATTEMPTS = 16, SMALLEST_HEAP_HEADER = 32, LARGEST_HEAP_HEADER = 64 };
+enum { FAST_FIELDS = offsetof(struct vms_glibc_arena, has_fast_chunks) };
 
 /* What starts each heap of a thread's arena. */
 struct heap_header {
@@ -15,10 +18,33 @@ static uint64_t align_up(uint64_t address)
     return address + -address % VMS_CHUNK_HEADER;
 }
 
-/* An empty bin links to itself, as if it were the links of a chunk. */
-static uint64_t empty_link(uint64_t arena, size_t bin)
+/* How much earlier the fields from `top` on lie than in our structure. */
+static size_t lacking_bytes(const struct vms_glibc_walk *walk)
 {
-    return arena + offsetof(struct vms_glibc_arena, bins) + bin * 2 * sizeof(uint64_t) - VMS_CHUNK_HEADER;
+    return walk->lacks_fast_bins ? offsetof(struct vms_glibc_arena, top) - FAST_FIELDS : 0;
+}
+
+size_t vms_glibc_arena_size(const struct vms_glibc_walk *walk)
+{
+    return sizeof(struct vms_glibc_arena) - lacking_bytes(walk);
+}
+
+bool vms_glibc_read_arena(struct vms_glibc_walk *walk, uint64_t address, struct vms_glibc_arena *arena)
+{
+    size_t size = vms_glibc_arena_size(walk), lacking = lacking_bytes(walk);
+    char *fast_fields = (char *)arena + FAST_FIELDS;
+    if (!vms_glibc_read(walk, address, arena, size))
+        return false;
+    memmove(fast_fields + lacking, fast_fields, size - FAST_FIELDS);
+    memset(fast_fields, 0, lacking);
+    return true;
+}
+
+/* An empty bin links to itself, as if it were the links of a chunk. */
+static uint64_t empty_link(const struct vms_glibc_walk *walk, uint64_t arena, size_t bin)
+{
+    uint64_t bins = arena + offsetof(struct vms_glibc_arena, bins) - lacking_bytes(walk);
+    return bins + bin * 2 * sizeof(uint64_t) - VMS_CHUNK_HEADER;
 }
 
 /* A thread's arena follows the header of its first heap. */
@@ -28,35 +54,52 @@ static bool may_be_thread_arena(uint64_t address)
            address % VMS_THREAD_HEAP_SIZE <= LARGEST_HEAP_HEADER;
 }
 
+/* The layouts differ only in where an arena starts, so just this tells them apart. */
+static bool ring_leads_back(struct vms_glibc_walk *walk, uint64_t next, uint64_t main_arena)
+{
+    struct vms_glibc_arena arena;
+    for (size_t i = 0; i < MOST_ARENAS && next != main_arena; i++, next = arena.next)
+        if (!may_be_thread_arena(next) || !vms_glibc_read_arena(walk, next, &arena))
+            return false;
+    return next == main_arena;
+}
+
 /* Until the first call of malloc, the main arena is zeros but for its link to itself and its one thread. */
-static bool is_main_arena(const struct vms_glibc_arena *arena, uint64_t address)
+static bool is_main_arena(struct vms_glibc_walk *walk, const struct vms_glibc_arena *arena, uint64_t address)
 {
     if (!arena->top)
         return arena->next == address && arena->attached_threads == 1 && !arena->system_bytes &&
                !arena->bins[0].first && !arena->bins[VMS_BINS - 1].last;
-    uint64_t unused = empty_link(address, VMS_BINS - 1); /* no size leads to the last bin */
+    uint64_t unused = empty_link(walk, address, VMS_BINS - 1); /* no size leads to the last bin */
     for (size_t i = 0; i < VMS_BINS; i++)
         if (!arena->bins[i].first)
             return false;
     return arena->bins[VMS_BINS - 1].first == unused && arena->bins[VMS_BINS - 1].last == unused &&
-           (arena->next == address || may_be_thread_arena(arena->next));
+           ring_leads_back(walk, arena->next, address);
 }
 
-uint64_t vms_glibc_find_main_arena(struct vms_glibc_walk *walk)
+static uint64_t search_data(struct vms_glibc_walk *walk)
 {
-    enum { LINK = offsetof(struct vms_glibc_arena, next) };
+    size_t link = offsetof(struct vms_glibc_arena, next) - lacking_bytes(walk), size = vms_glibc_arena_size(walk);
     struct vms_glibc_arena arena;
     VMS_EACH(data, &walk->process->data) {
         uint64_t next;
-        for (uint64_t at = align_up(data->start); at < data->end && data->end - at >= sizeof arena; at += sizeof next) {
-            if (!vms_glibc_read_ahead(walk, at + LINK, &next, sizeof next, data->end))
+        for (uint64_t at = align_up(data->start); at < data->end && data->end - at >= size; at += sizeof next) {
+            if (!vms_glibc_read_ahead(walk, at + link, &next, sizeof next, data->end))
                 break;
             if ((next == at || (next > VMS_THREAD_HEAP_SIZE && may_be_thread_arena(next))) &&
-                vms_glibc_read(walk, at, &arena, sizeof arena) && is_main_arena(&arena, at))
+                vms_glibc_read_arena(walk, at, &arena) && is_main_arena(walk, &arena, at))
                 return at;
         }
     }
     return 0;
+}
+
+uint64_t vms_glibc_find_main_arena(struct vms_glibc_walk *walk)
+{
+    uint64_t address = search_data(walk);
+    walk->lacks_fast_bins = !address;
+    return address ? address : search_data(walk);
 }
 
 /* The top chunk ends where the heap does, and the heap is as long as the arena says. */
@@ -75,13 +118,13 @@ static bool find_main_bounds(struct vms_glibc_walk *walk, const struct vms_glibc
     return true;
 }
 
-static void add_main_segment(struct vms_glibc_walk *walk, uint64_t address)
+void vms_glibc_add_main_segment(struct vms_glibc_walk *walk, uint64_t main_arena)
 {
     const struct vms_address_span *brk_heap = &walk->process->brk_heap;
     struct vms_glibc_segment segment = {align_up(brk_heap->start), brk_heap->end, false};
     struct vms_glibc_arena arena = {0};
     /* A busy program moves its top between our two reads. */
-    for (int i = 0; i < ATTEMPTS && vms_glibc_read(walk, address, &arena, sizeof arena); i++)
+    for (int i = 0; i < ATTEMPTS && vms_glibc_read_arena(walk, main_arena, &arena); i++)
         if (find_main_bounds(walk, &arena, &segment))
             break;
     uint64_t size = segment.start < segment.end ? segment.end - segment.start : 0;
@@ -117,7 +160,7 @@ static void add_thread_segments(struct vms_glibc_walk *walk, uint64_t address, c
         if (!vms_glibc_read(walk, heap, &header, sizeof header) || header.arena != address ||
             !is_heap_header(&header, heap, walk->process->page_size))
             break;
-        uint64_t start = heap + header_size == address ? address + sizeof *arena : heap + header_size;
+        uint64_t start = heap + header_size == address ? address + vms_glibc_arena_size(walk) : heap + header_size;
         vms_vec_push(&walk->segments, (struct vms_glibc_segment){align_up(start), heap + header.size, true});
     }
     walk->heap->system_bytes += VMS_MAX(found, arena->system_bytes);
@@ -135,11 +178,12 @@ void vms_glibc_find_segments(struct vms_glibc_walk *walk, uint64_t main_arena)
     VMS_SCOPED(vms_map_deinit) struct vms_map seen = {0};
     struct vms_glibc_arena arena;
     for (uint64_t at = main_arena; walk->arenas.count < MOST_ARENAS && !(*vms_map_at(&seen, at))++; at = arena.next) {
-        if ((at != main_arena && !may_be_thread_arena(at)) || !vms_glibc_read(walk, at, &arena, sizeof arena))
+        if ((at != main_arena && !may_be_thread_arena(at)) || !vms_glibc_read_arena(walk, at, &arena))
             break;
         vms_vec_push(&walk->arenas, at);
+        vms_spans_add(&walk->heap->records, at, at + vms_glibc_arena_size(walk));
         if (at == main_arena)
-            add_main_segment(walk, at);
+            vms_glibc_add_main_segment(walk, at);
         else
             add_thread_segments(walk, at, &arena, &seen);
     }

@@ -4,12 +4,24 @@
 
 #include <string.h>
 
-enum { CACHE_BINS = 64, LINK_SHIFT = 12 };
+enum { SMALL_BINS = 64, CACHE_BINS = SMALL_BINS + 12, LINK_SHIFT = 12 };
 
-/* A thread's cache is itself a block: a count for each size, then the lists. Counts were bytes before version 2.30. */
+/* A thread's cache is itself a block: a count for each bin, then the lists. */
+struct cache_layout {
+    size_t bins, count_size;
+    bool counts_room; /* the chunks that a bin can still take, and not those that it has */
+};
+
+static const struct cache_layout cache_layouts[] = {
+    {SMALL_BINS, sizeof(uint8_t), false},
+    {SMALL_BINS, sizeof(uint16_t), false}, /* since version 2.30 */
+    {CACHE_BINS, sizeof(uint16_t), true},  /* since version 2.42 */
+};
+
 struct cache {
     uint16_t counts[CACHE_BINS];
     uint64_t lists[CACHE_BINS];
+    uint16_t capacity; /* of a bin; 0 if the layout does not tell */
 };
 
 struct sifting {
@@ -28,7 +40,10 @@ static struct vms_glibc_block *block_of_bin(const struct sifting *sifting, uint6
 {
     struct vms_glibc_block *block =
         address ? bsearch(&address, sifting->blocks, sifting->count, sizeof *block, compare_address) : NULL;
-    return block && block->size + VMS_CHUNK_OVERHEAD == VMS_SMALLEST_CHUNK + bin * VMS_CHUNK_HEADER ? block : NULL;
+    if (!block)
+        return NULL;
+    uint64_t small_bin = (block->size + VMS_CHUNK_OVERHEAD - VMS_SMALLEST_CHUNK) / VMS_CHUNK_HEADER;
+    return VMS_MIN(small_bin, SMALL_BINS) == VMS_MIN(bin, SMALL_BINS) ? block : NULL;
 }
 
 /* Since version 2.32 a link is stored mixed with its own address. `offset` leads from where a link points to the block.
@@ -41,47 +56,69 @@ static struct vms_glibc_block *follow(const struct sifting *sifting, const struc
     return next ? next : block_of_bin(sifting, block->first_word + offset, bin);
 }
 
+static bool ends_list(const struct vms_glibc_block *block)
+{
+    return !block->first_word || block->first_word == block->address >> LINK_SHIFT;
+}
+
 static void drop_list(struct sifting *sifting, uint64_t head, size_t bin, uint64_t offset)
 {
+    bool ended = !head;
     for (struct vms_glibc_block *block = block_of_bin(sifting, head + offset, bin);
-         block && !sifting->dropped[block - sifting->blocks]; block = follow(sifting, block, bin, offset))
+         block && !sifting->dropped[block - sifting->blocks]; block = follow(sifting, block, bin, offset)) {
         sifting->dropped[block - sifting->blocks] = true;
+        ended = ends_list(block);
+    }
+    sifting->walk->heap->unsound_lists += !ended;
 }
 
-static void drop_fast_bins(struct sifting *sifting, uint64_t arena)
+/* A thread that holds the lock may have taken a whole list out of its bin. */
+static void drop_fast_bins(struct sifting *sifting, uint64_t address)
 {
-    uint64_t heads[VMS_FAST_BINS];
-    if (!vms_glibc_read(sifting->walk, arena + offsetof(struct vms_glibc_arena, fast_bins), heads, sizeof heads))
+    struct vms_glibc_arena arena;
+    if (!vms_glibc_read_arena(sifting->walk, address, &arena))
         return;
+    sifting->walk->heap->unsound_lists += arena.lock != 0;
     for (size_t bin = 0; bin < VMS_FAST_BINS; bin++)
-        drop_list(sifting, heads[bin], bin, VMS_CHUNK_HEADER);
+        drop_list(sifting, arena.fast_bins[bin], bin, VMS_CHUNK_HEADER);
 }
 
-/* A request may get one step more than it needs, where the rest of a free chunk would be too small to keep. */
-static bool could_hold(const struct vms_glibc_block *block, uint64_t size)
+static size_t size_of_cache(const struct cache_layout *layout)
 {
-    return block->size == size + VMS_CHUNK_OVERHEAD || block->size == size + VMS_CHUNK_OVERHEAD + VMS_CHUNK_HEADER;
+    return layout->bins * (layout->count_size + sizeof(uint64_t));
+}
+
+/* A request is rounded up, and may get one step more where the rest of a free chunk would be too small to keep. */
+static const struct cache_layout *layout_that_fits(const struct vms_glibc_block *block)
+{
+    for (size_t i = 0; i < VMS_COUNT(cache_layouts); i++)
+        if (block->size - size_of_cache(&cache_layouts[i]) <= 2 * VMS_CHUNK_HEADER)
+            return &cache_layouts[i];
+    return NULL;
 }
 
 static bool read_cache(struct vms_glibc_walk *walk, const struct vms_glibc_block *block, struct cache *cache)
 {
-    struct {
-        uint8_t counts[CACHE_BINS];
-        uint64_t lists[CACHE_BINS];
-    } old;
-    if (could_hold(block, sizeof *cache))
-        return vms_glibc_read(walk, block->address, cache, sizeof *cache);
-    if (!could_hold(block, sizeof old) || !vms_glibc_read(walk, block->address, &old, sizeof old))
+    const struct cache_layout *layout = layout_that_fits(block);
+    uint8_t bytes[sizeof *cache];
+    if (!layout || !vms_glibc_read(walk, block->address, bytes, size_of_cache(layout)))
         return false;
-    for (size_t bin = 0; bin < CACHE_BINS; bin++)
-        cache->counts[bin] = old.counts[bin];
-    memcpy(cache->lists, old.lists, sizeof old.lists);
+    *cache = (struct cache){0};
+    memcpy(cache->lists, bytes + layout->bins * layout->count_size, layout->bins * sizeof *cache->lists);
+    for (size_t bin = 0; bin < layout->bins; bin++)
+        memcpy(&cache->counts[bin], bytes + bin * layout->count_size, layout->count_size);
+    if (!layout->counts_room)
+        return true;
+    for (size_t bin = 0; bin < layout->bins; bin++)
+        cache->capacity = VMS_MAX(cache->capacity, cache->counts[bin]);
+    for (size_t bin = 0; bin < layout->bins; bin++)
+        cache->counts[bin] = (uint16_t)(cache->capacity - cache->counts[bin]);
     return true;
 }
 
 /* Only a thread's own storage points to its cache, so a cache is known by what it holds: counts that go with lists,
- * and lists that start with a block of their size. One bin may be caught in the middle of a change. An empty cache is
- * all zeros, and is known only where it is the first block of an arena. */
+ * and lists that start with a block of their size. One bin may be caught in the middle of a change. An empty cache
+ * that is all zeros is known only where it is the first block of an arena. */
 static bool is_cache(const struct sifting *sifting, const struct cache *cache, bool is_first)
 {
     size_t sound = 0, odd = 0;
@@ -92,7 +129,7 @@ static bool is_cache(const struct sifting *sifting, const struct cache *cache, b
         odd += !cache->counts[bin] != !head;
         sound += cache->counts[bin] && block_of_bin(sifting, head, bin);
     }
-    return odd <= 1 && (sound || is_first);
+    return odd <= 1 && (sound || is_first || cache->capacity);
 }
 
 static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
@@ -104,7 +141,7 @@ static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
     if (chunk % VMS_THREAD_HEAP_SIZE > 2 * sizeof(struct vms_glibc_arena))
         return false;
     VMS_EACH(arena, &walk->arenas) {
-        if (chunk - (*arena + sizeof(struct vms_glibc_arena)) < VMS_CHUNK_HEADER)
+        if (chunk - (*arena + vms_glibc_arena_size(walk)) < VMS_CHUNK_HEADER)
             return true;
     }
     return false;
@@ -117,6 +154,7 @@ void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk)
         return;
     VMS_AUTO_FREE bool *dropped = vms_alloc(heap->blocks.count, sizeof *dropped);
     struct sifting sifting = {walk, heap->blocks.items, heap->blocks.count, dropped};
+    heap->knows_caches = walk->lacks_fast_bins; /* those versions make a cache only when it is needed */
     VMS_EACH(arena, &walk->arenas)
         drop_fast_bins(&sifting, *arena);
     for (size_t i = 0; i < sifting.count; i++) {
@@ -124,6 +162,7 @@ void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk)
         if (!read_cache(walk, &sifting.blocks[i], &cache) || !is_cache(&sifting, &cache, starts_arena(walk, i)))
             continue;
         heap->knows_caches = dropped[i] = true;
+        vms_spans_add(&heap->records, sifting.blocks[i].address, sifting.blocks[i].address + sifting.blocks[i].size);
         for (size_t bin = 0; bin < CACHE_BINS; bin++)
             drop_list(&sifting, cache.lists[bin], bin, 0);
     }

@@ -21,6 +21,7 @@ struct vms_glibc_chunk {
     uint64_t size;          /* with flags */
 };
 
+/* Version 2.43 lacks the fields from `has_fast_chunks` to `fast_bins`. */
 struct vms_glibc_arena {
     uint32_t lock, flags, has_fast_chunks, padding;
     uint64_t fast_bins[VMS_FAST_BINS];
@@ -48,6 +49,8 @@ struct vms_glibc_walk {
     VMS_VEC(struct vms_glibc_segment) segments; /* by address */
     VMS_VEC(uint64_t) arenas;                   /* the main one first */
     uint64_t main_start;                        /* of the brk heap, as the allocator knows it; 0 if unknown */
+    bool lacks_fast_bins;
+    vms_spans foreign; /* within the main segment, what the program took with sbrk itself */
 };
 
 /* memory.c. Both are all or nothing. The second reads ahead, up to `limit`, and may give what it read before. */
@@ -57,11 +60,16 @@ void vms_glibc_walk_deinit(struct vms_glibc_walk *walk);
 bool vms_glibc_read(struct vms_glibc_walk *walk, uint64_t address, void *data, size_t size);
 bool vms_glibc_read_ahead(struct vms_glibc_walk *walk, uint64_t address, void *data, size_t size, uint64_t limit);
 
-/* arenas.c. The first returns 0 if there is none. The second lists the arenas and their segments. */
+/* arenas.c. Finding the main arena, which gives 0 if there is none, tells the layout that the others go by. */
 uint64_t vms_glibc_find_main_arena(struct vms_glibc_walk *walk);
+size_t vms_glibc_arena_size(const struct vms_glibc_walk *walk);
+bool vms_glibc_read_arena(struct vms_glibc_walk *walk, uint64_t address, struct vms_glibc_arena *arena);
+void vms_glibc_add_main_segment(struct vms_glibc_walk *walk, uint64_t main_arena);
+/* Lists all arenas and their segments. */
 void vms_glibc_find_segments(struct vms_glibc_walk *walk, uint64_t main_arena);
-/* chunks.c and mapped.c add blocks. */
-void vms_glibc_walk_segment(struct vms_glibc_walk *walk, const struct vms_glibc_segment *segment);
+/* chunks.c and mapped.c add blocks. The first takes the segment's chunks that start within `part`. */
+void vms_glibc_walk_chunks(struct vms_glibc_walk *walk, const struct vms_glibc_segment *segment,
+                           struct vms_address_span part);
 void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk);
 /* caches.c. The blocks are in order. */
 void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk);

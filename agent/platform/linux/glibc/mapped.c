@@ -34,13 +34,21 @@ static uint64_t mapped_bytes(struct vms_glibc_walk *walk, uint64_t counter)
     return counter && vms_glibc_read(walk, counter, &bytes, sizeof bytes) ? bytes : VMS_UNKNOWN;
 }
 
-/* The size of the whole mapping of the chunk at that address, or 0 if it is no mapped chunk. */
+/* How far into its mapping a chunk starts. Since version 2.43 the lowest bit marks huge pages. */
+static uint64_t lead_of(const struct vms_glibc_chunk *chunk)
+{
+    return chunk->previous_size & ~UINT64_C(1);
+}
+
+/* The size of the whole mapping of the chunk at that address, or 0 if it is no mapped chunk. Since version 2.43 the
+ * chunk leaves room for a header after it. */
 static uint64_t mapping_size(const struct vms_glibc_chunk *chunk, uint64_t address, uint64_t page_size)
 {
-    uint64_t size = chunk->previous_size + chunk->size - VMS_CHUNK_MAPPED;
+    uint64_t lead = lead_of(chunk), size = lead + chunk->size - VMS_CHUNK_MAPPED;
+    if (size % page_size)
+        size += VMS_CHUNK_HEADER;
     bool is_mapped = chunk->size % VMS_CHUNK_HEADER == VMS_CHUNK_MAPPED && chunk->size > VMS_SMALLEST_CHUNK &&
-                     chunk->previous_size < size && size % page_size == 0 &&
-                     (address - chunk->previous_size) % page_size == 0;
+                     lead < size && size % page_size == 0 && (address - lead) % page_size == 0;
     return is_mapped ? size : 0;
 }
 
@@ -58,10 +66,8 @@ static uint64_t find_lead(struct vms_glibc_walk *walk, uint64_t start, uint64_t 
     for (uint64_t alignment = VMS_SMALLEST_CHUNK; alignment && alignment < size; alignment *= 2) {
         uint64_t lead = -(start + VMS_CHUNK_HEADER) % alignment;
         struct vms_glibc_chunk chunk;
-        if (lead < VMS_SMALLEST_CHUNK)
-            lead += alignment;
-        if (lead < size && vms_glibc_read_ahead(walk, start + lead, &chunk, sizeof chunk, start + size) &&
-            chunk.previous_size == lead && mapping_size(&chunk, start + lead, walk->process->page_size))
+        if (lead && lead < size && vms_glibc_read_ahead(walk, start + lead, &chunk, sizeof chunk, start + size) &&
+            lead_of(&chunk) == lead && mapping_size(&chunk, start + lead, walk->process->page_size))
             return lead;
     }
     return 0;
@@ -72,7 +78,7 @@ static uint64_t add_block_at(struct vms_glibc_walk *walk, uint64_t start, uint64
 {
     struct vms_glibc_chunk chunk;
     uint64_t page = walk->process->page_size, first_word = 0;
-    if (!vms_glibc_read(walk, start, &chunk, sizeof chunk) || chunk.previous_size)
+    if (!vms_glibc_read(walk, start, &chunk, sizeof chunk) || lead_of(&chunk))
         return 0;
     uint64_t size = mapping_size(&chunk, start, page),
              lead = size && size <= limit - start ? find_lead(walk, start, size) : 0;
@@ -81,8 +87,10 @@ static uint64_t add_block_at(struct vms_glibc_walk *walk, uint64_t start, uint64
     if (size <= lead + VMS_CHUNK_HEADER || size > limit - start)
         return 0;
     uint64_t address = start + lead + VMS_CHUNK_HEADER;
+    bool has_room_after = lead + chunk.size < size;
+    uint64_t end = start + size - (has_room_after ? VMS_CHUNK_OVERHEAD : 0);
     vms_glibc_read(walk, address, &first_word, sizeof first_word);
-    vms_vec_push(&walk->heap->blocks, (struct vms_glibc_block){address, start + size - address, first_word});
+    vms_vec_push(&walk->heap->blocks, (struct vms_glibc_block){address, end - address, first_word});
     return size;
 }
 
@@ -118,6 +126,8 @@ void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk)
     uint64_t counter = find_counts(walk), before = mapped_bytes(walk, counter), found = search(walk, &places, before);
     uint64_t after = mapped_bytes(walk, counter), expected = VMS_MIN(before, after);
     uint64_t lacking = expected != VMS_UNKNOWN && expected > found ? expected - found : 0;
+    if (counter)
+        vms_spans_add(&walk->heap->records, counter, counter + sizeof before);
     walk->heap->system_bytes += found + lacking;
     walk->heap->unwalked_bytes += lacking;
 }

@@ -25,6 +25,7 @@ void vms_glibc_walk_deinit(struct vms_glibc_walk *walk)
     free(walk->window);
     vms_vec_deinit(&walk->segments);
     vms_vec_deinit(&walk->arenas);
+    vms_vec_deinit(&walk->foreign);
 }
 
 static size_t read_some(struct vms_glibc_walk *walk, uint64_t address, void *data, size_t size)

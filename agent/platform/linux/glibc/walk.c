@@ -25,7 +25,7 @@ enum vms_glibc_outcome vms_glibc_walk(const struct vms_glibc_process *process, s
     if (!heap->system_bytes)
         return VMS_GLIBC_UNUSED;
     VMS_EACH(segment, &walk.segments)
-        vms_glibc_walk_segment(&walk, segment);
+        vms_glibc_walk_chunks(&walk, segment, (struct vms_address_span){segment->start, segment->end});
     vms_glibc_drop_cached_blocks(&walk);
     size_t in_arenas = heap->blocks.count;
     vms_glibc_add_mapped_blocks(&walk);
@@ -36,12 +36,41 @@ enum vms_glibc_outcome vms_glibc_walk(const struct vms_glibc_process *process, s
 void vms_glibc_heap_deinit(struct vms_glibc_heap *heap)
 {
     vms_vec_deinit(&heap->blocks);
+    vms_vec_deinit(&heap->records);
 }
 
-struct vms_address_span vms_glibc_main_arena(const struct vms_glibc_process *process)
+/* Foreign memory starts a page, so only those gaps between live blocks are walked in which one starts. */
+static void find_foreign_memory(struct vms_glibc_walk *walk, const struct vms_glibc_segment *segment,
+                                const vms_spans *blocks)
 {
+    uint64_t chunk = segment->start, gap = segment->start, page = walk->process->page_size;
+    for (size_t i = vms_spans_seek(blocks, segment->start); i < blocks->count; i++) {
+        const struct vms_address_span *block = &blocks->items[i];
+        uint64_t next_chunk = block->start - VMS_CHUNK_HEADER;
+        if (block->start >= segment->end)
+            break;
+        if (gap + -gap % page < next_chunk)
+            vms_glibc_walk_chunks(walk, segment, (struct vms_address_span){chunk, next_chunk});
+        chunk = next_chunk;
+        gap = block->end;
+    }
+    vms_glibc_walk_chunks(walk, segment, (struct vms_address_span){chunk, segment->end});
+    vms_spans_tidy(&walk->foreign);
+}
+
+void vms_glibc_main_arena_memory(const struct vms_glibc_process *process, const vms_spans *blocks,
+                                 struct vms_address_span *record, vms_spans *brk_parts)
+{
+    VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
     VMS_SCOPED(vms_glibc_walk_deinit) struct vms_glibc_walk walk;
-    vms_glibc_walk_init(&walk, process, NULL);
+    vms_glibc_walk_init(&walk, process, &heap);
     uint64_t address = vms_glibc_find_main_arena(&walk);
-    return (struct vms_address_span){address, address ? address + sizeof(struct vms_glibc_arena) : 0};
+    *record = (struct vms_address_span){address, address ? address + vms_glibc_arena_size(&walk) : 0};
+    if (address)
+        vms_glibc_add_main_segment(&walk, address);
+    VMS_EACH(segment, &walk.segments) {
+        find_foreign_memory(&walk, segment, blocks);
+        vms_spans_add(brk_parts, segment->start, segment->end);
+    }
+    vms_spans_remove(brk_parts, &walk.foreign);
 }

@@ -1,5 +1,5 @@
 /* The live blocks of glibc's malloc, from the memory of a 64-bit process and without symbols. It knows the layouts of
- * versions 2.27 to 2.41. The memory may be corrupt or changing: the work is bounded by the sizes of the mappings, and
+ * versions 2.27 to 2.43. The memory may be corrupt or changing: the work is bounded by the sizes of the mappings, and
  * what makes no sense is skipped and counted. */
 #pragma once
 
@@ -33,6 +33,8 @@ struct vms_glibc_heap {
     uint64_t system_bytes;                  /* all that the allocator holds */
     uint64_t unwalked_bytes;                /* of those */
     bool knows_caches;                      /* else blocks in the threads' caches count as live */
+    size_t unsound_lists;                   /* of free chunks: corrupt or being changed, so some count as live */
+    vms_spans records;                      /* the allocator's own, of which nearly every call changes one */
 };
 
 enum vms_glibc_outcome {
@@ -44,8 +46,10 @@ enum vms_glibc_outcome {
 enum vms_glibc_outcome vms_glibc_walk(const struct vms_glibc_process *process, struct vms_glibc_heap *heap);
 void vms_glibc_heap_deinit(struct vms_glibc_heap *heap);
 
-/* The main arena's own record, whose links point into blocks. Empty if there is none. */
-struct vms_address_span vms_glibc_main_arena(const struct vms_glibc_process *process);
+/* Gives the main arena's record, whose links point into blocks, and the parts of the brk heap that are the arena's.
+ * The program may have taken the rest with sbrk itself. The live blocks, ascending, spare it most of a walk. */
+void vms_glibc_main_arena_memory(const struct vms_glibc_process *process, const vms_spans *blocks,
+                                 struct vms_address_span *record, vms_spans *brk_parts);
 /* Whether a block at this address has a mapping to itself. */
 bool vms_glibc_is_mapped_block(const struct vms_glibc_process *process, uint64_t address);
 bool vms_glibc_starts_thread_heap(const struct vms_glibc_process *process, uint64_t address);

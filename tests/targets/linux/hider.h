@@ -1,0 +1,3 @@
+#pragma once
+
+enum { HIDER_LOST_BLOCKS = 5, HIDER_THREADS = 3 };
