@@ -265,6 +265,23 @@ START_TEST(labels_stay_text_and_unknown_figures_are_absent)
 }
 END_TEST
 
+START_TEST(no_page_has_a_control_character)
+{
+    const char *name = "./a\033[31m\r\n\x7f\xc2\x9b";
+    RUN_OK("cp", TARGET("grower"), name);
+    const char *pid = vms_test_await(START(VMAGENT, "run", "--", name), "ready ");
+    vms_test_agent_start("lab", NULL);
+    RUN_OK(VMCLIENT, "watch", pid, "--name", "w", "--every", "1h", "--detach");
+    start_exporter_with("--timeout=60s");
+    static const char *const paths[] = {"/metrics", "/targets"};
+    for (size_t i = 0; i < VMS_COUNT(paths); i++) {
+        const char *page = GET(address, paths[i]);
+        ASSERT_CONTAINS(page, "\"a\\\\x1b[31m\\\\x0d\\\\x0a\\\\x7f\\\\xc2\\\\x9b\"");
+        ck_assert_ptr_null(strpbrk(page, "\033\r\x7f\x9b"));
+    }
+}
+END_TEST
+
 START_TEST(the_shipped_rules_tell_a_leak_from_other_shapes)
 {
     NEED("promtool");
@@ -316,7 +333,8 @@ START_TEST(a_snapshot_that_was_taken_under_a_watchs_name_is_not_served)
 }
 END_TEST
 
-VMS_SUITE(every_page_needs_the_password, the_password_is_private_and_lasts_unless_another_is_given,
+VMS_SUITE(no_page_has_a_control_character, every_page_needs_the_password,
+          the_password_is_private_and_lasts_unless_another_is_given,
           only_addresses_localhost_and_allowed_names_are_answered,
           metrics_follow_processes_and_agents_as_they_come_and_go,
           a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served, an_agent_lists_only_the_newest_if_asked,

@@ -104,6 +104,11 @@ inView('massif.out', 'Overview', 'shows what is unknown and missing, and views s
   includes(await report.text(), 'No addresses');
 });
 
+inView('family', 'Overview', 'says how shared pages count', async (report) => {
+  await report.keys('Home');
+  assert.match(await report.text(), /FOOTPRINT\s+.*\s+.*counting each shared page once/);
+});
+
 inView('sampled', 'Overview', 'marks estimates, with error bars, in every view', async (report) => {
   const estimate = new RegExp(`~${SIZE} ±${SIZE}`);
   assert.match(await report.text(), new RegExp(`HEAP\\s+~${SIZE}\\s+±${SIZE}.*sampled`));

@@ -6,6 +6,7 @@
 #include "viewer/output/footprint.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/overview.h"
+#include "viewer/output/sharing.h"
 
 static json_t *add_row(json_t *rows)
 {
@@ -52,7 +53,7 @@ static json_t *list_processes(const struct vms_model *model)
         json_t *row = add_row(rows);
         vms_json_text(row, "name", (*process)->info->name);
         vms_json_number(row, "pid", (*process)->info->pid);
-        vms_json_number(row, "footprint", (*process)->info->footprint);
+        vms_json_number(row, "footprint", vms_process_footprint_share(*process));
     }
     return rows;
 }
@@ -64,6 +65,10 @@ json_t *vms_report_summary(const struct vms_model *model)
     json_object_set_new(row, "categories", list_categories(model));
     json_object_set_new(row, "processes", list_processes(model));
     json_object_set_new(row, "footprint_parts", list_parts(model->summary));
+    VMS_AUTO_FREE char *sharing = vms_sharing_note(model), *coverage = vms_leak_coverage_note(model);
+    vms_json_text(row, "sum_remark", vms_sum_remark(model->summary));
+    vms_json_text(row, "sharing", sharing);
+    vms_json_text(row, "leak_coverage", coverage);
     if (vms_header_is_trace(model->summary->header))
         json_object_set_new(row, "accesses", json_real(model->summary->header->elapsed));
     struct vms_leak_figures leaks = vms_model_leaks(model);

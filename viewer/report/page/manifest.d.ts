@@ -33,6 +33,9 @@ interface Detail {
   process: { pid: Figure; name: string | null };
   processes: ProcessRow[];
   footprint: Figure;
+  /** How a sum over several processes counts shared pages, from its comma on. Empty for one process. */
+  sum_remark: string;
+  sharing: string | null;
   footprint_parts: { title: string; category: number; size: number; margin: number }[];
   regions: { count: Figure; virtual: Figure; resident: Figure; swapped: Figure };
   categories: { category: number; size: Figure; resident: Figure; dirty: Figure; swapped: Figure }[];
@@ -40,6 +43,7 @@ interface Detail {
   mappings: Figure;
   lost: Figure;
   lost_margin: number;
+  leak_coverage: string | null;
   missing: { what: string | null; why: string | null; hint: string | null }[];
   amounts: Record<string, TableEntry | undefined>;
   /** In a trace, how many there have been. */

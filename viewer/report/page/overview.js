@@ -6,7 +6,7 @@ import { colourNumber, cssColour, mix, theme } from './theme.js';
 
 /** @param {Detail} now @param {Detail | null} base */
 function headlineFigures(now, base) {
-  const { heap, regions } = now, none = () => 0;
+  const { heap, regions } = now, none = () => 0, summing = now.sum_remark.replace(/^, /, '');
   /** @param {string} title @param {(detail: Detail) => Figure} value @param {(detail: Detail) => Figure} margin @param {Child} remark */
   const figure = (title, value, margin, remark) => {
     const change = (value(now) ?? NaN) - (base ? value(base) ?? NaN : NaN), error = margin(now);
@@ -19,12 +19,13 @@ function headlineFigures(now, base) {
   };
   const blocks = isKnown(heap.blocks) && (heap.sample_interval ? '~' : '') + quantityText(heap.blocks, 'block');
   return el('div.figures.whole',
-    figure('Footprint', (d) => d.footprint, none, isKnown(regions.swapped) && `${sizeText(regions.swapped)} swapped`),
+    figure('Footprint', (d) => d.footprint, none,
+      [isKnown(regions.swapped) && `${sizeText(regions.swapped)} swapped`, summing].filter(Boolean).join(' · ')),
     figure('Heap', (d) => d.heap.bytes, (d) => d.heap.margin,
       [blocks, heap.sample_interval ? 'sampled' : heap.source].filter(Boolean).join(' · ')),
     isKnown(now.lost) && figure('Lost', (d) => d.lost, (d) => d.lost_margin, 'nothing points to it'),
     !!now.mappings && figure('Raw mappings', (d) => d.mappings, none, 'outside the allocator'),
-    isKnown(regions.resident) && figure('Resident', (d) => d.regions.resident, none, 'shared pages included'),
+    isKnown(regions.resident) && figure('Resident', (d) => d.regions.resident, none, summing || 'shared pages included'),
     isKnown(regions.virtual) && figure('Virtual', (d) => d.regions.virtual, none, quantityText(regions.count, 'region')));
 }
 
@@ -79,8 +80,9 @@ export function overviewView(tab) {
     const categories = categoryPanel(tab, detail);
     if (categories) panels.splice(1, 0, categories);
     if (panels.length % 2) panels[panels.length - 1].classList.add('whole');
-    fill(root, notice && el('p.notice.whole', notice), headlineFigures(detail, baseDetail), footprintPanel(tab, detail),
-      ...panels, missingPanel(detail));
+    fill(root, notice && el('p.notice.whole', notice), headlineFigures(detail, baseDetail),
+      detail.sharing && el('p.notice.whole', detail.sharing), detail.leak_coverage && el('p.notice.whole', `Lost blocks: ${detail.leak_coverage}.`),
+      footprintPanel(tab, detail), ...panels, missingPanel(detail));
   };
   return { root, draw };
 }
