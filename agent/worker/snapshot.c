@@ -65,10 +65,9 @@ static void mention_others(const struct vms_selection *selection, struct vms_bui
     vms_vec_sort(&largest, compare_footprints);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer why = {0};
     uint64_t added = footprint_added_by_helpers(selection);
-    vms_buffer_printf(&why, "%zu helper %s %s %s; with shared pages,", largest.count,
+    vms_buffer_printf(&why, "%zu helper %s a further %s%s. Their own footprints:", largest.count,
                       largest.count == 1 ? "process has" : "processes have",
-                      added == VMS_UNKNOWN ? "up to a further" : "a further",
-                      vms_size_label(VMS_MIN(added, footprint)).text);
+                      vms_size_label(VMS_MIN(added, footprint)).text, added == VMS_UNKNOWN ? " at most" : "");
     for (size_t i = 0; i < VMS_MIN(largest.count, MOST_HELPERS_NAMED); i++)
         vms_buffer_printf(&why, "%s %s[%" PRIu64 "] %s", i ? "," : "", name_of(largest.items[i]), largest.items[i]->pid,
                           vms_size_label(largest.items[i]->footprint).text);

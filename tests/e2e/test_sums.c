@@ -72,6 +72,30 @@ START_TEST(diff_compares_footprints_where_there_is_no_heap)
 }
 END_TEST
 
+START_TEST(processes_at_their_own_ends_have_the_highest_peak_and_overlap_by_what_was_inherited)
+{
+    struct vms_builder *builder = vms_test_file_begin("s.vmsnap");
+    Vms__Header header = VMS__HEADER__INIT;
+    VMS_SET(&header, at_each_end, true);
+    vms_builder_header(builder, &header);
+    for (uint64_t i = 0; i < 3; i++) {
+        add_worker(builder, 10 + i, 100, 0);
+        Vms__Heap heap = VMS__HEAP__INIT;
+        VMS_SET(&heap, bytes, 5 * MIB);
+        VMS_SET(&heap, peak_bytes, (i == 1 ? 9 : 6) * MIB);
+        VMS_SET(&heap, inherited_bytes, 2 * MIB);
+        vms_builder_heap(builder, &heap);
+    }
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+    const char *text = RUN_OK(VMCLIENT, "show", "s.vmsnap");
+    ASSERT_CONTAINS(text, "each process as at its own end");
+    ASSERT_CONTAINS(text, "highest peak 9.0 MiB");
+    ASSERT_CONTAINS(text, "The heaps overlap by 4.0 MiB");
+    ck_assert(json_is_true(vms_test_at(CLIENT_JSON("show", "s.vmsnap"), "0.at_each_end")));
+}
+END_TEST
+
 static void add_file_region(struct vms_builder *builder, const char *type, uint64_t resident, uint64_t dirty,
                             uint64_t dirty_in_cache)
 {
@@ -113,4 +137,5 @@ END_TEST
 
 VMS_SUITE(a_sum_without_every_share_is_marked, pages_shared_with_outsiders_are_mentioned,
           diff_compares_footprints_where_there_is_no_heap,
+          processes_at_their_own_ends_have_the_highest_peak_and_overlap_by_what_was_inherited,
           growth_ranks_footprints_without_a_heap_and_leaves_out_the_file_cache)

@@ -52,6 +52,25 @@ START_TEST(each_dirty_byte_counts_once)
 }
 END_TEST
 
+START_TEST(the_rest_of_an_anonymous_region_is_slack_only_if_it_is_known_to_be_the_allocators)
+{
+    enum { MIB = 1 << 20, PAGE = 4096 };
+    static const struct {
+        uint64_t block, slack;
+        bool knows_mappings;
+    } cases[] = {{64, 8 * MIB - 64, true}, {64, PAGE, false}, {MIB, PAGE, true}, {MIB, PAGE, false}};
+    for (size_t i = 0; i < VMS_COUNT(cases); i++) {
+        add_region(MIB, 8 * MIB, 8 * MIB, VMS__CATEGORY__OTHER, "private");
+        add_block(MIB, cases[i].block, VMS__BLOCK_KIND__MALLOC);
+        Vms__Heap heap = {.bytes = cases[i].block, .has_mapping_bytes = cases[i].knows_mappings};
+        ck_assert(vms_footprint_explain(&footprint, &heap, &parts));
+        ck_assert_uint_eq(parts.slack, cases[i].slack);
+        vms_footprint_deinit(&footprint);
+        footprint = (struct vms_footprint){0};
+    }
+}
+END_TEST
+
 START_TEST(nothing_is_explained_without_every_size_and_block)
 {
     add_block(1000, 10, VMS__BLOCK_KIND__MALLOC);
@@ -86,4 +105,5 @@ START_TEST(a_files_cached_pages_count_only_as_far_as_the_footprint_has_them)
 END_TEST
 
 VMS_SUITE(each_dirty_byte_counts_once, a_files_cached_pages_count_only_as_far_as_the_footprint_has_them,
+          the_rest_of_an_anonymous_region_is_slack_only_if_it_is_known_to_be_the_allocators,
           nothing_is_explained_without_every_size_and_block)

@@ -5,6 +5,7 @@
 #include "viewer/output/table.h"
 
 enum { HEAP, SLACK, MAPPINGS, STACKS, FILES, SHARED, RECORDER, UNEXPLAINED, PARTS };
+enum { NOTABLE_BYTES = 1 << 20 };
 
 static const struct {
     const char *key, *title;
@@ -52,13 +53,25 @@ size_t vms_footprint_parts(const Vms__Summary *summary, struct vms_footprint_par
     return count;
 }
 
-void vms_print_footprint_parts(const Vms__Summary *summary)
+static void comment_on_unexplained(const struct vms_model *model, const struct vms_footprint_part *unexplained)
+{
+    size_t without = 0;
+    VMS_EACH(process, &model->processes)
+        without += !(*process)->heap || !(*process)->heap->footprint_parts;
+    if (without)
+        vms_print_line(VMS_DIM, "Unexplained includes all of %s whose blocks are unknown.",
+                       vms_quantity_label(without, "process").text);
+    else if (unexplained->size > unexplained->whole / 4 && unexplained->size > NOTABLE_BYTES)
+        vms_print_line(VMS_DIM, "Unexplained memory is outside malloc, as pools are; see `regions --largest`.");
+}
+
+void vms_print_footprint_parts(const struct vms_model *model)
 {
     static const struct vms_column columns[] = {
         {"FOOTPRINT", VMS_LEFT, 0}, {"SIZE", VMS_RIGHT, 0}, {"SHARE", VMS_RIGHT, 1}, {"", VMS_LEFT, 2}, {0},
     };
     struct vms_footprint_part parts[PARTS];
-    size_t count = vms_footprint_parts(summary, parts);
+    size_t count = vms_footprint_parts(model->summary, parts);
     if (!count)
         return;
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
@@ -72,6 +85,7 @@ void vms_print_footprint_parts(const Vms__Summary *summary)
     }
     putchar('\n');
     vms_table_finish(&table);
+    comment_on_unexplained(model, &parts[count - 1]);
 }
 
 void vms_json_footprint_parts(json_t *row, const Vms__Summary *summary)

@@ -15,7 +15,7 @@ struct vms_footprint_part {
 
 /* Fills `parts` with those worth a row, and returns how many there are. */
 size_t vms_footprint_parts(const Vms__Summary *summary, struct vms_footprint_part parts[VMS_FOOTPRINT_PARTS]);
-void vms_print_footprint_parts(const Vms__Summary *summary);
+void vms_print_footprint_parts(const struct vms_model *model);
 void vms_json_footprint_parts(json_t *row, const Vms__Summary *summary);
 
 /* "peak 2.0 MiB", and what else it counts; empty if it is unknown. */

@@ -181,7 +181,7 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     vms_print_sharing(model);
     vms_print_leak_fields(model);
     if (!is_compact())
-        vms_print_footprint_parts(summary);
+        vms_print_footprint_parts(model);
     print_categories(model);
     if (summary->process_count > 1)
         print_largest(model, VMS_BY_PROCESS, wrappers, "see `top --by process`");

@@ -1,7 +1,7 @@
 /* Footprints of real processes against the kernel's own figures: shared pages, pools, trimmed heaps and peaks. */
 #include <sys/stat.h>
 
-#include "tests/support/process.h"
+#include "tests/support/agent.h"
 #include "tests/support/suite.h"
 
 #define SHARER TARGET("linux/sharer")
@@ -113,6 +113,29 @@ START_TEST(copy_on_write_is_growth)
 }
 END_TEST
 
+static uint64_t metric(const char *page, const char *name)
+{
+    const char *line = strstr(page, FORMAT("\nvmsnap_%s{", name));
+    ck_assert_msg(line, "there is no metric %s", name);
+    return strtoull(strchr(line, '}') + 1, NULL, 10);
+}
+
+START_TEST(the_list_and_the_exporter_count_each_page_once)
+{
+    vms_test_agent_start("lab", NULL);
+    RUN_OK(VMCLIENT, "watch", FORMAT("%d", start("prefork")->pid), "--tree", "--name", "w", "--every", "1h",
+           "--detach");
+    ASSERT_NEAR(vms_test_number(CLIENT_JSON("list"), "0.footprint"), 48 * MIB);
+    const char *address =
+        vms_test_await(START(VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--no-password"), "listening on ");
+    const char *page = RUN_OK("curl", "-qs", "--noproxy", "*", FORMAT("http://%s/metrics", address));
+    ASSERT_NEAR(metric(page, "footprint_bytes"), 48 * MIB);
+    ASSERT_NEAR(metric(page, "dirty_bytes"), 48 * MIB);
+    ASSERT_NEAR(metric(page, "heap_overlap_bytes"), 96 * MIB);
+    ck_assert_uint_eq(metric(page, "footprint_is_plain_sum"), 0);
+}
+END_TEST
+
 START_TEST(memory_that_the_program_maps_for_itself_is_not_slack)
 {
     static const char *const modes[] = {"pool", "sbrk"};
@@ -121,6 +144,7 @@ START_TEST(memory_that_the_program_maps_for_itself_is_not_slack)
         ASSERT_NEAR(vms_test_number(shown, "footprint_parts.slack"), 0);
         ASSERT_NEAR(vms_test_number(shown, "footprint_parts.unexplained"), 32 * MIB);
     }
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", "pool.vmsnap"), "Unexplained memory is outside malloc");
 }
 END_TEST
 
@@ -186,7 +210,7 @@ START_TEST(a_script_that_env_starts_is_found_by_its_name)
 END_TEST
 
 VMS_SUITE(a_tree_counts_each_page_once, one_process_has_all_its_pages_and_its_helpers_add_only_theirs,
-          copy_on_write_is_growth, memory_that_the_program_maps_for_itself_is_not_slack,
-          overhead_is_what_the_allocator_has_not_given_back, pages_that_are_freed_lazily_are_slack,
-          a_search_for_leaks_says_when_it_covers_little, the_peak_is_the_kernels_and_says_what_it_counts,
-          a_script_that_env_starts_is_found_by_its_name)
+          copy_on_write_is_growth, the_list_and_the_exporter_count_each_page_once,
+          memory_that_the_program_maps_for_itself_is_not_slack, overhead_is_what_the_allocator_has_not_given_back,
+          pages_that_are_freed_lazily_are_slack, a_search_for_leaks_says_when_it_covers_little,
+          the_peak_is_the_kernels_and_says_what_it_counts, a_script_that_env_starts_is_found_by_its_name)
