@@ -9,11 +9,15 @@
 enum { WORD = sizeof(uint64_t), WINDOW_SIZE = 256 << 10, SMALLEST_PAGE = 4096, LARGEST_BARE_HEADER = 16 };
 /* A packed field need hold only the bytes that an address uses. */
 enum { USUAL_ADDRESS_BITS = 47, ADDRESS_BYTES = 6 };
-enum { SLICE_BITS = 15, MOST_AREAS = 256 };
+enum { SLICE_BITS = 15, MOST_AREAS = 256, TERABYTE_BITS = 40, TERABYTES = 128 };
+#define IN_EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
-/* Rules out nearly all other data in one step. The address space is cut into slices, and each names the area that its
- * blocks lie in. Area 0 is empty. */
+/* Rules out nearly all other data in two steps. The sixth byte of an address has one of a few values, which can be
+ * sought in eight places at once. Then the address space is cut into slices, and each names the area that its blocks
+ * lie in. Area 0 is empty. */
 struct filter {
+    uint64_t sixth_bytes[TERABYTES]; /* each in all eight bytes, less its top bit */
+    size_t sixth_byte_count;
     uint64_t address_mask;
     int slice_shift;
     uint8_t area_of_slice[1 << SLICE_BITS];
@@ -31,6 +35,18 @@ struct reading {
     uint8_t window[WINDOW_SIZE + 2 * WORD]; /* whole words are loaded, even at its end */
 };
 
+static void list_sixth_bytes(struct filter *filter)
+{
+    bool is_listed[TERABYTES] = {0};
+    for (const struct area *area = filter->areas + 1; area < filter->areas + MOST_AREAS && area->extent; area++) {
+        for (uint64_t at = area->lowest >> TERABYTE_BITS; at <= (area->lowest + area->extent) >> TERABYTE_BITS; at++) {
+            if (!is_listed[at % TERABYTES])
+                filter->sixth_bytes[filter->sixth_byte_count++] = IN_EACH_BYTE(at % TERABYTES);
+            is_listed[at % TERABYTES] = true;
+        }
+    }
+}
+
 static void make_filter(struct filter *filter, const vms_spans *blocks)
 {
     uint64_t highest = blocks->items[blocks->count - 1].end + VMS_SMALLEST_BLOCK, next_slice = 0;
@@ -46,6 +62,7 @@ static void make_filter(struct filter *filter, const vms_spans *blocks)
         for (next_slice = VMS_MAX(next_slice, first_slice); next_slice <= reach >> filter->slice_shift; next_slice++)
             filter->area_of_slice[next_slice] = (uint8_t)area;
     }
+    list_sixth_bytes(filter);
 }
 
 static uint64_t word_at(const uint8_t *bytes)
@@ -59,22 +76,36 @@ static uint64_t word_at(const uint8_t *bytes)
  * small numbers once tags and alignment are ignored. */
 static bool is_doubtful(uint64_t word, uint64_t address, size_t offset)
 {
-    return offset % WORD ? address >> 40 == 0 : word != address && address >> 32 == 0;
+    return offset % WORD ? address >> TERABYTE_BITS == 0 : word != address && address >> 32 == 0;
 }
 
-/* Tries each of `count` bytes of the window as the first of a pointer. The window starts at an aligned address. */
-static void keep_pointers(struct reading *reading, size_t first, size_t count)
+/* Sets the top bit of each byte that is not zero, and clears the other bits. */
+static uint64_t nonzero_bytes(uint64_t word)
+{
+    return (((word & IN_EACH_BYTE(0x7f)) + IN_EACH_BYTE(0x7f)) | word) & IN_EACH_BYTE(0x80);
+}
+
+/* Of eight places from this one on, those where an address may start. No block lies in the lowest 64 KiB. */
+static uint64_t likely_starts(const struct filter *filter, const uint8_t *bytes)
+{
+    uint64_t sixth_bytes = word_at(bytes + 5), differing = UINT64_MAX;
+    for (size_t i = 0; i < filter->sixth_byte_count; i++)
+        differing &= nonzero_bytes((sixth_bytes ^ filter->sixth_bytes[i]) & IN_EACH_BYTE(0x7f));
+    return ~differing & nonzero_bytes(word_at(bytes + 2) | word_at(bytes + 3) | word_at(bytes + 4) | sixth_bytes);
+}
+
+/* Tries each place from `first` to `last` in the window, which starts at an aligned address. */
+static void keep_pointers(struct reading *reading, size_t first, size_t last)
 {
     const struct filter *filter = &reading->filter;
-    const uint64_t mask = filter->address_mask;
-    const int shift = filter->slice_shift;
-    for (size_t at = first, end = first + count; at < end; at++) {
-        uint64_t word = word_at(reading->window + at), address = word & mask;
-        const struct area *area = &filter->areas[filter->area_of_slice[address >> shift]];
-        if (address - area->lowest < area->extent)
-            vms_vec_push(&reading->scan->words, is_doubtful(word, address, at) ? address | VMS_DOUBTFUL : address);
-        else if (!word) /* the next two lie within it, and a run of zeros is passed at once */
-            at += word_at(reading->window + at + WORD) ? WORD - ADDRESS_BYTES : 2 * WORD - ADDRESS_BYTES;
+    for (size_t group = first; group <= last; group += WORD) {
+        for (uint64_t starts = likely_starts(filter, reading->window + group); starts; starts &= starts - 1) {
+            size_t at = group + (size_t)__builtin_ctzll(starts) / 8;
+            uint64_t word = word_at(reading->window + at), address = word & filter->address_mask;
+            const struct area *area = &filter->areas[filter->area_of_slice[address >> filter->slice_shift]];
+            if (at <= last && address - area->lowest < area->extent)
+                vms_vec_push(&reading->scan->words, is_doubtful(word, address, at) ? address | VMS_DOUBTFUL : address);
+        }
     }
 }
 
@@ -102,7 +133,8 @@ static void read_part(struct reading *reading, struct vms_address_span span, con
             move_window(reading, at, written->end);
         uint64_t held = VMS_MIN(held_from(reading, at), end - at);
         if (held >= ADDRESS_BYTES) {
-            keep_pointers(reading, (size_t)(at - reading->window_start), (size_t)held - ADDRESS_BYTES + 1);
+            size_t first = (size_t)(at - reading->window_start);
+            keep_pointers(reading, first, first + (size_t)held - ADDRESS_BYTES);
             at += held - ADDRESS_BYTES + 1;
         } else {
             uint64_t unreadable = at + held;

@@ -3,9 +3,9 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -121,29 +121,19 @@ void vms_root_handles_destroy(struct vms_root_handles *handles)
     free(handles);
 }
 
-/* tee() copies what waits in a pipe and leaves it there. A duplicate of the descriptor adds no reader to the pipe. */
-static bool add_pipe_contents(const struct vms_proc *proc, int descriptor, struct vms_roots *out)
+/* A duplicate of the descriptor adds no reader. Unlike poll, tee and FIONREAD would wait for the pipe's lock, which a
+ * splice can hold until a stopped thread runs again. */
+static bool has_data(const struct vms_proc *proc, int descriptor)
 {
     VMS_AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, proc->pid, 0);
-    VMS_AUTO_CLOSE int theirs = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
-    int waiting = 0, ends[2];
-    if (theirs < 0 || ioctl(theirs, FIONREAD, &waiting) != 0)
-        return false;
-    if (!waiting)
-        return true;
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-        return false;
-    VMS_AUTO_CLOSE int reading = ends[0];
-    VMS_AUTO_CLOSE int writing = ends[1];
-    fcntl(writing, F_SETPIPE_SZ, fcntl(theirs, F_GETPIPE_SZ));
-    size_t size = (size_t)waiting, padded = size + -size % sizeof(uint64_t);
-    return tee(theirs, writing, size, SPLICE_F_NONBLOCK) == waiting &&
-           read(reading, memset(vms_buffer_extend(&out->values, padded), 0, padded), size) == waiting;
+    VMS_AUTO_CLOSE int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
+    struct pollfd state = {copy, POLLIN, 0};
+    return poll(&state, 1, 0) == 1 && (state.revents & POLLIN);
 }
 
-/* A pointer means something only to the process that wrote it, so only pipes of which it has both ends are read. */
-static bool add_own_pipe(const struct vms_proc *proc, int descriptor, const char *link, struct vms_map *first_ends,
-                         struct vms_roots *out)
+/* A pointer means something only to the process that wrote it, so only pipes of which it has both ends matter.
+ * `ends` has the descriptors so far, plus 1. */
+static bool may_queue_pointers(const struct vms_proc *proc, int descriptor, const char *link, struct vms_map *ends)
 {
     VMS_AUTO_FREE char *path = vms_format("fd/%d", descriptor);
     struct stat status;
@@ -151,11 +141,9 @@ static bool add_own_pipe(const struct vms_proc *proc, int descriptor, const char
         return false;
     bool reads = status.st_mode & S_IRUSR;
     uint64_t pipe = strtoull(link + strlen(PIPE_LINK), NULL, 10);
-    uint64_t other_end = vms_map_get(first_ends, 2 * pipe + !reads), *end = vms_map_at(first_ends, 2 * pipe + reads);
-    if (*end)
-        return true;
-    *end = (uint64_t)descriptor + 1;
-    return !other_end || add_pipe_contents(proc, reads ? descriptor : (int)other_end - 1, out);
+    uint64_t other_end = vms_map_get(ends, 2 * pipe + !reads);
+    *vms_map_at(ends, 2 * pipe + reads) = (uint64_t)descriptor + 1;
+    return other_end && has_data(proc, reads ? descriptor : (int)other_end - 1);
 }
 
 /* False if the descriptors may not be looked at. */
@@ -174,8 +162,8 @@ static bool add_descriptors(const struct vms_proc *proc, struct vms_roots *out)
             VMS_AUTO_CLOSE int fd = open_description(proc, *descriptor);
             if (!add_values_in_file(fd, out))
                 return false;
-        } else if (vms_starts_with(link, PIPE_LINK) && !add_own_pipe(proc, *descriptor, link, &pipe_ends, out)) {
-            out->why_some_are_hidden = "what it has written to its own pipes could not be read";
+        } else if (vms_starts_with(link, PIPE_LINK) && may_queue_pointers(proc, *descriptor, link, &pipe_ends)) {
+            out->why_some_are_hidden = "data waits in a pipe from the process to itself";
         }
     }
     return true;

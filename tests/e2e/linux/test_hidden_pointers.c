@@ -60,11 +60,17 @@ START_TEST(epoll_data_is_read_where_the_owner_may_not)
 }
 END_TEST
 
-START_TEST(timers_queued_signals_and_pipes_are_roots_and_stay_as_they_are)
+START_TEST(timers_and_queued_signals_are_roots_and_stay_as_they_are)
 {
     struct vms_test_process *program = START(VMAGENT, "run", HIDER, "queues");
     assert_loses(program, HIDER_LOST_BLOCKS);
     ck_assert_int_eq(vms_test_finish(program, 0).status, 0);
+}
+END_TEST
+
+START_TEST(data_in_a_pipe_to_itself_is_said_to_be_unseen)
+{
+    ASSERT_CONTAINS(assert_loses(START(HIDER, "pipe"), HIDER_LOST_BLOCKS + 1), "data waits in a pipe");
 }
 END_TEST
 
@@ -104,8 +110,8 @@ START_TEST(a_running_threads_vector_registers_are_roots)
 END_TEST
 
 VMS_SUITE(tagged_and_packed_pointers_count_at_high_and_low_addresses, a_pointer_just_past_a_block_keeps_it,
-          epoll_data_is_a_root, epoll_data_is_read_where_the_owner_may_not,
-          timers_queued_signals_and_pipes_are_roots_and_stay_as_they_are,
+          epoll_data_is_a_root, data_in_a_pipe_to_itself_is_said_to_be_unseen,
+          epoll_data_is_read_where_the_owner_may_not, timers_and_queued_signals_are_roots_and_stay_as_they_are,
           io_urings_queues_are_roots_and_the_rest_is_said_to_be_unseen, what_the_program_took_with_sbrk_is_a_root,
           frames_below_a_stack_within_a_frame_are_roots, unused_stack_is_no_root_below_a_handler_or_between_guard_pages,
           a_running_threads_vector_registers_are_roots)

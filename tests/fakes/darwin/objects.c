@@ -62,13 +62,9 @@ static uint64_t define_stripped_class(struct process *process)
 
 static void hold_objects(struct process *process)
 {
-    const uint64_t globals[] = {FAKE_BLOCK(FAKE_CIRCLE),
-                                FAKE_BLOCK(FAKE_NOTE),
-                                FAKE_BLOCK(FAKE_SWIFT_PAGE),
-                                FAKE_BLOCK(FAKE_SWIFT_GENERIC),
-                                FAKE_BLOCK(FAKE_TOO_SMALL) | IS_RW_POINTER,
-                                FAKE_BLOCK(FAKE_CLASS_BLOCK),
-                                FAKE_LARGE};
+    const uint64_t globals[] = {FAKE_BLOCK(FAKE_CIRCLE),      FAKE_BLOCK(FAKE_NOTE),
+                                FAKE_BLOCK(FAKE_SWIFT_PAGE),  FAKE_BLOCK(FAKE_TOO_SMALL) | IS_RW_POINTER,
+                                FAKE_BLOCK(FAKE_CLASS_BLOCK), FAKE_LARGE};
     fake_put(process, FAKE_PROGRAM_DATA + 0x3000, globals, sizeof globals);
     fake_put_word(process, FAKE_CACHE_DATA + 0x120, FAKE_NANO);
     fake_put_word(process, FAKE_LARGE + 0x100, FAKE_NANO + 16);

@@ -82,6 +82,16 @@ const struct fake_thread fake_threads[] = {
      FAKE_PROGRAM + FAKE_SPIN + 0x10, FAKE_BLOCK(FAKE_SHAPE)},
 };
 
+static void put_call_before(struct process *process, uint64_t return_address)
+{
+#ifdef __arm64__
+    static const uint8_t call[] = {1, 0, 0, 0x94};
+#else
+    static const uint8_t call[] = {0xe8, 0, 0, 0, 0};
+#endif
+    fake_put(process, return_address - sizeof call, call, sizeof call);
+}
+
 static void fill_stacks(struct process *process)
 {
     const struct fake_thread *waiting = &fake_threads[0], *running = &fake_threads[1];
@@ -89,6 +99,9 @@ static void fill_stacks(struct process *process)
     const uint64_t main_frames[] = {waiting->fp + 16, (FAKE_PROGRAM + FAKE_MAIN + 0x10) | SIGNATURE, 0,
                                     FAKE_DYLD + FAKE_START + 0x10};
     fake_put(process, waiting->fp, main_frames, sizeof main_frames);
+    put_call_before(process, waiting->lr);
+    put_call_before(process, FAKE_PROGRAM + FAKE_MAIN + 0x10);
+    put_call_before(process, FAKE_DYLD + FAKE_START + 0x10);
     fake_put_word(process, running->sp, running->lr);
     const uint64_t worker_frames[] = {(running->fp + 16) | UINT64_C(1) << 60, FAKE_PROGRAM + FAKE_WORK + 0x20, 0,
                                       FAKE_LIBSYSTEM + FAKE_SWIFT_FUNCTION + 0x10};

@@ -107,6 +107,15 @@ void *__wrap_dlopen(const char *path, int flags)
     return __real_dlopen(vms_text_equal(path, "/usr/lib/libc++abi.dylib") ? "libstdc++.so.6" : path, flags);
 }
 
+/* Every process waits for one event, whose data is the only pointer to a block. */
+static int list_kevent_data(pid_t pid, uint64_t *data, uint32_t size)
+{
+    (void)pid;
+    if (size >= sizeof *data)
+        *data = FAKE_BLOCK(FAKE_SWIFT_GENERIC);
+    return 1;
+}
+
 void *__real_dlsym(void *library, const char *name);
 void *__wrap_dlsym(void *library, const char *name)
 {
@@ -114,6 +123,8 @@ void *__wrap_dlsym(void *library, const char *name)
         return vms_text_equal(name, "swift_demangle") ? demangle_swift : NULL;
     if (vms_text_equal(name, "responsibility_get_pid_responsible_for_pid"))
         return fake->quirks & FAKE_NO_PRIVATE_CALLS ? NULL : fake_responsible_pid;
+    if (vms_text_equal(name, "proc_list_uptrs"))
+        return fake->quirks & FAKE_NO_PRIVATE_CALLS ? NULL : list_kevent_data;
     return __real_dlsym(library, name);
 }
 

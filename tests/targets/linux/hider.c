@@ -104,32 +104,37 @@ static void play_undumpable(char **arguments)
     play_epoll(arguments);
 }
 
-SEPARATE static void queue_blocks(int pipe_end, const sigset_t *signals)
+SEPARATE static void queue_blocks(const sigset_t *signals)
 {
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1, .sigev_value.sival_ptr = kept(100)};
     REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 && sigprocmask(SIG_BLOCK, signals, NULL) == 0);
     REQUIRE(sigqueue(getpid(), SIGRTMIN, (union sigval){.sival_ptr = kept(100)}) == 0);
     REQUIRE(pthread_sigqueue(pthread_self(), SIGRTMIN, (union sigval){.sival_ptr = kept(100)}) == 0);
-    for (int i = 0; i < COPIES; i++)
-        REQUIRE(write(pipe_end, &(void *){kept(100)}, sizeof(void *)) == sizeof(void *));
 }
 
 /* Once it may go on, it takes back all that it has queued. */
 static void play_queues(char **arguments)
 {
     (void)arguments;
-    static void *blocks[COPIES + 1];
-    int ends[2];
     sigset_t signals;
-    REQUIRE(pipe(ends) == 0 && sigemptyset(&signals) == 0 && sigaddset(&signals, SIGRTMIN) == 0);
-    queue_blocks(ends[1], &signals);
+    REQUIRE(sigemptyset(&signals) == 0 && sigaddset(&signals, SIGRTMIN) == 0);
+    queue_blocks(&signals);
     scrub();
     pause_at("ready");
-    REQUIRE(read(ends[0], blocks, sizeof blocks) == COPIES * sizeof *blocks);
     for (int i = 0; i < 2; i++)
         REQUIRE(sigtimedwait(&signals, NULL, &(struct timespec){0}) == SIGRTMIN);
     _exit(0);
+}
+
+/* One more counts as lost. */
+static void play_pipe(char **arguments)
+{
+    (void)arguments;
+    int ends[2];
+    void *block = kept(100);
+    REQUIRE(pipe(ends) == 0 && write(ends[1], &block, sizeof block) == sizeof block);
+    used(memset(&block, 0, sizeof block));
 }
 
 static void play_io_uring(char **arguments)
@@ -296,6 +301,7 @@ int main(int argc, char **argv)
                                           {"epoll", play_epoll},
                                           {"undumpable", play_undumpable},
                                           {"queues", play_queues},
+                                          {"pipe", play_pipe},
                                           {"io_uring", play_io_uring},
                                           {"sbrk", play_sbrk},
                                           {"coroutine", play_coroutine},
