@@ -111,13 +111,19 @@ static void report_gaps(struct vms_capture *capture, const struct ladder *region
     vms_capture_report_symbols(capture);
 }
 
+/* The recorder comes first, and knows whether this process could be recorded at all. */
+static const char *record_hint(const struct ladder *heap)
+{
+    return heap->rungs.count && *heap->rungs.items[0].why.hint ? heap->rungs.items[0].why.hint : RECORD_HINT;
+}
+
 static bool add_contents(struct vms_capture *capture, const struct ladder *heap, struct vms_error *err)
 {
     if (!capture->state->with_contents)
         return true;
     if (heap->used)
         return vms_capture_contents(capture, err);
-    vms_builder_missing(capture->builder, "contents", "the heap's blocks are unknown", RECORD_HINT);
+    vms_builder_missing(capture->builder, "contents", "the heap's blocks are unknown", record_hint(heap));
     return true;
 }
 
@@ -136,7 +142,7 @@ static bool find_leaks(struct vms_capture *capture, struct ladder *heap, struct 
     else if (failure)
         vms_builder_missing(capture->builder, "leaks", failure->message, failure->hint);
     else if (!heap->used)
-        vms_builder_missing(capture->builder, "leaks", "the heap's blocks are unknown", RECORD_HINT);
+        vms_builder_missing(capture->builder, "leaks", "the heap's blocks are unknown", record_hint(heap));
     return true;
 }
 
@@ -193,7 +199,8 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
                            const struct vms_capture_options *options, struct vms_builder *builder,
                            struct vms_error *err)
 {
-    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {.with_contents = options->with_contents};
+    VMS_SCOPED(vms_capture_state_deinit)
+    struct vms_capture_state state = {.symbol_cache = options->symbol_cache, .with_contents = options->with_contents};
     Vms__ProcessInfo *info = describe(process, &state.arena, err);
     if (!info)
         return false;

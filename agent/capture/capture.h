@@ -31,6 +31,8 @@ struct vms_capture_options {
     bool drop_privileges;
     /* Optional. A later visit fails if it gets other sources than the first, since the privileges may be gone. */
     struct vms_visits *visits;
+    /* Optional. A target that outlasts several captures, and keeps the symbols that they share. */
+    struct vms_target *symbol_cache;
 };
 
 /* Writes the Process element and all that belongs to it; the caller writes the header and the end. What cannot be had

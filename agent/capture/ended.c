@@ -27,9 +27,7 @@ static bool become(uid_t user, struct vms_error *err)
     return vms_become_user(user, found ? found->pw_gid : NO_GROUP, err);
 }
 
-/* A target finds the symbols of an image that it has not loaded by its path and build id, and on macOS every process
- * has the same system libraries. So we stand in for the process that is gone. */
-static bool open_stand_in(struct vms_arena *arena, struct vms_target **target, struct vms_error *err)
+bool vms_open_stand_in(struct vms_arena *arena, struct vms_target **target, struct vms_error *err)
 {
     Vms__ProcessInfo *self;
     return vms_platform_describe(getpid(), false, arena, &self, err) && vms_target_open(self->process, target, err);
@@ -57,7 +55,7 @@ bool vms_capture_ended(const struct vms_ended *ended, struct vms_builder *builde
     VMS_SCOPED(vms_target_release) struct vms_target *stand_in = NULL;
     VMS_AUTO_CLOSE int table = -1;
     struct vms_door_message deed = {0};
-    if (!open_stand_in(arena, &stand_in, err) || !fetch_table(ended, &table, &deed, err))
+    if (!vms_open_stand_in(arena, &stand_in, err) || !fetch_table(ended, &table, &deed, err))
         return false;
 
     VMS_AUTO_FREE char *user = vms_user_name(ended->asker ? ended->asker : deed.user);
@@ -65,6 +63,12 @@ bool vms_capture_ended(const struct vms_ended *ended, struct vms_builder *builde
     VMS_SET(process, recorded, true);
     process->name = vms_arena_strdup(arena, deed.text);
     process->user = vms_arena_strdup(arena, user);
+    return vms_capture_last_heap(process, table, stand_in, builder, err);
+}
+
+bool vms_capture_last_heap(const Vms__Process *process, int table, struct vms_target *stand_in,
+                           struct vms_builder *builder, struct vms_error *err)
+{
     vms_builder_process(builder, process);
     vms_builder_missing(builder, "regions", "the process had ended, and only its recorded heap was left",
                         "take a snapshot while it runs, or let it call vmsnap_take_named_snapshot");

@@ -14,5 +14,11 @@ struct vms_ended {
 /* Writes what vms_capture_process would. *process, which is initialised, is filled in from the arena. */
 bool vms_capture_ended(const struct vms_ended *ended, struct vms_builder *builder, struct vms_arena *arena,
                        Vms__Process *process, struct vms_error *err);
+/* The same for a caller that has the table. */
+bool vms_capture_last_heap(const Vms__Process *process, int table, struct vms_target *stand_in,
+                           struct vms_builder *builder, struct vms_error *err);
+/* A target finds the symbols of an image that it has not loaded by its path and build id, and on macOS every process
+ * has the same system libraries. So we can stand in for processes that are gone. */
+bool vms_open_stand_in(struct vms_arena *arena, struct vms_target **target, struct vms_error *err);
 /* As a Process has it: its number if it has no name. The caller frees it. */
 char *vms_user_name(uid_t user);

@@ -78,7 +78,10 @@ static struct vms_symbols *symbols_of(struct vms_capture *capture, struct vms_ca
     if (image->key && !image->symbols_sought) {
         struct vms_error why = {0};
         image->symbols_sought = true;
-        image->symbols = vms_target_symbols(capture->target, &image->code, &why);
+        if (capture->state->symbol_cache && image->code.build_id_size)
+            image->symbols = vms_target_symbols(capture->state->symbol_cache, &image->code, &why);
+        if (!image->symbols)
+            image->symbols = vms_target_symbols(capture->target, &image->code, &why);
         if (!image->symbols) {
             image->why_no_symbols = vms_arena_strdup(&capture->state->arena, why.message);
             image->cure = vms_arena_strdup(&capture->state->arena, why.hint);

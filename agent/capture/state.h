@@ -32,6 +32,7 @@ struct vms_classes {
 
 struct vms_capture_state {
     struct vms_arena arena;
+    struct vms_target *symbol_cache; /* optional: outlasts the capture, and is asked first for what has a build id */
     VMS_VEC(struct vms_captured_image) images;
     struct vms_map image_numbers; /* from an image's key to its index plus 1 */
     vms_ranges loaded;            /* the images that were seen loaded, with their data; the value is an index */

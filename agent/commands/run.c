@@ -8,6 +8,9 @@
 #include "agent/recorder/table.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
+
+#define DEFAULT_LINGER (5 * VMS_SECOND)
 
 /* The keeper works from "/". */
 static char *absolute_state_folder(const struct vms_args *args)
@@ -22,6 +25,8 @@ static bool check_options(const struct vms_args *args, struct vms_error *err)
     const char *name = vms_args_value(args, "snapshot-at-exit");
     if (name && !vms_check_name("snapshot", name, err))
         return false;
+    if (vms_args_has(args, "linger") && !vms_args_has(args, "output"))
+        return vms_fail(err, VMS_ERR_USAGE, "add -o FILE", "--linger needs a file to write to");
     return !vms_args_has(args, "find-leaks") || vms_args_has(args, "output") ||
            vms_fail(err, VMS_ERR_USAGE, "add -o FILE, or use `vmclient take --find-leaks` while the program runs",
                     "--find-leaks needs a file to write to");
@@ -40,40 +45,55 @@ static bool set_sampling(const struct vms_args *args, struct vms_error *err)
     return setenv(VMS_SAMPLE_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_SAMPLE_VARIABLE);
 }
 
+static bool become_program(const struct vms_run *run, struct vms_error *err)
+{
+    return vms_keeper_publish_door(&run->door, err) && vms_run_start_keeper(run, getpid(), err) &&
+           vms_launch_exec(run->launch, err);
+}
+
 /* Leaves *status alone unless it has waited for the program. */
-static bool run_program(const struct vms_args *args, int *status, struct vms_error *err)
+static bool run_program(const struct vms_args *args, struct vms_launch *launch, int *status, struct vms_error *err)
 {
     VMS_AUTO_FREE char *state_folder = absolute_state_folder(args);
-    const char *home = getenv("VMSNAP_HOME"), *output = vms_args_value(args, "output");
-    VMS_SCOPED(vms_launch_deinit) struct vms_launch launch = {.follow_exec = vms_args_has(args, "follow-exec")};
-    struct vms_run run = {.launch = &launch,
+    const char *home = getenv("VMSNAP_HOME");
+    struct vms_run run = {.launch = launch,
                           .stores = {state_folder, !vms_args_has(args, "state") && !(home && *home)},
-                          .name_at_exit = vms_args_value(args, "snapshot-at-exit")};
-    if (!check_options(args, err) || !set_sampling(args, err) ||
-        !vms_launch_init(&launch, args->words.items, args->words.count, err) ||
+                          .name_at_exit = vms_args_value(args, "snapshot-at-exit"),
+                          .output = vms_args_value(args, "output"),
+                          .linger_ns = DEFAULT_LINGER};
+    if (!check_options(args, err) || !vms_args_duration(args, "linger", &run.linger_ns, err) ||
+        !set_sampling(args, err) || !vms_launch_init(launch, args->words.items, args->words.count, err) ||
         (run.name_at_exit && !vms_run_check_stores(&run.stores, err)) || !vms_keeper_new_door(&run.door, err))
         return false;
-    if (*launch.doubt.message)
-        vms_print_error("vmagent", &launch.doubt);
-    return output ? vms_run_to_file(&run, output, vms_args_has(args, "find-leaks"), status, err)
-                  : vms_run_become_program(&run, err);
+    if (launch->obstacle)
+        vms_context(&launch->doubt, "running it without the recorder");
+    if (*launch->doubt.message)
+        vms_print_error("vmagent", &launch->doubt);
+    if (!run.output)
+        return become_program(&run, err);
+    run.door.waiter = vms_args_has(args, "find-leaks") ? VMS_WAITER_SEARCHES : VMS_WAITER_COLLECTS;
+    return vms_run_to_file(&run, status, err);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
+    VMS_SCOPED(vms_launch_deinit) struct vms_launch launch = {.follow_exec = vms_args_has(args, "follow-exec")};
     int status = 0;
-    bool done = run_program(args, &status, err);
-    if (!status)
+    bool done = run_program(args, &launch, &status, err);
+    if (!status && !launch.shell_status)
         return done;
     if (!done)
         vms_print_error("vmagent", err);
+    if (launch.shell_status)
+        exit(launch.shell_status);
     vms_run_exit_as(status);
 }
 
 static const struct vms_option options[] = {
     {"sample", "SIZE", "record only about one block for each SIZE allocated, such as 512K", 0},
-    {"output", "FILE", "wait for the program, as `time` does, and write its last heap to FILE", 'o'},
-    {"find-leaks", NULL, "with -o: hold it as it exits, and mark the blocks that are lost", 0},
+    {"output", "FILE", "wait for the program, as `time` does, and write each process's last heap to FILE", 'o'},
+    {"find-leaks", NULL, "with -o: hold each process as it exits, and mark the blocks that are lost", 0},
+    {"linger", "TIME", "with -o: wait this long for processes that outlive the program (default 5s)", 0},
     {"snapshot-at-exit", "NAME", "store its last heap, even after a crash or SIGKILL", 0},
     {"follow-exec", NULL, "on macOS, also record the programs that it executes", 0},
     {0},

@@ -15,24 +15,30 @@ struct vms_run_stores {
 };
 
 struct vms_run {
-    const struct vms_launch *launch;
+    struct vms_launch *launch;
     struct vms_door door;
     struct vms_run_stores stores;
     const char *name_at_exit; /* or NULL */
-    pid_t waiter;             /* the vmagent that waits for the program, or 0 */
+    const char *output;       /* the file of -o, or NULL */
+    uint64_t linger_ns;       /* how long -o waits for processes that outlive the program */
 };
 
 /* run_keeper.c */
 
 /* Fails if a snapshot would have nowhere to go. */
 bool vms_run_check_stores(const struct vms_run_stores *stores, struct vms_error *err);
-/* Starts the keeper and becomes the program, so it returns only on failure. */
-bool vms_run_become_program(const struct vms_run *run, struct vms_error *err);
+/* A program that runs without the recorder gets none. */
+bool vms_run_start_keeper(const struct vms_run *run, pid_t program, struct vms_error *err);
+
+/* run_output.c */
+
+/* Fails if writing the output would destroy anything but an earlier snapshot. */
+bool vms_run_check_output(const struct vms_run *run, struct vms_error *err);
 
 /* run_wait.c */
 
-/* Runs the program as a child, and writes its last heap. *status is as from waitpid, or stays as it is if the program
- * did not start. */
-bool vms_run_to_file(struct vms_run *run, const char *path, bool find_leaks, int *status, struct vms_error *err);
+/* Runs the program as a child, and writes the last heaps of it and its descendants. *status is as from waitpid, or
+ * stays as it is if the program did not start. */
+bool vms_run_to_file(struct vms_run *run, int *status, struct vms_error *err);
 /* Ends this process in the same way. */
 _Noreturn void vms_run_exit_as(int status);

@@ -141,13 +141,12 @@ static bool run_keeper(const struct vms_args *args, struct vms_error *err)
         .stores = {vms_args_value(args, "state"), vms_args_has(args, "try-system-daemon")},
         .name_at_exit = vms_args_value(args, "snapshot-at-exit"),
     };
-    uint64_t program, waiter = 0;
+    uint64_t program;
     if (!vms_door_from_environment(&duties.plan.door) || !duties.stores.state_folder ||
-        !vms_parse_u64(args->words.items[0], &program) || !vms_args_number(args, "waiter", &waiter, err))
+        !vms_parse_u64(args->words.items[0], &program))
         return vms_fail(err, VMS_ERR_USAGE, "`vmagent --help` lists the commands for people",
                         "only `vmagent run` itself starts a keeper");
     duties.plan.program = (pid_t)program;
-    duties.plan.holder = (pid_t)waiter;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     vms_keeper_serve(&duties.plan);
@@ -160,7 +159,6 @@ const struct vms_command vms_command_keeper = {
         (const struct vms_option[]){
             {"snapshot-at-exit", "NAME", "", 0},
             {"try-system-daemon", NULL, "", 0},
-            {"waiter", "PID", "", 0},
             {0},
         },
     .min_words = 1,
@@ -168,14 +166,13 @@ const struct vms_command vms_command_keeper = {
     .run = run_keeper,
 };
 
-bool vms_run_become_program(const struct vms_run *run, struct vms_error *err)
+bool vms_run_start_keeper(const struct vms_run *run, pid_t program, struct vms_error *err)
 {
     VMS_AUTO_FREE char *state = vms_format("--state=%s", run->stores.state_folder);
-    VMS_AUTO_FREE char *waiter = vms_format("--waiter=%d", run->waiter);
     VMS_AUTO_FREE char *at_exit = run->name_at_exit ? vms_format("--snapshot-at-exit=%s", run->name_at_exit) : NULL;
-    const char *arguments[6] = {"keeper", state, waiter}, **more = arguments + 3;
+    const char *arguments[5] = {"keeper", state}, **more = arguments + 2;
     if (run->stores.try_system_daemon)
         *more++ = "--try-system-daemon";
     *more = at_exit;
-    return vms_keeper_start(&run->door, arguments, err) && vms_launch_exec(run->launch, err);
+    return run->launch->obstacle || vms_keeper_start(&run->door, program, arguments, err);
 }

@@ -23,16 +23,17 @@ union control {
 
 bool vms_door_from_environment(struct vms_door *door)
 {
-    enum { FIELDS = 4 };
-    uint64_t fields[FIELDS];
+    enum { NAME, SECRET, USER, WAITER, TALLY, FIELDS };
+    uint64_t fields[FIELDS] = {0};
     char *text = getenv(VMS_DOOR_VARIABLE);
-    for (int i = 0; text && i < FIELDS; i++) {
-        fields[i] = strtoull(text, &text, 16);
-        text = *text == (i + 1 < FIELDS ? ':' : '\0') ? text + 1 : NULL;
-    }
-    if (text)
-        *door = (struct vms_door){fields[0], fields[1], (uid_t)fields[2], (pid_t)fields[3]};
-    return text != NULL;
+    int count = 0;
+    for (; text && *text && count < FIELDS; text += *text == ':')
+        fields[count++] = strtoull(text, &text, 16);
+    if (count <= USER || *text || fields[WAITER] > VMS_WAITER_SEARCHES)
+        return false;
+    *door = (struct vms_door){fields[NAME], fields[SECRET], (uid_t)fields[USER], (enum vms_waiter)fields[WAITER],
+                              (uint32_t)fields[TALLY]};
+    return true;
 }
 
 void vms_door_spell(uint64_t name, char *digits)
@@ -50,7 +51,11 @@ void vms_door_set_text(struct vms_door_message *message, const char *text)
 
 bool vms_door_send(int connection, struct vms_door_message message, int fd)
 {
-    union control control = {.room = {0}};
+    /* The caller's stack may be small. */
+    union {
+        struct cmsghdr header;
+        char room[sizeof(struct cmsghdr) + 2 * sizeof(int)];
+    } control = {.room = {0}};
     struct iovec data = {&message, sizeof message};
     struct msghdr packet = {.msg_iov = &data, .msg_iovlen = 1};
     if (fd >= 0) {
@@ -93,7 +98,7 @@ static int64_t now_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static bool await_reply(int connection, int timeout_ms)
+bool vms_door_await(int connection, int timeout_ms)
 {
     for (int64_t left = timeout_ms, deadline = now_ms() + left; left > 0; left = deadline - now_ms()) {
         int ready = poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, (int)left);
@@ -108,7 +113,7 @@ bool vms_door_ask(int connection, struct vms_door_message request, int timeout_m
 {
     if (fd)
         *fd = -1;
-    return vms_door_send(connection, request, -1) && await_reply(connection, timeout_ms) &&
+    return vms_door_send(connection, request, -1) && vms_door_await(connection, timeout_ms) &&
            vms_door_receive(connection, reply, fd);
 }
 

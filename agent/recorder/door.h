@@ -1,25 +1,40 @@
 /* The local sockets of keepers and daemons, as the library, they and readers use them. Nothing here allocates. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Holds a vms_door as four hexadecimal numbers: "NAME:SECRET:USER:HELD". */
+/* Holds a vms_door as hexadecimal numbers: "NAME:SECRET:USER:WAITER:TALLY". */
 #define VMS_DOOR_VARIABLE "VMSNAP_KEEPER"
 /* How a table's memory is labelled: this, then its door's name as 16 hexadecimal digits. */
 #define VMS_TABLE_LABEL "vmsnap-recorder-"
 /* Set in the name of every door that is not a keeper's. */
 #define VMS_DOOR_NO_KEEPER (UINT64_C(1) << 63)
 
+/* The waiter is the vmagent of `run -o`. Its door is the keeper's name with VMS_DOOR_NO_KEEPER. */
+enum vms_waiter {
+    VMS_WAITER_NONE,
+    VMS_WAITER_COLLECTS, /* it is told of every table, and of every program that is started */
+    VMS_WAITER_SEARCHES, /* it also searches each program for leaks as it ends */
+};
+
 struct vms_door {
     uint64_t name;   /* anyone may see it */
     uint64_t secret; /* shows that a process descends from the recorded program */
     uid_t user;      /* the keeper's */
-    pid_t held;      /* the process that must call at `name | VMS_DOOR_NO_KEEPER` before it exits, or 0 */
+    enum vms_waiter waiter;
+    uint32_t tally; /* the waiter's, or 0 */
 };
 
-/* A connection carries one request, and all but the first of these get one reply. */
+/* Memory that all of a waiter's processes share, for those that cannot call on it. */
+struct vms_tally {
+    uint64_t secret;
+    _Atomic uint64_t unreported;
+};
+
+/* A connection carries one request, and the keeper answers all but the first of these. */
 enum vms_door_verb {
     VMS_DOOR_KEEP = 1, /* with the sender's table and `pid`; `value` is the secret, and `text` the sender's name */
     VMS_DOOR_FETCH,    /* of `pid` */
@@ -30,7 +45,14 @@ enum vms_door_verb {
     VMS_DOOR_LAST_HEAP, /* of `pid`, named `text`, from the keeper whose door is `value` */
     VMS_DOOR_ELSEWHERE, /* ask at the door `value`, which must be `user`'s */
     VMS_DOOR_RESULT,    /* `value` is an enum vmsnap_result, and `text` the reason for a failure */
-    VMS_DOOR_EXITING,   /* the sender waits until the connection closes */
+    /* For a waiter, which never replies. `value` is the secret, and `pid` the sender's own idea of its pid. If the
+     * waiter searches, the sender of the first two waits until the connection closes. */
+    VMS_DOOR_EXITING,
+    VMS_DOOR_EXECUTING,   /* the program `text`, whose enum vms_obstacle is `mark` */
+    VMS_DOOR_EXEC_FAILED, /* takes that back */
+    VMS_DOOR_SPAWNED,     /* as VMS_DOOR_EXECUTING, but of the child whose pid is in `user`, or 0 if that is unknown */
+    VMS_DOOR_STARTED,     /* with a new program's table; `text` is its name, and `mark` its parent */
+    VMS_DOOR_FORKED,      /* the same from a child of fork */
 };
 
 enum { VMS_DOOR_TEXT_SIZE = 256 };
@@ -50,7 +72,8 @@ void vms_door_set_text(struct vms_door_message *message, const char *text);
 /* `fd` is a descriptor that travels with the message, or -1. A receiver that wants none passes NULL. */
 bool vms_door_send(int connection, struct vms_door_message message, int fd);
 bool vms_door_receive(int connection, struct vms_door_message *message, int *fd);
-/* Sends a request and waits for the reply. Only this one waits. */
+/* Only these two wait: until the peer has replied or closed the connection, and for the reply to a request. */
+bool vms_door_await(int connection, int timeout_ms);
 bool vms_door_ask(int connection, struct vms_door_message request, int timeout_ms, struct vms_door_message *reply,
                   int *fd);
 /* As vms_door_connect, but only to a door that this user opened: anyone can take a name that is free. */
@@ -66,3 +89,8 @@ int vms_door_connect(uint64_t name);
 void vms_door_remove(uint64_t name);
 /* *pid is 0 where the system cannot tell, as macOS cannot once the peer has closed its end. */
 bool vms_door_peer(int connection, pid_t *pid, uid_t *user);
+
+/* Both return NULL on failure, and on macOS. A tally stays mapped, also in children of fork, and vanishes with the last
+ * process that has it. The first sets door->tally. */
+struct vms_tally *vms_door_create_tally(struct vms_door *door);
+struct vms_tally *vms_door_attach_tally(const struct vms_door *door);

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/recorder/callers.h"
 #include "agent/recorder/host.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -14,12 +14,10 @@
 
 enum {
     LISTENER = 3,
-    MOST_CALLERS = 256,
     /* A process may exit before the child that it has just started reports. */
     LINGER_MS = 1500,
     CHECK_MS = 500,
     ANSWER_MS = 10000,
-    OPEN_FILES_ON_MACOS = 10240,
 };
 
 /* A process that keeps the keeper alive. */
@@ -34,10 +32,10 @@ struct ward {
 struct keeper {
     struct vms_keeper_plan *plan;
     bool program_has_ended;
-    pid_t last_reader; /* the child of on_end */
+    pid_t last_reader; /* the child of on_end, for which the program's last table stays */
     VMS_VEC(struct ward) wards;
-    VMS_VEC(int) callers; /* oldest first */
-    VMS_VEC(struct pollfd) polls;
+    struct vms_callers callers;
+    vms_polls polls;
 };
 
 static struct ward *find_ward(struct keeper *keeper, pid_t pid)
@@ -96,13 +94,9 @@ static void hand_over(struct keeper *keeper, int caller, uid_t user, pid_t pid)
         vms_door_send(caller, ward->deed, ward->table);
 }
 
-static bool is_ready(int fd, int timeout_ms)
+static void serve(void *context, int caller)
 {
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms) > 0;
-}
-
-static void serve(struct keeper *keeper, int caller)
-{
+    struct keeper *keeper = context;
     struct vms_door_message request;
     VMS_AUTO_CLOSE int table = -1;
     pid_t pid;
@@ -119,37 +113,6 @@ static void serve(struct keeper *keeper, int caller)
                  keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));
 }
 
-/* In order of arrival, so that a table is here before anyone who saw it asks. Silent callers make way for new ones. */
-static void serve_callers(struct keeper *keeper)
-{
-    size_t waiting = 0, count = keeper->callers.count;
-    for (size_t i = 0; i < count; i++) {
-        int caller = keeper->callers.items[i];
-        bool ready = is_ready(caller, 0);
-        if (ready)
-            serve(keeper, caller);
-        if (ready || count - i > MOST_CALLERS)
-            close(caller);
-        else
-            keeper->callers.items[waiting++] = caller;
-    }
-    keeper->callers.count = waiting;
-}
-
-/* False if more may be waiting. */
-static bool accept_callers(struct keeper *keeper)
-{
-    for (int i = 0; i < MOST_CALLERS; i++) {
-        int caller = vms_door_accept(LISTENER);
-        if (caller < 0 && (errno == EMFILE || errno == ENFILE))
-            vms_sleep_ns(CHECK_MS * VMS_MILLISECOND); /* the listener stays ready, so this would spin */
-        if (caller < 0)
-            return true;
-        vms_vec_push(&keeper->callers, caller);
-    }
-    return false;
-}
-
 /* Waits for anything to happen, and marks the wards that have ended. False once there is nothing left to keep. */
 static bool await_events(struct keeper *keeper)
 {
@@ -160,9 +123,7 @@ static bool await_events(struct keeper *keeper)
         if (ward->watch < 0 && !ward->ended)
             timeout_ms = CHECK_MS;
     }
-    VMS_EACH(caller, &keeper->callers)
-        vms_vec_push(&keeper->polls, (struct pollfd){.fd = *caller, .events = POLLIN});
-    vms_vec_push(&keeper->polls, (struct pollfd){.fd = LISTENER, .events = POLLIN});
+    vms_callers_watch(&keeper->callers, &keeper->polls);
     if (poll(keeper->polls.items, (nfds_t)keeper->polls.count, timeout_ms) == 0 && !keeper->wards.count)
         return false;
     while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -190,7 +151,7 @@ static void release_ended(struct keeper *keeper)
         keeper->last_reader = plan->on_end(plan);
         add_ward(keeper, keeper->last_reader);
     }
-    bool is_wanted = is_running(keeper, plan->holder) || is_running(keeper, keeper->last_reader);
+    bool is_wanted = is_running(keeper, keeper->last_reader);
     for (size_t i = keeper->wards.count; i--;) {
         struct ward *ward = &keeper->wards.items[i];
         if (ward->ended && !(is_wanted && ward->pid == plan->program))
@@ -198,31 +159,19 @@ static void release_ended(struct keeper *keeper)
     }
 }
 
-static void allow_many_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    /* macOS may refuse more, although its hard limit is infinite. */
-    limit.rlim_cur = limit.rlim_max == RLIM_INFINITY ? VMS_MAX(limit.rlim_cur, OPEN_FILES_ON_MACOS) : limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 void vms_keeper_serve(struct vms_keeper_plan *plan)
 {
-    struct keeper keeper = {.plan = plan};
+    struct keeper keeper = {.plan = plan, .callers = {LISTENER}};
     vms_recorder_close_from(LISTENER + 1);
-    allow_many_descriptors();
+    vms_allow_many_descriptors();
     add_ward(&keeper, plan->program);
-    add_ward(&keeper, plan->holder);
     do {
-        for (bool drained = false; !drained; serve_callers(&keeper))
-            drained = accept_callers(&keeper);
+        vms_callers_serve(&keeper.callers, serve, &keeper);
         release_ended(&keeper);
     } while (await_events(&keeper));
     vms_door_remove(plan->door.name);
     vms_vec_deinit(&keeper.wards);
-    vms_vec_deinit(&keeper.callers);
+    vms_callers_deinit(&keeper.callers);
     vms_vec_deinit(&keeper.polls);
 }
 

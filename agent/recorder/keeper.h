@@ -7,9 +7,11 @@
 
 /* Chooses a name and a secret. */
 bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err);
-/* Starts a keeper for this process, and puts its door in the environment. The keeper executes this program again with
- * `arguments`, followed by this process's pid, and that must lead to vms_keeper_serve. `arguments` ends with NULL. */
-bool vms_keeper_start(const struct vms_door *door, const char *const *arguments, struct vms_error *err);
+/* Puts the door in the environment, where the library finds it. */
+bool vms_keeper_publish_door(const struct vms_door *door, struct vms_error *err);
+/* Starts a keeper that this process never finds among its children. The keeper executes this program again with
+ * `arguments`, which end with NULL, followed by the program's pid. That must lead to vms_keeper_serve. */
+bool vms_keeper_start(const struct vms_door *door, pid_t program, const char *const *arguments, struct vms_error *err);
 
 /* A recorded process that asks for a snapshot of itself. */
 struct vms_keeper_caller {
@@ -23,12 +25,11 @@ struct vms_keeper_caller {
 struct vms_keeper_plan {
     struct vms_door door;
     pid_t program;
-    pid_t holder; /* the program's last table stays until this process has ended, and on_end's child; may be 0 */
     pid_t (*on_request)(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller);
     pid_t (*on_end)(struct vms_keeper_plan *plan); /* of the program */
 };
 
-/* Returns shortly after the last recorded process, the holder and its own children have ended. */
+/* Returns shortly after the last recorded process and its own children have ended. */
 void vms_keeper_serve(struct vms_keeper_plan *plan);
 
 /* Asks a keeper for a process's table. The caller closes *table. */

@@ -8,22 +8,25 @@
 
 #include "agent/recorder/host.h"
 #include "agent/recorder/keeper.h"
+#include "agent/recorder/orphans.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
 #include "common/base/spawn.h"
 #include "common/base/vec.h"
 
-/* Runs in a child that exits at once. So the keeper is an orphan in a session of its own, which neither wait() nor a
- * terminal's signals reach, and it holds no descriptor, folder or command line of the program's. */
-static bool spawn_orphan(const struct vms_spawn *spawn)
+/* Runs in a child, and returns its exit status. The keeper gets a session of its own, which a terminal's signals do not
+ * reach, and holds no descriptor, folder or command line of the program's. */
+static int spawn_keeper(const struct vms_spawn *spawn, bool stay)
 {
-    struct vms_error ignored = {0};
-    pid_t pid;
-    return setsid() >= 0 && chdir("/") == 0 && vms_spawn(spawn, &pid, &ignored);
+    pid_t keeper;
+    if (setsid() < 0 || chdir("/") != 0 || !vms_spawn(spawn, &keeper, &(struct vms_error){0}))
+        return errno;
+    vms_recorder_close_from(0);
+    return stay ? vms_wait(keeper) : 0;
 }
 
 /* The program inherits our signal state, so it must not find a SIGCHLD of ours pending. */
-static bool run_detached(const struct vms_spawn *spawn, struct vms_error *err)
+static int spawn_as_orphan(const struct vms_spawn *spawn)
 {
     sigset_t child_signal, old_mask;
     struct sigaction old_action;
@@ -33,12 +36,29 @@ static bool run_detached(const struct vms_spawn *spawn, struct vms_error *err)
     sigprocmask(SIG_UNBLOCK, &child_signal, &old_mask);
     pid_t child = fork();
     if (child == 0)
-        _exit(spawn_orphan(spawn) ? 0 : errno);
+        _exit(spawn_keeper(spawn, false));
     int failure = child < 0 ? errno : vms_wait(child);
     sigprocmask(SIG_SETMASK, &old_mask, NULL);
     sigaction(SIGCHLD, &old_action, NULL);
-    errno = failure;
-    return !failure || vms_fail_errno(err, "start", "the recorder's keeper");
+    return failure;
+}
+
+/* For a process to which an orphan would come back. The child stays as the keeper's parent, since executing the keeper
+ * itself would make it an ordinary child. */
+static int spawn_below_hidden_child(const struct vms_spawn *spawn)
+{
+    pid_t child = vms_fork_hidden();
+    if (child == 0) {
+        signal(SIGCHLD, SIG_DFL);
+        _exit(spawn_keeper(spawn, true));
+    }
+    return child < 0 ? errno : 0;
+}
+
+static char *spell_door(const struct vms_door *door)
+{
+    return vms_format("%" PRIx64 ":%" PRIx64 ":%x:%x:%" PRIx32, door->name, door->secret, (unsigned)door->user,
+                      (unsigned)door->waiter, door->tally);
 }
 
 bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err)
@@ -50,7 +70,13 @@ bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err)
     return true;
 }
 
-bool vms_keeper_start(const struct vms_door *door, const char *const *arguments, struct vms_error *err)
+bool vms_keeper_publish_door(const struct vms_door *door, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *text = spell_door(door);
+    return setenv(VMS_DOOR_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_DOOR_VARIABLE);
+}
+
+bool vms_keeper_start(const struct vms_door *door, pid_t program, const char *const *arguments, struct vms_error *err)
 {
     /* It listens before the keeper runs, so the program need not wait for that. */
     VMS_AUTO_CLOSE int listener = vms_door_listen(door->name);
@@ -60,10 +86,9 @@ bool vms_keeper_start(const struct vms_door *door, const char *const *arguments,
     if (!self)
         return vms_fail_errno(err, "find", "vmagent's own executable");
 
-    VMS_AUTO_FREE char *text = vms_format("%" PRIx64 ":%" PRIx64 ":%x:%x", door->name, door->secret,
-                                          (unsigned)door->user, (unsigned)door->held);
+    VMS_AUTO_FREE char *text = spell_door(door);
     VMS_AUTO_FREE char *setting = vms_format(VMS_DOOR_VARIABLE "=%s", text);
-    VMS_AUTO_FREE char *pid = vms_format("%d", getpid());
+    VMS_AUTO_FREE char *pid = vms_format("%d", program);
     VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};
     vms_vec_push(&argv, "vmsnap-keeper");
     while (*arguments)
@@ -77,6 +102,6 @@ bool vms_keeper_start(const struct vms_door *door, const char *const *arguments,
                               .argv = argv.items,
                               .environment = (const char *const[]){setting, search, NULL},
                               .fds = {VMS_SPAWN_NULL, VMS_SPAWN_NULL, VMS_SPAWN_NULL, listener}};
-    return run_detached(&spawn, err) &&
-           (setenv(VMS_DOOR_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_DOOR_VARIABLE));
+    errno = vms_orphans_come_here() ? spawn_below_hidden_child(&spawn) : spawn_as_orphan(&spawn);
+    return !errno || vms_fail_errno(err, "start", "the recorder's keeper");
 }

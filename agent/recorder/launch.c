@@ -9,19 +9,21 @@
 #include "common/base/memory.h"
 #include "common/base/spawn.h"
 
-static bool is_executable(const char *path)
+enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
+
+static bool has_file(const char *path, int permission)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, permission) == 0;
 }
 
-static char *search_path(const char *program)
+static char *search_path(const char *program, int permission)
 {
     const char *folders = getenv("PATH");
     for (folders = folders ? folders : "/usr/bin:/bin";; folders++) {
         int length = (int)strcspn(folders, ":");
         char *path = length ? vms_format("%.*s/%s", length, folders, program) : vms_format("./%s", program);
-        if (is_executable(path))
+        if (has_file(path, permission))
             return path;
         free(path);
         folders += length;
@@ -30,23 +32,30 @@ static char *search_path(const char *program)
     }
 }
 
-static bool locate(const char *program, char **path, struct vms_error *err)
+static bool fail_to_execute(struct vms_launch *launch, struct vms_error *err)
 {
-    if (!strchr(program, '/')) {
-        *path = search_path(program);
-        if (*path)
-            return true;
+    launch->shell_status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+    return vms_fail_errno(err, "run", launch->path);
+}
+
+static bool locate(struct vms_launch *launch, const char *program, struct vms_error *err)
+{
+    launch->path = strchr(program, '/') ? vms_strdup(program) : search_path(program, X_OK);
+    if (!launch->path)
+        launch->path = search_path(program, F_OK);
+    if (!launch->path) {
+        launch->shell_status = STATUS_NOT_FOUND;
         vms_error_set(err, VMS_ERR_NOT_FOUND, "check its name, or give its path", "there is no program '%s' in PATH",
                       program);
-        return is_executable(program) && vms_hint(err, "the one in this folder is ./%s", program);
+        return has_file(program, X_OK) && vms_hint(err, "the one in this folder is ./%s", program);
     }
-    if (access(program, F_OK) != 0)
-        return vms_fail_errno(err, "run", program);
-    if (!is_executable(program))
-        return vms_fail(err, VMS_ERR_DENIED, "give a program's path, or mark it executable with `chmod +x`",
-                        "%s is not an executable file", program);
-    *path = vms_strdup(program);
-    return true;
+    if (access(launch->path, F_OK) != 0)
+        return fail_to_execute(launch, err);
+    if (has_file(launch->path, X_OK))
+        return true;
+    launch->shell_status = STATUS_CANNOT_EXECUTE;
+    return vms_fail(err, VMS_ERR_DENIED, "give a program's path, or mark it executable with `chmod +x`",
+                    "%s is not an executable file", launch->path);
 }
 
 static bool is_folder(const char *path)
@@ -59,15 +68,17 @@ bool vms_launch_init(struct vms_launch *launch, const char *const *words, size_t
 {
     const char *program = words[0];
     VMS_AUTO_FREE char *in_bundle = is_folder(program) ? vms_launch_bundle_executable(program) : NULL;
-    if (!locate(in_bundle ? in_bundle : program, &launch->path, err))
+    if (!locate(launch, in_bundle ? in_bundle : program, err))
         return in_bundle && vms_hint(err, "build the app again, or name a program in its Contents/MacOS");
     /* An app finds its bundle from the path that it was started by. */
     vms_vec_push(&launch->argv, in_bundle ? launch->path : program);
     for (size_t i = 1; i < count; i++)
         vms_vec_push(&launch->argv, words[i]);
     vms_vec_push(&launch->argv, NULL);
-    if (vms_recorder_check_program(launch->path, &launch->doubt))
+    if (vms_launch_check_program(launch))
         return true;
+    if (launch->obstacle == VMS_OBSTACLE_FOREIGN || launch->obstacle == VMS_OBSTACLE_CUT_SHORT)
+        launch->shell_status = STATUS_CANNOT_EXECUTE;
     *err = launch->doubt;
     return vms_context(err, "cannot record %s", program);
 }
@@ -78,16 +89,22 @@ void vms_launch_deinit(struct vms_launch *launch)
     vms_vec_deinit(&launch->argv);
 }
 
-bool vms_launch_exec(const struct vms_launch *launch, struct vms_error *err)
+bool vms_launch_exec(struct vms_launch *launch, struct vms_error *err)
 {
-    const char *path = launch->path;
-    if (!vms_recorder_preload(launch->follow_exec, err))
+    if (!launch->obstacle && !vms_recorder_preload(launch->follow_exec, err))
         return false;
-    execvp(path, (char *const *)launch->argv.items);
-    if (errno == ENOENT)
-        return vms_fail(err, VMS_ERR_NOT_FOUND, "check its #! line, or that it was built for this system",
-                        "cannot run %s: its interpreter or dynamic loader is missing", path);
-    return vms_fail_errno(err, "run", path);
+    if (launch->obstacle)
+        setenv(VMS_OBSTACLE_VARIABLE, (char[]){vms_obstacle_letter(launch->obstacle), '\0'}, 1);
+    else
+        unsetenv(VMS_OBSTACLE_VARIABLE);
+    /* execvp gives a file of unknown format to the shell. */
+    (launch->is_binary ? execv : execvp)(launch->path, (char *const *)launch->argv.items);
+    fail_to_execute(launch, err);
+    if (errno == ENOEXEC)
+        return vms_obstacle_explain(VMS_OBSTACLE_NOT_A_PROGRAM, launch->path, err);
+    return launch->shell_status == STATUS_NOT_FOUND &&
+           vms_fail(err, VMS_ERR_NOT_FOUND, "check its #! line, or that it was built for this system",
+                    "cannot run %s: its interpreter or dynamic loader is missing", launch->path);
 }
 
 bool vms_launch_find_library(const char *name, char **path, struct vms_error *err)

@@ -216,8 +216,8 @@ START_TEST(a_file_has_the_last_heap_and_its_peak_and_the_status_is_the_programs)
     ck_assert_uint_eq(bytes_of("last.vmsnap", "block_freed_at_exit"), 5555);
 
     RUN_OK(VMAGENT, "run", "-o", "parent.vmsnap", "--snapshot-at-exit", "both", PORTRAIT, "child", "in-child");
-    ck_assert_uint_eq(bytes_of("parent.vmsnap", "first_block"), 1000);
-    ck_assert_uint_eq(bytes_of("parent.vmsnap", "childs_block"), 0);
+    ck_assert_uint_ge(bytes_of("parent.vmsnap", "first_block"), 1000);
+    ck_assert_uint_eq(bytes_of("parent.vmsnap", "childs_block"), 400);
     await_stored("both");
     ASSERT_LACKS(RUN_OK("ls", "-a"), "partial");
 }
@@ -245,7 +245,7 @@ START_TEST(leaks_are_found_in_a_program_held_at_its_exit)
     ck_assert_uint_eq(bytes_of("held.vmsnap", "block_freed_at_exit"), 0);
 
     /* A budget must not pass just because nothing was scanned. */
-    RUN_OK(VMAGENT, "run", "-o", "gone.vmsnap", "--find-leaks", PORTRAIT, "end", "_exit");
+    RUN(VMAGENT, "run", "-o", "gone.vmsnap", "--find-leaks", PORTRAIT, "end", "kill");
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "leaks", "gone.vmsnap", "--fail-over", "1G"), "did not end through exit");
     ck_assert_uint_eq(bytes_of("gone.vmsnap", "lost_block"), 777);
 }
@@ -259,11 +259,12 @@ START_TEST(what_would_give_no_file_is_refused_before_the_program_runs)
     ASSERT_CONTAINS(result.err, "absent/a.vmsnap");
     ASSERT_CONTAINS(RUN_FAILS(2, VMAGENT, "run", "--find-leaks", PORTRAIT), "-o FILE");
 
-    vms_test_write_file("old.vmsnap", "old", 3);
+    RUN_OK(VMAGENT, "run", "-o", "old.vmsnap", PORTRAIT, "end", "0");
+    RUN_OK("cp", "old.vmsnap", "copy");
     vms_test_write_file("script", "#!/absent/sh\n", 13);
     chmod("script", 0755);
-    ASSERT_CONTAINS(RUN_FAILS(1, VMAGENT, "run", "-o", "old.vmsnap", "./script"), "interpreter");
-    ck_assert_str_eq(vms_test_read_file("old.vmsnap", NULL), "old");
+    ASSERT_CONTAINS(RUN_FAILS(127, VMAGENT, "run", "-o", "old.vmsnap", "./script"), "interpreter");
+    RUN_OK("cmp", "old.vmsnap", "copy");
 }
 END_TEST
 

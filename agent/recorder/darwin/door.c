@@ -81,3 +81,16 @@ bool vms_door_peer(int connection, pid_t *pid, uid_t *user)
         *pid = 0;
     return getpeereid(connection, user, &group) == 0;
 }
+
+/* Memory that has been removed cannot be attached here, so a tally would outlast a waiter that is killed. */
+struct vms_tally *vms_door_create_tally(struct vms_door *door)
+{
+    door->tally = 0;
+    return NULL;
+}
+
+struct vms_tally *vms_door_attach_tally(const struct vms_door *door)
+{
+    (void)door;
+    return NULL;
+}

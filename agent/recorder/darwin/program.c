@@ -37,8 +37,10 @@ static bool changes_user(const char *path)
                                         (status.st_mode & S_ISGID && status.st_gid != getgid()));
 }
 
-bool vms_recorder_check_program(const char *path, struct vms_error *err)
+bool vms_launch_check_program(struct vms_launch *launch)
 {
+    const char *path = launch->path;
+    struct vms_error *err = &launch->doubt;
     VMS_AUTO_FREE char *library = NULL;
     if (!vms_launch_find_library(LIBRARY, &library, err))
         return false;

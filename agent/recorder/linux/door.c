@@ -2,6 +2,7 @@
 #include "agent/recorder/door.h"
 
 #include <stddef.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -56,4 +57,34 @@ bool vms_door_peer(int connection, pid_t *pid, uid_t *user)
     *pid = peer.pid;
     *user = peer.uid;
     return true;
+}
+
+/* System V memory needs no descriptor, folder or network namespace, and Linux lets it be attached after its removal. */
+static struct vms_tally *attach(int id)
+{
+    void *memory = shmat(id, NULL, 0);
+    return (intptr_t)memory == -1 ? NULL : memory;
+}
+
+struct vms_tally *vms_door_create_tally(struct vms_door *door)
+{
+    int id = shmget(IPC_PRIVATE, sizeof(struct vms_tally), 0600);
+    if (id < 0)
+        return NULL;
+    struct vms_tally *tally = attach(id);
+    shmctl(id, IPC_RMID, NULL);
+    if (tally) {
+        tally->secret = door->secret;
+        door->tally = (uint32_t)id + 1;
+    }
+    return tally;
+}
+
+struct vms_tally *vms_door_attach_tally(const struct vms_door *door)
+{
+    struct vms_tally *tally = door->tally ? attach((int)door->tally - 1) : NULL;
+    if (!tally || tally->secret == door->secret)
+        return tally;
+    shmdt(tally); /* another IPC namespace has given the id to other memory */
+    return NULL;
 }

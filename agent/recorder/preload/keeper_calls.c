@@ -3,13 +3,14 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "agent/recorder/preload/os.h"
+#include "agent/recorder/preload/waiter_calls.h"
 #include "agent/recorder/vmsnap.h"
 
-enum { SNAPSHOT_MS = 2 * 60 * 1000, EXIT_MS = 10 * 60 * 1000, WIPED_WORDS = 128 };
+enum { SNAPSHOT_MS = 2 * 60 * 1000, WIPED_WORDS = 256 };
 
 static struct vms_door door;
 static bool has_door;
-bool vms_searched_at_exit;
 
 const struct vms_door *vms_keeper_door(void)
 {
@@ -18,9 +19,10 @@ const struct vms_door *vms_keeper_door(void)
     return has_door ? &door : NULL;
 }
 
-/* The connection queues, so the program does not wait. */
+/* The connection queues, so the program does not wait for the keeper. */
 void vms_keeper_give(int table, const void *mark, const char *name)
 {
+    vms_waiter_give(table, name);
     int connection = vms_door_connect_to(door.name, door.user);
     if (connection < 0)
         return;
@@ -70,31 +72,4 @@ __attribute__((noinline)) void vms_wipe_dead_stack(void)
     for (size_t i = 0; i < WIPED_WORDS; i++)
         words[i] = 0;
     (void)words;
-}
-
-__attribute__((noinline)) static void wait_to_be_searched(void)
-{
-    ask(door.name | VMS_DOOR_NO_KEEPER, door.user, (struct vms_door_message){.verb = VMS_DOOR_EXITING}, EXIT_MS);
-}
-
-/* The gaps in the frames of the wait would keep old copies of pointers, and with them the blocks that were lost last.
- */
-static void wait_at_exit(void *unused)
-{
-    (void)unused;
-    if (door.held != getpid())
-        return;
-    vms_wipe_dead_stack();
-    wait_to_be_searched();
-}
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C++ ABI's
-int __cxa_atexit(void (*function)(void *), void *argument, void *library);
-
-/* A handler that belongs to no library runs after the destructors of all, where one from atexit would run with ours. */
-__attribute__((constructor)) static void arrange_to_wait_at_exit(void)
-{
-    vms_searched_at_exit = vms_keeper_door() && door.held == getpid();
-    if (vms_searched_at_exit)
-        __cxa_atexit(wait_at_exit, NULL, NULL);
 }

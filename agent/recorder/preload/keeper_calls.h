@@ -5,7 +5,7 @@
 
 /* NULL if the process has no keeper. The first call reads the environment, which the program may clear later. */
 const struct vms_door *vms_keeper_door(void);
-/* Does not wait. `mark` is as in vms_door_message, and `name` is the program's. */
+/* Also gives it to the waiter, if there is one. `mark` is as in vms_door_message, and `name` is the program's. */
 void vms_keeper_give(int table, const void *mark, const char *name);
 
 /* Whether the program will be searched for leaks as it exits. */

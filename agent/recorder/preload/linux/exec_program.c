@@ -1,0 +1,145 @@
+#include "agent/recorder/preload/linux/exec_program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/recorder/linux/executable.h"
+#include "agent/recorder/preload/keeper_calls.h"
+#include "agent/recorder/preload/linux/exec_environment.h"
+#include "agent/recorder/preload/waiter_calls.h"
+
+#define DEFAULT_PATH "/bin:/usr/bin"
+
+/* One of posix_spawn's file actions, as glibc has laid it out since it got those that change the folder. */
+struct file_action {
+    enum { CHANGE_TO_PATH = 3, CHANGE_TO_DESCRIPTOR } kind;
+    union {
+        const char *path;
+        int fd;
+        char largest[3 * sizeof(void *)];
+    };
+};
+
+static bool is_executable(const char *path)
+{
+    return vms_executable_exists(AT_FDCWD, path);
+}
+
+/* This is asked as the real user, and so without the capabilities that exec is going to drop. */
+static bool is_readable(const char *path)
+{
+    return syscall(SYS_faccessat, AT_FDCWD, path, R_OK) == 0;
+}
+
+/* Leaves the first that fits in `path`, which has PATH_MAX bytes. A name with a slash is not searched for. */
+static bool search(const char *folders, const char *name, size_t name_length, bool (*fits)(const char *), char *path)
+{
+    for (folders = memchr(name, '/', name_length) ? "" : folders; folders; folders++) {
+        size_t length = strcspn(folders, ":");
+        if (length + name_length + 2 <= PATH_MAX) {
+            char *end = length ? stpcpy(mempcpy(path, folders, length), "/") : path;
+            *(char *)mempcpy(end, name, name_length) = '\0';
+            if (fits(path))
+                return true;
+        }
+        folders += length;
+        if (!*folders)
+            break;
+    }
+    return false;
+}
+
+static bool has_our_door(const char *setting)
+{
+    return vms_keeper_door() && strtoull(setting, NULL, 16) == vms_keeper_door()->name;
+}
+
+static enum vms_obstacle obstacle_in_environment(char *const *environment, bool has_library)
+{
+    const char *preloaded = vms_environment_value(environment, "LD_PRELOAD=");
+    const char *inherited = vms_environment_value(environment, VMS_OBSTACLE_VARIABLE "=");
+    const char *door = vms_environment_value(environment, VMS_DOOR_VARIABLE "=");
+    if (preloaded && vms_names_sanitizer(preloaded))
+        return VMS_OBSTACLE_SANITIZER;
+    if (!has_library && inherited && vms_obstacle_of_letter(*inherited))
+        return vms_obstacle_of_letter(*inherited);
+    if (!has_library || !door)
+        return VMS_OBSTACLE_ENVIRONMENT;
+    return has_our_door(door) ? VMS_OBSTACLE_NONE : VMS_OBSTACLE_OTHER_RUN;
+}
+
+static enum vms_obstacle obstacle_to_loading(char *const *environment, const char *library, size_t length, char *buffer)
+{
+    if (syscall(SYS_geteuid) != syscall(SYS_getuid) || syscall(SYS_getegid) != syscall(SYS_getgid))
+        return VMS_OBSTACLE_CHANGED_IDS;
+    return search(vms_environment_value(environment, "LD_LIBRARY_PATH="), library, length, is_readable, buffer)
+               ? VMS_OBSTACLE_NONE
+               : VMS_OBSTACLE_NO_LIBRARY;
+}
+
+/* A static program ignores the library, but would hand it on to its own children unchecked. */
+static bool may_keep_library(enum vms_obstacle obstacle)
+{
+    return obstacle == VMS_OBSTACLE_NONE || obstacle == VMS_OBSTACLE_ENVIRONMENT || obstacle == VMS_OBSTACLE_OTHER_RUN;
+}
+
+/* The folder that the path is relative to. The caller closes it unless it is the program's own. */
+static int open_folder(const struct vms_exec_program *program)
+{
+    int folder = program->folder;
+    for (int i = 0; program->actions && *program->path != '/' && i < program->actions->__used; i++) {
+        const struct file_action *action = (const struct file_action *)program->actions->__actions + i;
+        if (action->kind != CHANGE_TO_PATH && action->kind != CHANGE_TO_DESCRIPTOR)
+            continue;
+        bool by_path = action->kind == CHANGE_TO_PATH;
+        int changed =
+            (int)syscall(SYS_openat, by_path ? folder : action->fd, by_path ? action->path : ".", O_PATH | O_CLOEXEC);
+        if (folder != program->folder)
+            syscall(SYS_close, folder);
+        folder = changed;
+    }
+    return folder;
+}
+
+static struct vms_exec_verdict examine(const struct vms_exec_program *program, int folder, const char *library,
+                                       size_t length)
+{
+    char buffer[PATH_MAX];
+    const char *folders = vms_environment_value(environ, "PATH="), *path = program->path;
+    if (program->searches_path && !strchr(path, '/')) {
+        if (!search(folders ? folders : DEFAULT_PATH, path, strlen(path), is_executable, buffer))
+            return (struct vms_exec_verdict){0};
+        path = buffer;
+    } else if (!vms_executable_exists(folder, path)) {
+        return (struct vms_exec_verdict){0};
+    }
+    enum vms_obstacle obstacles[] = {vms_executable_examine(folder, path).obstacle,
+                                     obstacle_in_environment(program->environment, library), VMS_OBSTACLE_NONE};
+    if (library)
+        obstacles[2] = obstacle_to_loading(program->environment, library, length, buffer);
+    struct vms_exec_verdict verdict = {.may_start = true};
+    for (size_t i = 0; i < sizeof obstacles / sizeof *obstacles; i++) {
+        verdict.obstacle = verdict.obstacle ? verdict.obstacle : obstacles[i];
+        verdict.drops_library |= library && !may_keep_library(obstacles[i]);
+    }
+    return verdict;
+}
+
+struct vms_exec_verdict vms_exec_judge(const struct vms_exec_program *program)
+{
+    size_t length = 0;
+    const char *library = vms_environment_library(program->environment, &length);
+    if (!program->path || (!library && !vms_waiter_exists()))
+        return (struct vms_exec_verdict){0};
+    int saved_errno = errno, folder = open_folder(program);
+    struct vms_exec_verdict verdict = examine(program, folder, library, length);
+    if (folder != program->folder)
+        syscall(SYS_close, folder);
+    errno = saved_errno;
+    return verdict;
+}
