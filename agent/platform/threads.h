@@ -1,8 +1,7 @@
 /* Stopping a process's threads and reading their registers. linux/ and darwin/ implement it.
  *
- * The process keeps its signals and its job-control state, and runs on if we are killed. Only the thread that attached
- * may call the rest. On Linux a thread that gets a signal or starts another waits for us, so while attached to running
- * threads, sleep only in vms_threads_wait_until, and leave slow work until after vms_threads_destroy. */
+ * The process keeps its signals, its job-control state and the results of its system calls, and runs on if we are
+ * killed. Only the thread that attached may call the rest. */
 #pragma once
 
 #include "agent/platform/platform.h"
@@ -11,6 +10,8 @@ struct vms_threads;
 typedef VMS_VEC(uint64_t) vms_thread_ids;
 
 enum { VMS_MOST_REGISTERS = 32 };
+/* No address is near it. */
+#define VMS_UNKNOWN_REGISTER UINT64_C(0x5555555555555555)
 
 struct vms_registers {
     uint64_t pc, sp;
@@ -31,7 +32,7 @@ void vms_threads_list(struct vms_threads *threads, vms_thread_ids *ids);
 /* NULL if it has none or has ended. Lasts until the next call. */
 const char *vms_threads_name(struct vms_threads *threads, uint64_t id);
 
-/* False if it has ended, or is in a wait that the kernel will not interrupt. */
+/* False if it has ended, or is in a wait that cannot be interrupted, or not without harm. */
 bool vms_threads_stop(struct vms_threads *threads, uint64_t id);
 void vms_threads_resume(struct vms_threads *threads, uint64_t id);
 /* Also stops those that start meanwhile. On failure none is left stopped. */
@@ -40,7 +41,11 @@ void vms_threads_resume_all(struct vms_threads *threads);
 
 /* Of a thread that we stopped. False if it has been killed since, or is of a CPU mode that we cannot read. */
 bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_registers *registers);
-/* True only if it still sleeps in the system call in which it was last stopped, so that its stack is as it was. */
+/* What the system shows of a thread that sleeps in a system call, without waking it. The rest is VMS_UNKNOWN_REGISTER.
+ */
+bool vms_threads_sleeping_registers(struct vms_threads *threads, uint64_t id, struct vms_registers *registers);
+/* True only if it still sleeps in the system call in which its registers were last read, so that its stack is as it
+ * was. */
 bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id);
 
 /* Sleeps until that time of vms_monotonic_ns, or until no thread is left. On macOS threads run only all together, so

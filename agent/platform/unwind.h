@@ -13,9 +13,9 @@ bool vms_unwinder_create(struct vms_target *target, struct vms_unwinder **out, s
 void vms_unwinder_destroy(struct vms_unwinder *unwinder);
 VMS_DEFINE_RELEASE(vms_unwinder)
 
-/* Replaces `stack` with the return addresses of a stopped thread, leaf first and at most VMS_DEEPEST_SAMPLE. Where a
- * frame was interrupted instead of making a call, as the leaf was, that is its instruction's address plus 1. False if
- * outer frames are lacking; the leaf never is. */
+/* Replaces `stack` with the return addresses of a stopped or sleeping thread, leaf first and at most
+ * VMS_DEEPEST_SAMPLE. Where a frame was interrupted instead of making a call, as the leaf was, that is its
+ * instruction's address plus 1. False if outer frames are lacking; the leaf never is. */
 bool vms_unwinder_walk(struct vms_unwinder *unwinder, const struct vms_registers *registers, vms_addresses *stack);
 
 /* The system's own samplers, ending with NULL: sources (agent/capture/source.h) that sample as `capture->sampling`

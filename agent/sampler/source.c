@@ -96,6 +96,19 @@ static void count_stack(struct sampler *sampler, size_t index, bool whole)
     thread->last_tally = depth ? id : 0;
 }
 
+/* Returns whether the stack is whole. It is empty unless the thread slept all the while. */
+static bool walk_sleeper(struct sampler *sampler, uint64_t id)
+{
+    struct vms_registers registers;
+    if (vms_threads_sleeping_registers(sampler->threads, id, &registers)) {
+        bool whole = vms_unwinder_walk(sampler->unwinder, &registers, &sampler->stack);
+        if (vms_threads_still_waits(sampler->threads, id))
+            return whole;
+    }
+    sampler->stack.count = 0;
+    return false;
+}
+
 static void sample_thread(struct sampler *sampler, uint64_t id)
 {
     size_t index = index_of_thread(sampler, id), last = sampler->seen.items[index].last_tally;
@@ -103,10 +116,11 @@ static void sample_thread(struct sampler *sampler, uint64_t id)
         sampler->tallies.items[last - 1].count++;
         return;
     }
-    struct vms_registers registers = {0};
-    bool whole = false;
-    sampler->stack.count = 0;
-    if (vms_threads_stop(sampler->threads, id)) {
+    /* A thread that sleeps is stopped only if its stack cannot be unwound without the rest of its registers. */
+    bool whole = walk_sleeper(sampler, id);
+    if (!whole && vms_threads_stop(sampler->threads, id)) {
+        struct vms_registers registers = {0};
+        sampler->stack.count = 0;
         whole = vms_threads_registers(sampler->threads, id, &registers) &&
                 vms_unwinder_walk(sampler->unwinder, &registers, &sampler->stack);
         vms_threads_resume(sampler->threads, id);
@@ -183,7 +197,7 @@ static void write_tallies(struct sampler *sampler)
         stackless += depth ? 0 : tally->count;
         cut += depth && !tally->whole ? tally->count : 0;
     }
-    report_samples(builder, "stacks", stackless, "have none: the thread would not stop, or is not a 64-bit one",
+    report_samples(builder, "stacks", stackless, "have none: the thread would not stop",
                    "a thread cannot be stopped while it waits for a disk, or for a child of vfork");
     report_samples(builder, "callers", cut, "lack their outer frames: the stack is very deep, or has no unwind rules",
                    "build with -fasynchronous-unwind-tables, or with -fno-omit-frame-pointer");

@@ -12,6 +12,7 @@
 #include "common/base/os.h"
 #include "common/base/spawn.h"
 
+#define LONGEST_TERMINATION (3 * VMS_SECOND)
 #define PROGRESS_INTERVAL VMS_SECOND
 
 static _Atomic uint64_t workers_at_work;
@@ -91,10 +92,22 @@ static bool ends_by_itself(pid_t pid)
     return event.si_code != CLD_STOPPED;
 }
 
+/* A worker holds SIGTERM back while it has interrupted a thread's system call and not yet mended it. */
+static void terminate(pid_t pid)
+{
+    uint64_t deadline = vms_monotonic_ns() + LONGEST_TERMINATION;
+    siginfo_t event = {0};
+    kill(-pid, SIGTERM);
+    while (waitid(P_PID, (id_t)pid, &event, WEXITED | WSTOPPED | WNOWAIT | WNOHANG) == 0 && !event.si_pid &&
+           vms_monotonic_ns() < deadline)
+        vms_sleep_ns(VMS_MILLISECOND);
+    kill(-pid, SIGKILL);
+}
+
 static int reap(struct vms_worker *worker)
 {
     if (!worker->idle || !ends_by_itself(worker->pid))
-        kill(-worker->pid, SIGKILL);
+        terminate(worker->pid);
     int status = vms_wait(worker->pid);
     worker->pid = 0;
     return status;

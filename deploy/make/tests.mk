@@ -36,6 +36,11 @@ test:
 test-faults:
 	$(MAKE) --no-print-directory test SUITE_FOLDERS=tests/faults
 
+# A thousand searches of a program that streams, and a thousand more in which the agent is killed.
+.PHONY: soak
+soak:
+	VMSNAP_SEARCHES=1000 CK_TIMEOUT_MULTIPLIER=10 $(MAKE) --no-print-directory test-faults ONLY=streams
+
 # Other makefiles add what their tests need to this.
 test-programs: all $(TARGETS) $(CHOSEN_SUITES)
 

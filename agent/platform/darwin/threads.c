@@ -214,6 +214,13 @@ bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_
     return thread && thread->stopped && read_registers(thread->port, registers);
 }
 
+/* Suspending a task wakes none of its threads, so there is no need for less. */
+bool vms_threads_sleeping_registers(struct vms_threads *threads, uint64_t id, struct vms_registers *registers)
+{
+    (void)threads, (void)id, (void)registers;
+    return false;
+}
+
 bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id)
 {
     const struct thread *thread = find(threads, id);

@@ -18,6 +18,7 @@ struct vms_unwinder {
     /* Of the walk in progress. */
     const struct vms_registers *registers;
     vms_addresses *stack;
+    bool used_unknown_register;
     uint64_t window_start, window_size;
     char window[WINDOW_SIZE];
 };
@@ -67,10 +68,20 @@ static bool get_thread(Dwfl *session, pid_t id, void *unwinder, void **thread)
     return true;
 }
 
+/* Or a value that was computed from one. libdw would take the failure that follows for the end of the stack. */
+static bool is_unknown_register(struct vms_unwinder *unwinder, uint64_t value)
+{
+    bool is_unknown = value >> 40 == VMS_UNKNOWN_REGISTER >> 40;
+    unwinder->used_unknown_register |= is_unknown;
+    return is_unknown;
+}
+
 static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void *context)
 {
     (void)session;
     struct vms_unwinder *unwinder = context;
+    if (is_unknown_register(unwinder, address))
+        return false;
     uint64_t skipped = address - unwinder->window_start;
     if (skipped >= unwinder->window_size || unwinder->window_size - skipped < sizeof *word) {
         /* A frame's saved registers are not read in order of address. */
@@ -158,7 +169,8 @@ static int add_frame(Dwfl_Frame *frame, void *context)
     vms_addresses *stack = ((struct vms_unwinder *)context)->stack;
     Dwarf_Addr address;
     bool interrupted;
-    if (stack->count == VMS_DEEPEST_SAMPLE || !dwfl_frame_pc(frame, &address, &interrupted))
+    if (stack->count == VMS_DEEPEST_SAMPLE || !dwfl_frame_pc(frame, &address, &interrupted) ||
+        is_unknown_register(context, address))
         return DWARF_CB_ABORT;
     vms_vec_push(stack, address + interrupted);
     return DWARF_CB_OK;
@@ -170,11 +182,12 @@ bool vms_unwinder_walk(struct vms_unwinder *unwinder, const struct vms_registers
     unwinder->registers = registers;
     unwinder->stack = stack;
     unwinder->window_size = stack->count = 0;
+    unwinder->used_unknown_register = false;
     bool whole = unwinder->session &&
                  dwfl_getthread_frames(unwinder->session, unwinder->target->proc.pid, add_frame, unwinder) == 0;
     if (!stack->count)
         vms_vec_push(stack, registers->pc + 1);
-    return whole;
+    return whole && !unwinder->used_unknown_register;
 }
 
 const struct vms_source *const vms_platform_samplers[] = {NULL};

@@ -1,0 +1,41 @@
+/* What only a user who may trace a process can ask about it: the call in which a thread sleeps, and what a descriptor
+ * is. Its own user may not if it is undumpable or has capabilities, so a worker that is about to become that user
+ * leaves a child with root's rights to answer these two questions. */
+#pragma once
+
+#include "agent/platform/linux/procfs.h"
+#include "agent/platform/linux/stops/call.h"
+
+struct vms_inquiry {
+    const struct vms_proc *proc;
+    pid_t deputy; /* or 0 */
+    int socket;
+};
+
+enum vms_descriptor_kind {
+    VMS_DESCRIPTOR_UNKNOWN,
+    VMS_DESCRIPTOR_FILE,
+    VMS_DESCRIPTOR_PIPE,
+    VMS_DESCRIPTOR_SOCKET,
+    VMS_DESCRIPTOR_MEMORY_DEVICE, /* such as /dev/zero and /dev/urandom */
+    VMS_DESCRIPTOR_DEVICE,
+};
+
+struct vms_descriptor {
+    enum vms_descriptor_kind kind;
+    bool is_nonblocking;
+    /* Of a socket. Each is 0 if there is none or the kernel will not tell. */
+    int socket_type, domain;
+    uint64_t send_timeout_ns, receive_timeout_ns;
+};
+
+void vms_inquiry_init(struct vms_inquiry *inquiry, const struct vms_proc *proc);
+void vms_inquiry_deinit(struct vms_inquiry *inquiry);
+
+/* False unless the thread is asleep in a call. */
+bool vms_inquire_call(struct vms_inquiry *inquiry, pid_t thread, struct vms_call *call);
+/* `clears_error` also takes a socket's pending error away. */
+struct vms_descriptor vms_inquire_descriptor(struct vms_inquiry *inquiry, pid_t thread, int fd, bool clears_error);
+
+/* From the text of a thread's `syscall` file. */
+bool vms_call_parse(const char *text, struct vms_call *call);

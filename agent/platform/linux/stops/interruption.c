@@ -1,0 +1,286 @@
+#include "agent/platform/linux/stops/interruption.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "agent/platform/linux/stops/tracee.h"
+#include "common/base/text.h"
+
+/* One stop, while it is being mended. */
+struct stop {
+    struct vms_mender *mender;
+    struct vms_caller caller;
+    const struct vms_sleep *sleep;
+    struct vms_thread_status status;
+    struct vms_interruption *interruption;
+};
+
+static bool is_libc(const struct vms_module *module)
+{
+    const char *name = vms_basename(module->path);
+    return vms_starts_with(name, "libc.so") || vms_starts_with(name, "libc-2.") || vms_starts_with(name, "ld-musl-");
+}
+
+void vms_mender_init(struct vms_mender *mender, struct vms_target *target)
+{
+    *mender = (struct vms_mender){.target = target};
+    vms_inquiry_init(&mender->inquiry, &target->proc);
+    /* Only code that is never unloaded will do, and the vdso best, since it is no file's. */
+    VMS_EACH(module, &target->modules) {
+        bool is_vdso = !module->inode, stays = is_vdso || is_libc(module) || module == target->modules.items;
+        uint64_t room = stays && (is_vdso || !mender->trampoline) ? vms_trampoline_room(target, module) : 0;
+        if (room)
+            mender->trampoline = room;
+        if (is_libc(module)) {
+            mender->libc_start = module->start;
+            mender->libc_end = module->end;
+        }
+    }
+}
+
+void vms_mender_deinit(struct vms_mender *mender)
+{
+    vms_inquiry_deinit(&mender->inquiry);
+    vms_map_deinit(&mender->lags.of_cpu);
+}
+
+struct vms_sleep vms_sleep_of(struct vms_mender *mender, pid_t thread)
+{
+    const struct vms_proc *proc = &mender->target->proc;
+    struct vms_thread_status status = vms_thread_status(proc, thread);
+    struct vms_sleep sleep = {.is_asleep = status.state == 'S', .sleeps = status.sleeps};
+    if (sleep.is_asleep) {
+        sleep.has_call = vms_inquire_call(&mender->inquiry, thread, &sleep.call);
+        sleep.last_run.time_ns = VMS_UNKNOWN;
+        if (!sleep.has_call || sleep.call.number != SYS_futex) /* where most threads wait, and to a deadline */
+            sleep.last_run = vms_thread_last_run(proc, thread);
+    }
+    return sleep;
+}
+
+/* A function of the C library makes no more use of the call's arguments, nor any of the red zone. So there we change
+ * them, and the thread waits where debuggers and unwinders expect it. Only x86-64 has a red zone. */
+static bool can_shorten_in_place(const struct vms_mender *mender, const struct vms_call *call,
+                                 enum vms_timeout_form form)
+{
+    return form == VMS_NO_TIMEOUT_ARGUMENT || form == VMS_TIMEOUT_COUNTED_DOWN ||
+           (call->pc >= mender->libc_start && call->pc < mender->libc_end &&
+            (form == VMS_TIMEOUT_IN_REGISTER || VMS_KERNEL_RESTARTS_AFTER_STOP));
+}
+
+static uint64_t socket_timeout(const struct vms_awaited *awaited)
+{
+    return awaited->sends ? awaited->descriptor.send_timeout_ns : awaited->descriptor.receive_timeout_ns;
+}
+
+bool vms_sleep_may_be_interrupted(struct vms_mender *mender, pid_t thread, const struct vms_sleep *sleep)
+{
+    struct vms_caller caller = {mender->target, &mender->inquiry, thread, true};
+    if (!sleep->has_call)
+        return true;
+    if (!vms_transfer_can_be_finished(&caller, &sleep->call))
+        return false;
+    if (mender->trampoline)
+        return true;
+    struct vms_awaited awaited;
+    struct vms_continuation rest = vms_continuation_of(&sleep->call);
+    rest.call.result = 1;
+    return !vms_transfer_plan_rest(&caller, &rest, &awaited) &&
+           !(vms_transfer_awaited(&caller, &sleep->call, &awaited) && socket_timeout(&awaited)) &&
+           can_shorten_in_place(mender, &sleep->call, vms_timeout_form(mender->target, &sleep->call));
+}
+
+static bool restart(pid_t thread, const struct vms_call *call, const uint64_t *arguments, struct vms_call *again)
+{
+    *again = *call;
+    memcpy(again->arguments, arguments, sizeof again->arguments);
+    again->result = -VMS_RESTART_UNLESS_HANDLED;
+    return vms_tracee_set_call(thread, again);
+}
+
+/* Sets the thread up to go on, for the time that is left now. It may be called again and again. */
+static bool apply(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread)
+{
+    struct vms_continuation *rest = &interruption->rest;
+    bool in_place = interruption->mending == VMS_MENDED_IN_PLACE;
+    enum vms_timeout_form form = vms_timeout_form(mender->target, &rest->call);
+    if (form != VMS_NO_TIMEOUT_ARGUMENT && rest->deadline_ns != VMS_UNKNOWN) {
+        uint64_t address = in_place ? rest->call.sp - VMS_RED_ZONE : VMS_ADDRESS_IN(rest, timeout);
+        vms_timeout_shorten(mender->target, thread, &rest->call, rest->deadline_ns, rest->steps[0].arguments,
+                            &rest->timeout, address);
+        if (in_place && form != VMS_TIMEOUT_COUNTED_DOWN &&
+            !vms_tracee_write(thread, address, &rest->timeout, sizeof rest->timeout))
+            return false;
+    }
+    return in_place ? restart(thread, &rest->call, rest->steps[0].arguments, &interruption->next)
+                    : vms_trampoline_enter(mender->target, thread, mender->trampoline, rest, &interruption->next);
+}
+
+static void mend(const struct stop *stop, enum vms_mending mending)
+{
+    struct vms_interruption *interruption = stop->interruption;
+    interruption->mending = mending;
+    if (apply(interruption, stop->mender, stop->caller.thread))
+        interruption->waits = true;
+    else
+        interruption->mending = VMS_NOT_MENDED;
+}
+
+/* The kernel does not say when a wait began, but the thread has not run since. */
+static uint64_t deadline_after(const struct stop *stop, uint64_t timeout)
+{
+    return vms_add(timeout, stop->caller.was_asleep ? vms_last_run_time(stop->sleep->last_run, &stop->mender->lags)
+                                                    : vms_monotonic_ns());
+}
+
+static uint64_t deadline_of(const struct stop *stop, const struct vms_call *call, enum vms_timeout_form form)
+{
+    struct vms_target *target = stop->mender->target;
+    if (form == VMS_NO_TIMEOUT_ARGUMENT)
+        return VMS_UNKNOWN;
+    if (form == VMS_TIMEOUT_COUNTED_DOWN)
+        return vms_add(vms_timeout_length(target, call), vms_monotonic_ns());
+    uint64_t stored = vms_timeout_stored_deadline(target, call, call->sp - VMS_RED_ZONE);
+    return stored != VMS_UNKNOWN ? stored : deadline_after(stop, vms_timeout_length(target, call));
+}
+
+static void plan_poll(const struct stop *stop, const struct vms_awaited *awaited)
+{
+    struct vms_continuation *rest = &stop->interruption->rest;
+    const struct vms_descriptor *descriptor = &awaited->descriptor;
+    if (socket_timeout(awaited))
+        rest->deadline_ns = deadline_after(stop, socket_timeout(awaited));
+    rest->timeout_result = rest->call.number == SYS_connect && descriptor->domain != AF_UNIX ? -EINPROGRESS : -EAGAIN;
+    /* A filter may forbid every call but those that the program makes itself. */
+    if (descriptor->kind == VMS_DESCRIPTOR_UNKNOWN || stop->status.has_seccomp)
+        return;
+    rest->ready = (struct pollfd){.fd = awaited->fd, .events = awaited->sends ? POLLOUT : POLLIN};
+    if (rest->done && descriptor->kind == VMS_DESCRIPTOR_SOCKET)
+        rest->final_events = POLLERR | (awaited->sends ? POLLHUP : 0);
+}
+
+static void finish_transfer(const struct stop *stop, uint64_t known_deadline)
+{
+    struct vms_continuation *rest = &stop->interruption->rest;
+    struct vms_awaited awaited;
+    if (!vms_transfer_plan_rest(&stop->caller, rest, &awaited))
+        return;
+    /* The kernel keeps the interruption as the error of the socket's next call. */
+    if (rest->call.number == SYS_recvmmsg)
+        vms_inquire_descriptor(&stop->mender->inquiry, stop->caller.thread, awaited.fd, true);
+    enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
+    rest->deadline_ns = form && known_deadline != VMS_UNKNOWN ? known_deadline : deadline_of(stop, &rest->call, form);
+    plan_poll(stop, &awaited);
+    mend(stop, VMS_MENDED_BY_TRAMPOLINE);
+}
+
+/* The calls that fail after a mere stop, besides those on a socket that has a timeout. They have then done nothing. */
+static bool is_event_wait(uint64_t call)
+{
+    static const uint64_t calls[] = {
+#ifdef SYS_epoll_wait
+        SYS_epoll_wait,
+#endif
+        SYS_epoll_pwait, VMS_EPOLL_PWAIT2, SYS_rt_sigtimedwait, SYS_semop,
+        SYS_semtimedop,  SYS_io_getevents, VMS_IO_URING_ENTER,
+    };
+    for (size_t i = 0; i < VMS_COUNT(calls); i++) {
+        if (calls[i] == call)
+            return true;
+    }
+    return false;
+}
+
+static void repeat_wait(const struct stop *stop)
+{
+    struct vms_interruption *interruption = stop->interruption;
+    struct vms_continuation *rest = &interruption->rest;
+    struct vms_awaited awaited = {0};
+    if (rest->call.result == -EINTR) {
+        if (!is_event_wait(rest->call.number) && !vms_transfer_awaited(&stop->caller, &rest->call, &awaited))
+            return;
+        mend(stop, VMS_MENDED_IN_PLACE); /* first of all, in case we are killed while finding the deadline */
+    }
+    enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
+    if (socket_timeout(&awaited)) {
+        plan_poll(stop, &awaited);
+        mend(stop, VMS_MENDED_BY_TRAMPOLINE);
+    } else if (form != VMS_NO_TIMEOUT_ARGUMENT) {
+        rest->deadline_ns = deadline_of(stop, &rest->call, form);
+        mend(stop,
+             can_shorten_in_place(stop->mender, &rest->call, form) ? VMS_MENDED_IN_PLACE : VMS_MENDED_BY_TRAMPOLINE);
+    }
+}
+
+/* For a thread that an earlier stop sent into the trampoline. */
+static void continue_continuation(const struct stop *stop, const struct vms_call *own, enum vms_trampoline_state state)
+{
+    struct vms_continuation *rest = &stop->interruption->rest;
+    if (state == VMS_TRAMPOLINE_ADVANCED) {
+        uint64_t deadline = rest->deadline_ns;
+        *rest = vms_continuation_of(&rest->call);
+        /* It leaves the old frame first, so that it can never run on half of the new one. */
+        if (vms_tracee_set_call(stop->caller.thread, &rest->call))
+            finish_transfer(stop, deadline);
+    } else if (own->result == -EINTR && rest->deadline_ns <= vms_monotonic_ns() &&
+               !vms_timeout_form(stop->mender->target, &rest->call)) {
+        /* Without a poll, the step has waited for the socket's whole timeout anew. */
+        rest->call.result = rest->done ? rest->done : rest->timeout_result;
+        vms_tracee_set_call(stop->caller.thread, &rest->call);
+    } else {
+        mend(stop, VMS_MENDED_BY_TRAMPOLINE);
+    }
+}
+
+void vms_interruption_begin(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread,
+                            const struct vms_sleep *sleep, int signal_number)
+{
+    struct vms_call own;
+    interruption->mending = VMS_NOT_MENDED;
+    interruption->has_call = vms_tracee_call(thread, sleep->has_call ? &sleep->call : NULL, &own);
+    interruption->waits = interruption->has_call && vms_call_will_restart(&own);
+    if (!interruption->has_call)
+        return;
+    interruption->next = own;
+    enum vms_trampoline_state state = vms_trampoline_find(mender->target, &own, &interruption->rest);
+    if (state == VMS_NOT_IN_TRAMPOLINE)
+        interruption->rest = vms_continuation_of(&own);
+    if (state == VMS_TRAMPOLINE_FAILED ||
+        (!state && own.result < 0 && own.result != -EINTR && own.result != -VMS_RESTART_UNLESS_HANDLED))
+        return;
+
+    struct stop stop = {mender,
+                        {mender->target, &mender->inquiry, thread, false},
+                        sleep,
+                        vms_thread_status(&mender->target->proc, thread),
+                        interruption};
+    /* Only if this stop is the thread's one sleep since we looked. */
+    stop.caller.was_asleep = sleep->is_asleep && stop.status.sleeps == sleep->sleeps + 1;
+    if (signal_number && (stop.status.caught_signals >> (signal_number - 1) & 1)) {
+        /* A handler ends the call anyway, and should find the thread where the program left it. */
+        if (state)
+            vms_tracee_set_call(thread, &interruption->rest.call);
+    } else if (state) {
+        continue_continuation(&stop, &own, state);
+    } else if (own.result >= 0) {
+        finish_transfer(&stop, VMS_UNKNOWN);
+    } else if (VMS_KERNEL_RESTARTS_AFTER_STOP || stop.caller.was_asleep) {
+        repeat_wait(&stop);
+    }
+}
+
+void vms_interruption_end(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread)
+{
+    const struct vms_continuation *rest = &interruption->rest;
+    if (interruption->mending == VMS_NOT_MENDED)
+        return;
+    if (!VMS_KERNEL_RESTARTS_AFTER_STOP && vms_thread_status(&mender->target->proc, thread).has_signal_to_handle) {
+        struct vms_call failed = rest->call;
+        failed.result = -EINTR;
+        vms_tracee_set_call(thread, &failed);
+    } else if (rest->deadline_ns != VMS_UNKNOWN) {
+        apply(interruption, mender, thread);
+    }
+    interruption->mending = VMS_NOT_MENDED;
+}

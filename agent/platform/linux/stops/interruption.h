@@ -1,0 +1,47 @@
+/* A stop wakes a thread's system call as a signal would. The call may then fail, come back short, or begin its timeout
+ * again. This mends it as soon as the thread has stopped, in a way that holds if the agent dies afterwards. */
+#pragma once
+
+#include "agent/platform/linux/stops/status.h"
+#include "agent/platform/linux/stops/transfers.h"
+
+/* What mending needs to know of one process. */
+struct vms_mender {
+    struct vms_target *target;
+    struct vms_inquiry inquiry;
+    struct vms_clock_lags lags;
+    uint64_t libc_start, libc_end; /* of its code */
+    uint64_t trampoline;           /* or 0 if there is no room for one */
+};
+
+/* How a thread slept when it was last looked at. */
+struct vms_sleep {
+    bool is_asleep, has_call;
+    uint64_t sleeps;
+    struct vms_call call;
+    struct vms_last_run last_run;
+};
+
+enum vms_mending { VMS_NOT_MENDED, VMS_MENDED_IN_PLACE, VMS_MENDED_BY_TRAMPOLINE };
+
+/* Of one stop of one thread. */
+struct vms_interruption {
+    bool has_call, waits;
+    struct vms_continuation rest; /* its call is the program's */
+    struct vms_call next;         /* the call in which the thread will wait */
+    enum vms_mending mending;
+};
+
+/* Needs the agent's privileges, and the target's modules. */
+void vms_mender_init(struct vms_mender *mender, struct vms_target *target);
+void vms_mender_deinit(struct vms_mender *mender);
+
+struct vms_sleep vms_sleep_of(struct vms_mender *mender, pid_t thread);
+/* False if a stop would change the call in a way that cannot be mended. */
+bool vms_sleep_may_be_interrupted(struct vms_mender *mender, pid_t thread, const struct vms_sleep *sleep);
+
+/* For a thread that has just stopped. `signal_number` is the signal that it is about to get, or 0. */
+void vms_interruption_begin(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread,
+                            const struct vms_sleep *sleep, int signal_number);
+/* Just before it runs again: takes the time of the stop off its timeout. */
+void vms_interruption_end(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread);

@@ -1,0 +1,27 @@
+/* One thread in a ptrace stop: its memory, and the parts that depend on the CPU. */
+#pragma once
+
+#include "agent/platform/linux/stops/call.h"
+#include "agent/platform/threads.h"
+
+/* On x86-64 the kernel restarts a call after the stop, and fails it instead if a signal's handler runs first. On arm64
+ * it has decided before the stop, so we step back to the call ourselves and must look for such signals. */
+#ifdef __x86_64__
+#define VMS_KERNEL_RESTARTS_AFTER_STOP true
+#else
+#define VMS_KERNEL_RESTARTS_AFTER_STOP false
+#endif
+
+/* ptrace for the requests whose argument is a number. False with errno. */
+bool vms_tracee_request(int request, pid_t id, unsigned long argument);
+/* Whole words only. It also writes to code. */
+bool vms_tracee_write(pid_t id, uint64_t address, const void *data, size_t size);
+bool vms_tracee_registers(pid_t id, struct vms_registers *registers);
+
+/* The call from which the thread is returning, if any. On arm64 a call's result overwrites its first argument, so only
+ * the call in which the thread was seen asleep is recognised. `seen` may be NULL. */
+bool vms_tracee_call(pid_t id, const struct vms_call *seen, struct vms_call *call);
+/* Has the thread return from this call instead, or make it if the result is -VMS_RESTART_UNLESS_HANDLED. */
+bool vms_tracee_set_call(pid_t id, const struct vms_call *call);
+/* Changes registers into those that the thread has in that call. */
+void vms_registers_set_call(struct vms_registers *registers, const struct vms_call *call);
