@@ -42,3 +42,10 @@ for ages in ages no-ages; do
     row "series with every leak above all else, % ($ages)" "$(rate first)" '>=' 95
     row "series without a leak in which anything is steady, % ($ages)" "$(rate alarms)" '<=' 1
 done
+
+heading 'growth on 500 rows of noise: 9 kinds, 5 to 60 points, 300 series of each'
+noise_rates 1000000 300 500 5 6 7 8 9 10 12 15 20 30 60 >rates
+for points in 5 6 7 8 9 10 12 15 20 30 60; do
+    mean() { awk -F '\t' -v points="$points" -v column="$1" '$2 == points { sum += $column; n++ } END { print sum / n }' rates; }
+    row "series in which noise is steady, % ($points points)" "$(mean 3)" '<=' 1 "$(mean 4)% of leaks found"
+done

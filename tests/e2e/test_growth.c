@@ -116,6 +116,42 @@ START_TEST(estimates_are_marked)
 }
 END_TEST
 
+/* One buffer grows at each point, and a hundred others rise and fall. The footprint grows by more than all of them. */
+static void make_noisy_series(uint64_t points)
+{
+    struct vms_builder *builder = vms_test_file_begin(APP);
+    for (uint64_t step = 0; step < points; step++) {
+        vms_test_snapshot_begin(builder, false);
+        vms_test_add_process(builder, 10, "server", (step + 1) << 20);
+        vms_builder_region_source(builder, "smaps");
+        for (uint64_t i = 0; i <= 100; i++)
+            add_total(
+                builder, (struct program){.has_stacks = true}, FORMAT("buffer%ju", (uintmax_t)i),
+                (struct vms_total){.bytes = i ? 1000 + (i + step) % 2 * i : 1000 * (step + 1) + step % 2, .count = 1});
+        vms_test_add_heap(builder, VMS_UNKNOWN);
+        vms_test_snapshot_end(builder);
+    }
+    vms_test_file_finish();
+}
+
+START_TEST(a_series_says_when_it_is_too_short_for_its_rows)
+{
+    make_noisy_series(7);
+    const char *text = RUN_OK(VMCLIENT, "growth", APP);
+    ASSERT_CONTAINS(text, "too short to tell every leak from chance: where 100 rows rise and fall, that takes 8");
+    ASSERT_LACKS(text, "grew steadily");
+    json_t *rows = CLIENT_JSON("growth", APP);
+    ck_assert_str_eq(vms_test_text(rows, "0.trend"), "rising");
+    ck_assert(json_is_true(vms_test_at(rows, "0.run.too_short")));
+
+    make_noisy_series(8);
+    text = RUN_OK(VMCLIENT, "growth", APP);
+    ASSERT_CONTAINS(text, "1 stack grew steadily");
+    ASSERT_CONTAINS(text, "The footprint grew by 7.0 MiB, mostly outside these rows");
+    ck_assert(json_is_false(vms_test_at(CLIENT_JSON("growth", APP), "0.run.too_short")));
+}
+END_TEST
+
 START_TEST(a_point_that_goes_after_the_listing_is_skipped_but_not_the_only_one)
 {
     struct vms_test_process *holder = START(TARGET("holder"));
@@ -145,6 +181,6 @@ START_TEST(a_point_that_goes_after_the_listing_is_skipped_but_not_the_only_one)
 }
 END_TEST
 
-VMS_SUITE(leaks_and_raw_mappings_rank_above_a_larger_cache, each_run_is_ranked_alone_and_the_newest_first,
-          without_stacks_classes_and_region_types_are_ranked, estimates_are_marked,
-          a_point_that_goes_after_the_listing_is_skipped_but_not_the_only_one)
+VMS_SUITE(a_series_says_when_it_is_too_short_for_its_rows, leaks_and_raw_mappings_rank_above_a_larger_cache,
+          each_run_is_ranked_alone_and_the_newest_first, without_stacks_classes_and_region_types_are_ranked,
+          estimates_are_marked, a_point_that_goes_after_the_listing_is_skipped_but_not_the_only_one)

@@ -29,12 +29,6 @@ static double between(uint64_t *random, double least, double most)
     return least * pow(most / least, vms_test_random(random));
 }
 
-static double gaussian(uint64_t *random)
-{
-    double radius = sqrt(-2 * log(1 - vms_test_random(random)));
-    return radius * cos(2 * M_PI * vms_test_random(random));
-}
-
 static struct source make_source(uint64_t *random, enum vms_test_shape shape)
 {
     struct source source = {.shape = shape};
@@ -44,14 +38,14 @@ static struct source make_source(uint64_t *random, enum vms_test_shape shape)
     source.phase = vms_test_random(random);
     for (size_t i = 0, count = 1 + vms_test_below(random, 3); i < VMS_COUNT(source.steps); i++)
         source.steps[i] = i < count ? vms_test_random(random) : 2;
-    source.level = gaussian(random);
+    source.level = vms_test_gaussian(random);
     return source;
 }
 
 /* Leaks follow the load, which varies by a third from point to point. */
 static struct holding leak(struct source *source, double step, uint64_t *random)
 {
-    double gained = source->blocks * step * fmax(0, 1 + gaussian(random) / 3);
+    double gained = source->blocks * step * fmax(0, 1 + vms_test_gaussian(random) / 3);
     source->leaked_age += (floor(source->leaked) + gained / 2) * step;
     source->leaked += gained;
     return (struct holding){floor(source->leaked), source->leaked_age};
@@ -88,7 +82,7 @@ static struct holding harmless(struct source *source, double time, double step, 
         return held;
     default: {
         double memory = source->shape == SHAPE_WANDER ? exp(-step / (life / 2)) : 0;
-        source->level = memory * source->level + sqrt(1 - memory * memory) * gaussian(random);
+        source->level = memory * source->level + sqrt(1 - memory * memory) * vms_test_gaussian(random);
         blocks *= fmax(0, 1 + source->level / 4);
         return (struct holding){blocks, blocks / 100};
     }
@@ -106,7 +100,7 @@ static struct vms_total advance(struct source *source, double time, double step,
     double blocks = floor(held.blocks + more.blocks), bytes = blocks * source->size;
     /* The entries of a cache differ in size. */
     if (source->shape == SHAPE_QUEUE_CACHE || source->shape == SHAPE_RANDOM_CACHE)
-        bytes = fmax(0, bytes + gaussian(random) * sqrt(blocks) * source->size / 4);
+        bytes = fmax(0, bytes + vms_test_gaussian(random) * sqrt(blocks) * source->size / 4);
     double age_ns = blocks ? (held.age + more.age) / blocks * RUN_SECONDS * 1e9 : 0;
     return (struct vms_total){.bytes = (uint64_t)bytes, .count = (uint64_t)blocks, .mean_age_ns = (uint64_t)age_ns + 1};
 }

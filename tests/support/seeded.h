@@ -1,6 +1,7 @@
 /* Random numbers that are the same on every system, so that a failing seed can be run again. */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 /* SplitMix64. From 0 up to, but not including, 1. */
@@ -15,4 +16,10 @@ static inline double vms_test_random(uint64_t *state)
 static inline uint32_t vms_test_below(uint64_t *state, uint32_t limit)
 {
     return (uint32_t)(vms_test_random(state) * limit);
+}
+
+static inline double vms_test_gaussian(uint64_t *random)
+{
+    double radius = sqrt(-2 * log(1 - vms_test_random(random)));
+    return radius * cos(2 * M_PI * vms_test_random(random));
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "tests/support/growth_mix.h"
+#include "tests/support/growth_noise.h"
 #include "tests/support/suite.h"
 #include "viewer/model/history.h"
 
@@ -28,6 +29,30 @@ START_TEST(nothing_is_steady_in_random_programs_without_a_leak)
         vms_test_judge_mix((struct vms_test_mix){false, true, 30, 100}, seed, &tally);
     ck_assert_uint_eq(tally.series, SEEDS);
     ck_assert_uint_eq(tally.alarms, 0);
+}
+END_TEST
+
+START_TEST(many_rows_of_noise_are_seldom_steady_at_any_length)
+{
+    static const size_t lengths[] = {5, 6, 8, 10, 15, 40};
+    size_t series = 0, alarms = 0;
+    for (enum vms_test_noise noise = 0; noise < NOISE_COUNT; noise++)
+        for (size_t i = 0; i < VMS_COUNT(lengths); i++)
+            for (int repeat = 0; repeat < 5; repeat++)
+                alarms += vms_test_judge_noise((struct vms_test_noisy_series){noise, 500, lengths[i], false}, series++)
+                              .false_alarm;
+    ck_assert_uint_le(alarms, series / 100);
+}
+END_TEST
+
+START_TEST(a_leak_is_found_among_many_rows_of_noise)
+{
+    for (enum vms_test_noise noise = 0; noise < NOISE_COUNT; noise++) {
+        struct vms_test_noisy_series series = {noise, 500, noise == NOISE_FLUSHED ? 60 : 12, true};
+        ck_assert_msg(vms_test_judge_noise(series, 1).found_leak, "not among %s", vms_test_noise_names[noise]);
+    }
+    /* Buffers that are resized never gain blocks. */
+    ck_assert(vms_test_judge_noise((struct vms_test_noisy_series){NOISE_RESIZED, 500, 6, true}, 1).found_leak);
 }
 END_TEST
 
@@ -148,7 +173,8 @@ START_TEST(a_long_thinned_series_gives_the_true_rate_in_bounded_memory)
 }
 END_TEST
 
-VMS_SUITE(rare_blocks_are_steady_wherever_the_quarters_fall, a_cache_that_fills_two_points_before_the_end_has_levelled,
+VMS_SUITE(many_rows_of_noise_are_seldom_steady_at_any_length, a_leak_is_found_among_many_rows_of_noise,
+          rare_blocks_are_steady_wherever_the_quarters_fall, a_cache_that_fills_two_points_before_the_end_has_levelled,
           a_quick_sawtooth_that_ends_high_only_varies, random_leaks_are_steady_and_rank_first,
           nothing_is_steady_in_random_programs_without_a_leak, ages_tell_a_leak_from_a_working_set_that_grows_alike,
           a_buffer_that_is_reallocated_ever_larger_is_steady_though_young,

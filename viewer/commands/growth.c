@@ -140,7 +140,8 @@ const struct vms_command vms_client_growth = {
     .arguments = "SNAP [--by WHAT] [--limit N]",
     .summary = "Rank what grows steadily in a series, as leaks do",
     .details = "Steady growth comes first, ahead of caches that filled and buffers that vary.\n"
-               "It takes five snapshots. Each run of a restarted program is ranked alone.\n"
+               "It takes five snapshots, and more where many rows rise and fall.\n"
+               "Each run of a restarted program is ranked alone.\n"
                "Without stacks, it ranks classes and region types.",
     .examples = "vmclient growth nightly\n"
                 "vmclient growth nightly --by function --json\n"

@@ -49,6 +49,7 @@ static void rank_track(const struct vms_growth_track *track, struct vms_growth_r
     const struct vms_history *history = &track->history;
     vms_vec_push(&run->groupings, track->ledger.by);
     run->used_points = VMS_MAX(run->used_points, history->points);
+    run->noisy_rows = VMS_MAX(run->noisy_rows, vms_noise_rows(&history->byte_noise));
     for (size_t i = 0; i < history->accounts.count; i++) {
         const struct vms_account_history *account = &history->accounts.items[i];
         if (account->first.bytes == account->last.bytes)
@@ -61,6 +62,7 @@ static void rank_track(const struct vms_growth_track *track, struct vms_growth_r
                                      .rate = vms_history_rate(history, i),
                                      .variance = account->first.variance + account->last.variance,
                                      .arrival = run->rows.count};
+        run->unproven_rows += row.trend == VMS_TREND_UNPROVEN;
         vms_vec_push(&run->rows, row);
     }
 }
@@ -151,6 +153,11 @@ void vms_growth_finish(struct vms_growth *growth)
 {
     if (growth->runs.count)
         close_run(growth, &growth->runs.items[growth->runs.count - 1]);
+}
+
+bool vms_run_is_too_short(const struct vms_growth_run *run)
+{
+    return run->unproven_rows || run->used_points < vms_points_to_tell(run->noisy_rows);
 }
 
 void vms_growth_deinit(struct vms_growth *growth)

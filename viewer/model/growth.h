@@ -17,9 +17,10 @@ struct vms_growth_row {
 /* The points between two restarts. */
 struct vms_growth_run {
     const Vms__Summary *first, *last;
-    size_t first_point, last_point; /* as numbered by the caller */
-    size_t points, used_points;     /* those that lack the grouping are not used */
-    const char *unit;               /* of time: "s", massif's "i" or "B", or "snapshot" */
+    size_t first_point, last_point;   /* as numbered by the caller */
+    size_t points, used_points;       /* those that lack the grouping are not used */
+    size_t noisy_rows, unproven_rows; /* that rise and fall; that may have risen evenly by chance */
+    const char *unit;                 /* of time: "s", massif's "i" or "B", or "snapshot" */
     double span;
     VMS_VEC(enum vms_group_by) groupings; /* that the rows have; none if no two points suit any */
     VMS_VEC(struct vms_growth_row) rows;  /* what changed: by trend, then the fastest or largest first */
@@ -51,3 +52,6 @@ void vms_growth_add(struct vms_growth *growth, size_t point, const struct vms_mo
                     const struct vms_grouping *blocks);
 void vms_growth_finish(struct vms_growth *growth);
 void vms_growth_deinit(struct vms_growth *growth);
+
+/* Whether a leak may have gone without being called steady, for want of points. */
+bool vms_run_is_too_short(const struct vms_growth_run *run);

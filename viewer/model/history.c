@@ -9,6 +9,7 @@ enum {
     MOST_STRETCHES = VMS_TREND_MOST_READINGS - 1, /* the last point is a reading too */
     CHURN_SHARE = 5,                              /* a program churns if one change in this many has a fall */
     STANDARD_ERRORS = 2,
+    BRIEF_SHARE = 20, /* blocks that last for less of the run are seen to be recycled, however their number rises */
 };
 
 struct vms_stretch {
@@ -73,6 +74,24 @@ static bool is_idle(const struct vms_history *history)
     return !history->changes || (history->falls > 1 && history->falls * CHURN_SHARE >= history->changes);
 }
 
+static void follow(struct vms_account_history *account, const struct vms_balance *next)
+{
+    vms_movement_add(&account->bytes, account->last.bytes, next->bytes);
+    vms_movement_add(&account->blocks, account->last.blocks, next->blocks);
+    double mean_age = next->blocks ? next->age_ns / (double)next->blocks / (double)VMS_SECOND : 0;
+    account->oldest = fmax(account->oldest, isnan(mean_age) ? INFINITY : mean_age);
+}
+
+static void count_noise(struct vms_history *history)
+{
+    history->byte_noise = history->block_noise = (struct vms_noise){0};
+    VMS_EACH(account, &history->accounts) {
+        vms_noise_add(&history->byte_noise, &account->bytes);
+        if (account->oldest * BRIEF_SHARE >= history->busy_time)
+            vms_noise_add(&history->block_noise, &account->blocks);
+    }
+}
+
 void vms_history_add(struct vms_history *history, const struct vms_ledger *ledger, double time)
 {
     bool is_first = !history->points++, changed = false, fell = false;
@@ -86,6 +105,7 @@ void vms_history_add(struct vms_history *history, const struct vms_ledger *ledge
             account->first = account->last = *balance;
         changed |= balance->bytes != account->last.bytes;
         fell |= balance->bytes < account->last.bytes;
+        follow(account, balance);
         integrate(account, balance, history->span, history->span + step);
         account->highest = VMS_MAX(account->highest, balance->bytes);
         account->deepest_fall = VMS_MAX(account->deepest_fall, account->highest - balance->bytes);
@@ -99,6 +119,7 @@ void vms_history_add(struct vms_history *history, const struct vms_ledger *ledge
         history->busy_time += step;
         add_stretch(history);
     }
+    count_noise(history);
 }
 
 void vms_history_deinit(struct vms_history *history)
@@ -124,8 +145,13 @@ enum vms_trend vms_history_trend(const struct vms_history *history, size_t accou
         readings[count++] = last;
     double chance = STANDARD_ERRORS * sqrt(ends->first.variance + ends->last.variance);
     enum vms_trend trend = vms_trend_of(readings, count, chance);
-    if (trend == VMS_TREND_STEADY)
-        return trend;
+    if (trend == VMS_TREND_STEADY) {
+        struct vms_candidate bytes = {readings, count, history->points, false, ends->bytes};
+        struct vms_candidate blocks = {readings, count, history->points, true, ends->blocks};
+        bool is_proven =
+            vms_beats_chance(&bytes, &history->byte_noise) || vms_beats_chance(&blocks, &history->block_noise);
+        return is_proven ? trend : VMS_TREND_UNPROVEN;
+    }
     if (ends->last.bytes < ends->first.bytes)
         return VMS_TREND_FELL;
     /* The lows hide a quick sawtooth, whose last tooth then looks like a rise. */

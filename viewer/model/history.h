@@ -3,12 +3,14 @@
  * spacing changes the verdict. Zeroed is empty. */
 #pragma once
 
+#include "viewer/model/chance.h"
 #include "viewer/model/ledger.h"
-#include "viewer/model/trend.h"
 
 struct vms_account_history {
     struct vms_balance first, last;
     uint64_t highest, deepest_fall;
+    struct vms_movement bytes, blocks;
+    double oldest;       /* the highest mean age of its blocks, in seconds; infinite if one was unknown */
     double area, moment; /* the integrals of bytes, and of bytes times time, over what was added since the first */
 };
 
@@ -20,12 +22,14 @@ struct vms_history {
     VMS_VEC(struct vms_stretch) stretches;
     double last_time, busy_time;
     size_t changes, falls; /* points at which any account did so */
+    struct vms_noise byte_noise, block_noise;
 };
 
 /* `time` is in seconds if the balances have ages, else in any unit. */
 void vms_history_add(struct vms_history *history, const struct vms_ledger *ledger, double time);
 void vms_history_deinit(struct vms_history *history);
 
+/* It is steady only if the noise in all the accounts is unlikely to have made such a rise. */
 enum vms_trend vms_history_trend(const struct vms_history *history, size_t account);
 /* The slope of the line that fits best, in bytes per unit of time. NAN if no time passed. */
 double vms_history_rate(const struct vms_history *history, size_t account);

@@ -1,6 +1,7 @@
 #include "viewer/model/measure.h"
 
 #include <math.h>
+#include <strings.h>
 
 #include "viewer/model/figures.h"
 #include "viewer/model/leaks.h"
@@ -11,6 +12,10 @@ enum {
     LEAST_ROUNDING = 512,
     PEAK_SHARE = 100, /* massif too takes a heap within 1% of the peak for it */
 };
+
+static const Vms__Missing plain_sum = {.what = (char *)"shares",
+                                       .why = (char *)"a page that several processes share is counted for each of them",
+                                       .hint = (char *)"take the snapshots again"};
 
 struct vms_model vms_model_part(const struct vms_model *model, struct vms_scope scope)
 {
@@ -82,6 +87,22 @@ static void add_process(struct vms_measure *sum, const struct vms_model *alone, 
         sum->rounding = vms_add(sum->rounding, VMS_MAX(figure / ROUNDING_SHARE, LEAST_ROUNDING));
 }
 
+/* The summary counts only a share of a page that a process outside the snapshot has too, so one process alone may have
+ * more. Without shares, Linux charges a page to each process that has it. */
+static void count_pages_once(struct vms_measure *sum, const struct vms_model *model)
+{
+    const Vms__Summary *summary = model->summary;
+    if (vms_summary_is_plain_sum(summary)) {
+        if (summary->header->os && !strcasecmp(summary->header->os, "linux"))
+            keep_first(&sum->too_high, (struct vms_doubt){model->processes.items[0], &plain_sum, false});
+        return;
+    }
+    sum->bytes = vms_add_known(0, summary->footprint);
+    VMS_EACH(process, &model->processes) {
+        sum->bytes = VMS_MAX(sum->bytes, vms_add_known(0, (*process)->info->footprint));
+    }
+}
+
 struct vms_measure vms_measure(const struct vms_model *scope, enum vms_metric metric)
 {
     struct vms_measure sum = {0};
@@ -89,9 +110,8 @@ struct vms_measure vms_measure(const struct vms_model *scope, enum vms_metric me
         struct vms_model alone = vms_model_part(scope, (struct vms_scope){i, 1});
         add_process(&sum, &alone, metric);
     }
-    /* Processes share pages, which only the summary counts once. */
-    if (metric == VMS_METRIC_FOOTPRINT && scope->processes.count > 1 && scope->summary->footprint != VMS_UNKNOWN)
-        sum.bytes = scope->summary->footprint;
+    if (metric == VMS_METRIC_FOOTPRINT && scope->processes.count > 1)
+        count_pages_once(&sum, scope);
     return sum;
 }
 

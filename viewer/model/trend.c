@@ -113,7 +113,9 @@ static bool is_recycled(const struct floor *floor, const struct vms_reading *rea
         middle++;
     /* Early turnover is no excuse for what now rises in a straight line: one stack can feed a cache and a leak. */
     bool is_bending = rise_between(floor, 0.75, 1) < BENT * rise_between(floor, 0.5, 0.75);
-    return is_too_young(readings, middle, floor->count) || (is_bending && is_too_young(readings, 0, floor->count));
+    /* Half of a short series says too little. */
+    bool is_whole_judged = is_bending || floor->count - middle < VMS_TREND_LEAST_READINGS;
+    return is_too_young(readings, middle, floor->count) || (is_whole_judged && is_too_young(readings, 0, floor->count));
 }
 
 /* Rare blocks, or work that comes in bursts, make stairs, and a quarter has a stair more or less by chance. So the line
@@ -168,6 +170,7 @@ enum vms_trend vms_trend_of(const struct vms_reading *readings, size_t count, do
 
 const char *vms_trend_name(enum vms_trend trend)
 {
-    static const char *const names[] = {"steady", "rising", "recycled", "slowing", "levelled", "varying", "fell"};
+    static const char *const names[] = {"steady",  "rising",   "rising",  "recycled",
+                                        "slowing", "levelled", "varying", "fell"};
     return names[trend];
 }

@@ -8,6 +8,7 @@
 /* In the order in which they deserve a look. */
 enum vms_trend {
     VMS_TREND_STEADY,   /* the floor rises evenly, to the end */
+    VMS_TREND_UNPROVEN, /* so it does, but the series is too short to tell that from chance; it is called "rising" */
     VMS_TREND_RISING,   /* it is still rising, but unevenly or too few times to tell */
     VMS_TREND_RECYCLED, /* it rises, but old blocks are being freed */
     VMS_TREND_SLOWING,  /* it rises less and less, as a cache does while it fills */

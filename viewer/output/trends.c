@@ -8,6 +8,9 @@
 #include "viewer/output/overview.h"
 #include "viewer/output/subjects.h"
 
+/* A footprint that grew by less than either needs no remark. */
+enum { LEAST_REST = 1 << 20, REST_SHARE = 20 };
+
 static bool is_timed(const struct vms_growth_run *run)
 {
     return !strcmp(run->unit, "s");
@@ -58,7 +61,7 @@ static size_t count_rows(const struct vms_growth_run *run, enum vms_group_by by,
 static void add_row(struct vms_table *table, const struct vms_growth_run *run, const struct vms_growth_row *row)
 {
     enum vms_style style = row->trend == VMS_TREND_STEADY   ? VMS_RED
-                           : row->trend == VMS_TREND_RISING ? VMS_YELLOW
+                           : row->trend <= VMS_TREND_RISING ? VMS_YELLOW
                                                             : VMS_DIM;
     vms_table_text(table, style, vms_trend_name(row->trend));
     add_rate(table, run, row);
@@ -105,11 +108,44 @@ static void print_rows(const struct vms_growth_run *run, enum vms_group_by by, s
                        vms_quantity_label(all - shown, "more row").text, limits.remedy);
     if (steady)
         vms_print_line(VMS_BOLD, "%s grew steadily.", vms_quantity_label(steady, noun).text);
-    else if (run->used_points >= VMS_TREND_LEAST_READINGS)
+    else if (!vms_run_is_too_short(run))
         vms_print_line(VMS_BOLD, "No %s grew steadily.", noun);
-    if (run->used_points >= VMS_TREND_LEAST_READINGS && count_rows(run, by, VMS_TREND_RISING) > steady)
-        vms_print_line(VMS_DIM, "What is \"rising\" rose unevenly, or under %d times: a longer watch will tell.",
-                       VMS_TREND_LEAST_READINGS - 1);
+    if (!vms_run_is_too_short(run) && count_rows(run, by, VMS_TREND_RISING) > steady)
+        vms_print_line(VMS_DIM, "What is \"rising\" rose unevenly, or too few times: a longer watch will tell.");
+}
+
+/* NULL if it is long enough. The caller frees it. */
+static char *describe_shortness(const struct vms_growth_run *run)
+{
+    size_t needed = vms_points_to_tell(run->noisy_rows);
+    if (!run->groupings.count || !vms_run_is_too_short(run))
+        return NULL;
+    if (run->used_points >= needed)
+        return vms_format("too short to tell whether %s rose evenly by chance: watch for longer",
+                          vms_quantity_label(run->unproven_rows, "row").text);
+    if (needed == VMS_TREND_LEAST_READINGS)
+        return vms_format("too short to tell: it takes %zu snapshots to call growth steady", needed);
+    return vms_format("too short to tell every leak from chance: where %s rise and fall, that takes %zu snapshots",
+                      vms_quantity_label(run->noisy_rows, "row").text, needed);
+}
+
+/* Memory can grow without any allocation, as when a mapping is filled. NULL if the rows show most of the growth. */
+static char *describe_rest(const struct vms_growth_run *run)
+{
+    uint64_t from = run->first->footprint, to = run->last->footprint;
+    if (!run->groupings.count || from == VMS_UNKNOWN || to == VMS_UNKNOWN || !run->last->region_source)
+        return NULL;
+    VMS_EACH(by, &run->groupings) {
+        if (*by == VMS_BY_REGION || *by == VMS_BY_FOOTPRINT)
+            return NULL;
+    }
+    double rise = (double)to - (double)from, in_rows = 0;
+    VMS_EACH(row, &run->rows) {
+        in_rows += (double)row->bytes;
+    }
+    if (rise < fmax(LEAST_REST, (double)from / REST_SHARE) || rise < 2 * in_rows)
+        return NULL;
+    return vms_format("grew by %s, mostly outside these rows: --by region shows where", vms_size_label(to - from).text);
 }
 
 static void print_heading(const struct vms_growth_run *run)
@@ -132,8 +168,12 @@ void vms_print_run(const struct vms_growth_run *run, struct vms_wrappers *wrappe
     }
     if (!run->groupings.count)
         vms_print_line(VMS_PLAIN, "This run has no two snapshots to compare.");
-    else if (run->used_points < VMS_TREND_LEAST_READINGS)
-        vms_print_line(VMS_YELLOW, "It takes %d snapshots to call growth steady.", VMS_TREND_LEAST_READINGS);
+    VMS_AUTO_FREE char *shortness = describe_shortness(run);
+    VMS_AUTO_FREE char *rest = describe_rest(run);
+    if (shortness)
+        vms_print_line(VMS_YELLOW, "The series is %s.", shortness);
+    if (rest)
+        vms_print_line(VMS_YELLOW, "The footprint %s.", rest);
     VMS_EACH(row, &run->rows) {
         if (row->variance > 0) {
             vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap, which can miss a small leak.");
@@ -170,6 +210,13 @@ void vms_print_run_json(const struct vms_growth_run *run, size_t number, uint64_
         vms_json_number(about, "first", run->first_point);
         vms_json_number(about, "last", run->last_point);
         vms_json_number(about, "snapshots", run->used_points);
+        vms_json_flag(about, "too_short", vms_run_is_too_short(run));
         vms_json_print_subject(json, &row->subject, &frames);
     }
+    VMS_AUTO_FREE char *shortness = describe_shortness(run);
+    VMS_AUTO_FREE char *rest = describe_rest(run);
+    if (shortness)
+        vms_print_note("the series is %s", shortness);
+    if (rest)
+        vms_print_note("the footprint %s", rest);
 }
