@@ -103,6 +103,18 @@ static void add_share_of_heap(struct vms_summarizer *summarizer, const Vms__Heap
     }
     sums->extra_bytes = vms_add_known(sums->extra_bytes, extra_bytes);
     ADD_KNOWN(summarizer->summary, heap_overlap, overlap);
+    summarizer->largest_heap = VMS_MAX(summarizer->largest_heap, vms_add_known(0, heap->bytes));
+}
+
+/* The others that map a heap's pages may be outside the snapshot, or have no blocks on them. However the heaps overlap,
+ * they hold no less than the largest. */
+static void limit_overlap(struct vms_summarizer *summarizer)
+{
+    Vms__Summary *summary = summarizer->summary;
+    if (summary->process_count < 2 || summary->heap->bytes == VMS_UNKNOWN)
+        VMS_SET_KNOWN(summary, heap_overlap, VMS_UNKNOWN);
+    else if (summary->has_heap_overlap)
+        summary->heap_overlap = VMS_MIN(summary->heap_overlap, summary->heap->bytes - summarizer->largest_heap);
 }
 
 static void add_heap(struct vms_summarizer *summarizer, const Vms__Heap *heap)
@@ -138,8 +150,6 @@ static void count_each_page_once(struct vms_summarizer *summarizer)
 {
     Vms__Summary *summary = summarizer->summary;
     const struct vms_proportional_sums *sums = &summarizer->proportional;
-    if (summary->process_count < 2)
-        VMS_SET_KNOWN(summary, heap_overlap, VMS_UNKNOWN);
     if (summary->process_count < 2 || sums->incomplete)
         return;
     VMS_SET(summary, proportional, true);
@@ -179,6 +189,7 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
         summarizer->summary = vms_message_new(&summarizer->arena, &vms__summary__descriptor);
         summarizer->summary->header = vms_message_copy(&summarizer->arena, element->header);
         vms_summary_complete(summarizer->summary, &summarizer->arena);
+        summarizer->largest_heap = 0;
         summarizer->proportional = (struct vms_proportional_sums){.footprint = VMS_UNKNOWN,
                                                                   .extra_bytes = VMS_UNKNOWN,
                                                                   .regions = {VMS_UNKNOWN, VMS_UNKNOWN, VMS_UNKNOWN},
@@ -191,6 +202,7 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
     case VMS__ELEMENT__KIND_END:
         close_process(summarizer);
         count_each_page_once(summarizer);
+        limit_overlap(summarizer);
         break;
     case VMS__ELEMENT__KIND_REGION_SOURCE:
         summarizer->has_regions = true;

@@ -18,6 +18,7 @@ struct vms_summarizer {
         struct vms_region_use whole, share;
     } listed, totalled; /* of the current process */
     bool has_regions;
+    uint64_t largest_heap;
     /* What takes the place of the plain sums at the End, unless a process lacks its share. */
     struct vms_proportional_sums {
         uint64_t footprint, extra_bytes;

@@ -56,6 +56,30 @@ START_TEST(pages_shared_with_outsiders_are_mentioned)
 }
 END_TEST
 
+START_TEST(heaps_overlap_only_among_the_processes_of_the_snapshot)
+{
+    struct vms_builder *builder = vms_test_file_begin("s.vmsnap");
+    vms_test_snapshot_begin(builder, false);
+    for (uint64_t pid = 10; pid < 12; pid++) {
+        add_worker(builder, pid, 100, 20);
+        Vms__Region region = VMS__REGION__INIT;
+        VMS_SET(&region, start, MIB);
+        VMS_SET(&region, size, 100 * MIB);
+        VMS_SET(&region, dirty, 100 * MIB);
+        VMS_SET(&region, proportional_dirty, 20 * MIB);
+        vms_builder_region_source(builder, "smaps");
+        vms_builder_region(builder, &region);
+        vms_test_add_blocks(builder, (struct vms_block){.address = MIB, .size = 100 * MIB, .age_ns = VMS_UNKNOWN}, 1);
+        vms_test_add_heap(builder, VMS_UNKNOWN);
+    }
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+    json_t *shown = CLIENT_JSON("show", "s.vmsnap");
+    ck_assert_uint_eq(vms_test_number(shown, "0.footprint_parts.heap"), 40 * MIB);
+    ck_assert_uint_eq(vms_test_number(shown, "0.heap.overlap"), 100 * MIB);
+}
+END_TEST
+
 START_TEST(diff_compares_footprints_where_there_is_no_heap)
 {
     make_pair("a.vmsnap", 50, 50, true);
@@ -136,6 +160,6 @@ START_TEST(growth_ranks_footprints_without_a_heap_and_leaves_out_the_file_cache)
 END_TEST
 
 VMS_SUITE(a_sum_without_every_share_is_marked, pages_shared_with_outsiders_are_mentioned,
-          diff_compares_footprints_where_there_is_no_heap,
+          heaps_overlap_only_among_the_processes_of_the_snapshot, diff_compares_footprints_where_there_is_no_heap,
           processes_at_their_own_ends_have_the_highest_peak_and_overlap_by_what_was_inherited,
           growth_ranks_footprints_without_a_heap_and_leaves_out_the_file_cache)
