@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "agent/capture/joiner.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
@@ -161,29 +162,6 @@ static bool capture_in_child(const Vms__Process *process, const Vms__CaptureSele
     return !status;
 }
 
-/* Joins snapshots into one: the first header is kept, and the end marks are added up. */
-struct joiner {
-    struct vms_sink sink;
-    struct vms_sink *out;
-    Vms__End end;
-};
-
-static bool join(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
-{
-    struct joiner *joiner = (struct joiner *)sink;
-    Vms__End *end = &joiner->end;
-    if (element->kind_case == VMS__ELEMENT__KIND_HEADER && end->processes)
-        return true;
-    if (element->kind_case != VMS__ELEMENT__KIND_END)
-        return joiner->out->put(joiner->out, element, err);
-    VMS_SET(end, processes, end->processes + element->end->processes);
-    VMS_SET(end, regions, end->regions + element->end->regions);
-    VMS_SET(end, stacks, end->stacks + element->end->stacks);
-    VMS_SET(end, blocks, end->blocks + element->end->blocks);
-    VMS_SET(end, content_bytes, end->content_bytes + element->end->content_bytes);
-    return true;
-}
-
 static void close_stream(FILE **stream)
 {
     if (*stream)
@@ -191,7 +169,7 @@ static void close_stream(FILE **stream)
 }
 
 /* *captured is false, with the reason in err, if the process failed but the snapshot can go on. */
-static bool join_process(const Vms__Process *process, const Vms__CaptureSelected *job, struct joiner *joiner,
+static bool join_process(const Vms__Process *process, const Vms__CaptureSelected *job, struct vms_joiner *joiner,
                          bool *captured, struct vms_error *err)
 {
     VMS_SCOPED(close_stream) FILE *scratch = tmpfile();
@@ -206,7 +184,8 @@ static bool join_process(const Vms__Process *process, const Vms__CaptureSelected
 static bool snapshot_several(const struct vms_selection *selection, const Vms__CaptureSelected *job,
                              struct vms_sink *out, struct vms_error *err)
 {
-    struct joiner joiner = {{join}, out, VMS__END__INIT};
+    struct vms_joiner joiner;
+    vms_joiner_init(&joiner, out);
     VMS_AUTO_VEC VMS_VEC(struct vms_error) failures = {0};
     VMS_EACH(process, &selection->chosen) {
         bool captured = false;
@@ -225,10 +204,7 @@ static bool snapshot_several(const struct vms_selection *selection, const Vms__C
         vms_builder_missing(notes, "process", failure->message, failure->hint);
     }
     mention_others(selection, notes);
-    Vms__Element end = VMS__ELEMENT__INIT;
-    end.kind_case = VMS__ELEMENT__KIND_END;
-    end.end = &joiner.end;
-    return vms_builder_check(notes, err) && out->put(out, &end, err);
+    return vms_builder_check(notes, err) && vms_joiner_finish(&joiner, err);
 }
 
 bool vms_snapshot_selection(const struct vms_selection *selection, const Vms__CaptureSelected *job,
