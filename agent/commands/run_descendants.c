@@ -8,6 +8,7 @@
 #include "agent/capture/ended.h"
 #include "agent/recorder/host.h"
 #include "agent/recorder/view.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 
 enum {
@@ -26,6 +27,9 @@ struct vms_descendant {
     int watch;     /* -1 where the system cannot watch it */
     uint64_t peak_bytes;
     struct vms_descendant *original; /* of a child of fork: what it is a copy of */
+    /* Of one that is only presumed unrecorded: a table from its pid at this place in `all` (from 1) or later refutes
+     * that. */
+    size_t refuted_from;
     bool has_executed, has_ended, is_left_out;
     struct vms_error *why_not_searched;
     struct vms_run_part part;
@@ -207,6 +211,27 @@ static void search_held(struct vms_descendants *descendants, struct vms_descenda
     sigprocmask(SIG_SETMASK, &old_mask, NULL);
 }
 
+/* A spawned child may report itself before its parent has announced it. */
+static void announce(struct vms_descendants *descendants, pid_t pid, const struct vms_door_message *message,
+                     enum vms_obstacle obstacle)
+{
+    vms_descendants_add_unrecorded(descendants, pid, message->text, obstacle);
+    size_t count = descendants->all.count;
+    if (obstacle == VMS_OBSTACLE_UNCONFIRMED)
+        descendants->all.items[count - 1]->refuted_from = message->verb == VMS_DOOR_SPAWNED ? 1 : count;
+}
+
+static void drop_refuted(struct vms_descendants *descendants)
+{
+    VMS_SCOPED(vms_map_deinit) struct vms_map last_tables = {0};
+    for (size_t i = 0; i < descendants->all.count; i++)
+        if (descendants->all.items[i]->process.recorded)
+            *vms_map_at(&last_tables, descendants->all.items[i]->process.pid) = i + 1;
+    VMS_EACH(each, &descendants->all)
+        if ((*each)->refuted_from && vms_map_get(&last_tables, (*each)->process.pid) >= (*each)->refuted_from)
+            (*each)->is_left_out = true;
+}
+
 static void take_back_exec(struct vms_descendants *descendants, pid_t pid, struct vms_descendant *known,
                            enum vms_obstacle obstacle)
 {
@@ -231,11 +256,10 @@ static void take_news(struct vms_descendants *descendants, struct sender sender,
     struct vms_descendant *known = index < descendants->running.count ? descendants->running.items[index] : NULL;
     enum vms_obstacle obstacle = message->mark < VMS_OBSTACLES ? (enum vms_obstacle)message->mark : VMS_OBSTACLE_NONE;
     if (message->verb == VMS_DOOR_SPAWNED && obstacle) {
-        vms_descendants_add_unrecorded(descendants, sender.shares_our_pids ? (pid_t)message->user : 0, message->text,
-                                       obstacle);
+        announce(descendants, sender.shares_our_pids ? (pid_t)message->user : 0, message, obstacle);
     } else if (message->verb == VMS_DOOR_EXECUTING) {
         if (obstacle)
-            vms_descendants_add_unrecorded(descendants, sender.pid, message->text, obstacle);
+            announce(descendants, sender.pid, message, obstacle);
         if (known) {
             known->has_executed = true;
             search_held(descendants, known);
@@ -333,6 +357,7 @@ static void add_unreported(struct vms_descendants *descendants)
 
 bool vms_descendants_list(struct vms_descendants *descendants, pid_t first, vms_run_parts *parts, struct vms_error *err)
 {
+    drop_refuted(descendants);
     add_unreported(descendants);
     const struct vms_descendant *front = NULL;
     VMS_EACH(each, &descendants->all)

@@ -31,6 +31,10 @@ static const struct {
     [VMS_OBSTACLE_OTHER_RUN] = {"is recorded by another `vmagent run`", "use only one `vmagent run`"},
     [VMS_OBSTACLE_FILTER] = {"was started under a seccomp filter that may forbid the recorder's system calls",
                              "turn off the program's sandbox for the recording"},
+    [VMS_OBSTACLE_NOT_FOLLOWED] = {"was executed without the recorder in its environment",
+                                   "give `vmagent run` --follow-exec, and pass the environment on"},
+    [VMS_OBSTACLE_UNCONFIRMED] = {"did not load the recorder, as the system's own and hardened programs do not",
+                                  "`vmagent run` on that program says what would let it"},
 };
 
 bool vms_obstacle_explain(enum vms_obstacle obstacle, const char *subject, struct vms_error *err)

@@ -26,6 +26,9 @@ enum vms_obstacle {
     VMS_OBSTACLE_ENVIRONMENT,
     VMS_OBSTACLE_OTHER_RUN,
     VMS_OBSTACLE_FILTER,
+    /* On macOS: */
+    VMS_OBSTACLE_NOT_FOLLOWED,
+    VMS_OBSTACLE_UNCONFIRMED, /* it holds unless the program reports itself */
     VMS_OBSTACLES,
 };
 

@@ -12,7 +12,7 @@
 
 #include "common/base/memory.h"
 
-enum { MOST_INTERPRETERS = 4, WINDOW = 1024, LONGEST_NAME = 128 };
+enum { MOST_INTERPRETERS = 4, WINDOW = 512, LONGEST_NAME = 128 };
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name for our own header
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));

@@ -126,7 +126,9 @@ END_TEST
 
 START_TEST(a_child_of_fork_has_its_own_table_and_leaves_its_parents_alone)
 {
-    json_t *rows = last_heap("forks");
+    ck_assert_uint_eq(bytes_of(last_heap("forks"), "childs_block"), 400);
+    uint64_t parent = vms_test_number(CLIENT_JSON("show", "last.vmsnap"), "0.process.pid");
+    json_t *rows = CLIENT_JSON("top", "last.vmsnap", "--process", FORMAT("%ju", (uintmax_t)parent));
     ck_assert_uint_eq(json_array_size(rows), 1);
     ck_assert_uint_eq(bytes_of(rows, "plain_block"), 1000);
     rows = CLIENT_JSON("top", "child");
@@ -175,6 +177,22 @@ START_TEST(exec_is_followed_only_when_asked)
 }
 END_TEST
 
+START_TEST(a_program_that_is_started_without_the_recorder_fails_budgets)
+{
+    static const char *const ways[] = {"execve", "spawn", "setexec"};
+    for (size_t i = 0; i < VMS_COUNT(ways); i++) {
+        RUN_OK(agent(), "run", "-o", "all.vmsnap", program, "launch", ways[i], program, "destroys-zone");
+        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"), "--follow-exec");
+        RUN_OK(agent(), "run", "--follow-exec", "-o", "all.vmsnap", program, "launch", ways[i], "/bin/true");
+        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"), "did not load the recorder");
+        RUN_OK(agent(), "run", "--follow-exec", "-o", "all.vmsnap", program, "launch", ways[i], program,
+               "destroys-zone");
+        RUN_OK(VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G");
+        ck_assert_uint_eq(bytes_of(CLIENT_JSON("top", "all.vmsnap"), "plain_block"), 1000);
+    }
+}
+END_TEST
+
 START_TEST(no_socket_file_is_left_behind)
 {
     const char *environment = RUN_OK(agent(), "run", "--follow-exec", program, "exec", "env");
@@ -213,4 +231,5 @@ VMS_SUITE(every_call_that_libmalloc_logs_is_understood, a_late_realloc_spares_th
           a_large_table_is_read_although_the_system_does_not_tell_its_memory,
           a_destroyed_zone_takes_its_blocks_and_no_others,
           a_sample_estimates_what_is_live_and_keeps_nothing_that_was_freed, exec_is_followed_only_when_asked,
-          no_socket_file_is_left_behind, a_daemon_takes_over_the_socket_of_one_that_was_killed)
+          a_program_that_is_started_without_the_recorder_fails_budgets, no_socket_file_is_left_behind,
+          a_daemon_takes_over_the_socket_of_one_that_was_killed)

@@ -1,5 +1,6 @@
 #include "agent/recorder/preload/linux/exec_program.h"
 
+#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -36,10 +37,17 @@ static bool is_readable(const char *path)
     return syscall(SYS_faccessat, AT_FDCWD, path, R_OK) == 0;
 }
 
-/* Leaves the first that fits in `path`, which has PATH_MAX bytes. A name with a slash is not searched for. */
+/* No more than is needed, since a signal handler or a child of clone may have little stack. */
+static size_t room_for_search(const char *folders, size_t name_length)
+{
+    size_t size = (folders ? strlen(folders) : 0) + name_length + 2;
+    return size < PATH_MAX ? size : PATH_MAX;
+}
+
+/* Leaves the first that fits in `path`, which has that room. An empty folder is the current one. */
 static bool search(const char *folders, const char *name, size_t name_length, bool (*fits)(const char *), char *path)
 {
-    for (folders = memchr(name, '/', name_length) ? "" : folders; folders; folders++) {
+    for (; folders; folders++) {
         size_t length = strcspn(folders, ":");
         if (length + name_length + 2 <= PATH_MAX) {
             char *end = length ? stpcpy(mempcpy(path, folders, length), "/") : path;
@@ -73,13 +81,13 @@ static enum vms_obstacle obstacle_in_environment(char *const *environment, bool 
     return has_our_door(door) ? VMS_OBSTACLE_NONE : VMS_OBSTACLE_OTHER_RUN;
 }
 
-static enum vms_obstacle obstacle_to_loading(char *const *environment, const char *library, size_t length, char *buffer)
+static enum vms_obstacle obstacle_to_loading(char *const *environment, const char *library, size_t length)
 {
     if (syscall(SYS_geteuid) != syscall(SYS_getuid) || syscall(SYS_getegid) != syscall(SYS_getgid))
         return VMS_OBSTACLE_CHANGED_IDS;
-    return search(vms_environment_value(environment, "LD_LIBRARY_PATH="), library, length, is_readable, buffer)
-               ? VMS_OBSTACLE_NONE
-               : VMS_OBSTACLE_NO_LIBRARY;
+    const char *folders = memchr(library, '/', length) ? "" : vms_environment_value(environment, "LD_LIBRARY_PATH=");
+    char *path = alloca(room_for_search(folders, length));
+    return search(folders, library, length, is_readable, path) ? VMS_OBSTACLE_NONE : VMS_OBSTACLE_NO_LIBRARY;
 }
 
 /* A static program ignores the library, but would hand it on to its own children unchecked. */
@@ -109,19 +117,20 @@ static int open_folder(const struct vms_exec_program *program)
 static struct vms_exec_verdict examine(const struct vms_exec_program *program, int folder, const char *library,
                                        size_t length)
 {
-    char buffer[PATH_MAX];
     const char *folders = vms_environment_value(environ, "PATH="), *path = program->path;
     if (program->searches_path && !strchr(path, '/')) {
-        if (!search(folders ? folders : DEFAULT_PATH, path, strlen(path), is_executable, buffer))
+        folders = folders ? folders : DEFAULT_PATH;
+        char *found = alloca(room_for_search(folders, strlen(path)));
+        if (!search(folders, path, strlen(path), is_executable, found))
             return (struct vms_exec_verdict){0};
-        path = buffer;
+        path = found;
     } else if (!vms_executable_exists(folder, path)) {
         return (struct vms_exec_verdict){0};
     }
     enum vms_obstacle obstacles[] = {vms_executable_examine(folder, path).obstacle,
                                      obstacle_in_environment(program->environment, library), VMS_OBSTACLE_NONE};
     if (library)
-        obstacles[2] = obstacle_to_loading(program->environment, library, length, buffer);
+        obstacles[2] = obstacle_to_loading(program->environment, library, length);
     struct vms_exec_verdict verdict = {.may_start = true};
     for (size_t i = 0; i < sizeof obstacles / sizeof *obstacles; i++) {
         verdict.obstacle = verdict.obstacle ? verdict.obstacle : obstacles[i];

@@ -237,3 +237,15 @@ size_t pthread_get_stacksize_np(pthread_t thread)
     stack_of(thread, &size);
     return size;
 }
+
+int fake_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
+                     const posix_spawnattr_t *attributes, char *const *argv, char *const *environment)
+{
+    short flags = 0;
+    if (attributes)
+        posix_spawnattr_getflags(attributes, &flags);
+    if (!(flags & POSIX_SPAWN_SETEXEC))
+        return posix_spawn(child, path, actions, attributes, argv, environment);
+    execve(path, argv, environment);
+    return errno;
+}

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -23,6 +24,7 @@ typedef uint64_t mach_vm_address_t, mach_vm_size_t;
 enum { KERN_SUCCESS, MACH_PORT_NULL = 0, SWITCH_OPTION_DEPRESS = 1, VM_INHERIT_NONE = 2, VM_MEMORY_STACK = 30 };
 enum { SOL_LOCAL = -2, LOCAL_PEERPID = 2, SO_NOSIGPIPE = SO_KEEPALIVE, MADV_FREE_REUSABLE = MADV_DONTNEED };
 enum { PROC_PIDLISTFDS = 1, PROC_PIDREGIONINFO = 7, PROC_PIDT_SHORTBSDINFO = 13 };
+enum { POSIX_SPAWN_SETEXEC = POSIX_SPAWN_USEVFORK };
 enum { EVFILT_PROC = -5, EV_ADD = 1, NOTE_EXIT = 1 };
 
 struct proc_fdinfo {
@@ -70,7 +72,10 @@ void *fake_mmap(void *address, size_t size, int protection, int flags, int fd, o
 void fake_arc4random_buf(void *buffer, size_t size);
 int fake_pthread_setname_np(const char *name);
 int fake_dladdr(const void *address, Dl_info *info);
+int fake_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
+                     const posix_spawnattr_t *attributes, char *const *argv, char *const *environment);
 #ifndef FAKE_OWN_SOURCE
+#define posix_spawn fake_posix_spawn
 #define getsockopt fake_getsockopt
 #define shm_open fake_shm_open
 #define shm_unlink fake_shm_unlink

@@ -168,6 +168,20 @@ static void executes(char **arguments)
     abort();
 }
 
+/* The first argument is the way to start the program that follows. */
+static void launches(char **arguments)
+{
+    const char *way = *arguments++;
+    if (!strcmp(way, "execve"))
+        REQUIRE(INTERPOSED(execve)(arguments[0], arguments, environ) == 0);
+    pid_t child;
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, strcmp(way, "setexec") ? 0 : POSIX_SPAWN_SETEXEC);
+    REQUIRE(INTERPOSED(posix_spawn)(&child, arguments[0], NULL, &attributes, arguments, environ) == 0);
+    REQUIRE(waitpid(child, NULL, 0) == child);
+}
+
 static void many(char **arguments)
 {
     (void)arguments;
@@ -208,6 +222,7 @@ int main(int argc, char **argv)
                                           {"reload", reload},
                                           {"forks", forks},
                                           {"exec", executes},
+                                          {"launch", launches},
                                           {"many", many},
                                           {"destroys-zone", destroys_zone},
                                           {"churns", churns},
