@@ -1,5 +1,6 @@
 /* Waits that a stop must not change. Each scene aborts if one returns what it should not. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/filter.h>
 #include <linux/io_uring.h>
@@ -13,6 +14,7 @@
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <termios.h>
 #include <time.h>
 
 #include "tests/targets/recorded.h"
@@ -184,6 +186,35 @@ static void play_control(char **arguments)
     exit(EXIT_SUCCESS);
 }
 
+static void *read_four(void *fd)
+{
+    char word[16];
+    REQUIRE(read(*(int *)fd, word, sizeof word) == 4 && memcmp(word, "abcd", 4) == 0);
+    return NULL;
+}
+
+/* A socket and a terminal whose reads wait for four bytes. */
+static void play_least(char **arguments)
+{
+    (void)arguments;
+    struct termios modes;
+    int terminal[2] = {-1, posix_openpt(O_RDWR | O_NOCTTY)};
+    REQUIRE(terminal[1] >= 0 && unlockpt(terminal[1]) == 0);
+    terminal[0] = open(ptsname(terminal[1]), O_RDWR | O_NOCTTY);
+    REQUIRE(tcgetattr(terminal[0], &modes) == 0);
+    cfmakeraw(&modes);
+    modes.c_cc[VMIN] = 4;
+    REQUIRE(tcsetattr(terminal[0], TCSANOW, &modes) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+    REQUIRE(setsockopt(pair[0], SOL_SOCKET, SO_RCVLOWAT, &(int){4}, sizeof(int)) == 0);
+    REQUIRE(write(pair[1], "ab", 2) == 2 && write(terminal[1], "ab", 2) == 2);
+    pthread_t readers[] = {start_thread(read_four, pair), start_thread(read_four, terminal)};
+    pause_at("ready");
+    REQUIRE(write(pair[1], "cd", 2) == 2 && write(terminal[1], "cd", 2) == 2);
+    pthread_join(readers[0], NULL);
+    pthread_join(readers[1], NULL);
+    exit(EXIT_SUCCESS);
+}
+
 static void *receive_datagrams(void *unused)
 {
     for (;;)
@@ -210,7 +241,8 @@ static void play_datagrams(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {
-        {"timed", play_timed}, {"ended", play_ended}, {"control", play_control}, {"datagrams", play_datagrams}, {0}};
+    static const struct scene scenes[] = {{"timed", play_timed},         {"ended", play_ended},
+                                          {"control", play_control},     {"least", play_least},
+                                          {"datagrams", play_datagrams}, {0}};
     return play_scene(scenes, argv);
 }

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -59,20 +60,41 @@ static uint64_t socket_timeout(int socket, int option)
     return (uint64_t)VMS_MIN(value.tv_sec, INT32_MAX) * VMS_SECOND + (uint64_t)value.tv_usec * 1000;
 }
 
-static void describe_socket(const struct vms_proc *proc, const struct question *question, uint64_t inode,
-                            struct vms_descriptor *descriptor)
+static void describe_socket(int socket, bool clears_error, struct vms_descriptor *descriptor)
 {
-    VMS_AUTO_CLOSE int process = (int)syscall(VMS_PIDFD_OPEN, proc->pid, 0);
-    VMS_AUTO_CLOSE int socket = (int)syscall(VMS_PIDFD_GETFD, process, question->fd, 0);
-    struct stat status;
-    if (socket < 0 || fstat(socket, &status) != 0 || status.st_ino != inode)
-        return;
     descriptor->socket_type = socket_number(socket, SO_TYPE);
     descriptor->domain = socket_number(socket, SO_DOMAIN);
     descriptor->send_timeout_ns = socket_timeout(socket, SO_SNDTIMEO);
     descriptor->receive_timeout_ns = socket_timeout(socket, SO_RCVTIMEO);
-    if (question->subject == DESCRIPTOR_LESS_ERROR)
+    if (descriptor->socket_type == SOCK_STREAM)
+        descriptor->least_read = socket_number(socket, SO_RCVLOWAT);
+    if (clears_error)
         socket_number(socket, SO_ERROR);
+}
+
+/* These settings show only through a copy of the descriptor. */
+static void describe_copy(const struct vms_proc *proc, const struct question *question, uint64_t inode,
+                          struct vms_descriptor *descriptor)
+{
+    VMS_AUTO_CLOSE int process = (int)syscall(VMS_PIDFD_OPEN, proc->pid, 0);
+    VMS_AUTO_CLOSE int copy = (int)syscall(VMS_PIDFD_GETFD, process, question->fd, 0);
+    struct stat status;
+    struct termios modes;
+    if (copy < 0 || fstat(copy, &status) != 0 || status.st_ino != inode)
+        return;
+    if (descriptor->kind == VMS_DESCRIPTOR_SOCKET)
+        describe_socket(copy, question->subject == DESCRIPTOR_LESS_ERROR, descriptor);
+    else if (tcgetattr(copy, &modes) == 0 && !(modes.c_lflag & ICANON) && !modes.c_cc[VTIME])
+        descriptor->least_read = modes.c_cc[VMIN];
+}
+
+/* Consoles, serial lines and the program's end of a pseudo-terminal. */
+static bool is_terminal(const struct statx *status)
+{
+    enum { USB_MODEM_MAJOR = 166, USB_SERIAL_MAJOR = 188 };
+    unsigned major = S_ISCHR(status->stx_mode) ? status->stx_rdev_major : 0;
+    return major == TTY_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR || major == USB_MODEM_MAJOR ||
+           major == USB_SERIAL_MAJOR;
 }
 
 static enum vms_descriptor_kind kind_of(const struct statx *status)
@@ -97,8 +119,8 @@ static void describe(const struct vms_proc *proc, const struct question *questio
     const char *flags = strstr(vms_buffer_text(&text), "flags:");
     descriptor->kind = kind_of(&status);
     descriptor->is_nonblocking = flags && (strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
-    if (descriptor->kind == VMS_DESCRIPTOR_SOCKET && !descriptor->is_nonblocking)
-        describe_socket(proc, question, status.stx_ino, descriptor);
+    if ((descriptor->kind == VMS_DESCRIPTOR_SOCKET || is_terminal(&status)) && !descriptor->is_nonblocking)
+        describe_copy(proc, question, status.stx_ino, descriptor);
 }
 
 static void find_answer(const struct vms_proc *proc, const struct question *question, struct answer *answer)

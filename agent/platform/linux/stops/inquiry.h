@@ -27,6 +27,7 @@ struct vms_descriptor {
     /* Of a socket. Each is 0 if there is none or the kernel will not tell. */
     int socket_type, domain;
     uint64_t send_timeout_ns, receive_timeout_ns;
+    int least_read; /* the bytes for which a read waits: a socket's SO_RCVLOWAT, or a terminal's VMIN */
 };
 
 void vms_inquiry_init(struct vms_inquiry *inquiry, const struct vms_proc *proc);

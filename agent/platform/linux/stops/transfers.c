@@ -106,13 +106,11 @@ static bool may_insist(const struct transfer *transfer, const struct vms_call *c
     uint64_t flags = flags_of(transfer, call);
     if (transfer->shape == CONNECTION || (flags & MSG_DONTWAIT))
         return false;
-    if (transfer->shape == MESSAGES)
-        return !(flags & MSG_WAITFORONE);
-    return transfer->sends || transfer->flags_argument == NO_FLAGS || (flags & MSG_WAITALL);
+    return transfer->shape != MESSAGES || !(flags & MSG_WAITFORONE);
 }
 
 /* And as far as its descriptor does. */
-static bool insists(const struct transfer *transfer, const struct vms_awaited *awaited)
+static bool insists(const struct transfer *transfer, uint64_t flags, const struct vms_awaited *awaited)
 {
     const struct vms_descriptor *descriptor = &awaited->descriptor;
     if (descriptor->kind == VMS_DESCRIPTOR_MEMORY_DEVICE)
@@ -122,7 +120,7 @@ static bool insists(const struct transfer *transfer, const struct vms_awaited *a
     if (transfer->shape == MESSAGES)
         return descriptor->socket_type && descriptor->socket_type != SOCK_STREAM;
     if (!transfer->sends)
-        return transfer->flags_argument != NO_FLAGS && descriptor->socket_type == SOCK_STREAM;
+        return (flags & MSG_WAITALL) && descriptor->socket_type == SOCK_STREAM;
     /* These give a pipe only what fits at once, and heed signals even between files. */
     if (transfer->shape == SENDFILE || transfer->shape == SPLICE)
         return awaited->sends && descriptor->kind != VMS_DESCRIPTOR_PIPE && descriptor->kind != VMS_DESCRIPTOR_UNKNOWN;
@@ -247,6 +245,19 @@ static bool advance_other(const struct vms_caller *caller, struct vms_continuati
     }
 }
 
+/* It asks for just the bytes that are lacking, and without a poll: else either would wait for the whole minimum anew.
+ */
+static bool read_up_to_least(const struct transfer *transfer, struct vms_continuation *rest,
+                             struct vms_awaited *awaited)
+{
+    int64_t lacking = awaited->descriptor.least_read - rest->done;
+    if (transfer->sends || transfer->shape != BUFFER || lacking <= 0)
+        return false;
+    rest->steps[0].arguments[2] = VMS_MIN(rest->steps[0].arguments[2], (uint64_t)lacking);
+    awaited->fd = -1;
+    return true;
+}
+
 bool vms_transfer_plan_rest(const struct vms_caller *caller, struct vms_continuation *rest, struct vms_awaited *awaited)
 {
     const struct transfer *transfer = look_up(&rest->call);
@@ -255,9 +266,12 @@ bool vms_transfer_plan_rest(const struct vms_caller *caller, struct vms_continua
     if (!transfer)
         return advance_other(caller, rest);
     if (!rest->done || !may_insist(transfer, &rest->call) || !advance_transfer(caller, transfer, rest) ||
-        !vms_transfer_awaited(caller, &rest->call, awaited) || !insists(transfer, awaited))
+        !vms_transfer_awaited(caller, &rest->call, awaited))
         return false;
-    if (flags_of(transfer, &rest->call) & MSG_PEEK && !transfer->sends) /* it took nothing */
+    uint64_t flags = flags_of(transfer, &rest->call);
+    if (!insists(transfer, flags, awaited) && !read_up_to_least(transfer, rest, awaited))
+        return false;
+    if ((flags & MSG_PEEK) && !transfer->sends) /* it took nothing */
         *rest = vms_continuation_of(&rest->call);
     return true;
 }

@@ -14,7 +14,7 @@ struct vms_caller {
 
 /* The descriptor for which a call waits. */
 struct vms_awaited {
-    int fd;
+    int fd; /* -1 if it is not to be polled */
     bool sends;
     struct vms_descriptor descriptor;
 };
