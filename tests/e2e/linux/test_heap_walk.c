@@ -77,7 +77,7 @@ START_TEST(the_total_agrees_with_mallinfo2)
     struct comparison result = compare_with_own_list(KNOWN_HEAP, "plain");
     uint64_t bytes = 0, aligned_mappings = 0, page = (uint64_t)getpagesize();
     VMS_EACH(block, &result.heap->blocks) {
-        bool is_mapped = block->size % 16 == 0;
+        bool is_mapped = block->size >= 400000;
         bytes += is_mapped ? (block->size + 16 + page - 1) / page * page : block->size + 8;
         aligned_mappings += is_mapped && block->address % (1 << 16) == 0;
     }

@@ -21,7 +21,8 @@ static const struct cache_layout cache_layouts[] = {
 struct cache {
     uint16_t counts[CACHE_BINS];
     uint64_t lists[CACHE_BINS];
-    uint16_t capacity; /* of a bin; 0 if the layout does not tell */
+    bool counts_room;
+    uint16_t capacity; /* of a bin, if it counts room */
 };
 
 struct sifting {
@@ -89,21 +90,21 @@ static size_t size_of_cache(const struct cache_layout *layout)
 }
 
 /* A request is rounded up, and may get one step more where the rest of a free chunk would be too small to keep. */
-static const struct cache_layout *layout_that_fits(const struct vms_glibc_block *block)
+static const struct cache_layout *layout_that_fits(const struct vms_glibc_walk *walk, const struct vms_glibc_block *block)
 {
     for (size_t i = 0; i < VMS_COUNT(cache_layouts); i++)
-        if (block->size - size_of_cache(&cache_layouts[i]) <= 2 * VMS_CHUNK_HEADER)
+        if (block->size - size_of_cache(&cache_layouts[i]) <= 2 * VMS_CHUNK_HEADER && (cache_layouts[i].counts_room || !walk->lacks_fast_bins))
             return &cache_layouts[i];
     return NULL;
 }
 
 static bool read_cache(struct vms_glibc_walk *walk, const struct vms_glibc_block *block, struct cache *cache)
 {
-    const struct cache_layout *layout = layout_that_fits(block);
+    const struct cache_layout *layout = layout_that_fits(walk, block);
     uint8_t bytes[sizeof *cache];
     if (!layout || !vms_glibc_read(walk, block->address, bytes, size_of_cache(layout)))
         return false;
-    *cache = (struct cache){0};
+    *cache = (struct cache){.counts_room = layout->counts_room};
     memcpy(cache->lists, bytes + layout->bins * layout->count_size, layout->bins * sizeof *cache->lists);
     for (size_t bin = 0; bin < layout->bins; bin++)
         memcpy(&cache->counts[bin], bytes + bin * layout->count_size, layout->count_size);
@@ -117,19 +118,20 @@ static bool read_cache(struct vms_glibc_walk *walk, const struct vms_glibc_block
 }
 
 /* Only a thread's own storage points to its cache, so a cache is known by what it holds: counts that go with lists,
- * and lists that start with a block of their size. One bin may be caught in the middle of a change. An empty cache
- * that is all zeros is known only where it is the first block of an arena. */
+ * and lists of which most start with a block of their size. One bin may be caught in the middle of a change. An empty
+ * cache that is all zeros is known only where it is the first block of an arena. */
 static bool is_cache(const struct sifting *sifting, const struct cache *cache, bool is_first)
 {
-    size_t sound = 0, odd = 0;
+    size_t lists = 0, sound = 0, odd = 0;
     for (size_t bin = 0; bin < CACHE_BINS; bin++) {
         uint64_t head = cache->lists[bin];
         if (head % VMS_CHUNK_HEADER)
             return false;
+        lists += head != 0;
         odd += !cache->counts[bin] != !head;
         sound += cache->counts[bin] && block_of_bin(sifting, head, bin);
     }
-    return odd <= 1 && (sound || is_first || cache->capacity);
+    return odd <= 1 && (2 * sound > lists || (cache->counts_room ? cache->capacity && !lists : is_first));
 }
 
 static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
