@@ -179,6 +179,7 @@ static bool read_pointers(struct vms_leak_search *search, struct vms_target *tar
     search->scan.blocks_may_adjoin = found.blocks_may_adjoin;
     VMS_EACH(thread, &threads)
         add_registers(&found.values, &thread->registers);
+    vms_threads_kept_values(search->threads, &found.values);
     vms_spans_tidy(&found.written);
     vms_spans_tidy(&found.roots);
     vms_spans_remove(&found.roots, &search->scan.blocks);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/platform/platform.h"
+#include "common/base/buffer.h"
 
 struct vms_threads;
 typedef VMS_VEC(uint64_t) vms_thread_ids;
@@ -41,6 +42,9 @@ void vms_threads_resume_all(struct vms_threads *threads);
 
 /* Of a thread that we stopped. False if it has been killed since, or is of a CPU mode that we cannot read. */
 bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_registers *registers);
+/* While all are stopped: appends the other words that the system keeps for them, where it shows those. They are the
+ * values of queued signals, and the vector registers of threads that were running. */
+void vms_threads_kept_values(struct vms_threads *threads, struct vms_buffer *values);
 /* What the system shows of a thread that sleeps in a system call, without waking it. The rest is VMS_UNKNOWN_REGISTER.
  */
 bool vms_threads_sleeping_registers(struct vms_threads *threads, uint64_t id, struct vms_registers *registers);

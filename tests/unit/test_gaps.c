@@ -61,9 +61,8 @@ static void check_file(const char *path)
 
 START_TEST(every_entry_that_a_source_writes_is_listed)
 {
-    ck_assert_int_eq(chdir(VMS_SOURCE_DIR), 0);
-    char *paths = RUN_OK("grep", "-rlE", "--include=*.c", "vms_(builder|apple)_missing|VMS__MISSING__INIT", "agent",
-                         "common", "viewer");
+    char *paths = RUN_OK("grep", "-rlE", "--include=*.c", "vms_(builder|apple)_missing|VMS__MISSING__INIT",
+                         VMS_SOURCE_DIR "/agent", VMS_SOURCE_DIR "/common", VMS_SOURCE_DIR "/viewer");
     for (char *path; (path = strsep(&paths, "\n")) && *path;)
         check_file(path);
     ck_assert_uint_gt(entries_seen, 60);

@@ -217,7 +217,7 @@ START_TEST(run_starts_the_program_that_a_bundle_names)
                                 "<key>CFBundleExecutable</key>\n<!-- <string>Old</string> -->\n"
                                 "<string>R&amp;D tool</string>\n</dict>\n</plist>\n";
     RUN_OK("mkdir", "-p", "My Lab.app/Contents/MacOS");
-    ASSERT_CONTAINS(RUN_FAILS(1, VMAGENT, "run", "My Lab.app"), "My Lab.app/Contents/MacOS/My Lab");
+    ASSERT_CONTAINS(RUN_FAILS(127, VMAGENT, "run", "My Lab.app"), "My Lab.app/Contents/MacOS/My Lab");
     vms_test_write_file("My Lab.app/Contents/Info.plist", plist, strlen(plist));
     RUN_OK("cp", TARGET("self_portrait"), "My Lab.app/Contents/MacOS/R&D tool");
     ck_assert_int_eq(RUN(VMAGENT, "run", "-o", "app.vmsnap", "My Lab.app/", "end", "5").status, 5);

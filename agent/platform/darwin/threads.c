@@ -174,6 +174,8 @@ void vms_threads_resume_all(struct vms_threads *threads)
 }
 
 #ifdef __arm64__
+enum { VECTOR_STATE = ARM_NEON_STATE64 };
+
 static bool read_registers(vms_port thread, struct vms_registers *registers)
 {
     enum { FP = 29, LR, SP };
@@ -190,6 +192,8 @@ static bool read_registers(vms_port thread, struct vms_registers *registers)
     return true;
 }
 #else
+enum { VECTOR_STATE = x86_FLOAT_STATE64 };
+
 static bool read_registers(vms_port thread, struct vms_registers *registers)
 {
     x86_thread_state64_t state;
@@ -212,6 +216,17 @@ bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_
     const struct thread *thread = find(threads, id);
     *registers = (struct vms_registers){.thread_pointer = thread ? thread->storage : 0};
     return thread && thread->stopped && read_registers(thread->port, registers);
+}
+
+/* Signals carry no values here. A suspended thread seems to wait whatever it was doing, so every thread is read. */
+void vms_threads_kept_values(struct vms_threads *threads, struct vms_buffer *values)
+{
+    VMS_EACH(thread, &threads->all) {
+        thread_state_data_t state;
+        mach_msg_type_number_t count = THREAD_STATE_MAX;
+        if (thread_get_state(thread->port, VECTOR_STATE, state, &count) == KERN_SUCCESS)
+            vms_buffer_append(values, state, count * sizeof *state);
+    }
 }
 
 /* Suspending a task wakes none of its threads, so there is no need for less. */

@@ -1,15 +1,11 @@
 #include "agent/platform/linux/kernel_pointers.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "agent/platform/linux/target.h"
@@ -21,7 +17,7 @@
 #define IO_URING_LINK "anon_inode:[io_uring]"
 #define PIPE_LINK "pipe:["
 
-enum { MOST_OPENED_EARLY = 512, SIGNALS_AT_A_TIME = 32, LARGEST_REGISTER_SET = 4096 };
+enum { MOST_OPENED_EARLY = 512 };
 
 /* A worker that has become the user of an undumpable process cannot open these, but can still read them. */
 struct vms_root_handles {
@@ -177,36 +173,9 @@ static bool add_early_descriptions(const struct vms_root_handles *handles, struc
     return is_complete;
 }
 
-static void add_queued_signals(pid_t thread, uint32_t queue, struct vms_roots *out)
-{
-    siginfo_t signals[SIGNALS_AT_A_TIME];
-    struct __ptrace_peeksiginfo_args range = {.flags = queue, .nr = SIGNALS_AT_A_TIME};
-    for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, thread, &range, signals)) > 0; range.off += (uint64_t)count)
-        for (long i = 0; i < count; i++)
-            add_value(out, (uintptr_t)signals[i].si_value.sival_ptr);
-}
-
-/* Compilers keep pointers there too, but not across a call: in a waiting thread these hold only stale copies. */
-static void add_vector_registers(pid_t thread, struct vms_roots *out)
-{
-    uint64_t words[LARGEST_REGISTER_SET / sizeof(uint64_t)];
-    struct iovec set = {words, sizeof words};
-    if (ptrace(PTRACE_GETREGSET, thread, (long)NT_X86_XSTATE, &set) == 0 ||
-        ptrace(PTRACE_GETREGSET, thread, (long)NT_PRFPREG, &set) == 0)
-        vms_buffer_append(&out->values, words, set.iov_len);
-}
-
 void vms_read_kernel_pointers(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out)
 {
     if (!add_descriptors(&target->proc, out) && !add_early_descriptions(clues->handles, out))
         out->why_some_are_hidden = "its epoll data could not be read";
     add_values_in_file(clues->handles->timers, out); /* not every kernel has that file */
-    for (size_t i = 0; i < clues->thread_count; i++) {
-        pid_t thread = (pid_t)clues->threads[i].id;
-        add_queued_signals(thread, 0, out);
-        if (i == 0)
-            add_queued_signals(thread, PTRACE_PEEKSIGINFO_SHARED, out);
-        if (!clues->threads[i].registers.waits)
-            add_vector_registers(thread, out);
-    }
 }

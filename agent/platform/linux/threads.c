@@ -205,6 +205,24 @@ bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_
     return true;
 }
 
+static bool read_kept_values(struct vms_tracer *tracer, void *values)
+{
+    VMS_EACH(thread, &tracer->all) {
+        vms_tracee_signal_values(thread->id, false, values);
+        if (thread == tracer->all.items)
+            vms_tracee_signal_values(thread->id, true, values);
+        /* Compilers keep no pointer there across a call, so a waiting thread's hold only stale copies. */
+        if (!thread->registers.waits)
+            vms_tracee_vector_registers(thread->id, values);
+    }
+    return true;
+}
+
+void vms_threads_kept_values(struct vms_threads *threads, struct vms_buffer *values)
+{
+    vms_tracer_run(&threads->tracer, read_kept_values, values);
+}
+
 bool vms_threads_sleeping_registers(struct vms_threads *threads, uint64_t id, struct vms_registers *registers)
 {
     LOCKED struct vms_tracer *tracer = lock(threads);

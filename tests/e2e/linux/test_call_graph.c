@@ -96,9 +96,9 @@ END_TEST
 
 START_TEST(a_process_that_ends_keeps_its_samples)
 {
-    struct vms_test_process *program = START(THREADED, "idle");
+    struct vms_test_process *program = START(THREADED, "mixed");
     const char *pid = pid_of(program);
-    const char *switches = FORMAT("grep ^voluntary /proc/%s/status", pid);
+    const char *switches = FORMAT("grep ^voluntary $(grep -l ^Name:.spinner /proc/%s/task/*/status)", pid);
     while (!strstr(vms_test_read_file(FORMAT("/proc/%s/status", pid), NULL), "State:\tS"))
         vms_sleep_ns(VMS_MILLISECOND);
     const char *before = RUN_OK("sh", "-c", switches);

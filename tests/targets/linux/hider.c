@@ -135,6 +135,7 @@ static void play_pipe(char **arguments)
     void *block = kept(100);
     REQUIRE(pipe(ends) == 0 && write(ends[1], &block, sizeof block) == sizeof block);
     used(memset(&block, 0, sizeof block));
+    wait_here();
 }
 
 static void play_io_uring(char **arguments)

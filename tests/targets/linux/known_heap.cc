@@ -61,7 +61,7 @@ void fill(Entry *own, bool outgrows_heap)
     for (size_t alignment : {16, 64, 4096, 1 << 16})
         *next++ = {memalign(alignment, 400000), true};
     *next++ = {realloc(memalign(4096, 200000), 900000), true};
-    *next++ = {calloc(1, 640), true}; // as large as a thread's cache
+    *next++ = {calloc(1, 640), true};    // as large as a thread's cache
     void **table = (void **)malloc(760); // and as one of glibc 2.42, with what might pass for counts and lists
     for (int i = 0; i < 95; i++)
         table[i] = own[i * 10].block;

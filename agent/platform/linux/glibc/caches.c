@@ -90,10 +90,12 @@ static size_t size_of_cache(const struct cache_layout *layout)
 }
 
 /* A request is rounded up, and may get one step more where the rest of a free chunk would be too small to keep. */
-static const struct cache_layout *layout_that_fits(const struct vms_glibc_walk *walk, const struct vms_glibc_block *block)
+static const struct cache_layout *layout_that_fits(const struct vms_glibc_walk *walk,
+                                                   const struct vms_glibc_block *block)
 {
     for (size_t i = 0; i < VMS_COUNT(cache_layouts); i++)
-        if (block->size - size_of_cache(&cache_layouts[i]) <= 2 * VMS_CHUNK_HEADER && (cache_layouts[i].counts_room || !walk->lacks_fast_bins))
+        if (block->size - size_of_cache(&cache_layouts[i]) <= 2 * VMS_CHUNK_HEADER &&
+            (cache_layouts[i].counts_room || !walk->lacks_fast_bins))
             return &cache_layouts[i];
     return NULL;
 }

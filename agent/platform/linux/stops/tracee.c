@@ -2,12 +2,15 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <unistd.h>
+
+enum { SIGNALS_AT_A_TIME = 32, LARGEST_REGISTER_SET = 4096 };
 
 bool vms_tracee_request(int request, pid_t id, unsigned long argument)
 {
@@ -23,6 +26,25 @@ bool vms_tracee_write(pid_t id, uint64_t address, const void *data, size_t size)
             return false;
     }
     return true;
+}
+
+void vms_tracee_vector_registers(pid_t id, struct vms_buffer *values)
+{
+    uint64_t words[LARGEST_REGISTER_SET / sizeof(uint64_t)];
+    struct iovec set = {words, sizeof words};
+    if (syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)NT_X86_XSTATE, &set) == 0 ||
+        syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)NT_PRFPREG, &set) == 0)
+        vms_buffer_append(values, words, set.iov_len);
+}
+
+void vms_tracee_signal_values(pid_t id, bool of_process, struct vms_buffer *values)
+{
+    siginfo_t signals[SIGNALS_AT_A_TIME];
+    struct __ptrace_peeksiginfo_args range = {.flags = of_process ? PTRACE_PEEKSIGINFO_SHARED : 0,
+                                              .nr = SIGNALS_AT_A_TIME};
+    for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, id, &range, signals)) > 0; range.off += (uint64_t)count)
+        for (long i = 0; i < count; i++)
+            vms_buffer_append(values, &signals[i].si_value, sizeof signals[i].si_value);
 }
 
 #if defined(__x86_64__) || defined(__aarch64__)

@@ -17,6 +17,9 @@ bool vms_tracee_request(int request, pid_t id, unsigned long argument);
 /* Whole words only. It also writes to code. */
 bool vms_tracee_write(pid_t id, uint64_t address, const void *data, size_t size);
 bool vms_tracee_registers(pid_t id, struct vms_registers *registers);
+/* These append words. */
+void vms_tracee_vector_registers(pid_t id, struct vms_buffer *values);
+void vms_tracee_signal_values(pid_t id, bool of_process, struct vms_buffer *values);
 
 /* The call from which the thread is returning, if any. On arm64 a call's result overwrites its first argument, so only
  * the call in which the thread was seen asleep is recognised. `seen` may be NULL. */
