@@ -21,6 +21,13 @@ union control {
     char room[sizeof(struct cmsghdr) + (MOST_DESCRIPTORS + 2) * sizeof(int)];
 };
 
+static bool always(void)
+{
+    return true;
+}
+
+bool (*vms_door_may_call)(void) = always;
+
 bool vms_door_from_environment(struct vms_door *door)
 {
     enum { NAME, SECRET, USER, WAITER, TALLY, FIELDS };
@@ -119,6 +126,10 @@ bool vms_door_ask(int connection, struct vms_door_message request, int timeout_m
 
 int vms_door_connect_to(uint64_t name, uid_t user)
 {
+    if (!vms_door_may_call()) {
+        errno = EPERM;
+        return -1;
+    }
     int connection = vms_door_connect(name);
     pid_t pid;
     uid_t owner;

@@ -64,6 +64,9 @@ struct vms_door_message {
     char text[VMS_DOOR_TEXT_SIZE]; /* always ends with a NUL once it is received */
 };
 
+/* False where a sandbox would punish the system calls that reach a door. The library sets it. */
+extern bool (*vms_door_may_call)(void);
+
 bool vms_door_from_environment(struct vms_door *door);
 /* Writes 16 digits and no NUL. */
 void vms_door_spell(uint64_t name, char *digits);

@@ -7,11 +7,10 @@
 #include "common/base/error.h"
 #include "common/base/units.h"
 
+#define VMS_FILTER_HINT "to record it, run it without that filter, or allow the calls that docs/recorder.md lists"
+
 /* For starting a program. */
 
-/* Fails, with the reason, if the system would not load the library into this executable. A doubt is left in `err`,
- * without failing. */
-bool vms_recorder_check_program(const char *path, struct vms_error *err);
 /* Sets the environment so that programs executed from now on load the library. Where a library that cannot load
  * ends a program, it is only handed on to the programs that those execute with `follow_exec`. */
 bool vms_recorder_preload(bool follow_exec, struct vms_error *err);
@@ -32,8 +31,10 @@ struct vms_table_sighting {
     uint64_t inode;
 };
 
-/* False with errno: ENOENT if it has none. */
+/* False with errno: ENOENT if it has none, and EINPROGRESS if it has been forked and has none yet. */
 bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out);
+/* Whether a process without a table has the library nevertheless. If so, `why` says what kept that from working. */
+bool vms_recorder_has_failed(pid_t pid, struct vms_error *why);
 /* Opens the table without its keeper, which may take privilege; -1 on failure. */
 int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting);
 /* Whether the descriptor is that table, and cannot shrink under a reader. An ended process has no sighting: NULL. */

@@ -132,7 +132,7 @@ static void copy_threads(struct reading *reading)
     const struct vms_table_thread *entries = reading->view->areas[VMS_AREA_THREADS].items;
     reading->instant->threads.count = 0;
     for (uint32_t i = 0; i < reading->view->areas[VMS_AREA_THREADS].count; i++) {
-        struct vms_live_thread thread = {.id = entries[i].id};
+        struct vms_live_thread thread = {.id = entries[i].id, .inherited = entries[i].inherited != 0};
         memcpy(thread.name, entries[i].name, sizeof entries[i].name);
         vms_vec_push(&reading->instant->threads, thread);
     }

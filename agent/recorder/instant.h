@@ -16,6 +16,7 @@ typedef VMS_VEC(struct vms_live_block) vms_live_blocks;
 
 struct vms_live_thread {
     uint64_t id;
+    bool inherited;
     char name[VMS_TABLE_NAME_SIZE + 1];
 };
 

@@ -161,7 +161,7 @@ static void release_ended(struct keeper *keeper)
 
 void vms_keeper_serve(struct vms_keeper_plan *plan)
 {
-    struct keeper keeper = {.plan = plan, .callers = {LISTENER}};
+    struct keeper keeper = {.plan = plan, .callers = {.listener = LISTENER}};
     vms_recorder_close_from(LISTENER + 1);
     vms_allow_many_descriptors();
     add_ward(&keeper, plan->program);

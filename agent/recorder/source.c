@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <math.h>
 
+#include "agent/capture/state.h"
+#include "agent/recorder/absence.h"
 #include "agent/recorder/host.h"
 #include "agent/recorder/keeper.h"
 #include "agent/recorder/stack_keys.h"
@@ -11,12 +13,19 @@
 
 #define LARGER_TABLE "start it with a larger VMSNAP_TABLE_MIB, and without limits on its address space or file size"
 
+#define OWN_MALLOC "the executable has its own malloc built in, which the recorder cannot see"
+#define OWN_MALLOC_HINT "link its allocator as a shared library, or use the system's"
+/* For a child of fork to be scheduled, and then to copy its parent's table. */
+#define LONGEST_FORK_NS VMS_SECOND
+#define LONGEST_START_NS (10 * VMS_SECOND)
+#define NAP_NS (2 * VMS_MILLISECOND)
+
 enum { AGE_BITS = 5, CHECK_EVERY = 1 << 16 };
 
 bool vms_recorder_is_recording(const Vms__Process *process)
 {
     struct vms_table_sighting sighting;
-    return vms_recorder_sight_table((pid_t)process->pid, &sighting);
+    return vms_recorder_sight_table((pid_t)process->pid, &sighting) || errno == EINPROGRESS;
 }
 
 static bool fetch_table(pid_t pid, const struct vms_table_sighting *sighting, int *fd, struct vms_error *why)
@@ -33,19 +42,46 @@ static bool fetch_table(pid_t pid, const struct vms_table_sighting *sighting, in
     return *fd >= 0;
 }
 
+static bool await_sighting(pid_t pid, struct vms_table_sighting *sighting)
+{
+    uint64_t deadline = vms_monotonic_ns() + LONGEST_FORK_NS;
+    while (!vms_recorder_sight_table(pid, sighting)) {
+        if (errno != EINPROGRESS || vms_monotonic_ns() > deadline)
+            return false;
+        vms_sleep_ns(NAP_NS);
+    }
+    return true;
+}
+
+static bool is_starting(int fd)
+{
+    VMS_SCOPED(vms_table_view_deinit) struct vms_table_view view = {0};
+    struct vms_error why = {0};
+    return !vms_table_view_init(&view, fd, &why) && why.code == VMS_ERR_BUSY;
+}
+
+/* It waits here, since a search for leaks stops the process before the capture. */
+static void await_start(pid_t pid, int fd)
+{
+    struct vms_table_sighting sighting;
+    uint64_t deadline = vms_monotonic_ns() + LONGEST_START_NS;
+    while (is_starting(fd) && vms_monotonic_ns() < deadline && vms_recorder_sight_table(pid, &sighting))
+        vms_sleep_ns(NAP_NS);
+}
+
 static bool open_table(const struct vms_capture *capture, void **handles, struct vms_error *why)
 {
     pid_t pid = (pid_t)capture->process->pid;
     struct vms_table_sighting sighting;
-    if (!vms_recorder_sight_table(pid, &sighting)) {
-        if (errno != ENOENT)
+    if (!await_sighting(pid, &sighting)) {
+        if (errno != ENOENT && errno != EINPROGRESS)
             return vms_fail_errno(why, "look for", "its recorder");
-        return vms_fail(why, VMS_ERR_UNSUPPORTED, "start it with `vmagent run -- PROGRAM`",
-                        "the process is not recorded");
+        return !vms_recorder_has_failed(pid, why) && vms_recorder_explain_absence(pid, why);
     }
     int fd;
     if (!fetch_table(pid, &sighting, &fd, why))
         return false;
+    await_start(pid, fd);
     int *handle = *handles = vms_alloc(1, sizeof *handle);
     *handle = fd;
     return true;
@@ -75,7 +111,7 @@ struct listing {
     const uint32_t *stack_keys;
     uint32_t *thread_keys;
     uint64_t sample_interval;
-    uint64_t stackless_blocks;
+    uint64_t stackless_blocks, inherited_bytes;
 };
 
 static void define_threads(struct listing *listing, const vms_live_blocks *blocks)
@@ -117,6 +153,8 @@ static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vm
             block.block_class = vms_capture_class_of_block(listing->capture, block.address, block.size);
         sum->count += share.count;
         sum->variance += share.variance;
+        if (is_heap && live->thread && listing->instant->threads.items[live->thread].inherited)
+            listing->inherited_bytes += share.bytes;
         listing->stackless_blocks += !block.stack;
         vms_capture_block(listing->capture, &block);
         if (i % CHECK_EVERY == 0 && !vms_builder_check(listing->capture->builder, err))
@@ -142,9 +180,20 @@ static void report_gaps(struct vms_builder *builder, struct vms_table *table, co
                                              vms_size_label(listing->sample_interval).text);
         vms_builder_missing(builder, "exact figures", why, "run the program without --sample to record every block");
     }
-    if (atomic_load(&table->flags) & VMS_TABLE_FORKED)
-        vms_builder_missing(builder, "inherited blocks", "blocks allocated before the process was forked are left out",
+    uint32_t flags = atomic_load(&table->flags);
+    if (flags & VMS_TABLE_FORKED)
+        vms_builder_missing(builder, "inherited blocks",
+                            "the blocks from before the process was forked could not be copied, and are left out",
                             "take a snapshot of its parent, which allocated them");
+    if (flags & VMS_TABLE_BYPASSED && listing->instant->blocks.count)
+        vms_builder_missing(builder, "blocks", OWN_MALLOC ", so only the blocks of shared allocators are listed",
+                            OWN_MALLOC_HINT);
+    else if (flags & VMS_TABLE_UNSEEN_CALLS)
+        vms_builder_missing(
+            builder, "blocks",
+            "the program can reach its allocator past the recorder, so live blocks may be left out "
+            "and freed ones listed",
+            "allocate and free through malloc, free and the other functions that docs/recorder.md lists");
     report_count(builder, "blocks", atomic_load(&table->dropped_blocks),
                  "allocations were not recorded, because the recorder's table was full", LARGER_TABLE);
     report_count(builder, "blocks", atomic_load(&table->nested_calls),
@@ -165,8 +214,10 @@ static const char *why_partial(struct vms_table *table)
         return "only a sample of the blocks is recorded";
     if (atomic_load(&table->flags) & VMS_TABLE_FORKED)
         return "the blocks from before its fork are not recorded";
-    return atomic_load(&table->dropped_blocks) || atomic_load(&table->nested_calls) ? "some blocks are not recorded"
-                                                                                    : NULL;
+    bool unseen = atomic_load(&table->flags) & VMS_TABLE_UNSEEN_CALLS;
+    return unseen || atomic_load(&table->dropped_blocks) || atomic_load(&table->nested_calls)
+               ? "some blocks are not recorded"
+               : NULL;
 }
 
 static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table, const struct vms_instant *instant)
@@ -180,20 +231,33 @@ static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table,
     vms_capture_scan(capture, why_partial(table));
 }
 
-static bool write_heap(struct vms_capture *capture, struct vms_table_view *view, struct vms_error *err)
+static void report_unknown_heap(struct vms_capture *capture, Vms__Heap *heap)
 {
-    VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
+    vms_builder_missing(capture->builder, "heap", OWN_MALLOC "; its memory shows as raw mappings", OWN_MALLOC_HINT);
+    heap->blocks = heap->bytes = heap->peak_bytes = VMS_UNKNOWN;
+}
+
+static void forgo_leaks(struct vms_capture *capture)
+{
+    if (!vms_capture_seeks_leaks(capture))
+        return;
+    vms_leak_search_resume(capture);
+    vms_builder_missing(capture->builder, "leaks", OWN_MALLOC, OWN_MALLOC_HINT);
+}
+
+static bool write_heap(struct vms_capture *capture, struct vms_table_view *view, const struct vms_instant *instant,
+                       struct vms_error *err)
+{
     VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
     uint64_t interval = *(volatile uint64_t *)&view->table->sample_interval;
     if (interval > VMS_TABLE_LONGEST_INTERVAL)
         return vms_table_corrupt(err, "its header is overwritten");
-    if (!vms_instant_read(&instant, view, err))
+    bool is_bypassed = atomic_load(&view->table->flags) & VMS_TABLE_BYPASSED;
+    is_bypassed ? forgo_leaks(capture) : scan_for_leaks(capture, view->table, instant);
+    if (!vms_stack_keys_init(&stacks, capture, view, instant, err))
         return false;
-    scan_for_leaks(capture, view->table, &instant);
-    if (!vms_stack_keys_init(&stacks, capture, view, &instant, err))
-        return false;
-    VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant.threads.count + 1, sizeof *thread_keys);
-    struct listing listing = {capture, &instant, stacks.keys, thread_keys, interval, 0};
+    VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant->threads.count + 1, sizeof *thread_keys);
+    struct listing listing = {capture, instant, stacks.keys, thread_keys, interval, 0, 0};
     struct vms_total blocks = {0}, mappings = {0};
     if (!write_blocks(&listing, VMS__BLOCK_KIND__MALLOC, &blocks, err) ||
         !write_blocks(&listing, VMS__BLOCK_KIND__MAPPING, &mappings, err))
@@ -204,9 +268,13 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
     heap.source = (char *)vms_recorder_source.name;
     VMS_SET(&heap, blocks, blocks.count);
     VMS_SET(&heap, bytes, blocks.bytes);
-    VMS_SET(&heap, peak_bytes, VMS_MAX(instant.peak_bytes, blocks.bytes));
+    VMS_SET(&heap, peak_bytes, VMS_MAX(instant->peak_bytes, blocks.bytes));
     VMS_SET(&heap, mapping_bytes, mappings.bytes);
-    if (interval) {
+    if (listing.inherited_bytes)
+        VMS_SET(&heap, inherited_bytes, listing.inherited_bytes);
+    if (is_bypassed && !blocks.count) {
+        report_unknown_heap(capture, &heap);
+    } else if (interval) {
         VMS_SET(&heap, sample_interval, interval);
         /* One sample more, so that a heap without any does not pass for exactly empty. */
         VMS_SET(&heap, variance, blocks.variance + (double)interval * (double)interval);
@@ -222,12 +290,22 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     VMS_SCOPED(vms_table_view_deinit) struct vms_table_view view = {0};
     if (!vms_table_view_init(&view, *(int *)handles, why))
         return why->code == VMS_ERR_SNAPSHOT_FAILED ? VMS_FAILED : VMS_UNAVAILABLE;
-    if (atomic_load(&view.table->flags) & VMS_TABLE_BYPASSED) {
-        vms_error_set(why, VMS_ERR_UNSUPPORTED, "link its allocator as a shared library, or use the system's",
-                      "the executable has its own malloc built in, which the recorder cannot see");
+    uint32_t flags = atomic_load(&view.table->flags);
+    if (flags & VMS_TABLE_STOPPED) {
+        vms_error_set(
+            why, VMS_ERR_UNSUPPORTED, VMS_FILTER_HINT,
+            "its recording has stopped, since a seccomp filter forbids a system call that the recorder needs");
         return VMS_UNAVAILABLE;
     }
-    return write_heap(capture, &view, why) ? VMS_CAPTURED : VMS_FAILED;
+    VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
+    if (!vms_instant_read(&instant, &view, why))
+        return VMS_FAILED;
+    /* Such a malloc may only wrap the system's, whose heap the next source can walk. */
+    if (flags & VMS_TABLE_BYPASSED && !instant.mappings.count) {
+        vms_error_set(why, VMS_ERR_UNSUPPORTED, OWN_MALLOC_HINT, OWN_MALLOC);
+        return VMS_UNAVAILABLE;
+    }
+    return write_heap(capture, &view, &instant, why) ? VMS_CAPTURED : VMS_FAILED;
 }
 
 const struct vms_source vms_recorder_source = {

@@ -13,10 +13,12 @@
 #define VMS_TABLE_TICK_NS UINT64_C(10000000)
 /* Gives the library its sample_interval, in decimal. */
 #define VMS_SAMPLE_VARIABLE "VMSNAP_SAMPLE"
+#define VMS_SMALLEST_TABLE (UINT64_C(16) << 20)
 #define VMS_TABLE_LONGEST_INTERVAL (UINT64_C(1) << 30)
 
 enum {
-    VMS_TABLE_VERSION = 2,
+    VMS_TABLE_VERSION = 3,
+    VMS_TABLE_OLDEST_VERSION = 2, /* it only lacks some flags */
     VMS_TABLE_SHARD_BITS = 9,
     VMS_TABLE_MAPPING_SHARD = 1 << VMS_TABLE_SHARD_BITS, /* those before it share out the blocks */
     VMS_TABLE_SHARDS,
@@ -36,6 +38,8 @@ enum vms_table_area_kind {
     VMS_AREA_IMAGES,
     VMS_AREA_TEXT,
     VMS_AREA_KINDS,
+    VMS_AREA_JOURNAL = VMS_AREA_KINDS, /* for the writer's children; the header does not list it */
+    VMS_AREA_PLACES,
 };
 
 struct vms_table_area {
@@ -78,7 +82,8 @@ struct vms_table_thread {
     uint64_t id;
     char name[VMS_TABLE_NAME_SIZE];
     _Atomic uint64_t references; /* the writer's own, as is `next` */
-    uint32_t next, unused;
+    uint32_t next;
+    uint32_t inherited; /* not 0 if its blocks are from before the process was forked */
 };
 
 /* It never changes, and stays after the image is unloaded. */
@@ -95,8 +100,10 @@ struct vms_table_shard {
 };
 
 enum vms_table_flag {
-    VMS_TABLE_FORKED = 1,   /* the blocks that it inherited are not here */
-    VMS_TABLE_BYPASSED = 2, /* the executable defines malloc itself, so the hooks are not called */
+    VMS_TABLE_FORKED = 1,       /* the blocks that it inherited could not be copied */
+    VMS_TABLE_BYPASSED = 2,     /* the executable defines malloc itself, so the hooks are not called */
+    VMS_TABLE_UNSEEN_CALLS = 4, /* the program has a way to its allocator that has no hook */
+    VMS_TABLE_STOPPED = 8,      /* by a seccomp filter; the records are out of date */
 };
 
 struct vms_table {

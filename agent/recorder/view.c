@@ -36,7 +36,7 @@ bool vms_table_view_init(struct vms_table_view *view, int fd, struct vms_error *
         return vms_fail(err, VMS_ERR_BUSY, "take the snapshot again", "its recorder is still starting");
     if (magic != VMS_TABLE_MAGIC)
         return vms_table_corrupt(err, "its header is overwritten");
-    return version == VMS_TABLE_VERSION ||
+    return (version >= VMS_TABLE_OLDEST_VERSION && version <= VMS_TABLE_VERSION) ||
            vms_fail(err, VMS_ERR_UNSUPPORTED, "start the program again with this agent's `vmagent run`",
                     "its recorder writes table version %u, and this agent reads version %d", version,
                     VMS_TABLE_VERSION);

@@ -3,7 +3,7 @@
 RECORDER_SOURCES := $(sort $(shell find agent/recorder/preload -name '*.c' ! -path '*/$(OTHER_OS)/*')) \
 	agent/recorder/door.c agent/recorder/$(OS)/door.c $(wildcard agent/recorder/$(OS)/executable.c)
 # A hook's path crosses several files, and link-time optimisation makes it one function.
-RECORDER_CFLAGS ?= -O2 -g -flto
+RECORDER_CFLAGS ?= -O2 -g $(if $(filter linux,$(OS)),-flto=auto,-flto)
 RECORDER_FLAGS = $(BASE_FLAGS) $(WARNINGS) $(RECORDER_CFLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables
 RECORDER_INPUTS := $(RECORDER_SOURCES) $(shell find agent/recorder/preload -name '*.h') \
 	$(wildcard agent/recorder/*.h agent/recorder/$(OS)/*.h)
@@ -18,12 +18,12 @@ PORTABLE_RECORDER := $(BUILD)/tests/portable/libvmsnap-recorder.so
 all: $(RECORDER)
 test-programs: $(PORTABLE_RECORDER)
 
-# Bound at once, so that no hook enters the loader.
+# Bound at once, so that no hook enters the loader. Its own system calls mind the program's seccomp filters.
 $(PORTABLE_RECORDER): RECORDER_FLAGS += -DVMS_PORTABLE_UNWINDER
 $(RECORDER) $(PORTABLE_RECORDER): $(RECORDER_INPUTS)
 	@mkdir -p $(@D)
-	$(CC) $(RECORDER_FLAGS) -fno-plt -shared -static-libgcc -Wl,-z,now,-z,relro,-z,defs,-z,nodelete \
-		-Wl,--exclude-libs,ALL -o $@ $(RECORDER_SOURCES) -ldl -lpthread
+	$(CC) $(RECORDER_FLAGS) -Dsyscall=vms_kernel_call_for_exec -fno-plt -shared -static-libgcc \
+		-Wl,-z,now,-z,relro,-z,defs,-z,nodelete -Wl,--exclude-libs,ALL -o $@ $(RECORDER_SOURCES) -ldl -lpthread
 
 # Libraries and programs for its tests that are built in unusual ways.
 RECORDER_PARTS := $(BUILD)/tests/targets/linux/parts

@@ -107,3 +107,11 @@ uint64_t vms_recorder_table_memory(int fd)
     (void)fd;
     return VMS_UNKNOWN;
 }
+
+/* The table needs nothing that a process's limits could deny it but a descriptor, and leaves no trace without one. */
+bool vms_recorder_has_failed(pid_t pid, struct vms_error *why)
+{
+    (void)pid;
+    (void)why;
+    return false;
+}

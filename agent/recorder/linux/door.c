@@ -82,7 +82,7 @@ struct vms_tally *vms_door_create_tally(struct vms_door *door)
 
 struct vms_tally *vms_door_attach_tally(const struct vms_door *door)
 {
-    struct vms_tally *tally = door->tally ? attach((int)door->tally - 1) : NULL;
+    struct vms_tally *tally = door->tally && vms_door_may_call() ? attach((int)door->tally - 1) : NULL;
     if (!tally || tally->secret == door->secret)
         return tally;
     shmdt(tally); /* another IPC namespace has given the id to other memory */

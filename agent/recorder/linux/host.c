@@ -1,5 +1,6 @@
 #include "agent/recorder/host.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "agent/recorder/door.h"
+#include "agent/recorder/linux/thread.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
@@ -28,7 +30,7 @@ int vms_recorder_watch_exit(pid_t pid)
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
-static bool parse_mapping(char *line, struct vms_table_sighting *out)
+static bool parse_mapping(char *line, struct vms_table_sighting *out, uint64_t *offset)
 {
     static const char label[] = "/memfd:" VMS_TABLE_LABEL;
     char *name = strchr(line, '/');
@@ -37,15 +39,15 @@ static bool parse_mapping(char *line, struct vms_table_sighting *out)
     out->door_name = strtoull(name + strlen(label), NULL, 16);
     out->address = strtoull(line, &line, 16);
     out->end = strtoull(line + 1, &line, 16);
-    for (int skipped = 0; line && skipped < 3; skipped++)
-        line = strchr(line + 1, ' ');
+    line = strchr(line + 1, ' ');
+    *offset = line ? strtoull(line, &line, 16) : 0;
+    line = line ? strchr(line + 1, ' ') : NULL;
     out->inode = line ? strtoull(line, NULL, 10) : 0;
     return true;
 }
 
-/* The library keeps its table an eighth of the way below the libraries, which lie below the stack. So most mappings
- * need not be read. */
-static uint64_t ceiling_of_tables(pid_t pid)
+/* 0 if the thread has ended, or we may not know. */
+static uint64_t start_of_stack(pid_t pid)
 {
     enum { FIELDS_TO_STACK = 26, LONGEST_STAT = 4096 };
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/stat", pid);
@@ -54,31 +56,56 @@ static uint64_t ceiling_of_tables(pid_t pid)
     const char *at = vms_read_file(path, LONGEST_STAT, &text, &ignored) ? strrchr(vms_buffer_text(&text), ')') : NULL;
     for (int i = 0; at && i < FIELDS_TO_STACK; i++)
         at = strchr(at + 1, ' ');
-    uint64_t stack = at ? strtoull(at, NULL, 10) : 0;
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+pid_t vms_recorder_live_thread(pid_t pid)
+{
+    if (start_of_stack(pid))
+        return pid;
+    VMS_AUTO_FREE char *path = vms_format("/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    pid_t found = 0;
+    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        found = thread && thread != pid && start_of_stack(thread) ? thread : 0;
+    }
+    if (folder)
+        closedir(folder);
+    return found ? found : pid;
+}
+
+/* The library keeps its table an eighth of the way below the libraries, which lie below the stack. So most mappings
+ * need not be read. */
+static uint64_t ceiling_of_tables(pid_t thread)
+{
+    uint64_t stack = start_of_stack(thread);
     return stack ? stack - stack / 8 : UINT64_MAX;
 }
 
+/* A child of fork has its parent's table too, for a moment, but never that one's header. */
 bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
 {
-    VMS_AUTO_FREE char *path = vms_format("/proc/%d/maps", pid);
+    pid_t thread = vms_recorder_live_thread(pid);
+    VMS_AUTO_FREE char *path = vms_format("/proc/%d/maps", thread);
     FILE *maps = fopen(path, "re");
     if (!maps)
         return false;
     VMS_AUTO_FREE char *line = NULL;
     size_t capacity = 0;
-    bool found = false;
-    uint64_t ceiling = ceiling_of_tables(pid);
-    while (!found && getline(&line, &capacity, maps) > 0 && strtoull(line, NULL, 16) <= ceiling)
-        found = parse_mapping(line, out);
+    bool seen = false;
+    uint64_t ceiling = ceiling_of_tables(thread), offset = UINT64_MAX;
+    while (offset && getline(&line, &capacity, maps) > 0 && strtoull(line, NULL, 16) <= ceiling)
+        seen |= parse_mapping(line, out, &offset);
     fclose(maps);
-    errno = ENOENT;
-    return found;
+    errno = seen ? EINPROGRESS : ENOENT;
+    return !offset;
 }
 
 int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting)
 {
-    VMS_AUTO_FREE char *path =
-        vms_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, sighting->address, sighting->end);
+    VMS_AUTO_FREE char *path = vms_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, vms_recorder_live_thread(pid),
+                                          sighting->address, sighting->end);
     /* The process may have mapped something else there since, so it is looked at before it is opened. */
     int found = open(path, O_PATH | O_CLOEXEC);
     if (found < 0)

@@ -5,6 +5,7 @@
 #include "agent/recorder/host.h"
 #include "agent/recorder/launch.h"
 #include "agent/recorder/linux/executable.h"
+#include "agent/recorder/linux/filters.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
@@ -17,6 +18,8 @@ bool vms_launch_check_program(struct vms_launch *launch)
     launch->obstacle = launch->is_binary ? VMS_OBSTACLE_NONE : executable.obstacle;
     if (!launch->obstacle && preloaded && vms_names_sanitizer(preloaded))
         launch->obstacle = VMS_OBSTACLE_SANITIZER;
+    if (!launch->obstacle && !vms_recorder_vet_filters())
+        launch->obstacle = VMS_OBSTACLE_FILTER;
     if (!launch->obstacle)
         return true;
     vms_obstacle_explain(launch->obstacle, *executable.interpreter ? executable.interpreter : launch->path,
@@ -25,8 +28,8 @@ bool vms_launch_check_program(struct vms_launch *launch)
         VMS_AUTO_FREE char *hint = vms_strdup(launch->doubt.hint);
         vms_hint(&launch->doubt, "%s; `vmclient take` still shows its regions if you start it by itself", hint);
     }
-    /* A job that runs every build of its tests in one way must not lose the sanitized ones. */
-    return launch->obstacle == VMS_OBSTACLE_SANITIZER;
+    /* A job that runs every build of its tests in one way must not lose the sanitized or sandboxed ones. */
+    return launch->obstacle == VMS_OBSTACLE_SANITIZER || launch->obstacle == VMS_OBSTACLE_FILTER;
 }
 
 /* The library comes first, so that it stands in front of an allocator that is preloaded too. */

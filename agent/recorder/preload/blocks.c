@@ -47,9 +47,8 @@ static uint32_t *find_link(struct vms_writer *writer, const struct vms_table_sha
 }
 
 /* Without memory the chains just get longer. */
-VMS_SLOW_PATH static void grow(struct vms_writer *writer, struct vms_table_shard *shard)
+VMS_SLOW_PATH static void grow(struct vms_writer *writer, struct vms_table_shard *shard, uint32_t bits)
 {
-    uint32_t bits = shard->buckets ? shard->bucket_bits + 1 : FIRST_BUCKET_BITS;
     uint32_t *buckets = vms_private_take(writer, sizeof *buckets << bits, sizeof *buckets << bits);
     if (!buckets)
         return;
@@ -72,7 +71,7 @@ VMS_SLOW_PATH static void grow(struct vms_writer *writer, struct vms_table_shard
 static bool make_room(struct vms_writer *writer, struct vms_table_shard *shard)
 {
     if (VMS_RARELY(!shard->buckets || shard->count > UINT32_C(5) << (shard->bucket_bits - 2)))
-        grow(writer, shard);
+        grow(writer, shard, shard->buckets ? shard->bucket_bits + 1 : FIRST_BUCKET_BITS);
     return shard->buckets != 0;
 }
 
@@ -165,8 +164,10 @@ void vms_blocks_remove(struct vms_thread *thread, uint64_t address)
     vms_lock_release(&shard->sequence);
 }
 
-static void set_moving(struct vms_table_block *block, bool moving)
+static void set_moving(struct vms_writer *writer, uint32_t record, bool moving)
 {
+    struct vms_table_block *block = &writer->blocks[record];
+    vms_journal_note(writer, record);
     uint32_t life = atomic_load_explicit(&block->life, memory_order_relaxed) & ~(uint32_t)VMS_LIFE_MOVING;
     atomic_store_explicit(&block->life, moving ? life | VMS_LIFE_MOVING : life, memory_order_release);
 }
@@ -177,7 +178,7 @@ uint32_t vms_blocks_detach(struct vms_thread *thread, uint64_t address, bool lat
     uint32_t record =
         late && claim_displacement(thread, shard, address) ? 0 : unlink_record(thread->writer, shard, address);
     if (record)
-        set_moving(&thread->writer->blocks[record], true);
+        set_moving(thread->writer, record, true);
     vms_lock_release(&shard->sequence);
     return record;
 }
@@ -186,7 +187,7 @@ void vms_blocks_reattach(struct vms_thread *thread, uint32_t record)
 {
     struct vms_writer *writer = thread->writer;
     struct vms_table_shard *shard = lock_shard(writer, vms_table_block_address(&writer->blocks[record]));
-    set_moving(&writer->blocks[record], false);
+    set_moving(writer, record, false);
     uint32_t stale = link_record(writer, shard, record);
     if (stale)
         vms_records_end(thread, stale, vms_records_lease(thread));
@@ -199,4 +200,33 @@ void vms_blocks_end_detached(struct vms_thread *thread, uint32_t record)
         lock_shard(thread->writer, vms_table_block_address(&thread->writer->blocks[record]));
     vms_records_end(thread, record, vms_records_lease(thread));
     vms_lock_release(&shard->sequence);
+}
+
+bool vms_blocks_is_detached(const struct vms_writer *writer, uint32_t record)
+{
+    return record < atomic_load_explicit(&writer->table->areas[VMS_AREA_BLOCKS].used, memory_order_relaxed) &&
+           atomic_load_explicit(&writer->blocks[record].life, memory_order_relaxed) & VMS_LIFE_MOVING;
+}
+
+void vms_blocks_make_room(struct vms_writer *writer, uint32_t count)
+{
+    uint32_t bits = 31 - (uint32_t)__builtin_clz(count / VMS_TABLE_MAPPING_SHARD * 3 / 2 | 1);
+    for (size_t i = 0; bits > FIRST_BUCKET_BITS && i < VMS_TABLE_MAPPING_SHARD; i++)
+        grow(writer, &writer->table->shards[i], bits);
+}
+
+/* The child has no other thread yet, so it takes no lock. */
+__attribute__((flatten)) bool vms_blocks_inherit(struct vms_thread *thread, uint32_t record)
+{
+    struct vms_writer *writer = thread->writer;
+    struct vms_table_shard *shard = shard_of(writer, vms_table_block_address(&writer->blocks[record]));
+    if (!make_room(writer, shard)) {
+        atomic_fetch_add(&writer->table->dropped_blocks, 1);
+        return false;
+    }
+    uint32_t stale = link_record(writer, shard, record);
+    if (VMS_RARELY(stale))
+        vms_records_end(thread, stale, 0);
+    vms_records_publish(thread, record, 0, 0);
+    return true;
 }

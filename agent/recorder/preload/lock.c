@@ -1,10 +1,20 @@
 #include "agent/recorder/preload/lock.h"
 
+#include "agent/recorder/preload/start.h"
+
 enum { SPINS = 400, PATIENCE_TICKS = 100 };
+
+/* A call that a signal handler's fork interrupted goes on with the parent's locks, whose holders are gone. */
+static bool is_abandoned(const vms_lock *lock)
+{
+    const struct vms_writer *writer = atomic_load(&vms_the_writer);
+    return !writer || ((uintptr_t)lock - (uintptr_t)writer >= sizeof *writer &&
+                       (uintptr_t)lock - (uintptr_t)writer->table >= sizeof *writer->table);
+}
 
 __attribute__((noinline)) void vms_lock_wait(vms_lock *lock)
 {
-    for (unsigned attempt = 0;; attempt++) {
+    for (unsigned attempt = 0; !is_abandoned(lock); attempt++) {
         for (int i = 0; i < SPINS; i++)
             if (!(atomic_load_explicit(lock, memory_order_relaxed) & 1) && vms_lock_try(lock))
                 return;

@@ -10,6 +10,8 @@ struct vms_piece {
     bool accessible;
 };
 
+_Atomic uint64_t vms_mapping_serial;
+
 /* One change, which readers see whole or not at all. */
 struct step {
     struct vms_thread *thread;
@@ -171,7 +173,7 @@ static void map(const struct step *step, struct vms_address_range range, enum vm
     unmap(step, range, UINT64_MAX);
     if (use == VMS_MAPPING_OTHER || range.start >= range.end)
         return;
-    uint64_t serial = atomic_fetch_add(&step->writer->mapping_serial, 1) + 1;
+    uint64_t serial = atomic_fetch_add(&vms_mapping_serial, 1) + 1;
     struct vms_piece *piece = add_piece(step, range.start, range.end, serial, use == VMS_MAPPING_ACCESSIBLE);
     if (piece)
         renew_record(step, piece, 0);
@@ -184,8 +186,8 @@ static vms_lock *lock_of(struct vms_writer *writer)
 
 bool vms_mappings_would_wait_for_ever(struct vms_writer *writer)
 {
-    vms_lock *locks[VMS_MAPPING_LOCKS] = {lock_of(writer), &writer->memory_lock, &writer->pool_lock,
-                                          &writer->stack_lock, &writer->image_lock};
+    vms_lock *locks[VMS_MAPPING_LOCKS] = {lock_of(writer),     &writer->memory_lock, &writer->pool_lock,
+                                          &writer->stack_lock, &writer->image_lock,  &writer->journal_lock};
     for (size_t i = 0; i < VMS_MAPPING_LOCKS; i++)
         if (vms_lock_is_stuck(locks[i], &writer->stuck_at[i]))
             return true;
@@ -211,4 +213,32 @@ enum vms_mapping_use vms_mappings_use(struct vms_writer *writer, uint64_t addres
         use = piece->accessible ? VMS_MAPPING_ACCESSIBLE : VMS_MAPPING_RESERVED;
     vms_lock_release(lock_of(writer));
     return use;
+}
+
+/* The program may have asked that a child should not inherit the memory. */
+static struct vms_piece *inherit_piece(struct vms_thread *thread, uint64_t start, uint64_t end, bool accessible)
+{
+    if (first_in(thread->writer, start, end) || !vms_os_is_mapped(start, end - start))
+        return NULL;
+    return add_piece(&(struct step){.thread = thread, .writer = thread->writer}, start, end, 0, accessible);
+}
+
+bool vms_mappings_inherit(struct vms_thread *thread, uint32_t record)
+{
+    const struct vms_table_block *block = &thread->writer->blocks[record];
+    uint64_t start = vms_table_block_address(block), size = vms_table_block_size(block->place, block->size_low);
+    struct vms_piece *piece = inherit_piece(thread, start, start + size, true);
+    if (!piece)
+        return false;
+    piece->record = record;
+    vms_records_publish(thread, record, VMS_LIFE_MAPPING, 0);
+    return true;
+}
+
+void vms_mappings_inherit_reserved(struct vms_thread *thread, const struct vms_writer *parent)
+{
+    uint64_t at = 0;
+    for (const struct vms_piece *piece; (piece = first_in(parent, at, UINT64_MAX)); at = piece->end)
+        if (!piece->accessible)
+            inherit_piece(thread, piece->start, piece->end, false);
 }

@@ -13,22 +13,33 @@ bool vms_os_prepare(void);
 
 /* The largest table that the process's limits leave room for. */
 uint64_t vms_os_largest_table(void);
-/* Addresses that cannot be touched until it is committed; NULL on failure. The keeper is given the table, and a
- * child of fork does not inherit it. Private memory reads as zeros in such a child, by the time of its first hook. */
-void *vms_os_reserve_table(uint64_t size);
+/* At first 0, and again in a child of fork by the time of its first hook. NULL on failure. */
+_Atomic uint32_t *vms_os_word_wiped_by_fork(void);
+/* New addresses that cannot be touched until they are committed; NULL on failure. Private memory comes first. The
+ * keeper is given the table. A child of fork has a copy of private memory, and shares the table's areas. */
 void *vms_os_reserve_private(uint64_t size);
+void *vms_os_reserve_table(uint64_t size);
 /* The range is aligned to VMS_COMMIT_UNIT, and continues what is committed of private memory or of one area. With
  * `populate`, every page of it is given memory at once. */
 enum { VMS_COMMIT_UNIT = 1 << 16 };
 bool vms_os_commit(void *start, size_t size, bool populate);
 /* Gives back the whole pages of a private range, which stay readable. Returns their size. */
 size_t vms_os_discard(void *start, size_t size);
+/* Unmaps what is committed from `start` on, and what is reserved there. */
+void vms_os_release(void *start, size_t committed, size_t reserved);
+bool vms_os_replace_with_zeros(void *start, size_t size);
+/* False only if a part of the range is known to be unmapped. */
+bool vms_os_is_mapped(uint64_t start, uint64_t size);
+
+/* Returns the mask to restore. */
+uint64_t vms_os_block_signals(void);
+void vms_os_restore_signals(uint64_t mask);
 
 /* A word for each thread, at first 0. */
 uint64_t vms_os_thread_word(void);
 void vms_os_set_thread_word(uint64_t word);
-/* Arranges for vms_record_thread_exit to be called when this thread ends. */
-void vms_os_watch_thread_exit(void);
+/* Arranges for vms_record_thread_exit to be called when this thread ends, unless that would allocate. */
+bool vms_os_watch_thread_exit(void);
 uint64_t vms_os_thread_id(void);
 /* `name` has VMS_TABLE_NAME_SIZE zeros. */
 void vms_os_thread_name(char *name);

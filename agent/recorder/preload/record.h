@@ -8,6 +8,13 @@
 
 /* Starts now rather than at the first allocation. Returns the table, or NULL if the process is not recorded. */
 struct vms_table *vms_record_start(void);
+/* Tells readers of this process and of its children. VMS_TABLE_STOPPED also stops the recording. */
+void vms_record_note(enum vms_table_flag flag);
+
+/* Around a fork, so that the child inherits the records. The second follows a fork that fails, too. */
+void vms_record_before_fork(void);
+void vms_record_after_fork_in_parent(void);
+void vms_record_after_fork_in_child(void);
 
 /* After the allocator has returned it. NULL is ignored. */
 void vms_record_allocation(const void *block, size_t size, const void *hook_frame);

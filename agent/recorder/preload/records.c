@@ -75,6 +75,7 @@ void vms_records_publish(struct vms_thread *thread, uint32_t record, uint32_t fl
 {
     struct vms_table_block *block = &thread->writer->blocks[record];
     uint32_t life = vms_lease_epoch(lease) << VMS_LIFE_EPOCH_SHIFT | VMS_LIFE_LIVE | flags;
+    vms_journal_note(thread->writer, record);
     atomic_store_explicit(&block->life, life, memory_order_release);
     if (!(flags & VMS_LIFE_MAPPING))
         count_block(thread, block, 1);
@@ -84,6 +85,7 @@ void vms_records_end(struct vms_thread *thread, uint32_t record, uint64_t lease)
 {
     struct vms_table_block *block = &thread->writer->blocks[record];
     uint32_t life = atomic_load_explicit(&block->life, memory_order_relaxed), epoch = vms_lease_epoch(lease);
+    vms_journal_note(thread->writer, record);
     if (!VMS_RARELY(life & VMS_LIFE_MAPPING)) {
         note_peak(thread);
         count_block(thread, block, -1);

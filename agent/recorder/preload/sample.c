@@ -2,6 +2,7 @@
 #include "agent/recorder/preload/sample.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "agent/recorder/preload/writer.h"
 
@@ -17,6 +18,12 @@ void vms_sample_configure(void)
     const char *text = getenv(VMS_SAMPLE_VARIABLE);
     uint64_t interval = text ? strtoull(text, NULL, 10) : 0;
     vms_sample_interval = interval <= VMS_TABLE_LONGEST_INTERVAL ? interval : 0;
+}
+
+void vms_sample_forget(void)
+{
+    if (vms_sample_interval)
+        memset((void *)vms_sample_filter, 0, sizeof vms_sample_filter);
 }
 
 static uint64_t next_random(struct vms_thread *thread)

@@ -14,6 +14,8 @@ extern uint64_t vms_sample_interval __attribute__((visibility("hidden")));
 extern _Atomic uint8_t vms_sample_filter[VMS_SAMPLE_FILTER_SIZE] __attribute__((visibility("hidden")));
 
 void vms_sample_configure(void);
+/* For a child of fork, which counts its blocks afresh. */
+void vms_sample_forget(void);
 /* Whether to record this block. A credit is one thread's bytes until its next sample, and at first 0. */
 bool vms_sample_takes(struct vms_thread *thread, uint64_t *credit, uint64_t size);
 /* Notes that a sampled block begins (1) or ends (-1). Returns the bytes that it stands for. */

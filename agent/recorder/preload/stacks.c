@@ -111,3 +111,19 @@ uint32_t vms_stacks_intern(struct vms_thread *thread, size_t depth)
     uint32_t stack = find(thread->writer, hash);
     return VMS_RARELY(!stack) ? add(thread->writer, thread->frames, depth, hash) : stack;
 }
+
+static uint32_t unless_later(const struct vms_writer *writer, uint32_t stack)
+{
+    return stack < writer->used[VMS_AREA_STACKS] ? stack : 0;
+}
+
+void vms_stacks_inherit(struct vms_writer *writer, const struct vms_writer *parent)
+{
+    writer->outermost_frames = unless_later(writer, parent->outermost_frames);
+    for (uint32_t i = 1; i < writer->used[VMS_AREA_STACKS]; i++) {
+        struct vms_table_stack *stack = &writer->stacks[i];
+        stack->siblings[0] = unless_later(writer, stack->siblings[0]);
+        stack->siblings[1] = unless_later(writer, stack->siblings[1]);
+        stack->callees = unless_later(writer, stack->callees);
+    }
+}

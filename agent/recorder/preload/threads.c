@@ -8,6 +8,8 @@
 
 enum { TYPICAL_USE = 4096 };
 
+_Atomic uint32_t vms_thread_renames;
+
 struct vms_thread *vms_threads_take(struct vms_writer *writer)
 {
     vms_lock_take(&writer->pool_lock);
@@ -53,10 +55,11 @@ void vms_threads_give_back(struct vms_thread *thread)
     vms_lock_release(&writer->pool_lock);
 }
 
+/* A child that is copying the table may still need a free entry as it was. */
 static uint32_t take_entry(struct vms_writer *writer)
 {
     vms_lock_take(&writer->pool_lock);
-    uint32_t index = writer->free_thread_entries;
+    uint32_t index = vms_journal_is_open(writer) ? 0 : writer->free_thread_entries;
     if (index)
         writer->free_thread_entries = writer->threads[index].next;
     vms_lock_release(&writer->pool_lock);
@@ -67,7 +70,7 @@ VMS_SLOW_PATH static void refresh_entry(struct vms_thread *thread)
 {
     struct vms_writer *writer = thread->writer;
     char name[VMS_TABLE_NAME_SIZE] = {0};
-    thread->renames_seen = atomic_load(&writer->renames);
+    thread->renames_seen = atomic_load(&vms_thread_renames);
     vms_os_thread_name(name);
     if (thread->entry && memcmp(writer->threads[thread->entry].name, name, sizeof name) == 0)
         return;
@@ -77,13 +80,14 @@ VMS_SLOW_PATH static void refresh_entry(struct vms_thread *thread)
         return;
     struct vms_table_thread *entry = &writer->threads[thread->entry];
     entry->id = vms_os_thread_id();
+    entry->inherited = false;
     memcpy(entry->name, name, sizeof name);
     atomic_store(&entry->references, OWNER_REFERENCES);
 }
 
 uint32_t vms_threads_refer(struct vms_thread *thread)
 {
-    uint32_t renames = atomic_load_explicit(&thread->writer->renames, memory_order_relaxed);
+    uint32_t renames = atomic_load_explicit(&vms_thread_renames, memory_order_relaxed);
     if (VMS_RARELY(!thread->entry || thread->renames_seen != renames))
         refresh_entry(thread);
     thread->entry_blocks++;
@@ -105,4 +109,29 @@ void vms_threads_unrefer(struct vms_thread *thread, uint32_t entry)
         thread->entry_blocks--;
     else if (entry)
         drop_references(thread->writer, entry, 1);
+}
+
+void vms_threads_begin_inheriting(struct vms_writer *writer)
+{
+    for (uint32_t i = 1; i < writer->used[VMS_AREA_THREADS]; i++) {
+        writer->threads[i].inherited = true;
+        atomic_store(&writer->threads[i].references, OWNER_REFERENCES);
+    }
+}
+
+/* The child has no other thread yet. */
+uint32_t vms_threads_inherit(struct vms_writer *writer, uint32_t entry)
+{
+    if (entry) {
+        _Atomic uint64_t *references = &writer->threads[entry].references;
+        atomic_store_explicit(references, atomic_load_explicit(references, memory_order_relaxed) + 1,
+                              memory_order_relaxed);
+    }
+    return entry;
+}
+
+void vms_threads_end_inheriting(struct vms_writer *writer)
+{
+    for (uint32_t i = 1; i < writer->used[VMS_AREA_THREADS]; i++)
+        drop_references(writer, i, OWNER_REFERENCES);
 }

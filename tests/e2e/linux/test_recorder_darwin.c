@@ -124,15 +124,16 @@ START_TEST(a_frame_keeps_the_image_that_was_loaded_at_its_time)
 }
 END_TEST
 
-START_TEST(a_child_of_fork_has_its_own_table_and_leaves_its_parents_alone)
+START_TEST(a_child_of_fork_inherits_the_table_and_leaves_its_parents_alone)
 {
     ck_assert_uint_eq(bytes_of(last_heap("forks"), "childs_block"), 400);
     uint64_t parent = vms_test_number(CLIENT_JSON("show", "last.vmsnap"), "0.process.pid");
     json_t *rows = CLIENT_JSON("top", "last.vmsnap", "--process", FORMAT("%ju", (uintmax_t)parent));
     ck_assert_uint_eq(json_array_size(rows), 1);
-    ck_assert_uint_eq(bytes_of(rows, "plain_block"), 1000);
+    ck_assert_uint_eq(bytes_of(rows, "plain_block"), 2000);
     rows = CLIENT_JSON("top", "child");
-    ck_assert_uint_eq(json_array_size(rows), 1);
+    ck_assert_uint_eq(json_array_size(rows), 2);
+    ck_assert_uint_eq(bytes_of(rows, "plain_block"), 1000);
     ck_assert_uint_eq(bytes_of(rows, "childs_block"), 400);
 }
 END_TEST
@@ -227,7 +228,7 @@ END_TEST
 VMS_SUITE(every_call_that_libmalloc_logs_is_understood, a_late_realloc_spares_the_block_that_took_its_address,
           raw_mappings_follow_posix_and_mach_calls, marked_pointers_are_stripped_and_wild_ones_end_the_stack,
           a_frame_keeps_the_image_that_was_loaded_at_its_time,
-          a_child_of_fork_has_its_own_table_and_leaves_its_parents_alone,
+          a_child_of_fork_inherits_the_table_and_leaves_its_parents_alone,
           a_large_table_is_read_although_the_system_does_not_tell_its_memory,
           a_destroyed_zone_takes_its_blocks_and_no_others,
           a_sample_estimates_what_is_live_and_keeps_nothing_that_was_freed, exec_is_followed_only_when_asked,

@@ -13,19 +13,10 @@ static void assert_entry_points_are_seen(const char *allocator, const char *smal
         const char *function;
         uint64_t size;
     } expected[] = {
-        {"via_malloc", 101},
-        {"via_empty_malloc", 0},
-        {"via_calloc", 102},
-        {"via_realloc", 100003},
-        {"via_shrinking_realloc", 4},
-        {"via_reallocarray", 105},
-        {"via_aligned_alloc", 128},
-        {"via_memalign", 107},
-        {"via_valloc", 108},
-        {"via_posix_memalign", 109},
-        {"via_mallocx", 110},
-        {"via_rallocx", 111},
-        {"kept_by_failed_realloc", 60},
+        {"via_malloc", 101},         {"via_empty_malloc", 0},        {"via_calloc", 102},
+        {"via_realloc", 100003},     {"via_shrinking_realloc", 4},   {"via_reallocarray", 105},
+        {"via_aligned_alloc", 128},  {"via_memalign", 107},          {"via_valloc", 108},
+        {"via_posix_memalign", 109}, {"kept_by_failed_realloc", 60},
     };
     struct vms_test_process *program = vms_test_record_with(allocator, TARGET("linux/entry_points"), NULL);
     ck_assert_str_eq(vms_test_await(program, "usable "), smallest_block);
@@ -33,6 +24,9 @@ static void assert_entry_points_are_seen(const char *allocator, const char *smal
     for (size_t i = 0; i < VMS_COUNT(expected); i++)
         ASSERT_HOLDS(heap, expected[i].function, 1, expected[i].size);
     ASSERT_HOLDS(heap, "then_released", 0, 0);
+    size_t extensions = vms_text_equal(allocator, JEMALLOC);
+    ASSERT_HOLDS(heap, "via_mallocx", extensions, extensions * 110);
+    ASSERT_HOLDS(heap, "via_rallocx", extensions, extensions * 111);
 }
 
 static void assert_operators_are_seen(const struct vms_test_process *program)

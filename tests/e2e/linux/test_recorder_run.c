@@ -189,10 +189,10 @@ START_TEST(a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each)
 }
 END_TEST
 
-START_TEST(a_child_of_a_large_parent_records_as_much)
+START_TEST(a_child_of_a_large_parent_records_as_much_again)
 {
     pid_t child = await_child(START(VMAGENT, "run", ODD_LIVES, "grown-parent", "100000"));
-    ASSERT_HOLDS(vms_test_capture(child), "one_of_many", 100000, 800000);
+    ASSERT_HOLDS(vms_test_capture(child), "one_of_many", 200000, 1600000);
 }
 END_TEST
 
@@ -211,7 +211,7 @@ START_TEST(limits_on_address_space_and_file_size_do_no_harm)
     ASSERT_HOLDS(vms_test_capture(pid), "one_of_many", 5, 40);
     ASSERT_HOLDS(vms_test_capture(RECORD(ODD_LIVES, "confined", "100000")->pid), "one_of_many", 100000, 800000);
     pid = RECORD("sh", "-c", "ulimit -f 100; exec \"$0\" many 5", ODD_LIVES)->pid;
-    ASSERT_CONTAINS(vms_test_capture(pid)->missing, "not recorded");
+    ASSERT_CONTAINS(vms_test_capture(pid)->missing, "on file size");
 }
 END_TEST
 
@@ -235,6 +235,7 @@ VMS_SUITE(run_becomes_the_program, the_program_finds_no_child_thread_signal_or_d
           the_first_allocation_may_be_made_under_a_lock_of_the_c_librarys,
           the_recorder_leaves_no_pointer_that_hides_the_last_leak, debug_files_may_be_kept_in_another_folder,
           a_block_over_4_gib_keeps_its_size, the_peak_outlives_its_blocks,
-          a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each, a_child_of_a_large_parent_records_as_much,
+          a_peak_that_threads_reach_together_is_off_by_at_most_1_kib_each,
+          a_child_of_a_large_parent_records_as_much_again,
           calls_from_a_signal_handler_that_interrupts_the_recorder_work_and_are_counted,
           limits_on_address_space_and_file_size_do_no_harm, a_zombie_is_an_ordinary_error)

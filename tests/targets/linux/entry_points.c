@@ -46,6 +46,8 @@ static void use_extensions(void)
     rallocx = dlsym(RTLD_DEFAULT, "rallocx");
     dallocx = dlsym(RTLD_DEFAULT, "dallocx");
     sdallocx = dlsym(RTLD_DEFAULT, "sdallocx");
+    if (!mallocx)
+        return;
     via_mallocx();
     via_rallocx();
     dallocx(then_released(), 0);

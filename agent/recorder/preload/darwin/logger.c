@@ -34,10 +34,9 @@ static void on_malloc_event(uint32_t type, uintptr_t zone, uintptr_t first, uint
 
 static void on_fork_in_child(void)
 {
-    if (!vms_os_adopt_child())
-        return;
+    vms_os_adopt_child();
     vms_code_forget_indices();
-    vms_record_start();
+    vms_record_after_fork_in_child();
 }
 
 /* dyld ends a program into which it cannot insert a library, so ours is not handed on unasked. It is the first. */
@@ -62,7 +61,7 @@ __attribute__((constructor)) static void on_load(void)
     if (!recording)
         return;
     vms_code_prepare(__builtin_return_address(0));
-    pthread_atfork(NULL, NULL, on_fork_in_child);
+    pthread_atfork(vms_record_before_fork, vms_record_after_fork_in_parent, on_fork_in_child);
     next_malloc_logger = malloc_logger;
     malloc_logger = on_malloc_event;
 }

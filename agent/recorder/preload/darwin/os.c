@@ -1,9 +1,12 @@
 #include "agent/recorder/preload/darwin/os.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <mach/mach.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,7 +20,7 @@
 static pthread_key_t word_key;
 static pid_t recording_process;
 static void *private_memory;
-static size_t private_size;
+static _Atomic uint32_t wiped_word;
 
 /* The system clears the word before each of its rounds of destructors, and the thread may allocate in any of them. */
 static void on_thread_exit(void *word)
@@ -79,7 +82,8 @@ static void *map_between_margins(int fd, size_t size)
         munmap(start, whole);
         return NULL;
     }
-    minherit(start, whole, VM_INHERIT_NONE);
+    minherit(start, VMS_TABLE_MARGIN, VM_INHERIT_NONE);
+    minherit(start + VMS_TABLE_MARGIN + size, VMS_TABLE_MARGIN, VM_INHERIT_NONE);
     return start + VMS_TABLE_MARGIN;
 }
 
@@ -99,18 +103,19 @@ void *vms_os_reserve_table(uint64_t size)
 
 void *vms_os_reserve_private(uint64_t size)
 {
-    private_size = size;
     private_memory = map_private(NULL, size, PROT_NONE);
     return private_memory;
 }
 
-bool vms_os_adopt_child(void)
+_Atomic uint32_t *vms_os_word_wiped_by_fork(void)
 {
-    if (!private_memory || !map_private(private_memory, private_size, PROT_NONE) ||
-        !vms_os_commit(private_memory, VMS_COMMIT_UNIT, false))
-        return false;
+    return &wiped_word;
+}
+
+void vms_os_adopt_child(void)
+{
+    atomic_store(&wiped_word, 0);
     recording_process = getpid();
-    return true;
 }
 
 /* A page fault on macOS waits for memory rather than fail, so there is no need to populate. */
@@ -127,6 +132,48 @@ size_t vms_os_discard(void *start, size_t size)
     return first < end && madvise((void *)first, end - first, MADV_FREE_REUSABLE) == 0 ? end - first : 0;
 }
 
+void vms_os_release(void *start, size_t committed, size_t reserved)
+{
+    munmap(start, reserved > committed ? reserved : committed);
+}
+
+bool vms_os_replace_with_zeros(void *start, size_t size)
+{
+    return map_private(start, size, PROT_READ | PROT_WRITE) != NULL;
+}
+
+bool vms_os_is_mapped(uint64_t start, uint64_t size)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool mapped = msync((void *)(uintptr_t)start, size, MS_ASYNC) == 0 || errno != ENOMEM;
+    pthread_setcancelstate(cancel_state, NULL);
+    return mapped;
+}
+
+static size_t mask_size(void)
+{
+    return sizeof(sigset_t) < sizeof(uint64_t) ? sizeof(sigset_t) : sizeof(uint64_t);
+}
+
+uint64_t vms_os_block_signals(void)
+{
+    sigset_t all, old;
+    uint64_t mask = 0;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    memcpy(&mask, &old, mask_size());
+    return mask;
+}
+
+void vms_os_restore_signals(uint64_t mask)
+{
+    sigset_t old;
+    sigemptyset(&old);
+    memcpy(&old, &mask, mask_size());
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
 uint64_t vms_os_thread_word(void)
 {
     return (uintptr_t)pthread_getspecific(word_key);
@@ -138,8 +185,9 @@ void vms_os_set_thread_word(uint64_t word)
 }
 
 /* The word's own destructor does it. */
-void vms_os_watch_thread_exit(void)
+bool vms_os_watch_thread_exit(void)
 {
+    return true;
 }
 
 uint64_t vms_os_thread_id(void)

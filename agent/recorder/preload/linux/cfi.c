@@ -291,8 +291,10 @@ static struct vms_rule rule_of(const struct row *row)
 struct vms_rule vms_cfi_rule(const uint8_t *index, uintptr_t address)
 {
     const struct vms_rule last = {.kind = VMS_RULE_LAST};
-    struct common common;
-    struct machine machine = {.common = &common};
+    static struct common common; /* these are too large for a coroutine's stack */
+    static struct machine machine;
+    memset(&machine, 0, sizeof machine);
+    machine.common = &common;
     struct cursor in;
     const uint8_t *function = find_function(index, address, &machine.location);
     if (!function || !open_entry(function, &in))

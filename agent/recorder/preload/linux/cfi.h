@@ -29,5 +29,5 @@ struct vms_rule {
 /* The rule for code with no information, such as a JIT's: it may well keep a frame pointer. */
 #define VMS_FRAME_POINTER_RULE ((struct vms_rule){.kind = VMS_RULE_FROM_FP, .base_offset = 16, .saved_fp = -16})
 
-/* `index` is the image's .eh_frame_hdr, or NULL. */
+/* `index` is the image's .eh_frame_hdr, or NULL. One thread may call it at a time. */
 struct vms_rule vms_cfi_rule(const uint8_t *index, uintptr_t address);

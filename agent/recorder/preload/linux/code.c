@@ -10,7 +10,8 @@ enum { FIRST_SLOTS = 1 << 10, MOST_IMAGES = 1 << 16, FORGOTTEN = 1 };
 
 /* The images that have been seen in a stack and are still loaded. */
 struct vms_code_images {
-    char path[PATH_MAX]; /* here, since the program's stack may be small */
+    char path[PATH_MAX]; /* these two are here, since the program's stack may be small */
+    struct vms_table_image described;
     size_t count;
     struct loaded_image {
         const char *name;
@@ -18,12 +19,13 @@ struct vms_code_images {
     } items[MOST_IMAGES];
 };
 
-static struct vms_table_image loader, recorder, allocator;
+static struct vms_table_image loader, recorder;
 
-static struct vms_table_image image_at(uintptr_t address)
+static void describe_image_at(uintptr_t address, struct vms_table_image *out)
 {
     struct vms_loaded loaded;
-    return vms_loader_find(address, &loaded) ? vms_loader_describe(&loaded) : (struct vms_table_image){0};
+    if (vms_loader_find(address, &loaded))
+        vms_loader_describe(&loaded, out);
 }
 
 static bool has_code_at(const struct vms_table_image *image, uintptr_t address)
@@ -31,12 +33,11 @@ static bool has_code_at(const struct vms_table_image *image, uintptr_t address)
     return address - image->start < image->end - image->start;
 }
 
-void vms_code_prepare(const void *next_malloc)
+void vms_code_prepare(void)
 {
     uintptr_t base = getauxval(AT_BASE); /* 0 if the loader was run as the program */
-    loader = image_at(base ? base : _r_debug.r_ldbase);
-    recorder = image_at((uintptr_t)vms_code_prepare);
-    allocator = image_at((uintptr_t)next_malloc);
+    describe_image_at(base ? base : _r_debug.r_ldbase, &loader);
+    describe_image_at((uintptr_t)vms_code_prepare, &recorder);
 }
 
 bool vms_code_is_loader(const void *address)
@@ -47,11 +48,6 @@ bool vms_code_is_loader(const void *address)
 bool vms_code_is_recorder(const void *address)
 {
     return has_code_at(&recorder, (uintptr_t)address);
-}
-
-bool vms_code_is_allocator(const void *address)
-{
-    return has_code_at(&allocator, (uintptr_t)address);
 }
 
 /* The slot that holds the address, or NULL. */
@@ -126,8 +122,9 @@ static uint32_t index_of(struct vms_writer *writer, struct vms_code_images *imag
     const struct loaded_image *known = find_image(images, loaded->name);
     if (known && has_code_at(&recorded[known->index], address))
         return known->index;
-    struct vms_table_image image = vms_loader_describe(loaded);
-    uint32_t index = vms_images_add(writer, &image, vms_loader_path(loaded, images->path, sizeof images->path));
+    vms_loader_describe(loaded, &images->described);
+    uint32_t index =
+        vms_images_add(writer, &images->described, vms_loader_path(loaded, images->path, sizeof images->path));
     if (index && !known && images->count < MOST_IMAGES)
         images->items[images->count++] = (struct loaded_image){loaded->name, index};
     return index;
@@ -141,10 +138,10 @@ VMS_SLOW_PATH static struct vms_code_site learn(struct vms_writer *writer, uint6
     struct vms_loaded loaded;
     if (!vms_loader_find(call, &loaded))
         return site;
-    if (VMS_CACHED_RULES)
-        site.rule = vms_cfi_rule(vms_loader_frame_index(&loaded), call);
-    site.rule.in_recorder = has_code_at(&recorder, call);
     vms_lock_take(&writer->image_lock);
+    if (VMS_CACHED_RULES)
+        site.rule = vms_cfi_rule(loaded.frame_index, call);
+    site.rule.in_recorder = has_code_at(&recorder, call);
     struct vms_code_cache *cache = roomy_cache(writer);
     uint64_t image = cache ? index_of(writer, cache->images, &loaded, call) : 0;
     site.frame |= image << VMS_TABLE_ADDRESS_BITS;

@@ -20,10 +20,9 @@ struct vms_code_cache {
     struct vms_code_images *images;
 };
 
-void vms_code_prepare(const void *next_malloc);
+void vms_code_prepare(void);
 bool vms_code_is_loader(const void *address);
 bool vms_code_is_recorder(const void *address);
-bool vms_code_is_allocator(const void *address);
 /* Told of every free by the loader, since that is how the unloading of an image shows. */
 void vms_code_notice_free(const void *block);
 

@@ -3,8 +3,56 @@
 #include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "agent/recorder/preload/linux/kernel.h"
+
+/* An executable with gaps between its segments has no header where it is looked for, but the kernel tells its segments.
+ */
+static bool read_segments(const struct link_map *image, const ElfW(Ehdr) * header, struct vms_loaded *out)
+{
+    *out = (struct vms_loaded){.name = image->l_name, .bias = image->l_addr};
+    if (header && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+        header->e_phoff + header->e_phnum * sizeof *out->segments <= (size_t)getpagesize()) {
+        out->segments = (const void *)((const char *)header + header->e_phoff);
+        out->segment_count = header->e_phnum;
+    } else if (!*out->name) {
+        out->segments = (const void *)getauxval(AT_PHDR);
+        out->segment_count = getauxval(AT_PHNUM);
+    }
+    return out->segment_count != 0;
+}
+
+bool vms_loader_examine(const struct link_map *image, struct vms_loaded *out)
+{
+    return read_segments(image, vms_kernel_can_read(image->l_addr) ? (const void *)image->l_addr : NULL, out);
+}
+
+static const ElfW(Phdr) * segment_at(const struct vms_loaded *loaded, ElfW(Word) type, uintptr_t address)
+{
+    for (size_t i = 0; i < loaded->segment_count; i++) {
+        const ElfW(Phdr) *segment = &loaded->segments[i];
+        if (segment->p_type == type && address - loaded->bias - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+#ifdef DLFO_EH_SEGMENT_TYPE
+
+__attribute__((noinline)) bool vms_loader_find(uintptr_t address, struct vms_loaded *out)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return false;
+    read_segments(found.dlfo_link_map, found.dlfo_map_start, out);
+    out->start = (uintptr_t)found.dlfo_map_start;
+    out->end = (uintptr_t)found.dlfo_map_end;
+    out->frame_index = found.dlfo_eh_frame;
+    return true;
+}
+
+#else
 
 struct search {
     uintptr_t address;
@@ -15,45 +63,46 @@ static int check_image(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
     struct search *search = context;
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && search->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-            *search->out = (struct vms_loaded){info->dlpi_name, info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
-            return 1;
-        }
-    }
-    return 0;
+    struct vms_loaded *out = search->out;
+    *out = (struct vms_loaded){.name = info->dlpi_name,
+                               .bias = info->dlpi_addr,
+                               .segments = info->dlpi_phdr,
+                               .segment_count = info->dlpi_phnum};
+    for (size_t i = 0; i < out->segment_count; i++)
+        if (out->segments[i].p_type == PT_GNU_EH_FRAME)
+            out->frame_index = (const uint8_t *)(out->bias + out->segments[i].p_vaddr);
+    return segment_at(out, PT_LOAD, search->address) != NULL;
 }
 
 bool vms_loader_find(uintptr_t address, struct vms_loaded *out)
 {
-#ifdef DLFO_EH_SEGMENT_TYPE
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
-        return false;
-    const ElfW(Ehdr) *header = found.dlfo_map_start;
-    *out = (struct vms_loaded){.name = found.dlfo_link_map->l_name, .bias = found.dlfo_link_map->l_addr};
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0) {
-        out->segments = (const void *)((const char *)header + header->e_phoff);
-        out->segment_count = header->e_phnum;
-        if (header->e_phoff + header->e_phnum * sizeof *out->segments <= (size_t)getpagesize())
-            return true;
-    }
-    if (!*out->name) { /* an executable with gaps between its segments is found a segment at a time */
-        out->segments = (const void *)getauxval(AT_PHDR);
-        out->segment_count = getauxval(AT_PHNUM);
-        return true;
-    }
-#endif
     return dl_iterate_phdr(check_image, &(struct search){address, out});
 }
 
-const uint8_t *vms_loader_frame_index(const struct vms_loaded *loaded)
+#endif
+
+/* The loader protects only the whole pages of what is read-only after relocation. */
+bool vms_loader_open(const struct vms_loaded *loaded, const void *address, struct vms_opening *out)
 {
-    for (size_t i = 0; i < loaded->segment_count; i++)
-        if (loaded->segments[i].p_type == PT_GNU_EH_FRAME)
-            return (const uint8_t *)(loaded->bias + loaded->segments[i].p_vaddr);
-    return NULL;
+    const ElfW(Phdr) *relocated = segment_at(loaded, PT_GNU_RELRO, (uintptr_t)address);
+    const ElfW(Phdr) *segment = relocated ? relocated : segment_at(loaded, PT_LOAD, (uintptr_t)address);
+    *out = (struct vms_opening){0};
+    if (!segment || (!relocated && segment->p_flags & PF_W))
+        return segment != NULL;
+    uintptr_t page = (uintptr_t)getpagesize(), start = loaded->bias + segment->p_vaddr;
+    uintptr_t end = (start + segment->p_memsz + (relocated ? 0 : page - 1)) & -page;
+    struct vms_opening opening = {start & -page, end - (start & -page),
+                                  PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0)};
+    if (VMS_KERNEL(SYS_mprotect, (long)opening.start, (long)opening.size, opening.protection | PROT_WRITE) != 0)
+        return false;
+    *out = opening;
+    return true;
+}
+
+void vms_loader_close(const struct vms_opening *opening)
+{
+    if (opening->size)
+        VMS_KERNEL(SYS_mprotect, (long)opening->start, (long)opening->size, opening->protection);
 }
 
 static void read_build_id(const struct vms_loaded *loaded, const ElfW(Phdr) * segment, struct vms_table_image *image)
@@ -74,40 +123,43 @@ static void read_build_id(const struct vms_loaded *loaded, const ElfW(Phdr) * se
     }
 }
 
-struct vms_table_image vms_loader_describe(const struct vms_loaded *loaded)
+void vms_loader_describe(const struct vms_loaded *loaded, struct vms_table_image *image)
 {
-    struct vms_table_image image = {0};
+    memset(image, 0, sizeof *image);
+    if (!loaded->segment_count) {
+        image->load_address = image->start = loaded->start;
+        image->end = loaded->end;
+    }
     uint64_t page = (uint64_t)getpagesize();
     for (size_t i = 0; i < loaded->segment_count; i++) {
         const ElfW(Phdr) *segment = &loaded->segments[i];
         uint64_t start = loaded->bias + segment->p_vaddr;
         if (segment->p_type == PT_NOTE)
-            read_build_id(loaded, segment, &image);
+            read_build_id(loaded, segment, image);
         if (segment->p_type != PT_LOAD)
             continue;
-        if (!image.load_address)
-            image.load_address = start - segment->p_offset;
-        if (segment->p_flags & PF_X && !image.start) {
-            image.start = start & -page;
-            image.file_offset = segment->p_offset & -page;
+        if (!image->load_address)
+            image->load_address = start - segment->p_offset;
+        if (segment->p_flags & PF_X && !image->start) {
+            image->start = start & -page;
+            image->file_offset = segment->p_offset & -page;
         }
         if (segment->p_flags & PF_X)
-            image.end = (start + segment->p_memsz + page - 1) & -page;
+            image->end = (start + segment->p_memsz + page - 1) & -page;
     }
-    return image;
 }
 
 const char *vms_loader_path(const struct vms_loaded *loaded, char *buffer, size_t size)
 {
     if (!*loaded->name) {
-        ssize_t length = readlink("/proc/self/exe", buffer, size - 1);
+        long length = VMS_KERNEL(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)buffer, (long)size - 1);
         buffer[length > 0 ? length : 0] = '\0';
         return buffer;
     }
     if (*loaded->name == '/' || !strchr(loaded->name, '/'))
         return loaded->name;
     /* The C library's getcwd may allocate. The length counts the NUL. */
-    long length = syscall(SYS_getcwd, buffer, size);
+    long length = VMS_KERNEL(SYS_getcwd, (long)buffer, (long)size);
     size_t name_size = strlen(loaded->name) + 1;
     if (length <= 0 || (size_t)length + name_size > size)
         return loaded->name;

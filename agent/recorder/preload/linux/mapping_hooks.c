@@ -1,8 +1,6 @@
 /* mmap and its kin. glibc maps its heaps and thread stacks without passing through these, and the calls of any other
  * allocator are known by their return address. */
-#include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/recorder/preload/linux/hooks.h"
@@ -12,33 +10,12 @@
 #define MREMAP_DONTUNMAP 4
 #endif
 
-static void *kernel_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
-{
-    return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)fd, offset);
-}
-
-static int kernel_munmap(void *address, size_t size)
-{
-    return (int)syscall(SYS_munmap, address, size);
-}
-
-static int kernel_mprotect(void *address, size_t size, int protection)
-{
-    return (int)syscall(SYS_mprotect, address, size, (long)protection);
-}
-
-static void *kernel_mremap(void *old, size_t old_size, size_t size, int flags, void *wanted)
-{
-    return (void *)syscall(SYS_mremap, old, old_size, size, (long)flags, wanted);
-}
-
-/* Until the hooks are prepared, the kernel is called directly. */
 static struct {
-    __typeof__(kernel_mmap) *mmap;
-    __typeof__(kernel_munmap) *munmap;
-    __typeof__(kernel_mprotect) *mprotect;
-    void *(*mremap)(void *, size_t, size_t, int, ...);
-} next = {kernel_mmap, kernel_munmap, kernel_mprotect, NULL};
+    __typeof__(mmap) *mmap;
+    __typeof__(munmap) *munmap;
+    __typeof__(mprotect) *mprotect;
+    __typeof__(mremap) *mremap;
+} next;
 
 void vms_mapping_hooks_prepare(void)
 {
@@ -65,6 +42,7 @@ static enum vms_mapping_use use_of(int protection)
 
 VMS_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
+    vms_hooks_prepare();
     void *start = next.mmap(address, size, protection, flags, fd, offset);
     if (start != MAP_FAILED && flags & (MAP_ANONYMOUS | MAP_FIXED) && PROGRAM_CALLED) {
         struct vms_mapping_change change = {.mapped = pages_of(start, size),
@@ -79,6 +57,7 @@ VMS_EXPORT void *mmap64(void *address, size_t size, int protection, int flags, i
 
 VMS_EXPORT int munmap(void *address, size_t size)
 {
+    vms_hooks_prepare();
     struct vms_mapping_change change = {.unmapped = pages_of(address, size), .mark = vms_record_mapping_mark()};
     int result = next.munmap(address, size);
     if (result == 0 && change.mark && PROGRAM_CALLED)
@@ -88,6 +67,7 @@ VMS_EXPORT int munmap(void *address, size_t size)
 
 VMS_EXPORT int mprotect(void *address, size_t size, int protection)
 {
+    vms_hooks_prepare();
     struct vms_mapping_change change = {.protected = pages_of(address, size), .use = use_of(protection)};
     int result = next.mprotect(address, size, protection);
     if (result == 0 && vms_record_mapping_mark() && PROGRAM_CALLED)
@@ -95,18 +75,17 @@ VMS_EXPORT int mprotect(void *address, size_t size, int protection)
     return result;
 }
 
-VMS_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
+/* A variadic function would save every register on the stack, which may be small. */
+VMS_EXPORT void *mremap_hook(void *old, size_t old_size, size_t size, int flags, void *wanted) __asm__("mremap");
+
+void *mremap_hook(void *old, size_t old_size, size_t size, int flags, void *wanted)
 {
-    va_list arguments;
-    va_start(arguments, flags);
-    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
-    va_end(arguments);
+    vms_hooks_prepare();
     struct vms_mapping_change change = {.mark = vms_record_mapping_mark()};
     bool recorded = change.mark && PROGRAM_CALLED;
     if (recorded && old_size) /* without a size it makes a second view of shared memory */
         change.use = vms_record_mapping_use(old);
-    void *start = next.mremap ? next.mremap(old, old_size, size, flags, wanted)
-                              : kernel_mremap(old, old_size, size, flags, wanted);
+    void *start = next.mremap(old, old_size, size, flags, wanted);
     if (recorded && start != MAP_FAILED) {
         change.unmapped = pages_of(old, flags & MREMAP_DONTUNMAP ? 0 : old_size);
         change.mapped = pages_of(start, size);

@@ -1,13 +1,16 @@
 /* C++'s operators new and delete, by their mangled names. There are three cases for each:
  *
- *   The allocator defines it (jemalloc, mimalloc) and bypasses malloc, so the hook records.
+ *   The allocator defines it (jemalloc, mimalloc) and bypasses malloc, so the hook records, unless the allocator
+ *   itself is the caller.
  *   Another library does (libstdc++) and calls malloc, which records. The hook's frame marks where the stack starts.
  *   Nothing does, since C++ arrived later in a plugin. The hook then does the operator's work with malloc.
  *
  * No hook holds any state across the operator's call, so exceptions pass through safely. */
 #include <stdlib.h>
 
+#include "agent/recorder/preload/linux/allocators.h"
 #include "agent/recorder/preload/linux/hooks.h"
+#include "agent/recorder/preload/linux/symbols.h"
 #include "agent/recorder/preload/record.h"
 
 /* X(mangled name, parameters, arguments, alignment, whether it throws) */
@@ -38,9 +41,9 @@ struct next_operator {
 /* Only the C++ library can run the new-handler and throw. */
 static void *operator_for_failure(const char *name, bool throws)
 {
-    void *function = vms_hooks_find_in("libstdc++.so.6", name);
-    if (!function)
-        function = vms_hooks_find_in("libc++.so.1", name);
+    const struct link_map *library = NULL;
+    vms_symbols_search(vms_symbols_recorder()->l_next, "_ZSt15get_new_handlerv", &library);
+    void *function = vms_symbols_search(library, name, NULL);
     if (!function && throws)
         abort();
     return function;
@@ -48,21 +51,21 @@ static void *operator_for_failure(const char *name, bool throws)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists
 
-#define DEFINE_NEW(name, parameters, arguments, alignment, throws)                   \
-    static struct next_operator next##name;                                          \
-    VMS_EXPORT void *hook##name parameters __asm__(#name);                           \
-    void *hook##name parameters                                                      \
-    {                                                                                \
-        vms_hooks_prepare();                                                         \
-        void *function = next##name.function;                                        \
-        void *block = function ? NULL : vms_hooks_allocate(size + !size, alignment); \
-        bool unseen = block || next##name.in_allocator;                              \
-        if (!function && !block)                                                     \
-            function = operator_for_failure(#name, throws);                          \
-        if (function)                                                                \
-            block = ((void *(*)parameters)function)arguments;                        \
-        vms_record_allocation(unseen ? block : NULL, size, VMS_HOOK_FRAME);          \
-        return block;                                                                \
+#define DEFINE_NEW(name, parameters, arguments, alignment, throws)                                            \
+    static struct next_operator next##name;                                                                   \
+    VMS_EXPORT void *hook##name parameters __asm__(#name);                                                    \
+    void *hook##name parameters                                                                               \
+    {                                                                                                         \
+        vms_hooks_prepare();                                                                                  \
+        void *function = next##name.function;                                                                 \
+        void *block = function ? NULL : vms_hooks_allocate(size + !size, alignment);                          \
+        bool unseen = block || (next##name.in_allocator && !vms_allocators_own(__builtin_return_address(0))); \
+        if (!function && !block)                                                                              \
+            function = operator_for_failure(#name, throws);                                                   \
+        if (function)                                                                                         \
+            block = ((void *(*)parameters)function)arguments;                                                 \
+        vms_record_allocation(unseen ? block : NULL, size, VMS_HOOK_FRAME);                                   \
+        return block;                                                                                         \
     }
 
 #define DEFINE_DELETE(name, parameters, arguments)               \
@@ -84,15 +87,16 @@ static void *operator_for_failure(const char *name, bool throws)
 EACH_NEW(DEFINE_NEW)
 EACH_DELETE(DEFINE_DELETE)
 
-static void find_operator(struct next_operator *next, const char *name)
+static void find_operator(struct next_operator *next, const char *name, const struct link_map *allocator)
 {
-    next->function = vms_hooks_next(name);
-    next->in_allocator = next->function && vms_hooks_in_allocator(next->function);
+    const struct link_map *definer = NULL;
+    next->function = vms_symbols_search(vms_symbols_recorder()->l_next, name, &definer);
+    next->in_allocator = definer == allocator;
 }
 
-#define FIND(name, ...) find_operator(&next##name, #name);
+#define FIND(name, ...) find_operator(&next##name, #name, allocator);
 
-void vms_new_hooks_prepare(void)
+void vms_new_hooks_prepare(const struct link_map *allocator)
 {
     EACH_NEW(FIND)
     EACH_DELETE(FIND)

@@ -1,17 +1,14 @@
 #include "agent/recorder/preload/os.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "agent/recorder/preload/keeper_calls.h"
+#include "agent/recorder/preload/linux/filters.h"
+#include "agent/recorder/preload/linux/kernel.h"
 #include "agent/recorder/preload/linux/space.h"
 #include "agent/recorder/preload/record.h"
 
@@ -37,37 +34,77 @@ bool vms_os_prepare(void)
 {
     if (!environ)
         environ = initial_environment();
+    vms_filters_prepare();
+    vms_door_may_call = vms_filters_allow_keeper_calls;
     return vms_keeper_door() && pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+/* Zeros if it cannot be read. */
+static struct rlimit64 limit_on(long resource)
+{
+    struct rlimit64 limit = {0};
+    VMS_KERNEL(SYS_prlimit64, 0, resource, 0, (long)&limit);
+    return limit;
+}
+
+static bool set_soft_limit(long resource, struct rlimit64 limit, rlim64_t soft)
+{
+    struct rlimit64 wanted = {soft, limit.rlim_max};
+    return limit.rlim_cur == limit.rlim_max || VMS_KERNEL(SYS_prlimit64, 0, resource, (long)&wanted) == 0;
 }
 
 uint64_t vms_os_largest_table(void)
 {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+    return limit_on(RLIMIT_FSIZE).rlim_max;
 }
 
-static void *map_table(int fd, uint64_t size)
-{
-    /* Going over the limit on file size would raise a signal. */
-    if (size > vms_os_largest_table() || ftruncate(fd, (off_t)size) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return NULL;
-    vms_keeper_give(fd, NULL, program_invocation_short_name);
-    return vms_space_plant_table(fd, size);
-}
-
-void *vms_os_reserve_table(uint64_t size)
+static void *create_table(uint64_t size)
 {
     char label[sizeof VMS_TABLE_LABEL + 16] = VMS_TABLE_LABEL;
     vms_door_spell(vms_keeper_door()->name, label + sizeof VMS_TABLE_LABEL - 1);
+    int fd = (int)VMS_KERNEL(SYS_memfd_create, (long)label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0)
+        return NULL;
+    void *table = NULL;
+    if (VMS_KERNEL(SYS_ftruncate, fd, (long)size) == 0 &&
+        VMS_KERNEL(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
+        vms_keeper_give(fd, NULL, program_invocation_short_name);
+        table = vms_space_plant_table(fd, size);
+    }
+    VMS_KERNEL(SYS_close, fd);
+    return table;
+}
+
+/* The soft limits are for the program's own files, and are lifted for this moment. Going over the one on file size
+ * would raise a signal. */
+void *vms_os_reserve_table(uint64_t size)
+{
+    if (!vms_filters_allow_keeper_calls())
+        return NULL;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int fd = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    void *table = fd < 0 ? NULL : map_table(fd, size);
-    if (fd >= 0)
-        close(fd);
+    struct rlimit64 file_size = limit_on(RLIMIT_FSIZE), descriptors = limit_on(RLIMIT_NOFILE);
+    bool fits = set_soft_limit(RLIMIT_FSIZE, file_size, file_size.rlim_max) || size <= file_size.rlim_cur;
+    set_soft_limit(RLIMIT_NOFILE, descriptors, descriptors.rlim_max);
+    void *table = fits ? create_table(size) : NULL;
+    set_soft_limit(RLIMIT_NOFILE, descriptors, descriptors.rlim_cur);
+    set_soft_limit(RLIMIT_FSIZE, file_size, file_size.rlim_cur);
     pthread_setcancelstate(cancel_state, NULL);
     return table;
+}
+
+/* No mask has every bit, since two signals cannot be blocked. */
+uint64_t vms_os_block_signals(void)
+{
+    uint64_t all = UINT64_MAX, mask = UINT64_MAX;
+    VMS_KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, (long)&all, (long)&mask, sizeof mask);
+    return mask;
+}
+
+void vms_os_restore_signals(uint64_t mask)
+{
+    if (mask != UINT64_MAX)
+        VMS_KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, sizeof mask);
 }
 
 uint64_t vms_os_thread_word(void)
@@ -80,19 +117,26 @@ void vms_os_set_thread_word(uint64_t word)
     thread_word = word;
 }
 
-void vms_os_watch_thread_exit(void)
+/* The C library has room in each thread for its first keys, and allocates for the others. */
+bool vms_os_watch_thread_exit(void)
 {
-    pthread_setspecific(exit_key, &exit_key);
+    enum { KEYS_WITH_ROOM = 32 };
+    return exit_key < KEYS_WITH_ROOM && pthread_setspecific(exit_key, &exit_key) == 0;
 }
 
+/* The id of a thread's CPU clock is made from its own, which the C library remembers. */
 uint64_t vms_os_thread_id(void)
 {
-    return (uint64_t)syscall(SYS_gettid);
+    long id = VMS_KERNEL(SYS_gettid, 0);
+    clockid_t clock;
+    if (id < 0)
+        id = pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : 0;
+    return (uint64_t)id;
 }
 
 void vms_os_thread_name(char *name)
 {
-    syscall(SYS_prctl, PR_GET_NAME, name, 0, 0, 0);
+    VMS_KERNEL(SYS_prctl, PR_GET_NAME, (long)name);
 }
 
 uint32_t vms_os_tick(void)
@@ -103,12 +147,13 @@ uint32_t vms_os_tick(void)
            (uint32_t)now.tv_nsec / (uint32_t)VMS_TABLE_TICK_NS;
 }
 
-/* Only sleeping lets a holder of lower priority run. The C library's sleep would be a cancellation point. */
+/* Only sleeping lets a holder of lower priority run. */
 void vms_os_yield(unsigned attempt)
 {
     enum { YIELDS = 8, NAP_NS = 50000 };
+    static const struct timespec nap = {.tv_nsec = NAP_NS};
     if (attempt < YIELDS)
-        sched_yield();
+        VMS_KERNEL(SYS_sched_yield, 0);
     else
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        VMS_KERNEL(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, (long)&nap);
 }

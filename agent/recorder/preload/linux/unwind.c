@@ -4,10 +4,9 @@
 
 #if VMS_CACHED_RULES
 
-#include <errno.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
-#include <unistd.h>
+
+#include "agent/recorder/preload/linux/kernel.h"
 
 enum { PAGE = 4096, NEARBY = 64 << 10, LARGEST_FRAME = 64 << 20, MOST_SIGNAL_FRAMES = 64 };
 
@@ -22,17 +21,12 @@ static uintptr_t load(uintptr_t address)
     return value;
 }
 
-/* The kernel copies the signal set before it rejects the request, so this changes nothing. */
-static bool is_readable(uintptr_t page)
-{
-    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
-}
-
 /* The known range grows down with the stack, and starts afresh on another one, such as a coroutine's. */
 VMS_SLOW_PATH static void move_to_stack(struct vms_thread *thread, uintptr_t sp)
 {
     uintptr_t page = sp & -(uintptr_t)PAGE;
-    while (page < thread->stack_low && thread->stack_low - page <= NEARBY && is_readable(thread->stack_low - PAGE))
+    while (page < thread->stack_low && thread->stack_low - page <= NEARBY &&
+           vms_kernel_can_read(thread->stack_low - PAGE))
         thread->stack_low -= PAGE;
     if (sp < thread->stack_low || sp >= thread->stack_high)
         thread->stack_low = thread->stack_high = page;
@@ -42,7 +36,7 @@ VMS_SLOW_PATH static bool extend_stack(struct vms_thread *thread, uintptr_t end)
 {
     if (end - thread->stack_high > LARGEST_FRAME)
         return false;
-    while (thread->stack_high < end && is_readable(thread->stack_high))
+    while (thread->stack_high < end && vms_kernel_can_read(thread->stack_high))
         thread->stack_high += PAGE;
     return thread->stack_high >= end;
 }

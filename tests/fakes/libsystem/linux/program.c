@@ -151,10 +151,12 @@ static void reload(char **arguments)
 static void forks(char **arguments)
 {
     (void)arguments;
-    void *inherited = plain_block();
+    void *inherited[2];
+    for (volatile int i = 0; i < 2; i++)
+        inherited[i] = plain_block();
     pid_t child = fork();
     if (child == 0) {
-        malloc_zone_free(NULL, inherited);
+        malloc_zone_free(NULL, inherited[0]);
         childs_block();
         _exit(vmsnap_take_named_snapshot("child"));
     }
