@@ -8,7 +8,6 @@
 #include "agent/capture/ended.h"
 #include "agent/recorder/host.h"
 #include "agent/recorder/view.h"
-#include "common/base/map.h"
 #include "common/base/text.h"
 
 enum {
@@ -27,9 +26,7 @@ struct vms_descendant {
     int watch;     /* -1 where the system cannot watch it */
     uint64_t peak_bytes;
     struct vms_descendant *original; /* of a child of fork: what it is a copy of */
-    /* Of one that is only presumed unrecorded: a table from its pid at this place in `all` (from 1) or later refutes
-     * that. */
-    size_t refuted_from;
+    const char *awaited_path;        /* of a program that has been started and has yet to report itself; else NULL */
     bool has_executed, has_ended, is_left_out;
     struct vms_error *why_not_searched;
     struct vms_run_part part;
@@ -73,6 +70,7 @@ void vms_descendants_deinit(struct vms_descendants *descendants)
         vms_run_part_deinit(&(*each)->part);
     }
     vms_vec_deinit(&descendants->all);
+    vms_map_deinit(&descendants->latest);
     vms_vec_deinit(&descendants->running);
     vms_vec_deinit(&descendants->polls);
     vms_arena_deinit(&descendants->arena);
@@ -88,7 +86,15 @@ static struct vms_descendant *add(struct vms_descendants *descendants, pid_t pid
     VMS_SET(&added->process, recorded, false);
     added->process.name = vms_arena_strdup(&descendants->arena, name);
     vms_vec_push(&descendants->all, added);
+    if (pid > 0)
+        *vms_map_at(&descendants->latest, (uint64_t)pid) = descendants->all.count;
     return added;
+}
+
+static struct vms_descendant *latest_of(const struct vms_descendants *descendants, pid_t pid)
+{
+    uint64_t place = pid > 0 ? vms_map_get(&descendants->latest, (uint64_t)pid) : 0;
+    return place ? descendants->all.items[place - 1] : NULL;
 }
 
 static void add_unknown(struct vms_descendants *descendants, pid_t pid, const char *name, const struct vms_error *why)
@@ -183,6 +189,9 @@ static void take_table(struct vms_descendants *descendants, struct sender sender
         descendants->running.items[earlier]->has_executed |= message->verb == VMS_DOOR_STARTED;
         retire(descendants, earlier, NULL);
     }
+    struct vms_descendant *announced = latest_of(descendants, sender.pid);
+    if (announced && announced->awaited_path && message->verb == VMS_DOOR_STARTED)
+        announced->is_left_out = true;
     struct vms_descendant *added = add(descendants, sender.pid, message->text);
     VMS_AUTO_FREE char *user = vms_user_name(sender.user);
     added->process.user = vms_arena_strdup(&descendants->arena, user);
@@ -211,37 +220,21 @@ static void search_held(struct vms_descendants *descendants, struct vms_descenda
     sigprocmask(SIG_SETMASK, &old_mask, NULL);
 }
 
-/* A spawned child may report itself before its parent has announced it. */
-static void announce(struct vms_descendants *descendants, pid_t pid, const struct vms_door_message *message,
-                     enum vms_obstacle obstacle)
+/* Not every obstacle can be foreseen, so a program counts as unrecorded until it reports itself. */
+static void announce(struct vms_descendants *descendants, pid_t pid, const char *path, enum vms_obstacle obstacle)
 {
-    vms_descendants_add_unrecorded(descendants, pid, message->text, obstacle);
-    size_t count = descendants->all.count;
-    if (obstacle == VMS_OBSTACLE_UNCONFIRMED)
-        descendants->all.items[count - 1]->refuted_from = message->verb == VMS_DOOR_SPAWNED ? 1 : count;
-}
-
-static void drop_refuted(struct vms_descendants *descendants)
-{
-    VMS_SCOPED(vms_map_deinit) struct vms_map last_tables = {0};
-    for (size_t i = 0; i < descendants->all.count; i++)
-        if (descendants->all.items[i]->process.recorded)
-            *vms_map_at(&last_tables, descendants->all.items[i]->process.pid) = i + 1;
-    VMS_EACH(each, &descendants->all)
-        if ((*each)->refuted_from && vms_map_get(&last_tables, (*each)->process.pid) >= (*each)->refuted_from)
-            (*each)->is_left_out = true;
+    if (obstacle && obstacle != VMS_OBSTACLE_NOT_RUN)
+        vms_descendants_add_unrecorded(descendants, pid, path, obstacle);
+    else if (!obstacle && pid)
+        add(descendants, pid, vms_basename(path))->awaited_path = vms_arena_strdup(&descendants->arena, path);
 }
 
 static void take_back_exec(struct vms_descendants *descendants, pid_t pid, struct vms_descendant *known,
                            enum vms_obstacle obstacle)
 {
-    for (size_t i = descendants->all.count; obstacle && i--;) {
-        struct vms_descendant *announced = descendants->all.items[i];
-        if (announced->process.pid == (uint64_t)pid && !announced->process.recorded) {
-            announced->is_left_out = true;
-            break;
-        }
-    }
+    struct vms_descendant *announced = latest_of(descendants, pid);
+    if (announced && !announced->process.recorded && obstacle != VMS_OBSTACLE_NOT_RUN)
+        announced->is_left_out = true;
     if (known) {
         known->has_executed = false;
         known->why_not_searched = NULL;
@@ -255,11 +248,13 @@ static void take_news(struct vms_descendants *descendants, struct sender sender,
     /* A child of vfork has no table, and so is not among them. */
     struct vms_descendant *known = index < descendants->running.count ? descendants->running.items[index] : NULL;
     enum vms_obstacle obstacle = message->mark < VMS_OBSTACLES ? (enum vms_obstacle)message->mark : VMS_OBSTACLE_NONE;
-    if (message->verb == VMS_DOOR_SPAWNED && obstacle) {
-        announce(descendants, sender.shares_our_pids ? (pid_t)message->user : 0, message, obstacle);
+    if (message->verb == VMS_DOOR_SPAWNED) {
+        pid_t child = sender.shares_our_pids ? (pid_t)message->user : 0;
+        /* The child may have been quicker to report than its parent. */
+        if (obstacle || !latest_of(descendants, child))
+            announce(descendants, child, message->text, obstacle);
     } else if (message->verb == VMS_DOOR_EXECUTING) {
-        if (obstacle)
-            announce(descendants, sender.pid, message, obstacle);
+        announce(descendants, sender.pid, message->text, obstacle);
         if (known) {
             known->has_executed = true;
             search_held(descendants, known);
@@ -343,6 +338,17 @@ size_t vms_descendants_give_up(struct vms_descendants *descendants, uint64_t wai
     return count;
 }
 
+static void explain_awaited(struct vms_descendants *descendants)
+{
+    VMS_EACH(each, &descendants->all) {
+        if (!(*each)->awaited_path || (*each)->is_left_out)
+            continue;
+        struct vms_error why = {0};
+        vms_obstacle_explain(VMS_OBSTACLE_UNCONFIRMED, (*each)->awaited_path, &why);
+        vms_run_capture_unknown(&descendants->file, &(*each)->process, &why, &(*each)->part);
+    }
+}
+
 static void add_unreported(struct vms_descendants *descendants)
 {
     uint64_t count = descendants->tally ? atomic_load(&descendants->tally->unreported) : 0;
@@ -357,7 +363,7 @@ static void add_unreported(struct vms_descendants *descendants)
 
 bool vms_descendants_list(struct vms_descendants *descendants, pid_t first, vms_run_parts *parts, struct vms_error *err)
 {
-    drop_refuted(descendants);
+    explain_awaited(descendants);
     add_unreported(descendants);
     const struct vms_descendant *front = NULL;
     VMS_EACH(each, &descendants->all)

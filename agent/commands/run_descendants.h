@@ -6,6 +6,7 @@
 #include "agent/recorder/callers.h"
 #include "agent/recorder/door.h"
 #include "agent/recorder/obstacle.h"
+#include "common/base/map.h"
 
 struct vms_descendants {
     const struct vms_door *door;
@@ -13,6 +14,7 @@ struct vms_descendants {
     struct vms_callers callers;
     struct vms_run_file file;
     VMS_VEC(struct vms_descendant *) all; /* in order of their starts */
+    struct vms_map latest;                /* from a pid to the place in `all`, from 1, of its latest program */
     VMS_VEC(struct vms_descendant *) running;
     vms_polls polls;
     struct vms_arena arena;

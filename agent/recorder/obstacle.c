@@ -33,8 +33,10 @@ static const struct {
                              "turn off the program's sandbox for the recording"},
     [VMS_OBSTACLE_NOT_FOLLOWED] = {"was executed without the recorder in its environment",
                                    "give `vmagent run` --follow-exec, and pass the environment on"},
-    [VMS_OBSTACLE_UNCONFIRMED] = {"did not load the recorder, as the system's own and hardened programs do not",
-                                  "`vmagent run` on that program says what would let it"},
+    [VMS_OBSTACLE_UNCONFIRMED] =
+        {"did not start the recorder, or ended before it could",
+         "check that it starts, is not killed at once, and is a program that `vmagent run` accepts"},
+    [VMS_OBSTACLE_NOT_RUN] = {"is only examined by the dynamic loader", "record the program itself"},
 };
 
 bool vms_obstacle_explain(enum vms_obstacle obstacle, const char *subject, struct vms_error *err)

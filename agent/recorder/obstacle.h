@@ -26,9 +26,9 @@ enum vms_obstacle {
     VMS_OBSTACLE_ENVIRONMENT,
     VMS_OBSTACLE_OTHER_RUN,
     VMS_OBSTACLE_FILTER,
-    /* On macOS: */
-    VMS_OBSTACLE_NOT_FOLLOWED,
-    VMS_OBSTACLE_UNCONFIRMED, /* it holds unless the program reports itself */
+    VMS_OBSTACLE_NOT_FOLLOWED, /* on macOS */
+    VMS_OBSTACLE_UNCONFIRMED,  /* none was foreseen, but the program never reported itself */
+    VMS_OBSTACLE_NOT_RUN,      /* as under ldd; there is no heap to miss */
     VMS_OBSTACLES,
 };
 

@@ -146,7 +146,7 @@ static bool uses_sanitizer(struct file *file, const ElfW(Ehdr) * header, const E
            defines_malloc(file, offset_of_address(file, header, dynamic_value(file, dynamic, DT_SYMTAB)), names);
 }
 
-static enum vms_obstacle check_elf(struct file *file)
+static enum vms_obstacle check_elf(struct file *file, bool *is_loader)
 {
     ElfW(Ehdr) header;
     if (!read_at(file, &header, sizeof header, 0))
@@ -168,8 +168,9 @@ static enum vms_obstacle check_elf(struct file *file)
             return VMS_OBSTACLE_CUT_SHORT;
     }
     /* The loader itself names no loader, and differs from a static program in having a library's name. */
+    *is_loader = !*loader && dynamic_value(file, &dynamic, DT_SONAME);
     if (!*loader)
-        return dynamic_value(file, &dynamic, DT_SONAME) ? VMS_OBSTACLE_NONE : VMS_OBSTACLE_STATIC;
+        return *is_loader ? VMS_OBSTACLE_NONE : VMS_OBSTACLE_STATIC;
     if (strstr(loader, "ld-musl"))
         return VMS_OBSTACLE_MUSL;
     return uses_sanitizer(file, &header, &dynamic) ? VMS_OBSTACLE_SANITIZER : VMS_OBSTACLE_NONE;
@@ -190,7 +191,7 @@ static bool examine_file(int fd, const struct stat *status, struct vms_executabl
     if (is_elf || !file.size)
         out->obstacle = check_privileges(fd, status);
     if (is_elf && !out->obstacle)
-        out->obstacle = check_elf(&file);
+        out->obstacle = check_elf(&file, &out->is_loader);
     /* As shells do, this takes a file for a script without "#!" unless its first line has a NUL. */
     size_t line = strcspn(start, "\n");
     if (!is_elf && !start[line] && line < VMS_MIN(file.size, sizeof start - 1))

@@ -12,6 +12,7 @@ enum { VMS_LONGEST_INTERPRETER = 256 };
 
 struct vms_executable {
     enum vms_obstacle obstacle;
+    bool is_loader; /* the dynamic loader itself, which runs the program that its arguments name */
     char interpreter[VMS_LONGEST_INTERPRETER]; /* for a script, what the obstacle is in; else empty */
 };
 

@@ -185,7 +185,8 @@ START_TEST(a_program_that_is_started_without_the_recorder_fails_budgets)
         RUN_OK(agent(), "run", "-o", "all.vmsnap", program, "launch", ways[i], program, "destroys-zone");
         ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"), "--follow-exec");
         RUN_OK(agent(), "run", "--follow-exec", "-o", "all.vmsnap", program, "launch", ways[i], "/bin/true");
-        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"), "did not load the recorder");
+        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"),
+                        "did not start the recorder");
         RUN_OK(agent(), "run", "--follow-exec", "-o", "all.vmsnap", program, "launch", ways[i], program,
                "destroys-zone");
         RUN_OK(VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G");

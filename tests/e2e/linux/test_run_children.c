@@ -31,6 +31,9 @@ START_TEST(a_sanitized_child_runs_however_it_is_started)
     setenv("PATH", FORMAT("/absent:%s", vms_test_path(".")), 1);
     for (size_t i = 0; i < VMS_COUNT(ways); i++)
         assert_undisturbed(RUN(VMAGENT, "run", LAUNCHER, "start", ways[i], "asan"), ways[i]);
+    const char *through_loader = "PATH=/usr/bin:/bin; $(ldd ./asan | grep -o '/[^ ]*/ld-[^ ]*') --inhibit-cache "
+                                 "--library-path /absent ./asan";
+    assert_undisturbed(RUN(VMAGENT, "run", "/bin/sh", "-c", through_loader), "the loader");
 }
 END_TEST
 

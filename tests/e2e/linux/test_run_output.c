@@ -114,6 +114,26 @@ START_TEST(a_descendant_that_is_not_recorded_fails_budgets_with_the_reason)
 }
 END_TEST
 
+START_TEST(a_descendant_that_never_reports_fails_budgets)
+{
+    RUN_OK("sh", "-ec",
+           "echo 'int main(void) { return 0; }' >a.c; cc -shared -o libgone.so a.c;"
+           "cc -o broken a.c -Wl,--no-as-needed ./libgone.so; rm libgone.so");
+    static const char *const ways[] = {"execv", "vfork", "posix_spawn", "system"};
+    for (size_t i = 0; i < VMS_COUNT(ways); i++) {
+        RUN_TO_FILE(LAUNCHER, "start", ways[i], "./broken");
+        ASSERT_CONTAINS(why_unknown(), "./broken did not start the recorder");
+    }
+    RUN_TO_FILE("sh", "-c", "ulimit -f 0; \"$0\" lose exit", LAUNCHER);
+    ck_assert_int_ne(peak_budget("10M"), 0);
+
+    struct vms_test_result listed = RUN_TO_FILE("env", "LD_TRACE_LOADED_OBJECTS=1", LAUNCHER);
+    ASSERT_CONTAINS(listed.out, "libc.so");
+    ASSERT_LACKS(listed.out, "libvmsnap-recorder");
+    ck_assert_int_eq(peak_budget("10M"), 0);
+}
+END_TEST
+
 START_TEST(a_descendant_in_another_namespace_is_listed_or_fails_budgets)
 {
     SKIP_UNLESS(RUN("unshare", "-npf", "true").status == 0, "namespaces take privileges");
@@ -147,6 +167,6 @@ END_TEST
 
 VMS_SUITE(only_an_earlier_snapshot_is_replaced, budgets_see_through_wrappers, a_descendant_counts_however_it_ends,
           a_descendant_that_is_not_recorded_fails_budgets_with_the_reason,
-          a_descendant_in_another_namespace_is_listed_or_fails_budgets,
+          a_descendant_that_never_reports_fails_budgets, a_descendant_in_another_namespace_is_listed_or_fails_budgets,
           a_descendant_that_does_not_end_is_shown_as_it_is_and_fails_budgets,
           none_of_many_short_processes_is_lost_while_vmagent_is_behind)

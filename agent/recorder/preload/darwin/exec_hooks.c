@@ -6,12 +6,12 @@
 #include "agent/recorder/door.h"
 #include "agent/recorder/preload/waiter_calls.h"
 
-/* Whether dyld loads the library depends on the program's signature, which is too much to read here. */
+/* A signature may keep the library out too. The waiter notices that, as the program never reports itself. */
 static enum vms_obstacle obstacle_in(char *const *environment)
 {
     for (; environment && *environment; environment++)
         if (strncmp(*environment, VMS_DOOR_VARIABLE "=", sizeof VMS_DOOR_VARIABLE) == 0)
-            return VMS_OBSTACLE_UNCONFIRMED;
+            return VMS_OBSTACLE_NONE;
     return VMS_OBSTACLE_NOT_FOLLOWED;
 }
 

@@ -51,7 +51,6 @@ __attribute__((constructor)) static void prepare(void)
 struct call {
     enum { BY_PATH, BY_DESCRIPTOR, BY_FOLDER, AS_CHILD } way;
     struct vms_exec_program program;
-    char *const *argv;
     int flags;
     pid_t *child;
     const posix_spawnattr_t *attributes;
@@ -62,13 +61,13 @@ static int call_next(const struct call *call, char *const *environment)
     const struct vms_exec_program *program = &call->program;
     if (call->way == AS_CHILD)
         return (program->searches_path ? next.posix_spawnp : next.posix_spawn)(
-            call->child, program->path, program->actions, call->attributes, call->argv, environment);
+            call->child, program->path, program->actions, call->attributes, program->argv, environment);
     if (call->way == BY_PATH)
-        return (program->searches_path ? next.execvpe : next.execve)(program->path, call->argv, environment);
+        return (program->searches_path ? next.execvpe : next.execve)(program->path, program->argv, environment);
     if (call->way == BY_DESCRIPTOR)
-        return next.fexecve(program->folder, call->argv, environment);
+        return next.fexecve(program->folder, program->argv, environment);
     if (next.execveat)
-        return next.execveat(program->folder, program->path, call->argv, environment, call->flags);
+        return next.execveat(program->folder, program->path, program->argv, environment, call->flags);
     errno = ENOSYS;
     return -1;
 }
@@ -77,7 +76,7 @@ static int start(const struct call *call)
 {
     prepare();
     struct vms_exec_verdict verdict = vms_exec_judge(&call->program);
-    char *const *environment = call->program.environment;
+    char *const *argv = call->program.argv, *const *environment = call->program.environment;
     if (!verdict.may_start)
         return call_next(call, environment);
     if (verdict.drops_library) {
@@ -86,7 +85,8 @@ static int start(const struct call *call)
         vms_environment_drop_library(environment, verdict.obstacle, copy, text);
         environment = copy;
     }
-    const char *name = !*call->program.path && call->argv && *call->argv ? *call->argv : call->program.path;
+    const char *name = !*call->program.path && argv && *argv ? *argv : call->program.path;
+    name = verdict.loaded ? verdict.loaded : name;
     if (call->way != AS_CHILD)
         vms_waiter_tell_exec(name, verdict.obstacle);
     int result = call_next(call, environment);
@@ -99,7 +99,7 @@ static int start(const struct call *call)
 
 static int execute(const char *path, bool searches_path, char *const *argv, char *const *environment)
 {
-    return start(&(struct call){BY_PATH, {AT_FDCWD, path, searches_path, environment, NULL}, .argv = argv});
+    return start(&(struct call){BY_PATH, .program = {AT_FDCWD, path, searches_path, argv, environment, NULL}});
 }
 
 /* For the functions whose arguments are a list that ends with NULL. */
@@ -126,7 +126,7 @@ static void prepare_shell(void)
     static char text[PATH_MAX];
     prepare();
     struct vms_exec_verdict verdict =
-        vms_exec_judge(&(struct vms_exec_program){AT_FDCWD, _PATH_BSHELL, false, environ, NULL});
+        vms_exec_judge(&(struct vms_exec_program){AT_FDCWD, _PATH_BSHELL, false, NULL, environ, NULL});
     if (verdict.drops_library && vms_environment_text_size(environ) <= sizeof text)
         vms_environment_drop_library(environ, verdict.obstacle, environ, text);
     if (verdict.may_start)
@@ -171,7 +171,7 @@ LIST_HOOK(execle, false, true)
 
 VMS_EXPORT int fexecve(int fd, char *const argv[], char *const environment[])
 {
-    return start(&(struct call){BY_DESCRIPTOR, {fd, "", false, environment, NULL}, .argv = argv});
+    return start(&(struct call){BY_DESCRIPTOR, .program = {fd, "", false, argv, environment, NULL}});
 }
 
 /* From glibc 2.34 on. */
@@ -180,19 +180,19 @@ VMS_EXPORT int execveat(int folder, const char *path, char *const argv[], char *
 
 int execveat(int folder, const char *path, char *const argv[], char *const environment[], int flags)
 {
-    return start(&(struct call){BY_FOLDER, {folder, path, false, environment, NULL}, .argv = argv, .flags = flags});
+    return start(&(struct call){BY_FOLDER, .program = {folder, path, false, argv, environment, NULL}, .flags = flags});
 }
 
 VMS_EXPORT int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
                            const posix_spawnattr_t *attributes, char *const argv[], char *const environment[])
 {
-    return start(&(struct call){AS_CHILD, {AT_FDCWD, path, false, environment, actions}, argv, 0, child, attributes});
+    return start(&(struct call){AS_CHILD, {AT_FDCWD, path, false, argv, environment, actions}, 0, child, attributes});
 }
 
 VMS_EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_actions_t *actions,
                             const posix_spawnattr_t *attributes, char *const argv[], char *const environment[])
 {
-    return start(&(struct call){AS_CHILD, {AT_FDCWD, file, true, environment, actions}, argv, 0, child, attributes});
+    return start(&(struct call){AS_CHILD, {AT_FDCWD, file, true, argv, environment, actions}, 0, child, attributes});
 }
 
 VMS_EXPORT int system(const char *command)

@@ -114,6 +114,42 @@ static int open_folder(const struct vms_exec_program *program)
     return folder;
 }
 
+/* NULL if the loader is only asked about a program, or about itself. */
+static const char *program_of_loader(char *const *argv)
+{
+    static const char *const with_value[] = {"--library-path",     "--inhibit-rpath", "--audit",
+                                             "--preload",          "--argv0",         "--glibc-hwcaps-prepend",
+                                             "--glibc-hwcaps-mask"};
+    for (size_t i = 1; argv && argv[i - 1] && argv[i]; i++) {
+        if (strncmp(argv[i], "--", 2) != 0)
+            return argv[i];
+        bool has_value = false;
+        for (size_t j = 0; j < sizeof with_value / sizeof *with_value; j++)
+            has_value |= !strcmp(argv[i], with_value[j]);
+        if (!has_value && strcmp(argv[i], "--inhibit-cache") != 0)
+            break;
+        i += has_value;
+    }
+    return NULL;
+}
+
+static enum vms_obstacle obstacle_in_program(const struct vms_exec_program *program, int folder, const char *path,
+                                             const char **loaded)
+{
+    struct vms_executable executable = vms_executable_examine(folder, path);
+    if (executable.obstacle)
+        return executable.obstacle;
+    if (vms_environment_value(program->environment, "LD_TRACE_LOADED_OBJECTS="))
+        return VMS_OBSTACLE_NOT_RUN;
+    if (!executable.is_loader || *executable.interpreter)
+        return VMS_OBSTACLE_NONE;
+    *loaded = program_of_loader(program->argv);
+    if (!*loaded)
+        return VMS_OBSTACLE_NOT_RUN;
+    executable = vms_executable_examine(program->actions ? folder : AT_FDCWD, *loaded);
+    return executable.obstacle;
+}
+
 static struct vms_exec_verdict examine(const struct vms_exec_program *program, int folder, const char *library,
                                        size_t length)
 {
@@ -127,11 +163,11 @@ static struct vms_exec_verdict examine(const struct vms_exec_program *program, i
     } else if (!vms_executable_exists(folder, path)) {
         return (struct vms_exec_verdict){0};
     }
-    enum vms_obstacle obstacles[] = {vms_executable_examine(folder, path).obstacle,
+    struct vms_exec_verdict verdict = {.may_start = true};
+    enum vms_obstacle obstacles[] = {obstacle_in_program(program, folder, path, &verdict.loaded),
                                      obstacle_in_environment(program->environment, library), VMS_OBSTACLE_NONE};
     if (library)
         obstacles[2] = obstacle_to_loading(program->environment, library, length);
-    struct vms_exec_verdict verdict = {.may_start = true};
     for (size_t i = 0; i < sizeof obstacles / sizeof *obstacles; i++) {
         verdict.obstacle = verdict.obstacle ? verdict.obstacle : obstacles[i];
         verdict.drops_library |= library && !may_keep_library(obstacles[i]);
