@@ -215,8 +215,12 @@ static void search_held(struct vms_descendants *descendants, struct vms_descenda
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &old_mask);
     if (!vms_run_capture_live(&descendants->file, (pid_t)held->process.pid, true, &(struct vms_run_gap){0}, &held->part,
-                              &why))
+                              &why)) {
+        if (why.code == VMS_ERR_GONE)
+            vms_fail(&why, VMS_ERR_GONE, "let its parent wait for it, rather than send it a signal",
+                     "the process was killed while it was held for the search");
         held->why_not_searched = vms_arena_copy(&descendants->arena, &why, sizeof why);
+    }
     sigprocmask(SIG_SETMASK, &old_mask, NULL);
 }
 

@@ -82,11 +82,19 @@ static void blame_agent(const struct subject *subject, struct vms_error *err)
         vms_blame_agent(subject->series->remote->name, err);
 }
 
-static const char *usual_hint(enum vms_metric metric)
+static const char *hint_for(struct vms_doubt doubt, enum vms_metric metric)
 {
+    if (doubt.missing && doubt.missing->hint)
+        return doubt.missing->hint;
     if (metric == VMS_METRIC_LOST)
         return VMS_SEARCH_HINT;
-    return metric == VMS_METRIC_FOOTPRINT ? "choose another --metric" : VMS_RECORD_HINT;
+    if (metric == VMS_METRIC_FOOTPRINT)
+        return "choose another --metric";
+    /* The agent knows whether `vmagent run` would accept this program. */
+    VMS_EACH(missing, &doubt.process->missing)
+        if (vms_text_equal((*missing)->what, "stacks") && (*missing)->hint)
+            return (*missing)->hint;
+    return VMS_RECORD_HINT;
 }
 
 static void note_doubt(struct verdict *verdict, const struct subject *subject, struct vms_doubt doubt, bool is_too_high)
@@ -109,8 +117,7 @@ static void note_doubt(struct verdict *verdict, const struct subject *subject, s
         vms_buffer_printf(&text, " (missing %s: %s)", vms_or(doubt.missing->what, "?"),
                           vms_or(doubt.missing->why, "no reason given"));
     vms_error_set(err, VMS_ERR_NOT_FOUND, "", "the budget cannot be checked, as %s", vms_buffer_text(&text));
-    vms_error_set_hint(err, "%s%s",
-                       vms_or(doubt.missing ? doubt.missing->hint : NULL, usual_hint(verdict->budget->metric)),
+    vms_error_set_hint(err, "%s%s", hint_for(doubt, verdict->budget->metric),
                        has_several && is_its_own ? "; or check only some processes, with --process NAME|PID" : "");
     blame_agent(subject, err);
 }

@@ -134,6 +134,22 @@ START_TEST(a_descendant_that_never_reports_fails_budgets)
 }
 END_TEST
 
+START_TEST(no_hint_about_a_static_program_leads_to_the_refusal_of_run)
+{
+    NEED_TO_READ_OTHERS();
+    RUN_OK("sh", "-ec",
+           "echo 'int puts(const char *), fflush(void *), pause(void);"
+           "int main(void) { puts(\"ready\"); fflush(0); return pause(); }' >a.c; cc -static -o waits a.c");
+    pid_t pid = vms_test_ready(START("./waits"))->pid;
+    const char *texts[] = {RUN_OK(VMCLIENT, "take", FORMAT("%d", pid), "-o", FILE_NAME),
+                           RUN_FAILS(UNKNOWN, VMCLIENT, "show", FILE_NAME, "--fail-over", "1G", "--metric", "peak")};
+    for (size_t i = 0; i < VMS_COUNT(texts); i++) {
+        ASSERT_CONTAINS(texts[i], "link it dynamically");
+        ASSERT_LACKS(texts[i], "vmagent run");
+    }
+}
+END_TEST
+
 START_TEST(a_descendant_in_another_namespace_is_listed_or_fails_budgets)
 {
     SKIP_UNLESS(RUN("unshare", "-npf", "true").status == 0, "namespaces take privileges");
@@ -167,6 +183,7 @@ END_TEST
 
 VMS_SUITE(only_an_earlier_snapshot_is_replaced, budgets_see_through_wrappers, a_descendant_counts_however_it_ends,
           a_descendant_that_is_not_recorded_fails_budgets_with_the_reason,
-          a_descendant_that_never_reports_fails_budgets, a_descendant_in_another_namespace_is_listed_or_fails_budgets,
+          a_descendant_that_never_reports_fails_budgets, no_hint_about_a_static_program_leads_to_the_refusal_of_run,
+          a_descendant_in_another_namespace_is_listed_or_fails_budgets,
           a_descendant_that_does_not_end_is_shown_as_it_is_and_fails_budgets,
           none_of_many_short_processes_is_lost_while_vmagent_is_behind)
