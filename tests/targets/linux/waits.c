@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -14,12 +15,13 @@
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <termios.h>
 #include <time.h>
 
 #include "tests/targets/recorded.h"
 
-enum { LARGE = 1 << 20, MILLISECOND = 1000000, LONGEST_TICK = 10 };
+enum { LARGE = 1 << 20, MILLISECOND = 1000000, LONGEST_TICK = 10, LONGEST_VTIME = 255 };
 
 static long timeout_ms;
 static char data[LARGE];
@@ -84,6 +86,46 @@ static bool in_half_done_send(void)
     return sent > 0 && recv(ends[1], data, LARGE, MSG_DONTWAIT) == sent;
 }
 
+static void *trickle(void *fd)
+{
+    while (usleep((useconds_t)timeout_ms * 1000 / 8) == 0)
+        REQUIRE(write(*(int *)fd, "a", 1) == 1);
+    return NULL;
+}
+
+/* The timeout is for the whole call, however often something arrives. */
+static bool in_trickling_recv(void)
+{
+    static int ends[2];
+    char bytes[1000];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    REQUIRE(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, TIMEVAL, sizeof(struct timeval)) == 0);
+    start_thread(trickle, &ends[1]);
+    ssize_t received = recv(ends[0], bytes, sizeof bytes, MSG_WAITALL);
+    return received < 0 ? errno == EAGAIN : received < (ssize_t)sizeof bytes;
+}
+
+/* The program's end is the first. */
+static void open_terminal(int ends[2], cc_t least, long tenths)
+{
+    struct termios modes;
+    ends[1] = posix_openpt(O_RDWR | O_NOCTTY);
+    REQUIRE(ends[1] >= 0 && unlockpt(ends[1]) == 0);
+    ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY);
+    REQUIRE(tcgetattr(ends[0], &modes) == 0);
+    cfmakeraw(&modes);
+    modes.c_cc[VMIN] = least;
+    modes.c_cc[VTIME] = (cc_t)(tenths < LONGEST_VTIME ? tenths : LONGEST_VTIME);
+    REQUIRE(tcsetattr(ends[0], TCSANOW, &modes) == 0);
+}
+
+static bool in_terminal(void)
+{
+    int ends[2];
+    open_terminal(ends, 0, timeout_ms / 100);
+    return read(ends[0], data, 1) == 0;
+}
+
 /* A kernel may lack these two. */
 static bool in_aio(void)
 {
@@ -123,8 +165,9 @@ static void *wait_once(void *wait)
 /* With "filtered", a filter applies that allows everything, which cannot be told from outside. */
 static void play_timed(char **arguments)
 {
-    static bool (*waits[])(void) = {in_epoll, in_inline_epoll,   in_sigtimedwait, in_select, in_ppoll,
-                                    in_recv,  in_half_done_send, in_aio,          in_ring};
+    static bool (*waits[])(void) = {in_epoll, in_inline_epoll,   in_sigtimedwait,   in_select,
+                                    in_ppoll, in_recv,           in_half_done_send, in_aio,
+                                    in_ring,  in_trickling_recv, in_terminal};
     pthread_t threads[sizeof waits / sizeof *waits];
     struct sock_filter allow = BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
     REQUIRE(!arguments[1] || (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
@@ -186,6 +229,29 @@ static void play_control(char **arguments)
     exit(EXIT_SUCCESS);
 }
 
+static void *close_slowly(void *fd)
+{
+    REQUIRE(close(*(int *)fd) == 0);
+    return NULL;
+}
+
+static void play_linger(char **arguments)
+{
+    (void)arguments;
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr *place = (struct sockaddr *)&address;
+    int listener = socket(AF_INET, SOCK_STREAM, 0), sender = socket(AF_INET, SOCK_STREAM, 0);
+    REQUIRE(bind(listener, place, sizeof address) == 0 && listen(listener, 1) == 0);
+    REQUIRE(getsockname(listener, place, &(socklen_t){sizeof address}) == 0);
+    REQUIRE(connect(sender, place, sizeof address) == 0);
+    REQUIRE(setsockopt(sender, SOL_SOCKET, SO_LINGER, &(struct linger){1, 100}, sizeof(struct linger)) == 0);
+    while (send(sender, data, LARGE, MSG_DONTWAIT) > 0) {
+    }
+    start_thread(close_slowly, &sender);
+    pause_at("ready");
+    exit(EXIT_SUCCESS);
+}
+
 static void *read_four(void *fd)
 {
     char word[16];
@@ -193,25 +259,56 @@ static void *read_four(void *fd)
     return NULL;
 }
 
-/* A socket and a terminal whose reads wait for four bytes. */
+static void *scatter_four(void *fd)
+{
+    char first, rest[16];
+    struct iovec parts[] = {{&first, 1}, {rest, sizeof rest}, {data, 1}};
+    REQUIRE(readv(*(int *)fd, parts, 3) == 4 && first == 'a' && memcmp(rest, "bcd", 3) == 0);
+    return NULL;
+}
+
+/* Two sockets and two terminals whose reads wait for four bytes. */
 static void play_least(char **arguments)
 {
     (void)arguments;
-    struct termios modes;
-    int terminal[2] = {-1, posix_openpt(O_RDWR | O_NOCTTY)};
-    REQUIRE(terminal[1] >= 0 && unlockpt(terminal[1]) == 0);
-    terminal[0] = open(ptsname(terminal[1]), O_RDWR | O_NOCTTY);
-    REQUIRE(tcgetattr(terminal[0], &modes) == 0);
-    cfmakeraw(&modes);
-    modes.c_cc[VMIN] = 4;
-    REQUIRE(tcsetattr(terminal[0], TCSANOW, &modes) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
-    REQUIRE(setsockopt(pair[0], SOL_SOCKET, SO_RCVLOWAT, &(int){4}, sizeof(int)) == 0);
-    REQUIRE(write(pair[1], "ab", 2) == 2 && write(terminal[1], "ab", 2) == 2);
-    pthread_t readers[] = {start_thread(read_four, pair), start_thread(read_four, terminal)};
+    enum { COUNT = 4 };
+    int ends[COUNT][2];
+    pthread_t readers[COUNT];
+    for (size_t i = 0; i < 2; i++) {
+        REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends[i]) == 0);
+        REQUIRE(setsockopt(ends[i][0], SOL_SOCKET, SO_RCVLOWAT, &(int){4}, sizeof(int)) == 0);
+    }
+    open_terminal(ends[2], 4, 0);
+    open_terminal(ends[3], 4, LONGEST_VTIME);
+    for (size_t i = 0; i < COUNT; i++) {
+        REQUIRE(write(ends[i][1], "ab", 2) == 2);
+        readers[i] = start_thread(i ? read_four : scatter_four, ends[i]);
+    }
     pause_at("ready");
-    REQUIRE(write(pair[1], "cd", 2) == 2 && write(terminal[1], "cd", 2) == 2);
-    pthread_join(readers[0], NULL);
-    pthread_join(readers[1], NULL);
+    for (size_t i = 0; i < COUNT; i++) {
+        REQUIRE(write(ends[i][1], "cd", 2) == 2);
+        pthread_join(readers[i], NULL);
+    }
+    exit(EXIT_SUCCESS);
+}
+
+static void type_four(int number)
+{
+    (void)number;
+    if (write(pair[1], "abcd", 4) != 4)
+        abort();
+}
+
+/* Unlike a socket's, a terminal's timed read is restarted after a handler. */
+static void play_restarted(char **arguments)
+{
+    (void)arguments;
+    open_terminal(pair, 0, LONGEST_VTIME);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = type_four, .sa_flags = SA_RESTART}, NULL);
+    pthread_t reader = start_thread(read_four, pair);
+    pause_at("ready");
+    REQUIRE(pthread_kill(reader, SIGUSR1) == 0);
+    pthread_join(reader, NULL);
     exit(EXIT_SUCCESS);
 }
 
@@ -241,8 +338,8 @@ static void play_datagrams(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {{"timed", play_timed},         {"ended", play_ended},
-                                          {"control", play_control},     {"least", play_least},
-                                          {"datagrams", play_datagrams}, {0}};
+    static const struct scene scenes[] = {
+        {"timed", play_timed},   {"ended", play_ended},         {"control", play_control},     {"least", play_least},
+        {"linger", play_linger}, {"restarted", play_restarted}, {"datagrams", play_datagrams}, {0}};
     return play_scene(scenes, argv);
 }

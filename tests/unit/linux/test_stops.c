@@ -111,6 +111,15 @@ START_TEST(a_read_still_waits_for_the_least_that_its_descriptor_demands)
 }
 END_TEST
 
+START_TEST(a_terminals_timed_read_is_still_restarted_after_a_handler)
+{
+    NEED_TRAMPOLINE();
+    struct vms_test_process *program = asleep(START(WAITS, "restarted"));
+    stop_all(program, 2);
+    assert_ends_well(asleep(program));
+}
+END_TEST
+
 START_TEST(datagrams_are_not_joined)
 {
     struct vms_test_process *program = START(WAITS, "datagrams");
@@ -121,12 +130,14 @@ END_TEST
 
 START_TEST(a_thread_whose_call_cannot_be_finished_is_left_asleep)
 {
-    struct vms_error err = {0};
-    struct vms_test_subject subject = vms_test_attach(asleep(START(WAITS, "control")));
-    ck_assert(!vms_threads_stop_all(subject.threads, &err));
-    ASSERT_CONTAINS(err.message, "whose result a stop would change");
-    vms_test_let_go(&subject);
-    assert_ends_well(subject.program);
+    for (int lingers = 0; lingers < 2; lingers++) {
+        struct vms_error err = {0};
+        struct vms_test_subject subject = vms_test_attach(asleep(START(WAITS, lingers ? "linger" : "control")));
+        ck_assert(!vms_threads_stop_all(subject.threads, &err));
+        ASSERT_CONTAINS(err.message, "whose result a stop would change");
+        vms_test_let_go(&subject);
+        assert_ends_well(subject.program);
+    }
 }
 END_TEST
 
@@ -202,6 +213,7 @@ VMS_SUITE(a_transfer_that_is_half_done_is_finished_after_the_tracer_has_gone,
           an_ignored_signal_changes_nothing_though_it_wakes_a_traced_thread,
           a_transfer_that_is_being_finished_still_ends_for_a_signal_or_a_closed_peer, datagrams_are_not_joined,
           a_read_still_waits_for_the_least_that_its_descriptor_demands,
+          a_terminals_timed_read_is_still_restarted_after_a_handler,
           a_thread_whose_call_cannot_be_finished_is_left_asleep, timed_waits_end_while_stops_go_on_and_none_ends_early,
           the_time_that_a_wait_had_lasted_counts_at_its_first_stop, a_sample_wakes_no_thread_that_sleeps,
           a_process_that_its_own_user_may_not_inspect_is_not_harmed_by_root)

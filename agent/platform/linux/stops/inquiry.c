@@ -72,6 +72,15 @@ static void describe_socket(int socket, bool clears_error, struct vms_descriptor
         socket_number(socket, SO_ERROR);
 }
 
+static void describe_terminal(int terminal, struct vms_descriptor *descriptor)
+{
+    struct termios modes;
+    if (tcgetattr(terminal, &modes) != 0 || (modes.c_lflag & ICANON))
+        return;
+    descriptor->least_read = modes.c_cc[VMIN];
+    descriptor->receive_timeout_ns = modes.c_cc[VTIME] * VMS_SECOND / 10;
+}
+
 /* These settings show only through a copy of the descriptor. */
 static void describe_copy(const struct vms_proc *proc, const struct question *question, uint64_t inode,
                           struct vms_descriptor *descriptor)
@@ -79,22 +88,21 @@ static void describe_copy(const struct vms_proc *proc, const struct question *qu
     VMS_AUTO_CLOSE int process = (int)syscall(VMS_PIDFD_OPEN, proc->pid, 0);
     VMS_AUTO_CLOSE int copy = (int)syscall(VMS_PIDFD_GETFD, process, question->fd, 0);
     struct stat status;
-    struct termios modes;
     if (copy < 0 || fstat(copy, &status) != 0 || status.st_ino != inode)
         return;
     if (descriptor->kind == VMS_DESCRIPTOR_SOCKET)
         describe_socket(copy, question->subject == DESCRIPTOR_LESS_ERROR, descriptor);
-    else if (tcgetattr(copy, &modes) == 0 && !(modes.c_lflag & ICANON) && !modes.c_cc[VTIME])
-        descriptor->least_read = modes.c_cc[VMIN];
+    else
+        describe_terminal(copy, descriptor);
 }
 
-/* Consoles, serial lines and the program's end of a pseudo-terminal. */
+/* Consoles, serial lines, /dev/tty and the program's end of a pseudo-terminal. */
 static bool is_terminal(const struct statx *status)
 {
-    enum { USB_MODEM_MAJOR = 166, USB_SERIAL_MAJOR = 188 };
+    enum { USB_MODEM_MAJOR = 166, USB_SERIAL_MAJOR = 188, PTMX_MINOR = 2 };
     unsigned major = S_ISCHR(status->stx_mode) ? status->stx_rdev_major : 0;
     return major == TTY_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR || major == USB_MODEM_MAJOR ||
-           major == USB_SERIAL_MAJOR;
+           major == USB_SERIAL_MAJOR || (major == TTYAUX_MAJOR && status->stx_rdev_minor < PTMX_MINOR);
 }
 
 static enum vms_descriptor_kind kind_of(const struct statx *status)

@@ -26,7 +26,7 @@ struct vms_descriptor {
     bool is_nonblocking;
     /* Of a socket. Each is 0 if there is none or the kernel will not tell. */
     int socket_type, domain;
-    uint64_t send_timeout_ns, receive_timeout_ns;
+    uint64_t send_timeout_ns, receive_timeout_ns; /* the latter also a terminal's VTIME */
     int least_read; /* the bytes for which a read waits: a socket's SO_RCVLOWAT, or a terminal's VMIN */
 };
 

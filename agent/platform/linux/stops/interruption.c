@@ -69,11 +69,6 @@ static bool can_shorten_in_place(const struct vms_mender *mender, const struct v
             (form == VMS_TIMEOUT_IN_REGISTER || VMS_KERNEL_RESTARTS_AFTER_STOP));
 }
 
-static uint64_t socket_timeout(const struct vms_awaited *awaited)
-{
-    return awaited->sends ? awaited->descriptor.send_timeout_ns : awaited->descriptor.receive_timeout_ns;
-}
-
 bool vms_sleep_may_be_interrupted(struct vms_mender *mender, pid_t thread, const struct vms_sleep *sleep)
 {
     struct vms_caller caller = {mender->target, &mender->inquiry, thread, true};
@@ -87,7 +82,7 @@ bool vms_sleep_may_be_interrupted(struct vms_mender *mender, pid_t thread, const
     struct vms_continuation rest = vms_continuation_of(&sleep->call);
     rest.call.result = 1;
     return !vms_transfer_plan_rest(&caller, &rest, &awaited) &&
-           !(vms_transfer_awaited(&caller, &sleep->call, &awaited) && socket_timeout(&awaited)) &&
+           !(vms_transfer_awaited(&caller, &sleep->call, &awaited) && awaited.timeout_ns) &&
            can_shorten_in_place(mender, &sleep->call, vms_timeout_form(mender->target, &sleep->call));
 }
 
@@ -145,13 +140,20 @@ static uint64_t deadline_of(const struct stop *stop, const struct vms_call *call
     return stored != VMS_UNKNOWN ? stored : deadline_after(stop, vms_timeout_length(target, call));
 }
 
+static int32_t result_of_timeout(const struct vms_call *call, const struct vms_descriptor *descriptor)
+{
+    if (descriptor->kind == VMS_DESCRIPTOR_DEVICE)
+        return 0;
+    return call->number == SYS_connect && descriptor->domain != AF_UNIX ? -EINPROGRESS : -EAGAIN;
+}
+
 static void plan_poll(const struct stop *stop, const struct vms_awaited *awaited)
 {
     struct vms_continuation *rest = &stop->interruption->rest;
     const struct vms_descriptor *descriptor = &awaited->descriptor;
-    if (socket_timeout(awaited))
-        rest->deadline_ns = deadline_after(stop, socket_timeout(awaited));
-    rest->timeout_result = rest->call.number == SYS_connect && descriptor->domain != AF_UNIX ? -EINPROGRESS : -EAGAIN;
+    if (awaited->timeout_ns && (awaited->timeout_renews || rest->deadline_ns == VMS_UNKNOWN))
+        rest->deadline_ns = deadline_after(stop, awaited->timeout_ns);
+    rest->timeout_result = result_of_timeout(&rest->call, descriptor);
     /* A filter may forbid every call but those that the program makes itself. */
     if (descriptor->kind == VMS_DESCRIPTOR_UNKNOWN || stop->status.has_seccomp)
         return;
@@ -170,9 +172,13 @@ static void finish_transfer(const struct stop *stop, uint64_t known_deadline)
     if (rest->call.number == SYS_recvmmsg)
         vms_inquire_descriptor(&stop->mender->inquiry, stop->caller.thread, awaited.fd, true);
     enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
-    rest->deadline_ns = form && known_deadline != VMS_UNKNOWN ? known_deadline : deadline_of(stop, &rest->call, form);
+    rest->deadline_ns = known_deadline != VMS_UNKNOWN ? known_deadline : deadline_of(stop, &rest->call, form);
     plan_poll(stop, &awaited);
-    mend(stop, VMS_MENDED_BY_TRAMPOLINE);
+    /* A peer that is slow but steady would otherwise keep it going from stop to stop. */
+    bool has_timed_out = awaited.timeout_ns && !awaited.timeout_renews && stop->caller.was_asleep &&
+                         known_deadline <= vms_monotonic_ns();
+    if (!has_timed_out)
+        mend(stop, VMS_MENDED_BY_TRAMPOLINE);
 }
 
 /* The calls that fail after a mere stop, besides those on a socket that has a timeout. They have then done nothing. */
@@ -201,9 +207,13 @@ static void repeat_wait(const struct stop *stop)
         if (!is_event_wait(rest->call.number) && !vms_transfer_awaited(&stop->caller, &rest->call, &awaited))
             return;
         mend(stop, VMS_MENDED_IN_PLACE); /* first of all, in case we are killed while finding the deadline */
+    } else if (rest->call.result == -VMS_RESTART_SYS) { /* a terminal's timeout would begin again */
+        if (rest->call.number != SYS_read && rest->call.number != SYS_readv)
+            return;
+        vms_transfer_awaited(&stop->caller, &rest->call, &awaited);
     }
     enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
-    if (socket_timeout(&awaited)) {
+    if (awaited.timeout_ns) {
         plan_poll(stop, &awaited);
         mend(stop, VMS_MENDED_BY_TRAMPOLINE);
     } else if (form != VMS_NO_TIMEOUT_ARGUMENT) {
@@ -223,14 +233,19 @@ static void continue_continuation(const struct stop *stop, const struct vms_call
         /* It leaves the old frame first, so that it can never run on half of the new one. */
         if (vms_tracee_set_call(stop->caller.thread, &rest->call))
             finish_transfer(stop, deadline);
-    } else if (own->result == -EINTR && rest->deadline_ns <= vms_monotonic_ns() &&
+    } else if ((own->result == -EINTR || own->result == -VMS_RESTART_SYS) && rest->deadline_ns <= vms_monotonic_ns() &&
                !vms_timeout_form(stop->mender->target, &rest->call)) {
-        /* Without a poll, the step has waited for the socket's whole timeout anew. */
+        /* Without a poll, the step has waited for the descriptor's whole timeout anew. */
         rest->call.result = rest->done ? rest->done : rest->timeout_result;
         vms_tracee_set_call(stop->caller.thread, &rest->call);
     } else {
         mend(stop, VMS_MENDED_BY_TRAMPOLINE);
     }
+}
+
+static bool may_need_mending(int64_t failure)
+{
+    return failure == -EINTR || failure == -VMS_RESTART_SYS || failure == -VMS_RESTART_UNLESS_HANDLED;
 }
 
 void vms_interruption_begin(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread,
@@ -246,8 +261,7 @@ void vms_interruption_begin(struct vms_interruption *interruption, struct vms_me
     enum vms_trampoline_state state = vms_trampoline_find(mender->target, &own, &interruption->rest);
     if (state == VMS_NOT_IN_TRAMPOLINE)
         interruption->rest = vms_continuation_of(&own);
-    if (state == VMS_TRAMPOLINE_FAILED ||
-        (!state && own.result < 0 && own.result != -EINTR && own.result != -VMS_RESTART_UNLESS_HANDLED))
+    if (state == VMS_TRAMPOLINE_FAILED || (!state && own.result < 0 && !may_need_mending(own.result)))
         return;
 
     struct stop stop = {mender,

@@ -33,6 +33,7 @@ enum { CODE_SIZE = 192, MOST_SEGMENTS = 32 };
 AT(call.arguments, 8);
 AT(call.sp, 56);
 AT(call.pc, 64);
+AT(call.result, 72);
 AT(done, 80);
 AT(step_offset, 88);
 AT(ready.revents, 102);
@@ -57,8 +58,11 @@ __asm__(".pushsection .rodata\n"
         "    syscall\n"
         "vms_trampoline_polled:\n"
         "    test %rax, %rax\n"
-        "    js 3f\n"
-        "    movslq 104(%rsp), %rax\n" /* timeout_result */
+        "    jns 1f\n"
+        "    cmpl $-512, 72(%rsp)\n" /* VMS_RESTART_SYS: the program may count on a restart after a handler */
+        "    je 2f\n"
+        "    jmp 3f\n"
+        "1:  movslq 104(%rsp), %rax\n" /* timeout_result */
         "    jz 3f\n"
         "    mov 108(%rsp), %ecx\n" /* final_events */
         "    test %cx, 102(%rsp)\n"
@@ -167,7 +171,8 @@ enum vms_trampoline_state vms_trampoline_find(struct vms_target *target, const s
         continuation->call.result = (int64_t)((uint64_t)continuation->done + (uint64_t)own->result);
         return VMS_TRAMPOLINE_ADVANCED;
     }
-    continuation->call.result = continuation->done ? continuation->done : -EINTR;
+    if (continuation->call.result != -VMS_RESTART_SYS)
+        continuation->call.result = continuation->done ? continuation->done : -EINTR;
     return own->result > 0 || own->result == -EINTR || vms_call_will_restart(own) ? VMS_TRAMPOLINE_WAITS
                                                                                   : VMS_TRAMPOLINE_FAILED;
 }

@@ -65,8 +65,9 @@ static uint64_t flags_of(const struct transfer *transfer, const struct vms_call 
 
 static struct vms_awaited await(const struct vms_caller *caller, uint64_t fd, bool sends)
 {
-    return (struct vms_awaited){(int)fd, sends,
-                                vms_inquire_descriptor(caller->inquiry, caller->thread, (int)fd, false)};
+    struct vms_descriptor descriptor = vms_inquire_descriptor(caller->inquiry, caller->thread, (int)fd, false);
+    return (struct vms_awaited){(int)fd, sends, descriptor,
+                                .timeout_ns = sends ? descriptor.send_timeout_ns : descriptor.receive_timeout_ns};
 }
 
 bool vms_transfer_awaited(const struct vms_caller *caller, const struct vms_call *call, struct vms_awaited *awaited)
@@ -77,6 +78,13 @@ bool vms_transfer_awaited(const struct vms_caller *caller, const struct vms_call
     *awaited = await(caller, call->arguments[transfer->shape == SPLICE ? 2 : 0], transfer->sends);
     if (transfer->shape == SPLICE && awaited->descriptor.kind == VMS_DESCRIPTOR_PIPE)
         *awaited = await(caller, call->arguments[0], false);
+    const struct vms_descriptor *descriptor = &awaited->descriptor;
+    bool is_one_piece = transfer->shape == BUFFER || transfer->shape == VECTOR || transfer->shape == MESSAGE;
+    awaited->timeout_renews =
+        !is_one_piece || descriptor->kind != VMS_DESCRIPTOR_SOCKET || (awaited->sends && descriptor->domain == AF_UNIX);
+    /* A terminal that has a VMIN waits for the first byte without end. */
+    if (descriptor->kind == VMS_DESCRIPTOR_DEVICE && descriptor->least_read && call->result <= 0)
+        awaited->timeout_ns = 0;
     return true;
 }
 
@@ -87,6 +95,8 @@ static bool read_message(const struct vms_caller *caller, const struct vms_call 
 
 bool vms_transfer_can_be_finished(const struct vms_caller *caller, const struct vms_call *call)
 {
+    if (call->number == SYS_close) /* it lingers, and its descriptor is gone */
+        return false;
     const struct transfer *transfer = look_up(call);
     if (!transfer || (transfer->sends ? transfer->shape != MESSAGES : !(flags_of(transfer, call) & MSG_WAITALL)))
         return true;
@@ -246,15 +256,20 @@ static bool advance_other(const struct vms_caller *caller, struct vms_continuati
 }
 
 /* It asks for just the bytes that are lacking, and without a poll: else either would wait for the whole minimum anew.
- */
+ * Only a terminal that has a VTIME polls for a single byte. */
 static bool read_up_to_least(const struct transfer *transfer, struct vms_continuation *rest,
                              struct vms_awaited *awaited)
 {
     int64_t lacking = awaited->descriptor.least_read - rest->done;
-    if (transfer->sends || transfer->shape != BUFFER || lacking <= 0)
+    if (transfer->sends || transfer->shape == SPLICE || transfer->shape == MESSAGES || lacking <= 0)
         return false;
-    rest->steps[0].arguments[2] = VMS_MIN(rest->steps[0].arguments[2], (uint64_t)lacking);
-    awaited->fd = -1;
+    if (transfer->shape == BUFFER)
+        rest->steps[0].arguments[2] = VMS_MIN(rest->steps[0].arguments[2], (uint64_t)lacking);
+    else
+        rest->rest_of_part.iov_len = VMS_MIN(rest->rest_of_part.iov_len, (size_t)lacking);
+    rest->steps[0].whole = VMS_LAST_STEP;
+    if (awaited->descriptor.kind == VMS_DESCRIPTOR_SOCKET || !awaited->timeout_ns)
+        awaited->fd = -1;
     return true;
 }
 

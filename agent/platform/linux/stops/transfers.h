@@ -17,6 +17,8 @@ struct vms_awaited {
     int fd; /* -1 if it is not to be polled */
     bool sends;
     struct vms_descriptor descriptor;
+    uint64_t timeout_ns; /* that the descriptor gives the call, or 0 */
+    bool timeout_renews; /* whenever something has moved */
 };
 
 /* False if the call is no transfer, and no `accept` or `connect`. */
