@@ -48,7 +48,8 @@ static bool starts_by(const vms_spans *blocks, size_t index, uint64_t address)
 
 /* Whether an address from the block's end on refers to it, as the address of an empty array after a header does. It
  * does not where it is more likely that of whatever comes next. */
-static bool is_just_past(const struct vms_leak_scan *scan, size_t index, uint64_t address, size_t holder)
+static bool is_just_past(const struct vms_leak_scan *scan, size_t index, uint64_t address, size_t holder,
+                         bool is_repeated)
 {
     const struct vms_address_span *block = &scan->blocks.items[index];
     uint64_t size = block->end - block->start;
@@ -58,8 +59,9 @@ static bool is_just_past(const struct vms_leak_scan *scan, size_t index, uint64_
         return false;
     if (scan->blocks_may_adjoin)
         return scan->is_bare_header[index] || (size > VMS_SMALLEST_BLOCK && address % BLOCK_ALIGNMENT);
-    /* The next block may still hold a link to its own header, from when it was free. */
-    return holder != index + 1 || holder == scan->blocks.count || address + USUAL_HEADER != block[1].start;
+    /* The next block may still hold two links to its own header, from when it was free. */
+    return !is_repeated || holder != index + 1 || holder == scan->blocks.count ||
+           address + USUAL_HEADER != block[1].start;
 }
 
 static bool is_mere_number(const struct vms_address_span *block, uint64_t word)
@@ -89,12 +91,14 @@ static void follow_words(struct spreading *spreading, size_t holder)
 {
     const struct vms_leak_scan *scan = spreading->scan;
     size_t end = holder < scan->blocks.count ? scan->first_word[holder + 1] : scan->words.count, near = holder;
-    for (size_t i = scan->first_word[holder]; i < end; i++) {
-        uint64_t word = scan->words.items[i], address = word & ~VMS_DOUBTFUL;
+    const uint64_t *words = scan->words.items;
+    for (size_t first = scan->first_word[holder], i = first; i < end; i++) {
+        uint64_t word = words[i], address = word & ~VMS_DOUBTFUL;
         near = seek_block(&scan->blocks, address, near);
         if (starts_by(&scan->blocks, near, address))
             reach(spreading, near, word);
-        if (near && is_just_past(scan, near - 1, address, holder))
+        bool is_repeated = (i > first && words[i - 1] == word) || (i + 1 < end && words[i + 1] == word);
+        if (near && is_just_past(scan, near - 1, address, holder, is_repeated))
             reach(spreading, near - 1, word);
     }
 }

@@ -53,7 +53,11 @@ static bool may_hold_pointers(const struct vms_mapping *mapping)
     bool is_memory = vms_starts_with(mapping->name, "/dev/zero") || vms_starts_with(mapping->name, "/memfd:") ||
                      vms_starts_with(mapping->name, "[anon_shmem:") || vms_starts_with(mapping->name, "/SYSV") ||
                      vms_starts_with(mapping->name, "/dev/shm/");
-    return (mapping->flags & VMS_MAP_WRITE) && (is_memory || !(mapping->flags & VMS_MAP_SHARED));
+    if (mapping->flags & VMS_MAP_SHARED)
+        return is_memory && (mapping->flags & VMS_MAP_WRITE);
+    /* So may a file's private copy have been, as the variables are that only the start of a program sets. */
+    bool was_written = (mapping->anonymous || mapping->swapped) && !(mapping->flags & VMS_MAP_EXECUTE);
+    return was_written || (mapping->flags & VMS_MAP_WRITE);
 }
 
 /* The kernel lists a guard page within a mapping as swapped. */

@@ -44,6 +44,12 @@ START_TEST(a_pointer_just_past_a_block_keeps_it)
 }
 END_TEST
 
+START_TEST(a_private_copy_of_a_file_is_a_root_though_it_has_been_made_read_only)
+{
+    check_scene(HIDER, "sealed", NULL, 0);
+}
+END_TEST
+
 START_TEST(epoll_data_is_a_root)
 {
     check_scene(HIDER, "epoll", NULL, 0);
@@ -110,8 +116,9 @@ START_TEST(a_running_threads_vector_registers_are_roots)
 END_TEST
 
 VMS_SUITE(tagged_and_packed_pointers_count_at_high_and_low_addresses, a_pointer_just_past_a_block_keeps_it,
-          epoll_data_is_a_root, data_in_a_pipe_to_itself_is_said_to_be_unseen,
-          epoll_data_is_read_where_the_owner_may_not, timers_and_queued_signals_are_roots_and_stay_as_they_are,
+          a_private_copy_of_a_file_is_a_root_though_it_has_been_made_read_only, epoll_data_is_a_root,
+          data_in_a_pipe_to_itself_is_said_to_be_unseen, epoll_data_is_read_where_the_owner_may_not,
+          timers_and_queued_signals_are_roots_and_stay_as_they_are,
           io_urings_queues_are_roots_and_the_rest_is_said_to_be_unseen, what_the_program_took_with_sbrk_is_a_root,
           frames_below_a_stack_within_a_frame_are_roots, unused_stack_is_no_root_below_a_handler_or_between_guard_pages,
           a_running_threads_vector_registers_are_roots)

@@ -1,5 +1,6 @@
 /* Programs that keep blocks through pointers which are hard to see. Each also loses HIDER_LOST_BLOCKS, and nothing
  * else. */
+#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -84,6 +85,24 @@ static void play_ends(char **arguments)
         ends[i][3] = kept(header) + header;
     }
     used((void *)ends);
+    /* Each of these has the end of the block just before it, which only glibc's headers tell from its own start. */
+    static char *volatile chain;
+    for (size_t i = 0; i < COPIES && header > 16; i++) {
+        char **link = (char **)kept(header);
+        *link = chain;
+        chain = (char *)link + header;
+    }
+}
+
+static void play_sealed(char **arguments)
+{
+    (void)arguments;
+    int file = open("/proc/self/exe", O_RDONLY);
+    void *volatile *table = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
+    REQUIRE(table != MAP_FAILED);
+    for (size_t i = 0; i < COPIES; i++)
+        table[i] = kept(100);
+    REQUIRE(mprotect((void *)table, PAGE, PROT_READ) == 0);
 }
 
 static void play_epoll(char **arguments)
@@ -299,6 +318,7 @@ int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {{"tags", play_tags},
                                           {"ends", play_ends},
+                                          {"sealed", play_sealed},
                                           {"epoll", play_epoll},
                                           {"undumpable", play_undumpable},
                                           {"queues", play_queues},
