@@ -35,6 +35,8 @@ struct vms_table_sighting {
 bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out);
 /* Whether a process without a table has the library nevertheless. If so, `why` says what kept that from working. */
 bool vms_recorder_has_failed(pid_t pid, struct vms_error *why);
+/* Replaces `why` if a sandbox keeps the process's table from its keeper. */
+void vms_recorder_explain_isolation(pid_t pid, struct vms_error *why);
 /* Opens the table without its keeper, which may take privilege; -1 on failure. */
 int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting);
 /* Whether the descriptor is that table, and cannot shrink under a reader. An ended process has no sighting: NULL. */

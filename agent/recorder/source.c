@@ -39,6 +39,8 @@ static bool fetch_table(pid_t pid, const struct vms_table_sighting *sighting, in
     *fd = vms_recorder_seize_table(pid, sighting);
     if (*fd >= 0 && !vms_recorder_is_table(*fd, sighting))
         vms_close(fd);
+    if (*fd < 0 && why->code == VMS_ERR_UNREACHABLE)
+        vms_recorder_explain_isolation(pid, why);
     return *fd >= 0;
 }
 
@@ -202,6 +204,9 @@ static void report_gaps(struct vms_builder *builder, struct vms_table *table, co
     report_count(builder, "mappings", atomic_load(&table->lost_mapping_calls),
                  "changes of mappings were not recorded, because a thread was suspended inside the recorder",
                  "compare them with `vmclient regions`");
+    if (flags & VMS_TABLE_UNSEEN_MAPPINGS)
+        vms_builder_missing(builder, "mappings", "those of libraries that were opened with dlmopen are not recorded",
+                            "compare them with `vmclient regions`");
     report_count(builder, "stacks", listing->stackless_blocks,
                  "blocks have no stack, because the recorder's table was full", LARGER_TABLE);
     report_count(builder, "stacks", any_cut ? VMS_TABLE_DEEPEST_STACK : 0,

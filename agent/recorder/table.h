@@ -100,10 +100,11 @@ struct vms_table_shard {
 };
 
 enum vms_table_flag {
-    VMS_TABLE_FORKED = 1,       /* the blocks that it inherited could not be copied */
-    VMS_TABLE_BYPASSED = 2,     /* the executable defines malloc itself, so the hooks are not called */
-    VMS_TABLE_UNSEEN_CALLS = 4, /* the program has a way to its allocator that has no hook */
-    VMS_TABLE_STOPPED = 8,      /* by a seccomp filter; the records are out of date */
+    VMS_TABLE_FORKED = 1,           /* the blocks that it inherited could not be copied */
+    VMS_TABLE_BYPASSED = 2,         /* the executable defines malloc itself, so the hooks are not called */
+    VMS_TABLE_UNSEEN_CALLS = 4,     /* the program has a way to its allocator that has no hook */
+    VMS_TABLE_STOPPED = 8,          /* by a seccomp filter; the records are out of date */
+    VMS_TABLE_UNSEEN_MAPPINGS = 16, /* a second C library, from dlmopen, has an mmap without a hook */
 };
 
 struct vms_table {

@@ -115,3 +115,10 @@ bool vms_recorder_has_failed(pid_t pid, struct vms_error *why)
     (void)why;
     return false;
 }
+
+/* A sandbox that hides the keeper's socket cannot be told from outside. */
+void vms_recorder_explain_isolation(pid_t pid, struct vms_error *why)
+{
+    (void)pid;
+    (void)why;
+}

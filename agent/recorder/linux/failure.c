@@ -1,6 +1,7 @@
-/* A library that cannot make its table has no way to say why, so the reason is found from outside. */
+/* A library that cannot make its table or hand it over has no way to say why, so the reason is found from outside. */
 #include <dirent.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "agent/recorder/door.h"
 #include "agent/recorder/host.h"
@@ -75,4 +76,15 @@ bool vms_recorder_has_failed(pid_t pid, struct vms_error *why)
                       "start it again with `vmagent run -- PROGRAM`, and leave it memory and two descriptors to spare",
                       NO_TABLE " when the process started");
     return true;
+}
+
+/* The keeper's socket has an abstract name, and each network namespace has its own of those. */
+void vms_recorder_explain_isolation(pid_t pid, struct vms_error *why)
+{
+    VMS_AUTO_FREE char *path = vms_format("/proc/%d/ns/net", vms_recorder_live_thread(pid));
+    struct stat its, ours;
+    if (stat(path, &its) != 0 || stat("/proc/self/ns/net", &ours) != 0 || its.st_ino == ours.st_ino)
+        return;
+    vms_error_set(why, VMS_ERR_UNREACHABLE, "take the snapshot as root, or turn off the program's sandbox",
+                  "it is recorded, but in another network namespace, from which its table cannot be handed over");
 }

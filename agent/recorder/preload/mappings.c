@@ -184,7 +184,7 @@ static vms_lock *lock_of(struct vms_writer *writer)
     return &writer->table->shards[VMS_TABLE_MAPPING_SHARD].sequence;
 }
 
-bool vms_mappings_would_wait_for_ever(struct vms_writer *writer)
+VMS_OWN_FRAME bool vms_mappings_would_wait_for_ever(struct vms_writer *writer)
 {
     vms_lock *locks[VMS_MAPPING_LOCKS] = {lock_of(writer),     &writer->memory_lock, &writer->pool_lock,
                                           &writer->stack_lock, &writer->image_lock,  &writer->journal_lock};

@@ -6,6 +6,9 @@
 
 #include "agent/recorder/table.h"
 
+/* Keeps a large frame out of its caller's, and so off the deepest chain of calls: the stack may be a coroutine's. */
+#define VMS_OWN_FRAME __attribute__((noinline))
+
 struct vms_thread;
 
 /* Whether this process should be recorded. It is asked once, before anything below. */

@@ -18,13 +18,14 @@ static uint64_t mark_busy(void)
 
 /* A thread may call free after its last chance to be told of its exit. So one that has exited, or has done no more
  * than free a few blocks, borrows its state for each call and cannot take it to the grave. */
-static struct vms_thread *adopt_thread(struct vms_writer *writer, uint64_t word, bool allocating)
+VMS_OWN_FRAME static struct vms_thread *adopt_thread(struct vms_writer *writer, uint64_t word, bool allocating)
 {
     struct vms_thread *thread = vms_threads_take(writer);
     if (!thread) {
         atomic_fetch_add(&writer->table->dropped_blocks, allocating);
         return NULL;
     }
+    thread->errno_at = &errno;
     bool settles = !(word & VMS_WORD_EXITED) && (allocating || word & VMS_WORD_SETTLED);
     thread->borrowed = !settles || !vms_os_watch_thread_exit();
     if (!thread->borrowed)
@@ -67,7 +68,7 @@ struct vms_thread *vms_record_enter(bool allocating)
     if (VMS_RARELY(!writer || (word ^ writer->blank_word) >> 32 || !(uint32_t)word))
         return enter_slowly(word, allocating, false);
     struct vms_thread *thread = vms_private_at(writer, (uint32_t)word);
-    thread->saved_errno = errno;
+    thread->saved_errno = *thread->errno_at;
     return thread;
 }
 
@@ -79,10 +80,10 @@ static struct vms_thread *enter_for_mappings(bool allocating)
 void vms_record_leave(struct vms_thread *thread)
 {
     uint64_t word = thread->word;
-    int saved_errno = thread->saved_errno;
+    int *errno_at = thread->errno_at, saved_errno = thread->saved_errno;
     if (VMS_RARELY(thread->borrowed))
         vms_threads_give_back(thread);
-    errno = saved_errno;
+    *errno_at = saved_errno;
     atomic_signal_fence(memory_order_seq_cst);
     vms_os_set_thread_word(word);
 }

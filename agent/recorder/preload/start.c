@@ -89,7 +89,7 @@ static struct vms_writer *open_writer(bool interrupted)
     return writer;
 }
 
-static void start_if_due(bool interrupted)
+VMS_OWN_FRAME static void start_if_due(bool interrupted)
 {
     if (atomic_load(vms_writer_state) != VMS_WRITER_NEW || (vms_writer_state == &unprepared_state && !prepare()))
         return;

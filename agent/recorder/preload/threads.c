@@ -69,10 +69,10 @@ static uint32_t take_entry(struct vms_writer *writer)
 VMS_SLOW_PATH static void refresh_entry(struct vms_thread *thread)
 {
     struct vms_writer *writer = thread->writer;
-    char name[VMS_TABLE_NAME_SIZE] = {0};
+    char *name = memset(thread->name, 0, sizeof thread->name);
     thread->renames_seen = atomic_load(&vms_thread_renames);
     vms_os_thread_name(name);
-    if (thread->entry && memcmp(writer->threads[thread->entry].name, name, sizeof name) == 0)
+    if (thread->entry && memcmp(writer->threads[thread->entry].name, name, sizeof thread->name) == 0)
         return;
     leave_entry(thread);
     thread->entry = take_entry(writer);
@@ -81,7 +81,7 @@ VMS_SLOW_PATH static void refresh_entry(struct vms_thread *thread)
     struct vms_table_thread *entry = &writer->threads[thread->entry];
     entry->id = vms_os_thread_id();
     entry->inherited = false;
-    memcpy(entry->name, name, sizeof name);
+    memcpy(entry->name, name, sizeof thread->name);
     atomic_store(&entry->references, OWNER_REFERENCES);
 }
 

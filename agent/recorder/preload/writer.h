@@ -75,6 +75,7 @@ struct vms_thread {
     struct vms_writer *writer;
     struct vms_thread *next_idle;
     uint64_t word; /* the thread's, to restore on leaving */
+    int *errno_at; /* finding it takes a call */
     int saved_errno;
     bool borrowed; /* for one call */
 
@@ -87,6 +88,7 @@ struct vms_thread {
     uint32_t oldest_retired, newest_retired;
 
     uintptr_t stack_low, stack_high; /* the unwinder's: memory known to be readable */
+    char name[VMS_TABLE_NAME_SIZE];  /* here, since the stack may be small */
     uint64_t frames[VMS_TABLE_DEEPEST_STACK + 1];
 };
 

@@ -47,11 +47,28 @@ static bool is_c_library(const struct link_map *image)
     return strncmp(vms_symbols_file_name(image), "libc.so", strlen("libc.so")) == 0;
 }
 
+static bool defines(const struct link_map *image, const char *name)
+{
+    struct vms_symbols symbols = vms_symbols_of(image);
+    return vms_symbols_find(&symbols, name) != NULL;
+}
+
+static bool has_own_names(const struct link_map *image)
+{
+    static const char *const names[] = {"mi_malloc", "tc_malloc",  "je_malloc",
+                                        "mallocx",   "je_mallocx", "scalable_malloc"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (defines(image, names[i]))
+            return true;
+    return false;
+}
+
 /* An allocator that is built into a larger library takes calls from inside it, which no hook could see. Its memory
  * shows as raw mappings. */
 static bool is_allocator(const struct link_map *image)
 {
-    return is_c_library(image) || strstr(vms_symbols_file_name(image), "malloc");
+    return is_c_library(image) ||
+           (strstr(vms_symbols_file_name(image), "malloc") && (defines(image, "malloc") || has_own_names(image)));
 }
 
 struct hooking {
@@ -107,16 +124,6 @@ static bool remember(const struct link_map *image, const struct vms_loaded *load
     return true;
 }
 
-/* The rest of such a library may call it directly. */
-static bool has_known_allocator_built_in(const struct vms_symbols *symbols)
-{
-    static const char *const names[] = {"mi_malloc", "tc_malloc", "mallocx", "scalable_malloc"};
-    for (size_t i = 0; !is_allocator(symbols->image) && i < sizeof names / sizeof *names; i++)
-        if (vms_symbols_find(symbols, names[i]))
-            return true;
-    return false;
-}
-
 static bool hook_allocator(const struct link_map *image)
 {
     struct hooking hooking = {.symbols = vms_symbols_of(image)};
@@ -125,8 +132,11 @@ static bool hook_allocator(const struct link_map *image)
     vms_entries_each(is_c_library(image), hook_entry, &hooking);
     if (is_c_library(image) && !prepared)
         share_exported_hooks(&hooking);
+    else if (is_c_library(image))
+        vms_record_note(VMS_TABLE_UNSEEN_MAPPINGS);
     vms_loader_close(&hooking.opening);
-    return !hooking.failed && !has_known_allocator_built_in(&hooking.symbols);
+    /* The rest of a larger library may call its allocator directly. */
+    return !hooking.failed && (is_allocator(image) || !has_own_names(image));
 }
 
 static void rebind(const struct link_map *image, uintptr_t *word, uintptr_t function)

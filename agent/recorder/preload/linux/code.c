@@ -19,35 +19,44 @@ struct vms_code_images {
     } items[MOST_IMAGES];
 };
 
-static struct vms_table_image loader, recorder;
+static struct code_range {
+    uintptr_t start, size;
+} loader, recorder;
 
-static void describe_image_at(uintptr_t address, struct vms_table_image *out)
+static struct code_range code_of(const struct vms_table_image *image)
 {
-    struct vms_loaded loaded;
-    if (vms_loader_find(address, &loaded))
-        vms_loader_describe(&loaded, out);
+    return (struct code_range){image->start, image->end - image->start};
 }
 
-static bool has_code_at(const struct vms_table_image *image, uintptr_t address)
+static struct code_range code_around(uintptr_t address)
 {
-    return address - image->start < image->end - image->start;
+    struct vms_loaded loaded;
+    struct vms_table_image image = {0};
+    if (vms_loader_find(address, &loaded))
+        vms_loader_describe(&loaded, &image);
+    return code_of(&image);
+}
+
+static bool has_code_at(struct code_range code, uintptr_t address)
+{
+    return address - code.start < code.size;
 }
 
 void vms_code_prepare(void)
 {
     uintptr_t base = getauxval(AT_BASE); /* 0 if the loader was run as the program */
-    describe_image_at(base ? base : _r_debug.r_ldbase, &loader);
-    describe_image_at((uintptr_t)vms_code_prepare, &recorder);
+    loader = code_around(base ? base : _r_debug.r_ldbase);
+    recorder = code_around((uintptr_t)vms_code_prepare);
 }
 
 bool vms_code_is_loader(const void *address)
 {
-    return VMS_RARELY(has_code_at(&loader, (uintptr_t)address));
+    return VMS_RARELY(has_code_at(loader, (uintptr_t)address));
 }
 
 bool vms_code_is_recorder(const void *address)
 {
-    return has_code_at(&recorder, (uintptr_t)address);
+    return has_code_at(recorder, (uintptr_t)address);
 }
 
 /* The slot that holds the address, or NULL. */
@@ -115,12 +124,12 @@ static struct loaded_image *find_image(struct vms_code_images *images, const voi
 }
 
 /* The executable and the kernel's own image may share an empty name, so the address is checked too. */
-static uint32_t index_of(struct vms_writer *writer, struct vms_code_images *images, const struct vms_loaded *loaded,
-                         uint64_t address)
+VMS_OWN_FRAME static uint32_t index_of(struct vms_writer *writer, struct vms_code_images *images,
+                                       const struct vms_loaded *loaded, uint64_t address)
 {
     const struct vms_table_image *recorded = vms_area_start(writer, VMS_AREA_IMAGES);
     const struct loaded_image *known = find_image(images, loaded->name);
-    if (known && has_code_at(&recorded[known->index], address))
+    if (known && has_code_at(code_of(&recorded[known->index]), address))
         return known->index;
     vms_loader_describe(loaded, &images->described);
     uint32_t index =
@@ -128,6 +137,11 @@ static uint32_t index_of(struct vms_writer *writer, struct vms_code_images *imag
     if (index && !known && images->count < MOST_IMAGES)
         images->items[images->count++] = (struct loaded_image){loaded->name, index};
     return index;
+}
+
+VMS_OWN_FRAME static struct vms_rule rule_at(const uint8_t *frame_index, uintptr_t call)
+{
+    return vms_cfi_rule(frame_index, call);
 }
 
 /* Code in no image is not cached, since nothing tells when it goes. */
@@ -140,8 +154,8 @@ VMS_SLOW_PATH static struct vms_code_site learn(struct vms_writer *writer, uint6
         return site;
     vms_lock_take(&writer->image_lock);
     if (VMS_CACHED_RULES)
-        site.rule = vms_cfi_rule(loaded.frame_index, call);
-    site.rule.in_recorder = has_code_at(&recorder, call);
+        site.rule = rule_at(loaded.frame_index, call);
+    site.rule.in_recorder = has_code_at(recorder, call);
     struct vms_code_cache *cache = roomy_cache(writer);
     uint64_t image = cache ? index_of(writer, cache->images, &loaded, call) : 0;
     site.frame |= image << VMS_TABLE_ADDRESS_BITS;

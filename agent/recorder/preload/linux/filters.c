@@ -33,7 +33,10 @@ static struct vms_filter filters[MOST_FILTERS], unreadable;
 static _Atomic uint32_t instructions_used, filters_used, calls_under_way;
 static char *tried_digits; /* in the environment, so that programs that this one executes learn of its filters */
 
-static bool allows(const struct vms_filter *filter, const struct vms_call *call)
+/* A filter may fail a call with any errno, even 0, so its result would tell nothing. */
+enum demand { CARRIED_OUT, SURVIVED };
+
+VMS_OWN_FRAME static bool allows(const struct vms_filter *filter, const struct vms_call *call, enum demand demand)
 {
     if (!atomic_load(&filter->users))
         return true;
@@ -41,14 +44,15 @@ static bool allows(const struct vms_filter *filter, const struct vms_call *call)
         .nr = (int)call->number, .arch = ARCHITECTURE, .instruction_pointer = (uintptr_t)vms_next_syscall};
     memcpy(data.args, call->arguments, sizeof data.args);
     uint32_t action = vms_bpf_run(instructions + filter->first, filter->length, &data) & SECCOMP_RET_ACTION_FULL;
-    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG || action == SECCOMP_RET_ERRNO;
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
+           (action == SECCOMP_RET_ERRNO && demand == SURVIVED);
 }
 
-static bool all_allow(const struct vms_call *calls, size_t count)
+static bool all_allow(const struct vms_call *calls, size_t count, enum demand demand)
 {
     for (uint32_t i = 0; i < atomic_load(&filters_used) && i < MOST_FILTERS; i++)
         for (size_t j = 0; j < count; j++)
-            if (!allows(&filters[i], &calls[j]))
+            if (!allows(&filters[i], &calls[j], demand))
                 return false;
     return !atomic_load(&unreadable.users);
 }
@@ -56,7 +60,7 @@ static bool all_allow(const struct vms_call *calls, size_t count)
 bool vms_filters_begin_call(const struct vms_call *call)
 {
     atomic_fetch_add(&calls_under_way, 1);
-    bool allowed = all_allow(call, 1);
+    bool allowed = all_allow(call, 1, CARRIED_OUT);
     if (!allowed)
         vms_filters_end_call();
     return allowed;
@@ -76,12 +80,12 @@ void vms_filters_forked(void)
 
 bool vms_filters_allow_keeper_calls(void)
 {
-    return all_allow(vms_keeper_calls, COUNT(vms_keeper_calls));
+    return all_allow(vms_keeper_calls, COUNT(vms_keeper_calls), SURVIVED);
 }
 
 bool vms_filters_allow_everything(void)
 {
-    return vms_filters_allow_keeper_calls() && all_allow(vms_other_calls, COUNT(vms_other_calls));
+    return vms_filters_allow_keeper_calls() && all_allow(vms_other_calls, COUNT(vms_other_calls), SURVIVED);
 }
 
 /* The loader has just made the same calls. Without /proc the answer is 0. */

@@ -1,5 +1,5 @@
 /* The process's seccomp filters. The library keeps a copy of each that the program installs, and makes no call for
- * which one would kill, trap or report it. A filter of one thread counts for all. */
+ * which one would kill, trap or report it, or fake the result. A filter of one thread counts for all. */
 #pragma once
 
 #include <stdbool.h>

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/recorder/preload/linux/filters.h"
+#include "agent/recorder/preload/linux/hooks.h"
 #include "agent/recorder/preload/record.h"
 #include "agent/recorder/preload/waiter_calls.h"
 
@@ -34,6 +35,7 @@ long vms_kernel_call_for_exec(long number, ...)
     for (size_t i = 0; i < VMS_CALL_ARGUMENTS; i++)
         call.arguments[i] = va_arg(arguments, long);
     va_end(arguments);
+    vms_hooks_prepare();
     if (!vms_filters_allow_everything())
         vms_waiter_count_unreported();
     return vms_kernel_call(&call);

@@ -6,7 +6,7 @@
 
 #include "agent/recorder/linux/calls.h"
 
-/* As syscall. A call that a seccomp filter would punish is not made, and fails with EPERM. */
+/* As syscall. A call that a seccomp filter would not let through is not made, and fails with EPERM. */
 #define VMS_KERNEL(number, ...) vms_kernel_call(&(const struct vms_call){number, {__VA_ARGS__}})
 long vms_kernel_call(const struct vms_call *call);
 /* What `syscall` is compiled as in the library. The hooks on exec call that, in code which the agent shares. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/recorder/preload/linux/kernel.h"
+#include "agent/recorder/preload/os.h"
 
 /* An executable with gaps between its segments has no header where it is looked for, but the kernel tells its segments.
  */
@@ -40,7 +41,7 @@ static const ElfW(Phdr) * segment_at(const struct vms_loaded *loaded, ElfW(Word)
 
 #ifdef DLFO_EH_SEGMENT_TYPE
 
-__attribute__((noinline)) bool vms_loader_find(uintptr_t address, struct vms_loaded *out)
+VMS_OWN_FRAME bool vms_loader_find(uintptr_t address, struct vms_loaded *out)
 {
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
@@ -123,7 +124,7 @@ static void read_build_id(const struct vms_loaded *loaded, const ElfW(Phdr) * se
     }
 }
 
-void vms_loader_describe(const struct vms_loaded *loaded, struct vms_table_image *image)
+VMS_OWN_FRAME void vms_loader_describe(const struct vms_loaded *loaded, struct vms_table_image *image)
 {
     memset(image, 0, sizeof *image);
     if (!loaded->segment_count) {
@@ -149,7 +150,7 @@ void vms_loader_describe(const struct vms_loaded *loaded, struct vms_table_image
     }
 }
 
-const char *vms_loader_path(const struct vms_loaded *loaded, char *buffer, size_t size)
+VMS_OWN_FRAME const char *vms_loader_path(const struct vms_loaded *loaded, char *buffer, size_t size)
 {
     if (!*loaded->name) {
         long length = VMS_KERNEL(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)buffer, (long)size - 1);

@@ -12,8 +12,8 @@
 #include "agent/recorder/preload/linux/kernel.h"
 #include "agent/recorder/preload/writer.h"
 
-// NOLINTNEXTLINE(readability-redundant-declaration): from glibc 2.34 on
-int execveat(int folder, const char *path, char *const argv[], char *const environment[], int flags);
+// NOLINTNEXTLINE(readability-redundant-declaration,readability-named-parameter): from glibc 2.34 on
+int execveat(int, const char *, char *const[], char *const[], int);
 
 static struct {
     int (*pthread_setname_np)(pthread_t, const char *);

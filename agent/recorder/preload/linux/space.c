@@ -18,7 +18,7 @@ static char *seeds[SEEDS]; /* the table's header, then its areas */
 static uintptr_t next_place, place_distance;
 static bool strict_overcommit;
 
-static bool advise(void *start, size_t size, long advice)
+VMS_OWN_FRAME static bool advise(void *start, size_t size, long advice)
 {
     return VMS_KERNEL(SYS_madvise, (long)start, (long)size, advice) == 0;
 }
@@ -109,7 +109,7 @@ static bool is_seed(const char *start)
     return start == private_start;
 }
 
-static bool resize(char *start, size_t size, size_t new_size)
+VMS_OWN_FRAME static bool resize(char *start, size_t size, size_t new_size)
 {
     if (size == new_size || VMS_KERNEL(SYS_mremap, (long)start, (long)size, (long)new_size) != -1)
         return true;

@@ -75,6 +75,8 @@ static ElfW(Sym) * find_by_hash(const struct vms_symbols *symbols, const char *n
 
 ElfW(Sym) * vms_symbols_find(const struct vms_symbols *symbols, const char *name)
 {
+    if (!symbols->items)
+        return NULL;
     if (symbols->gnu_hash)
         return find_by_gnu_hash(symbols, name);
     return symbols->hash ? find_by_hash(symbols, name) : NULL;
