@@ -27,7 +27,11 @@ $(RECORDER) $(PORTABLE_RECORDER): $(RECORDER_INPUTS)
 
 # Libraries and programs for its tests that are built in unusual ways.
 RECORDER_PARTS := $(BUILD)/tests/targets/linux/parts
-test-programs: $(addprefix $(RECORDER_PARTS)/,first.so second.so localized.so operators.so own_malloc static)
+test-programs: $(addprefix $(RECORDER_PARTS)/,first.so second.so localized.so operators.so own_malloc static \
+	deep.so bump.so bump unknown_name)
+
+# Lazy binding alone takes more stack than its coroutine has.
+$(BUILD)/tests/targets/linux/confined: TARGET_LIBS = -Wl,-z,now
 
 $(RECORDER_PARTS)/first.so: PLUGIN_FLAGS = -DNAME=first_block -DFRAME=1000
 $(RECORDER_PARTS)/second.so: PLUGIN_FLAGS = -DNAME=second_block -DFRAME=3000
@@ -35,9 +39,14 @@ $(RECORDER_PARTS)/first.so $(RECORDER_PARTS)/second.so: tests/targets/linux/part
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CC) $(TARGET_FLAGS) $(PLUGIN_FLAGS) -shared -fPIC -o $@ $<
 
-$(RECORDER_PARTS)/localized.so: tests/targets/linux/parts/localized.c
+$(addprefix $(RECORDER_PARTS)/,localized.so deep.so bump.so): $(RECORDER_PARTS)/%.so: tests/targets/linux/parts/%.c
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CC) $(TARGET_FLAGS) -shared -fPIC -o $@ $<
+
+# The C++ library allocates before the recorder's constructor has run.
+$(RECORDER_PARTS)/bump: TARGET_LIBS = -DPROGRAM -Wl,--no-as-needed -lstdc++
+$(RECORDER_PARTS)/unknown_name: TARGET_LIBS = $(abspath $(RECORDER_PARTS)/bump.so)
+$(RECORDER_PARTS)/unknown_name: $(RECORDER_PARTS)/bump.so
 
 $(RECORDER_PARTS)/operators.so: tests/targets/linux/operators.cc
 	@mkdir -p $(@D) $(BUILD)/obj

@@ -92,6 +92,27 @@ START_TEST(redis_with_jemalloc_and_a_forked_save_holds_the_same_data)
 }
 END_TEST
 
+/* Its malloc is built in, and gets its memory from mmap while it holds a lock. */
+START_TEST(chromium_and_its_helpers_run_and_their_mappings_have_stacks)
+{
+    SKIP_UNLESS(has_program("chromium"), "chromium is not installed");
+    vms_test_forgo_system_debug_files();
+    const char page[] = "<body><script>document.write(`sum ${6 * 7}`)</script>";
+    vms_test_write_file("page.html", page, strlen(page));
+    ASSERT_CONTAINS(RUN_OK(VMAGENT, "run", "-o", "run.vmsnap", "chromium", "--headless", "--no-sandbox",
+                           "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+                           "--disable-component-update", "--disable-sync",
+                           FORMAT("--user-data-dir=%s", vms_test_path("profile")), "--dump-dom",
+                           FORMAT("file://%s", vms_test_path("page.html"))),
+                    "sum 42");
+    const char *stacks = RUN_OK(VMCLIENT, "show", "run.vmsnap", "--process", "chromium");
+    ASSERT_CONTAINS(stacks, " more on "); /* its helpers */
+    ASSERT_CONTAINS(stacks, "[mmap]");
+    ASSERT_CONTAINS(stacks, "ChromeMain");
+    ASSERT_LACKS(RUN_OK(VMCLIENT, "--json", "show", "run.vmsnap"), "(unreported)");
+}
+END_TEST
+
 /* In a mount namespace of its own, after the commands. */
 static void assert_recorded_after(const char *commands)
 {
@@ -138,5 +159,6 @@ END_TEST
 VMS_SUITE(git_makes_the_same_history, gcc_makes_the_same_program,
           python_with_threads_forks_and_mappings_gives_the_same_answers,
           node_with_generated_code_and_collections_gives_the_same_answers,
-          redis_with_jemalloc_and_a_forked_save_holds_the_same_data, the_table_needs_no_room_in_dev_shm,
+          redis_with_jemalloc_and_a_forked_save_holds_the_same_data,
+          chromium_and_its_helpers_run_and_their_mappings_have_stacks, the_table_needs_no_room_in_dev_shm,
           recording_works_as_it_would_under_strict_overcommit, reading_the_heap_needs_no_right_to_trace)
