@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the packages that vmsnap needs and this machine lacks, with apt or Homebrew.
+# Installs the packages that vmsnap needs and this machine lacks, with apt, dnf or Homebrew.
 # Usage: install-deps.sh [PURPOSE]...     each includes `build`, which is the default
 #   build, test, lint, bench for those targets of the Makefile
 #   pprof                Go, without which the tests that run `go tool pprof` skip
@@ -8,6 +8,7 @@
 #   pictures             on Debian, for the scripts in deploy/pictures
 #   deb                  on Debian, for `make deb` and `make test-install`
 #   checks               on Debian, for `make fuzz`, `make coverage` and `make test-threads`
+#   distros              on Debian, for `make test-distros`
 #   static               on macOS, for `make static`
 #   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
 #   cross, mbedtls4      on Linux, for `make cross-darwin` and `make test-mbedtls4`
@@ -20,7 +21,11 @@ apt_packages() {
         echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
             libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev libncurses-dev
         ;;
-    test) echo check curl g++ tmux libjemalloc2 libmimalloc2.0 git python3 nodejs redis-tools clang lld llvm zsh fish mandoc sqlite3 valgrind ;;
+    # mimalloc's library has another package in each release, on which its -dev package depends.
+    test)
+        echo check curl g++ tmux libjemalloc2 libmimalloc-dev git python3 nodejs redis-tools clang lld llvm zsh fish \
+            mandoc sqlite3 valgrind procps
+        ;;
     pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo curl time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
@@ -28,11 +33,28 @@ apt_packages() {
     pictures) echo tmux redis-server python3-pil fonts-dejavu-core fonts-inter ;;
     # Debian's npm is hundreds of packages, so one from elsewhere will do.
     browser) echo chromium valgrind "$(command -v npm >/dev/null || echo npm)" ;;
-    deb) echo dpkg-dev git man-db ;;
+    deb) echo dpkg-dev git man-db lintian ;;
+    distros) echo debootstrap debian-archive-keyring ;;
     checks) echo check clang libclang-rt-dev lld llvm python3 ;;
     zig) echo clang lld llvm ;;
     cross) echo check clang lld llvm clang-tidy cmake dpkg-dev ;;
     mbedtls4) echo check cmake dpkg-dev ;;
+    esac
+}
+
+dnf_packages() {
+    case $1 in
+    build)
+        echo gcc glibc-devel make pkgconf-pkg-config protobuf-c-compiler protobuf-c-devel nng-devel mbedtls-devel \
+            libzstd-devel sqlite-devel jansson-devel zlib-devel elfutils-devel elfutils-libelf-devel binutils-devel \
+            ncurses-devel findutils
+        ;;
+    test)
+        echo check-devel curl gcc-c++ glibc-static tmux jemalloc mimalloc-devel git python3 nodejs clang lld llvm zsh \
+            fish mandoc sqlite valgrind procps-ng util-linux libasan libtsan
+        ;;
+    pprof) echo golang ;;
+    lint) echo check-devel gcc-c++ clang-tools-extra ShellCheck ;;
     esac
 }
 
@@ -47,15 +69,21 @@ brew_packages() {
 }
 
 apt_has() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
+# Some of those names are only provided by a package, as zlib-devel is.
+dnf_has() { rpm --query --quiet --whatprovides "$1"; }
 brew_has() { [ -e "$brew_prefix/opt/$1" ]; }
 
-apt_install() {
+# Usage: find_way_to_root PACKAGE...     sets as_root
+find_way_to_root() {
     as_root=
-    if [ "$(id -u)" -ne 0 ]; then
-        command -v sudo >/dev/null || { echo "Run this as root: apt-get install $*" >&2; exit 1; }
-        echo 'apt needs root, so sudo may ask for your password.'
-        as_root=sudo
-    fi
+    [ "$(id -u)" -ne 0 ] || return 0
+    command -v sudo >/dev/null || { echo "Run this as root: $manager install $*" >&2; exit 1; }
+    echo "$manager needs root, so sudo may ask for your password."
+    as_root=sudo
+}
+
+apt_install() {
+    find_way_to_root "$@"
     $as_root apt-get update -qq
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
     [ -d /run/systemd/system ] || return 0
@@ -69,6 +97,11 @@ apt_install() {
     done
 }
 
+dnf_install() {
+    find_way_to_root "$@"
+    $as_root dnf install -y -q --setopt=install_weak_deps=False "$@"
+}
+
 brew_install() { brew install "$@"; }
 
 if [ "$(uname -s)" = Darwin ]; then
@@ -77,8 +110,10 @@ if [ "$(uname -s)" = Darwin ]; then
     brew_prefix=$(brew --prefix)
 elif command -v apt-get >/dev/null; then
     manager=apt
+elif command -v dnf >/dev/null; then
+    manager=dnf
 else
-    echo "There is no apt here, so nothing is installed. The build needs the equivalents of: $(apt_packages build)"
+    echo "There is no apt or dnf here, so nothing is installed. The build needs the equivalents of: $(apt_packages build)"
     exit 0
 fi
 

@@ -4,7 +4,8 @@
 SUITE_FOLDERS ?= tests/unit tests/e2e
 SUITE_SOURCES := $(call sources_in,$(SUITE_FOLDERS))
 SUITES := $(patsubst tests/%.c,$(BUILD)/tests/%,$(SUITE_SOURCES))
-CHOSEN_SUITES = $(if $(ONLY),$(foreach suite,$(SUITES),$(if $(findstring $(ONLY),$(suite)),$(suite))),$(SUITES))
+suites_with = $(foreach suite,$(SUITES),$(if $(findstring $(1),$(suite:$(BUILD)/tests/%=%)),$(suite)))
+CHOSEN_SUITES = $(if $(ONLY),$(sort $(foreach word,$(ONLY),$(call suites_with,$(word)))),$(SUITES))
 TARGET_SOURCES := $(wildcard tests/targets/*.c tests/targets/*.cc tests/targets/$(OS)/*.c tests/targets/$(OS)/*.cc)
 TARGETS := $(patsubst tests/%,$(BUILD)/tests/%,$(basename $(TARGET_SOURCES)))
 TEST_CPPFLAGS = -DVMS_BUILD_DIR='"$(abspath $(BUILD))"' -DVMS_SOURCE_DIR='"$(CURDIR)"'
