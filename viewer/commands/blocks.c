@@ -77,7 +77,7 @@ static bool check_answerable(struct listing *listing, struct vms_error *err)
         has_classes |= (*process)->classes.count > 1;
     }
     if (listing->filter.function && !has_stacks)
-        return vms_fail_missing(series, &model, "stacks", VMS_RECORD_HINT, err);
+        return vms_fail_missing(series, &model, "stacks", NULL, err);
     if (listing->filter.block_class && !has_classes && !model.summary->heap->classes_sought)
         return vms_fail_missing(series, &model, "classes", "its source does not know the types of blocks", err);
     if (listing->filter.only_lost && !vms_model_leaks(&model).searched)

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "viewer/commands/culprits.h"
+#include "viewer/model/figures.h"
 #include "viewer/model/scope_pairs.h"
 #include "viewer/output/labels.h"
 
@@ -90,11 +91,7 @@ static const char *hint_for(struct vms_doubt doubt, enum vms_metric metric)
         return VMS_SEARCH_HINT;
     if (metric == VMS_METRIC_FOOTPRINT)
         return "choose another --metric";
-    /* The agent knows whether `vmagent run` would accept this program. */
-    VMS_EACH(missing, &doubt.process->missing)
-        if (vms_text_equal((*missing)->what, "stacks") && (*missing)->hint)
-            return (*missing)->hint;
-    return VMS_RECORD_HINT;
+    return vms_process_record_hint(doubt.process);
 }
 
 static void note_doubt(struct verdict *verdict, const struct subject *subject, struct vms_doubt doubt, bool is_too_high)

@@ -118,8 +118,8 @@ bool vms_fail_missing(const struct vms_series *series, const struct vms_model *m
 {
     const Vms__Missing *missing = find_reason(model, what);
     const char *why = missing ? vms_or(missing->why, "") : "";
-    vms_fail(err, VMS_ERR_NOT_FOUND, vms_or(missing ? missing->hint : NULL, fallback_hint),
-             "snapshot %s lacks the %s%s%s", series->word, what, *why ? ": " : "", why);
+    const char *hint = vms_or(missing ? missing->hint : NULL, vms_or(fallback_hint, vms_model_record_hint(model)));
+    vms_fail(err, VMS_ERR_NOT_FOUND, hint, "snapshot %s lacks the %s%s%s", series->word, what, *why ? ": " : "", why);
     return series->remote && vms_blame_agent(series->remote->name, err);
 }
 
@@ -130,7 +130,7 @@ bool vms_require_heap(const struct vms_series *series, const struct vms_model *m
         without += !vms_process_has_heap(*process);
     }
     if (without == model->processes.count)
-        return vms_fail_missing(series, model, "heap", VMS_RECORD_HINT, err);
+        return vms_fail_missing(series, model, "heap", NULL, err);
     if (without)
         vms_print_note("this leaves out %zu of %zu processes, whose heap is unknown; `show` says why", without,
                        model->processes.count);

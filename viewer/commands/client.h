@@ -46,12 +46,12 @@ bool vms_client_open_snap(struct vms_client *client, struct vms_series *series, 
 bool vms_read_model(struct vms_series *series, size_t index, struct vms_block_visitor *visitor, struct vms_model *model,
                     struct vms_error *err);
 
-/* Fails because the snapshot lacks `what`, in its own words if it has any about that. */
+/* Fails because the snapshot lacks `what`, in its own words if it has any about that. Without a
+ * `fallback_hint`, the hint is to record the program. */
 bool vms_fail_missing(const struct vms_series *series, const struct vms_model *model, const char *what,
                       const char *fallback_hint, struct vms_error *err);
 /* Fails unless some process has a heap, and remarks on those that have none. */
 bool vms_require_heap(const struct vms_series *series, const struct vms_model *model, struct vms_error *err);
-#define VMS_RECORD_HINT "start the program with `vmagent run -- PROGRAM`, and take the snapshot again"
 
 /* Prints an error for each agent that failed, after what has been printed so far. */
 void vms_client_report_failures(const struct vms_client *client, const struct vms_fleet *fleet);

@@ -66,12 +66,12 @@ bool vms_fail_unsuited(const struct vms_series *series, const struct vms_model *
     if (by == VMS_BY_FOOTPRINT)
         return vms_fail_missing(series, model, "footprint", "try --by process, which compares heaps", err);
     if (by == VMS_BY_PROCESS || model->summary->heap->bytes == VMS_UNKNOWN)
-        return vms_fail_missing(series, model, "heap", VMS_RECORD_HINT, err);
+        return vms_fail_missing(series, model, "heap", NULL, err);
     if (by == VMS_BY_CLASS)
         return vms_fail_missing(series, model, "classes",
                                 "its source does not know the types of blocks; try --by function or --by size", err);
     if (by == VMS_BY_SIZE)
         return vms_fail_missing(series, model, "blocks",
                                 "it holds only totals; `take` and `watch --blocks` keep every block", err);
-    return vms_fail_missing(series, model, by == VMS_BY_THREAD ? "threads" : "stacks", VMS_RECORD_HINT, err);
+    return vms_fail_missing(series, model, by == VMS_BY_THREAD ? "threads" : "stacks", NULL, err);
 }

@@ -92,7 +92,7 @@ static bool check_measure(struct export_job *job, const struct vms_model *model,
                vms_fail_missing(&job->series, model, "CPU samples", "choose another --measure", err);
     if (job->measure == VMS_MEASURE_MAPPINGS)
         return sums.mapping_bytes || model->summary->heap->mapping_bytes == 0 ||
-               vms_fail_missing(&job->series, model, "mappings", VMS_RECORD_HINT, err);
+               vms_fail_missing(&job->series, model, "mappings", NULL, err);
     if (!vms_require_heap(&job->series, model, err))
         return false;
     note_mappings(sums.mapping_bytes, "--measure mappings exports it");
@@ -193,7 +193,7 @@ static bool export_contents(struct export_job *job, struct vms_error *err)
         !vms_read_model(&job->series, vms_series_chosen(&job->series), &folder.visitor, &again, err))
         return false;
     if (!folder.files && core.summary->heap->bytes)
-        return vms_fail_missing(&job->series, &core, "contents", VMS_RECORD_HINT, err);
+        return vms_fail_missing(&job->series, &core, "contents", NULL, err);
     const Vms__Missing *missing = vms_model_find_missing(&core, "contents");
     if (missing)
         vms_print_note("some contents are missing: %s", vms_or(missing->why, "?"));

@@ -13,10 +13,10 @@ enum { TABLE_ROWS = 20, TABLE_STACKS = 10, TERMINAL_DEPTH = 5, TELLING_SHARE = 4
 static const struct {
     const char *what, *hint;
 } needs[] = {
-    [VMS_BY_STACK] = {"stacks", VMS_RECORD_HINT},
-    [VMS_BY_FUNCTION] = {"stacks", VMS_RECORD_HINT},
-    [VMS_BY_IMAGE] = {"stacks", VMS_RECORD_HINT},
-    [VMS_BY_THREAD] = {"threads", VMS_RECORD_HINT},
+    [VMS_BY_STACK] = {"stacks", NULL},
+    [VMS_BY_FUNCTION] = {"stacks", NULL},
+    [VMS_BY_IMAGE] = {"stacks", NULL},
+    [VMS_BY_THREAD] = {"threads", NULL},
     [VMS_BY_SIZE] = {"blocks", "it holds only totals; `vmclient take` keeps every block"},
     [VMS_BY_CLASS] = {"classes", "its source does not know the types of blocks; try --by function or --by size"},
     [VMS_BY_PROCESS] = {"processes", ""},

@@ -80,15 +80,39 @@ bool vms_process_has_heap(const struct vms_model_process *process)
     return process->heap && process->heap->bytes != VMS_UNKNOWN;
 }
 
+static const Vms__Missing *find_missing(const struct vms_model_process *process, const char *what)
+{
+    VMS_EACH(missing, &process->missing) {
+        if (vms_text_equal((*missing)->what, what))
+            return *missing;
+    }
+    return NULL;
+}
+
 const Vms__Missing *vms_model_find_missing(const struct vms_model *model, const char *what)
 {
     VMS_EACH(process, &model->processes) {
-        VMS_EACH(missing, &(*process)->missing) {
-            if (vms_text_equal((*missing)->what, what))
-                return *missing;
-        }
+        const Vms__Missing *missing = find_missing(*process, what);
+        if (missing)
+            return missing;
     }
     return NULL;
+}
+
+static const char *record_hint(const Vms__Missing *stacks)
+{
+    return stacks && stacks->hint ? stacks->hint
+                                  : "start the program with `vmagent run -- PROGRAM`, and take the snapshot again";
+}
+
+const char *vms_process_record_hint(const struct vms_model_process *process)
+{
+    return record_hint(find_missing(process, "stacks"));
+}
+
+const char *vms_model_record_hint(const struct vms_model *model)
+{
+    return record_hint(vms_model_find_missing(model, "stacks"));
 }
 
 uint64_t vms_summary_total(const Vms__Summary *summary)

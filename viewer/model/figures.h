@@ -26,6 +26,9 @@ bool vms_summary_is_plain_sum(const Vms__Summary *summary);
 bool vms_process_has_heap(const struct vms_model_process *process);
 /* The snapshot's own word on why it lacks `what`, or NULL. */
 const Vms__Missing *vms_model_find_missing(const struct vms_model *model, const char *what);
+/* How to get what only the recorder knows. The agent says so where `vmagent run` would not accept the program. */
+const char *vms_process_record_hint(const struct vms_model_process *process);
+const char *vms_model_record_hint(const struct vms_model *model);
 
 /* The heap, with the allocator's overhead and the stacks where the source counts them. Unknown if the heap is. */
 uint64_t vms_summary_total(const Vms__Summary *summary);

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/snapshot/decoder.h"
 #include "viewer/export/pprof.h"
+#include "viewer/model/figures.h"
 #include "viewer/model/process_filter.h"
 #include "viewer/monitor/metrics.h"
 #include "viewer/monitor/password.h"
@@ -109,8 +110,7 @@ static bool write_profile(struct visit *visit, struct vms_http_exchange *exchang
         return false;
     /* An empty profile would say that the heap is empty. */
     if (model.summary->heap->bytes == VMS_UNKNOWN)
-        return vms_fail(err, VMS_ERR_NOT_FOUND, "start the program with `vmagent run -- PROGRAM`",
-                        "the heap of %s is unknown", name);
+        return vms_fail(err, VMS_ERR_NOT_FOUND, vms_model_record_hint(&model), "the heap of %s is unknown", name);
     exchange->type = "application/octet-stream";
     return vms_pprof_to_buffer(&model, &exchange->body, err);
 }

@@ -34,7 +34,7 @@ bool vms_calls_check(const struct vms_tab *tab, struct vms_canvas *canvas, struc
         vms_draw_notice(canvas, area, "The heap is empty in this snapshot.", NULL);
     else
         vms_draw_lack(canvas, area, model, model->summary->heap->bytes == VMS_UNKNOWN ? "heap" : "stacks",
-                      "start the program with `vmagent run -- PROGRAM`, and take the snapshot again");
+                      vms_model_record_hint(model));
     struct vms_pen pen = vms_pen_at(canvas, area, area.height - 1);
     if (tab->points.count > 1)
         vms_pen_write(&pen, VMS_FAINT, "[ and ] go to the nearest snapshots with stacks");

@@ -142,7 +142,8 @@ START_TEST(no_hint_about_a_static_program_leads_to_the_refusal_of_run)
            "int main(void) { puts(\"ready\"); fflush(0); return pause(); }' >a.c; cc -static -o waits a.c");
     pid_t pid = vms_test_ready(START("./waits"))->pid;
     const char *texts[] = {RUN_OK(VMCLIENT, "take", FORMAT("%d", pid), "-o", FILE_NAME),
-                           RUN_FAILS(UNKNOWN, VMCLIENT, "show", FILE_NAME, "--fail-over", "1G", "--metric", "peak")};
+                           RUN_FAILS(UNKNOWN, VMCLIENT, "show", FILE_NAME, "--fail-over", "1G", "--metric", "peak"),
+                           RUN_FAILS(UNKNOWN, VMCLIENT, "top", FILE_NAME, "--by", "thread")};
     for (size_t i = 0; i < VMS_COUNT(texts); i++) {
         ASSERT_CONTAINS(texts[i], "link it dynamically");
         ASSERT_LACKS(texts[i], "vmagent run");

@@ -25,7 +25,7 @@ START_TEST(names_are_whole_and_include_the_link_and_the_app)
     ck_assert_str_eq(listed(FAKE_TAB)->name, "com.apple.WebKit.WebContent");
     ck_assert_str_eq(JOINED(listed(FAKE_TAB), aliases), "");
     ck_assert_str_eq(listed(FAKE_PYTHON)->name, "python3");
-    ck_assert_str_eq(JOINED(listed(FAKE_PYTHON), aliases), "[python3.12]");
+    ck_assert_str_eq(JOINED(listed(FAKE_PYTHON), aliases), "[python3.12][serve.py]");
     ck_assert_str_eq(listed(FAKE_NOTES)->name, "notes");
     ck_assert_str_eq(JOINED(listed(FAKE_NOTES), aliases), "[Note Pad]");
     ck_assert_str_eq(JOINED(listed(FAKE_SAFARI), aliases), "");
