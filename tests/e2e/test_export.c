@@ -5,7 +5,6 @@
 #include "tests/support/holder.h"
 #include "tests/support/made_snapshot.h"
 #include "tests/support/samples.h"
-#include "viewer/export/pprof.h"
 
 #define FIXTURE(name) (VMS_SOURCE_DIR "/tests/fixtures/apple/" name)
 #define NEED(program) SKIP_UNLESS(RUN("sh", "-c", "command -v " program).status == 0, program " is not installed")
@@ -67,12 +66,12 @@ START_TEST(pprof_keeps_heap_mappings_and_samples_apart)
     for (int with_tags = 0; with_tags < 2; with_tags++) {
         EXPORT(snap, "pprof", "out.pb.gz", with_tags ? "--with-tags" : NULL);
         ASSERT_CONTAINS(PPROF("-top", "-unit=B", "out.pb.gz"), "of 3524B total");
-        ASSERT_CONTAINS(PPROF("-top", "-sample_index=objects", "out.pb.gz"), "of 6 total");
+        ASSERT_CONTAINS(PPROF("-top", "-inuse_objects", "out.pb.gz"), "of 6 total");
         ASSERT_CONTAINS(PPROF("-top", "-unit=B", "-sample_index=mapped", "out.pb.gz"), "of 65536B total");
         ASSERT_CONTAINS(PPROF("-top", "-sample_index=samples", "out.pb.gz"), "of 7 total");
     }
     const char *raw = PPROF("-raw", "out.pb.gz");
-    ASSERT_CONTAINS(raw, "objects/count allocated/bytes");
+    ASSERT_CONTAINS(raw, "inuse_objects/count inuse_space/bytes");
     ASSERT_CONTAINS(raw, "address:[0x13e8] thread:[it's a worker[9]]");
     ASSERT_CONTAINS(raw, "bytes:[1000 bytes] timestamp:[1699999999000000000 nanoseconds]");
     ASSERT_CONTAINS(raw, "/opt/app/server beef");
@@ -86,24 +85,42 @@ START_TEST(pprof_keeps_heap_mappings_and_samples_apart)
 }
 END_TEST
 
-START_TEST(a_profile_in_memory_equals_the_file)
+/* Exact with mappings, sampled without, and from massif, which knows neither mappings nor counts. */
+START_TEST(any_two_heaps_can_be_compared_by_pprof)
 {
-    struct vms_error err = {0};
-    VMS_SCOPED(vms_model_deinit) struct vms_model model;
-    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(vms_model_init(&model, NULL));
-    vms_test_snapshot_begin(builder, false);
-    add_server(builder, 41, 500, 0);
-    vms_test_snapshot_end(builder);
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer profile = {0};
-    ASSERT_OK(vms_pprof_to_buffer(&model, &profile, &err));
-
-    size_t size;
-    EXPORT(make_series(false, 0), "pprof", "out.pb.gz");
-    const char *file = vms_test_read_file("out.pb.gz", &size);
-    ck_assert_uint_eq(size, profile.size);
-    ck_assert_mem_eq(file, profile.data, size);
-    EXPORT("./app.vmsnap", "pprof", "tagged.pb.gz", "--with-tags");
-    ASSERT_CONTAINS(RUN_OK("sh", "-c", "gzip -dc tagged.pb.gz | LC_ALL=C tr -c '[:print:]' ' '"), "0x13e8");
+    NEED("go");
+    struct vms_builder *builder = vms_test_file_begin("app.vmsnap");
+    for (uint64_t is_sampled = 0; is_sampled < 2; is_sampled++) {
+        vms_test_snapshot_begin(builder, false);
+        vms_test_add_process(builder, 41, "server", 1 << 20);
+        struct vms_total total = {
+            .bytes = 1000 << is_sampled, .count = 1, .stack = vms_test_add_stack(builder, "grow")};
+        vms_builder_total(builder, &total);
+        total.kind = VMS__BLOCK_KIND__MAPPING;
+        if (!is_sampled)
+            vms_builder_total(builder, &total);
+        Vms__Heap heap = VMS__HEAP__INIT;
+        VMS_SET(&heap, sample_interval, is_sampled * 512);
+        vms_builder_heap(builder, &heap);
+        vms_test_snapshot_end(builder);
+    }
+    vms_test_file_finish();
+    const char *massif = "desc: (none)\ncmd: server\ntime_unit: i\n#-----------\nsnapshot=0\n#-----------\n"
+                         "time=0\nmem_heap_B=4000\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=peak\n"
+                         "n1: 4000 (heap allocation functions)\n n0: 4000 0x1: grow (app.c:1)\n";
+    vms_test_write_file("massif.out", massif, strlen(massif));
+    EXPORT("./app.vmsnap@0", "pprof", "exact.pb.gz");
+    EXPORT("./app.vmsnap@1", "pprof", "sampled.pb.gz");
+    EXPORT("./massif.out", "pprof", "massif.pb.gz");
+    const char *top = PPROF("-top", "-unit=B", "-inuse_space", "-diff_base=exact.pb.gz", "sampled.pb.gz");
+    ASSERT_CONTAINS(top, "accounting for 1000B");
+    top = PPROF("-top", "-unit=B", "-diff_base=exact.pb.gz", "massif.pb.gz");
+    ASSERT_CONTAINS(top, "accounting for 3000B");
+    ASSERT_CONTAINS(top, "inuse_objects is unknown, not 0");
+    ASSERT_CONTAINS(top, "mapped is unknown, not 0");
+    const char *raw = PPROF("-raw", "exact.pb.gz");
+    ASSERT_CONTAINS(raw, "PeriodType: space bytes");
+    ASSERT_LACKS(raw, "unknown");
 }
 END_TEST
 
@@ -224,7 +241,7 @@ START_TEST(a_sampled_block_counts_as_what_it_stands_for)
         "128|12800\n12800|200|1\n6400\n");
     NEED("go");
     EXPORT("./sampled.vmsnap", "pprof", "out.pb.gz", "--with-tags");
-    ASSERT_CONTAINS(PPROF("-top", "-sample_index=objects", "-tagfocus=bytes=64B", "out.pb.gz"),
+    ASSERT_CONTAINS(PPROF("-top", "-inuse_objects", "-tagfocus=bytes=64B", "out.pb.gz"),
                     "accounting for 200, 100% of 200 total");
 }
 END_TEST
@@ -310,6 +327,6 @@ START_TEST(what_cannot_be_exported_leaves_nothing_behind)
 END_TEST
 
 VMS_SUITE(a_signal_leaves_no_part_of_a_folder, pprof_keeps_heap_mappings_and_samples_apart,
-          a_profile_in_memory_equals_the_file, ms_print_reads_a_series, massif_comes_back_as_it_went,
+          any_two_heaps_can_be_compared_by_pprof, ms_print_reads_a_series, massif_comes_back_as_it_went,
           folded_stacks_hold_one_measure, sqlite3_answers_questions, a_sampled_block_counts_as_what_it_stands_for,
           a_live_process_gives_its_contents_and_its_profile, what_cannot_be_exported_leaves_nothing_behind)

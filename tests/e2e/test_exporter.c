@@ -208,10 +208,16 @@ START_TEST(a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served)
 
     NEED("go");
     setenv("PPROF_TMPDIR", vms_test_path("pprof"), 1);
-    const char *top = RUN_OK("go", "tool", "pprof", "-top", "-unit=B",
-                             FORMAT("http://%s@%s%s&process=%s", credentials(), address, path, holder.pid));
+    const char *url = FORMAT("http://%s@%s%s&process=%s", credentials(), address, path, holder.pid);
+    const char *top = RUN_OK("go", "tool", "pprof", "-top", "-unit=B", url);
     ASSERT_CONTAINS(top, FORMAT("of %sB total", heap_bytes()));
     ASSERT_CONTAINS(top, " main");
+    /* A scraper adds up the profiles that have one time. */
+    const char *twice[2];
+    for (size_t i = 0; i < VMS_COUNT(twice); i++)
+        twice[i] = RUN_OK("sh", "-c", "go tool pprof -raw \"$0\" | grep ^Time:", url);
+    ck_assert_str_ne(twice[0], twice[1]);
+    ASSERT_CONTAINS(top, "taken at 2");
 }
 END_TEST
 

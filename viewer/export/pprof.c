@@ -36,10 +36,16 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 
-enum column { OBJECTS, ALLOCATED, MAPPED, CPU_SAMPLES, COLUMN_COUNT };
+enum column { OBJECTS, SPACE, MAPPED, CPU_SAMPLES, COLUMN_COUNT };
 
-static const char *const column_types[COLUMN_COUNT][2] = {
-    {"objects", "count"}, {"allocated", "bytes"}, {"mapped", "bytes"}, {"samples", "count"}};
+struct value_type {
+    const char *name, *unit;
+};
+
+/* Profiling servers know a live heap by the first two, and by its period type. */
+static const struct value_type column_types[COLUMN_COUNT] = {
+    {"inuse_objects", "count"}, {"inuse_space", "bytes"}, {"mapped", "bytes"}, {"samples", "count"}};
+static const struct value_type heap_period = {"space", "bytes"};
 
 struct process_state {
     uint32_t *location_of_node;                 /* 0 until it is needed */
@@ -49,7 +55,7 @@ struct process_state {
 struct vms_pprof {
     struct vms_block_pass pass;
     struct vms_pprof_stream stream;
-    bool has_column[COLUMN_COUNT];
+    bool has_column[COLUMN_COUNT], is_unknown[COLUMN_COUNT];
     struct process_state *processes;
     struct vms_map mapping_of_image;
     struct vms_interner functions, locations; /* by their encoding without an id */
@@ -69,10 +75,10 @@ static uint64_t take_text(struct vms_pprof *pprof)
     return index;
 }
 
-static void write_type(struct vms_pprof *pprof, unsigned field, enum column column)
+static void write_type(struct vms_pprof *pprof, unsigned field, struct value_type type)
 {
-    vms_pb_number(&pprof->inner, TYPE_NAME, text_index(pprof, column_types[column][0]));
-    vms_pb_number(&pprof->inner, TYPE_UNIT, text_index(pprof, column_types[column][1]));
+    vms_pb_number(&pprof->inner, TYPE_NAME, text_index(pprof, type.name));
+    vms_pb_number(&pprof->inner, TYPE_UNIT, text_index(pprof, type.unit));
     vms_pprof_put(&pprof->stream, field, &pprof->inner);
 }
 
@@ -81,26 +87,47 @@ static void write_number(struct vms_pprof *pprof, unsigned field, uint64_t value
     vms_pb_number(&pprof->stream.plain, field, value);
 }
 
-/* A value cannot be unknown in pprof, so a column that is not known throughout is left out. */
-static void write_header(struct vms_pprof *pprof)
+/* A value cannot be unknown in pprof, but it prints comments above each report. */
+static void mark_unknown(struct vms_pprof *pprof, enum column column, const char *why)
+{
+    pprof->is_unknown[column] = true;
+    vms_buffer_printf(&pprof->text, "%s is unknown, not 0: %s", column_types[column].name, why);
+    write_number(pprof, COMMENT, take_text(pprof));
+}
+
+static void describe_heap(struct vms_pprof *pprof, struct vms_amount_sums sums)
+{
+    const struct vms_model *model = pprof->pass.model;
+    write_number(pprof, DEFAULT_TYPE, text_index(pprof, column_types[SPACE].name));
+    write_type(pprof, PERIOD_TYPE, heap_period);
+    bool is_sampled = vms_describe_sampling(model, &pprof->text);
+    if (is_sampled)
+        write_number(pprof, COMMENT, take_text(pprof));
+    write_number(pprof, PERIOD, is_sampled ? model->summary->heap->sample_interval : 1);
+    if (sums.heap_blocks == VMS_UNKNOWN)
+        mark_unknown(pprof, OBJECTS, "the snapshot's source does not count every block");
+    if (!sums.mapping_bytes && model->summary->heap->mapping_bytes != 0)
+        mark_unknown(pprof, MAPPED, "only the recorder sees who makes raw mappings");
+}
+
+/* pprof compares only profiles with the same types, so every heap has the same columns. */
+static void write_header(struct vms_pprof *pprof, uint64_t served_ns)
 {
     const struct vms_model *model = pprof->pass.model;
     struct vms_amount_sums sums = vms_amount_sums(model);
-    pprof->has_column[OBJECTS] = sums.has_heap && sums.heap_blocks != VMS_UNKNOWN;
-    pprof->has_column[ALLOCATED] = sums.has_heap;
-    pprof->has_column[MAPPED] = sums.mapping_bytes != 0;
-    pprof->has_column[CPU_SAMPLES] = sums.cpu_samples != 0;
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
+    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+        pprof->has_column[column] = column == CPU_SAMPLES ? sums.cpu_samples != 0 : sums.has_heap;
         if (pprof->has_column[column])
-            write_type(pprof, SAMPLE_TYPE, column);
-    if (sums.has_heap)
-        write_number(pprof, DEFAULT_TYPE, text_index(pprof, column_types[ALLOCATED][0]));
-    write_number(pprof, TIME_NANOS, model->summary->header->time_ns);
-    if (vms_describe_sampling(model, &pprof->text)) {
-        write_number(pprof, COMMENT, take_text(pprof));
-        write_type(pprof, PERIOD_TYPE, ALLOCATED);
-        write_number(pprof, PERIOD, model->summary->heap->sample_interval);
+            write_type(pprof, SAMPLE_TYPE, column_types[column]);
     }
+    uint64_t taken_ns = model->summary->header->time_ns;
+    write_number(pprof, TIME_NANOS, served_ns ? served_ns : taken_ns);
+    if (served_ns) {
+        vms_buffer_printf(&pprof->text, "taken at %s", vms_time_label(taken_ns).text);
+        write_number(pprof, COMMENT, take_text(pprof));
+    }
+    if (sums.has_heap)
+        describe_heap(pprof, sums);
     for (size_t i = 0; i < model->summary->n_missing; i++) {
         const Vms__Missing *missing = model->summary->missing[i];
         vms_buffer_printf(&pprof->text, "missing %s: %s", vms_or(missing->what, "?"), vms_or(missing->why, "?"));
@@ -220,7 +247,7 @@ static void write_sample(struct vms_pprof *pprof, const struct vms_model_process
     uint64_t values[COLUMN_COUNT] = {0};
     if (amount->kind == VMS__BLOCK_KIND__MALLOC) {
         values[OBJECTS] = amount->count;
-        values[ALLOCATED] = amount->bytes;
+        values[SPACE] = amount->bytes;
     } else if (amount->kind == VMS__BLOCK_KIND__MAPPING) {
         values[MAPPED] = amount->bytes;
     } else if (amount->count != VMS_UNKNOWN) {
@@ -229,7 +256,7 @@ static void write_sample(struct vms_pprof *pprof, const struct vms_model_process
     add_locations(pprof, process, amount);
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         if (pprof->has_column[column])
-            vms_pb_varint(&pprof->inner, values[column]);
+            vms_pb_varint(&pprof->inner, pprof->is_unknown[column] ? 0 : values[column]);
     vms_pb_nest(&pprof->sample, SAMPLE_VALUES, &pprof->inner);
 
     add_text_label(pprof, "class", text_index(pprof, process->classes.items[amount->block_class]));
@@ -280,18 +307,23 @@ static void take_off(uint64_t *figure, struct vms_map *tagged, uint64_t key)
     *figure -= shared;
 }
 
-struct vms_pprof *vms_pprof_create(const struct vms_model *model, struct vms_export_output *out)
+static struct vms_pprof *create(const struct vms_model *model, uint64_t served_ns, struct vms_export_output *out)
 {
     struct vms_pprof *pprof = vms_alloc(1, sizeof *pprof);
     pprof->pass = (struct vms_block_pass){.model = model, .block = write_block};
     pprof->processes = vms_alloc(model->processes.count + 1, sizeof *pprof->processes);
     vms_pprof_stream_init(&pprof->stream, out);
-    write_header(pprof);
+    write_header(pprof, served_ns);
     VMS_EACH(process, &model->processes) {
         pprof->processes[(*process)->index].location_of_node = vms_alloc((*process)->nodes.count, sizeof(uint32_t));
         write_mappings(pprof, *process);
     }
     return pprof;
+}
+
+struct vms_pprof *vms_pprof_create(const struct vms_model *model, struct vms_export_output *out)
+{
+    return create(model, 0, out);
 }
 
 struct vms_sink *vms_pprof_tag_blocks(struct vms_pprof *pprof)
@@ -341,9 +373,9 @@ void vms_pprof_destroy(struct vms_pprof *pprof)
     free(pprof);
 }
 
-bool vms_pprof_to_buffer(const struct vms_model *model, struct vms_buffer *out, struct vms_error *err)
+bool vms_pprof_serve(const struct vms_model *model, struct vms_buffer *out, struct vms_error *err)
 {
     struct vms_export_output output = {.pending = out, .fd = -1};
-    VMS_SCOPED(vms_pprof_release) struct vms_pprof *pprof = vms_pprof_create(model, &output);
+    VMS_SCOPED(vms_pprof_release) struct vms_pprof *pprof = create(model, vms_wall_clock_ns(), &output);
     return vms_pprof_finish(pprof, err);
 }

@@ -4,12 +4,13 @@
 #include "viewer/export/output.h"
 #include "viewer/model/model.h"
 
-/* Appends the whole profile to `out`, with a sample for each total. It needs only the snapshot's core. */
-bool vms_pprof_to_buffer(const struct vms_model *model, struct vms_buffer *out, struct vms_error *err);
+/* Appends the whole profile to `out`, with a sample for each total. It needs only the snapshot's core.
+ * The profile has the present time, since scrapers add up whatever has the same one. */
+bool vms_pprof_serve(const struct vms_model *model, struct vms_buffer *out, struct vms_error *err);
 
 struct vms_pprof;
 
-/* The same in steps. It borrows both arguments. */
+/* A profile with the snapshot's own time, in steps. It borrows both arguments. */
 struct vms_pprof *vms_pprof_create(const struct vms_model *model, struct vms_export_output *out);
 /* Optional: read the same snapshot into this sink, with its blocks, and each gets a tagged sample of its own. */
 struct vms_sink *vms_pprof_tag_blocks(struct vms_pprof *pprof);

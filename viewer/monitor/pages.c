@@ -112,7 +112,7 @@ static bool write_profile(struct visit *visit, struct vms_http_exchange *exchang
     if (model.summary->heap->bytes == VMS_UNKNOWN)
         return vms_fail(err, VMS_ERR_NOT_FOUND, vms_model_record_hint(&model), "the heap of %s is unknown", name);
     exchange->type = "application/octet-stream";
-    return vms_pprof_to_buffer(&model, &exchange->body, err);
+    return vms_pprof_serve(&model, &exchange->body, err);
 }
 
 /* A web page can point its own name at loopback and then read from it, but its requests still carry that name. */
