@@ -221,3 +221,31 @@ struct vms_executable vms_executable_examine(int folder, const char *path)
     }
     return executable;
 }
+
+static bool loader_option_has_value(const char *option)
+{
+    static const char *const options[] = {"--library-path",     "--inhibit-rpath", "--audit",
+                                          "--preload",          "--argv0",         "--glibc-hwcaps-prepend",
+                                          "--glibc-hwcaps-mask"};
+    for (size_t i = 0; i < VMS_COUNT(options); i++)
+        if (!strcmp(option, options[i]))
+            return true;
+    return false;
+}
+
+enum vms_obstacle vms_executable_examine_loaded(int folder, const char *const *argv, const char **program)
+{
+    bool preloads_sanitizer = false;
+    for (size_t i = 1; argv && argv[i - 1] && argv[i]; i++) {
+        if (strncmp(argv[i], "--", 2) != 0) {
+            *program = argv[i];
+            return preloads_sanitizer ? VMS_OBSTACLE_SANITIZER : vms_executable_examine(folder, argv[i]).obstacle;
+        }
+        bool has_value = loader_option_has_value(argv[i]);
+        if (!has_value && strcmp(argv[i], "--inhibit-cache") != 0)
+            break;
+        preloads_sanitizer |= !strcmp(argv[i], "--preload") && argv[i + 1] && vms_names_sanitizer(argv[i + 1]);
+        i += has_value;
+    }
+    return VMS_OBSTACLE_NOT_RUN;
+}

@@ -20,5 +20,8 @@ struct vms_executable {
 bool vms_executable_exists(int folder, const char *path);
 /* What cannot be read has no obstacle, and is left for exec to judge. */
 struct vms_executable vms_executable_examine(int folder, const char *path);
+/* For a command line of the loader: the obstacle in the program that it runs, which is left in *program. If it runs
+ * none, that is VMS_OBSTACLE_NOT_RUN. */
+enum vms_obstacle vms_executable_examine_loaded(int folder, const char *const *argv, const char **program);
 /* Whether a library's name, or a list of them, has a runtime that must be the first to define malloc. */
 bool vms_names_sanitizer(const char *libraries);

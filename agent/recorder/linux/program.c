@@ -16,14 +16,18 @@ bool vms_launch_check_program(struct vms_launch *launch)
     /* The kernel may have been taught its format. */
     launch->is_binary = executable.obstacle == VMS_OBSTACLE_NOT_A_PROGRAM;
     launch->obstacle = launch->is_binary ? VMS_OBSTACLE_NONE : executable.obstacle;
+    const char *culprit = *executable.interpreter ? executable.interpreter : launch->path;
+    if (executable.is_loader && !*executable.interpreter) {
+        enum vms_obstacle obstacle = vms_executable_examine_loaded(AT_FDCWD, launch->argv.items, &culprit);
+        launch->obstacle = obstacle == VMS_OBSTACLE_NOT_RUN ? VMS_OBSTACLE_NONE : obstacle;
+    }
     if (!launch->obstacle && preloaded && vms_names_sanitizer(preloaded))
         launch->obstacle = VMS_OBSTACLE_SANITIZER;
     if (!launch->obstacle && !vms_recorder_vet_filters())
         launch->obstacle = VMS_OBSTACLE_FILTER;
     if (!launch->obstacle)
         return true;
-    vms_obstacle_explain(launch->obstacle, *executable.interpreter ? executable.interpreter : launch->path,
-                         &launch->doubt);
+    vms_obstacle_explain(launch->obstacle, culprit, &launch->doubt);
     if (launch->obstacle == VMS_OBSTACLE_STATIC || launch->obstacle == VMS_OBSTACLE_MUSL) {
         VMS_AUTO_FREE char *hint = vms_strdup(launch->doubt.hint);
         vms_hint(&launch->doubt, "%s; `vmclient take` still shows its regions if you start it by itself", hint);

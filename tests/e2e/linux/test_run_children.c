@@ -53,6 +53,36 @@ START_TEST(every_sanitizer_runs_as_a_child_and_as_the_program)
 }
 END_TEST
 
+static const char *loader_of(const char *program)
+{
+    return RUN_OK("sh", "-c", "ldd \"$0\" | grep -o '/[^ ]*/ld-[^ ]*' | tr -d '\\n'", program);
+}
+
+START_TEST(run_examines_the_program_that_it_starts_through_the_loader)
+{
+    SKIP_UNLESS(build("asan", "-fsanitize=address", "-O0"), "AddressSanitizer does not work here");
+    ck_assert(build("plain", "-O0", "-O0"));
+    const char *loader = loader_of("./asan");
+    const char *runtime = RUN_OK("sh", "-c", "ldd ./asan | awk '/libasan/ { printf \"%s\", $3 }'");
+    struct vms_test_result results[] = {RUN(VMAGENT, "run", "--", loader, "--argv0", "name", "./asan"),
+                                        RUN(VMAGENT, "run", "--", loader, "--preload", runtime, "./plain")};
+    for (size_t i = 0; i < VMS_COUNT(results); i++) {
+        ck_assert_int_eq(results[i].status, 0);
+        ck_assert_str_eq(results[i].out, "ok ");
+        ASSERT_CONTAINS(results[i].err, "uses a sanitizer");
+    }
+    ASSERT_CONTAINS(RUN_FAILS(1, VMAGENT, "run", loader, TARGET("linux/parts/static")), "statically linked");
+}
+END_TEST
+
+START_TEST(a_program_that_the_loader_ran_has_its_own_symbols_after_its_end)
+{
+    vms_test_forgo_system_debug_files();
+    RUN_OK(VMAGENT, "run", "-o", "run.vmsnap", loader_of(LAUNCHER), LAUNCHER, "lose", "exit");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "top", "run.vmsnap"), "lose_blocks");
+}
+END_TEST
+
 START_TEST(a_child_that_can_be_recorded_is_however_it_is_started)
 {
     ck_assert(build("plain", "-O0", "-O0"));
@@ -143,8 +173,9 @@ START_TEST(a_program_that_cannot_start_gives_a_shells_status)
 }
 END_TEST
 
-VMS_SUITE(a_sanitized_child_runs_however_it_is_started, every_sanitizer_runs_as_a_child_and_as_the_program,
-          a_child_that_can_be_recorded_is_however_it_is_started, the_loader_has_nothing_to_say_in_a_chroot,
-          other_preloaded_libraries_stay_when_the_recorder_goes,
+VMS_SUITE(run_examines_the_program_that_it_starts_through_the_loader,
+          a_program_that_the_loader_ran_has_its_own_symbols_after_its_end, a_sanitized_child_runs_however_it_is_started,
+          every_sanitizer_runs_as_a_child_and_as_the_program, a_child_that_can_be_recorded_is_however_it_is_started,
+          the_loader_has_nothing_to_say_in_a_chroot, other_preloaded_libraries_stay_when_the_recorder_goes,
           the_first_process_of_a_namespace_reaps_only_its_own_children,
           a_subreaper_reaps_only_its_own_children_and_has_a_keeper, a_program_that_cannot_start_gives_a_shells_status)

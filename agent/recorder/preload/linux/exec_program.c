@@ -114,25 +114,6 @@ static int open_folder(const struct vms_exec_program *program)
     return folder;
 }
 
-/* NULL if the loader is only asked about a program, or about itself. */
-static const char *program_of_loader(char *const *argv)
-{
-    static const char *const with_value[] = {"--library-path",     "--inhibit-rpath", "--audit",
-                                             "--preload",          "--argv0",         "--glibc-hwcaps-prepend",
-                                             "--glibc-hwcaps-mask"};
-    for (size_t i = 1; argv && argv[i - 1] && argv[i]; i++) {
-        if (strncmp(argv[i], "--", 2) != 0)
-            return argv[i];
-        bool has_value = false;
-        for (size_t j = 0; j < sizeof with_value / sizeof *with_value; j++)
-            has_value |= !strcmp(argv[i], with_value[j]);
-        if (!has_value && strcmp(argv[i], "--inhibit-cache") != 0)
-            break;
-        i += has_value;
-    }
-    return NULL;
-}
-
 static enum vms_obstacle obstacle_in_program(const struct vms_exec_program *program, int folder, const char *path,
                                              const char **loaded)
 {
@@ -143,11 +124,8 @@ static enum vms_obstacle obstacle_in_program(const struct vms_exec_program *prog
         return VMS_OBSTACLE_NOT_RUN;
     if (!executable.is_loader || *executable.interpreter)
         return VMS_OBSTACLE_NONE;
-    *loaded = program_of_loader(program->argv);
-    if (!*loaded)
-        return VMS_OBSTACLE_NOT_RUN;
-    executable = vms_executable_examine(program->actions ? folder : AT_FDCWD, *loaded);
-    return executable.obstacle;
+    return vms_executable_examine_loaded(program->actions ? folder : AT_FDCWD, (const char *const *)program->argv,
+                                         loaded);
 }
 
 static struct vms_exec_verdict examine(const struct vms_exec_program *program, int folder, const char *library,

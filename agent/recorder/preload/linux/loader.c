@@ -152,19 +152,21 @@ VMS_OWN_FRAME void vms_loader_describe(const struct vms_loaded *loaded, struct v
 
 VMS_OWN_FRAME const char *vms_loader_path(const struct vms_loaded *loaded, char *buffer, size_t size)
 {
-    if (!*loaded->name) {
+    /* If the loader was run as the program, the kernel knows only the loader's file. */
+    const char *name = *loaded->name || getauxval(AT_BASE) ? loaded->name : (const char *)getauxval(AT_EXECFN);
+    if (!name || !*name) {
         long length = VMS_KERNEL(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)buffer, (long)size - 1);
         buffer[length > 0 ? length : 0] = '\0';
         return buffer;
     }
-    if (*loaded->name == '/' || !strchr(loaded->name, '/'))
-        return loaded->name;
+    if (*name == '/' || !strchr(name, '/'))
+        return name;
     /* The C library's getcwd may allocate. The length counts the NUL. */
     long length = VMS_KERNEL(SYS_getcwd, (long)buffer, (long)size);
-    size_t name_size = strlen(loaded->name) + 1;
+    size_t name_size = strlen(name) + 1;
     if (length <= 0 || (size_t)length + name_size > size)
-        return loaded->name;
+        return name;
     buffer[length - 1] = '/';
-    memcpy(buffer + length, loaded->name, name_size);
+    memcpy(buffer + length, name, name_size);
     return buffer;
 }
