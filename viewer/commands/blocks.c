@@ -68,7 +68,8 @@ static bool check_answerable(struct listing *listing, struct vms_error *err)
 {
     struct vms_series *series = &listing->series;
     VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
-    if (!vms_read_model(series, vms_series_chosen(series), NULL, &model, err) || !vms_require_heap(series, &model, err))
+    if (!vms_read_model(series, vms_series_chosen(series), NULL, &model, err) ||
+        !vms_require_heap_or_mappings(series, &model, err))
         return false;
     listing->rows.with_pid = model.processes.count > 1;
     bool has_stacks = !model.summary->heap->bytes, has_classes = has_stacks;
@@ -94,6 +95,8 @@ static bool check_blocks_are_listed(const struct vms_series *series, const struc
     VMS_EACH(process, &model->processes) {
         listed = vms_add(listed, (*process)->listed_bytes);
     }
+    if (vms_model_has_only_mappings(model))
+        return true;
     if (heap && !listed)
         return vms_fail_missing(series, model, "blocks", "it holds only totals, which `vmclient top` shows", err);
     if (model->summary->heap->sample_interval)

@@ -137,6 +137,14 @@ bool vms_require_heap(const struct vms_series *series, const struct vms_model *m
     return true;
 }
 
+bool vms_require_heap_or_mappings(const struct vms_series *series, const struct vms_model *model, struct vms_error *err)
+{
+    if (!vms_model_has_only_mappings(model))
+        return vms_require_heap(series, model, err);
+    vms_print_note("the heap is unknown, so this has only raw mappings; `show` says why");
+    return true;
+}
+
 void vms_client_report_failures(const struct vms_client *client, const struct vms_fleet *fleet)
 {
     fflush(stdout);

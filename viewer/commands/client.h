@@ -52,6 +52,9 @@ bool vms_fail_missing(const struct vms_series *series, const struct vms_model *m
                       const char *fallback_hint, struct vms_error *err);
 /* Fails unless some process has a heap, and remarks on those that have none. */
 bool vms_require_heap(const struct vms_series *series, const struct vms_model *model, struct vms_error *err);
+/* The same, for a view that lists raw mappings too, and so can do with them alone. */
+bool vms_require_heap_or_mappings(const struct vms_series *series, const struct vms_model *model,
+                                  struct vms_error *err);
 
 /* Prints an error for each agent that failed, after what has been printed so far. */
 void vms_client_report_failures(const struct vms_client *client, const struct vms_fleet *fleet);

@@ -2,6 +2,7 @@
 #include "viewer/commands/budget.h"
 #include "viewer/commands/commands.h"
 #include "viewer/commands/comparing.h"
+#include "viewer/model/figures.h"
 #include "viewer/output/changes.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/sharing.h"
@@ -65,12 +66,18 @@ static bool name_nearest_tree(struct side *side, struct vms_error *err)
     return false;
 }
 
-static bool check_side(struct side *side, enum vms_group_by by, struct vms_error *err)
+static bool have_only_mappings(const struct side *one, const struct side *other)
 {
-    if (vms_ledger_suits(by, &side->model, side->view.blocks))
-        return !vms_ledger_sums_heap(by) || vms_require_heap(&side->series, &side->model, err);
-    vms_fail_unsuited(&side->series, &side->model, by, err);
+    return vms_model_has_only_mappings(&one->model) && vms_model_has_only_mappings(&other->model);
+}
+
+static bool check_side(struct side *side, const struct side *other, enum vms_group_by by, struct vms_error *err)
+{
     bool wants_stacks = by == VMS_BY_STACK || by == VMS_BY_FUNCTION || by == VMS_BY_IMAGE;
+    if (vms_ledger_suits(by, &side->model, side->view.blocks))
+        return !vms_ledger_sums_heap(by) || (wants_stacks && have_only_mappings(side, other)) ||
+               vms_require_heap(&side->series, &side->model, err);
+    vms_fail_unsuited(&side->series, &side->model, by, err);
     return wants_stacks && side->model.summary->header->elapsed_unit && name_nearest_tree(side, err);
 }
 
@@ -95,7 +102,7 @@ static void print_table(const struct vms_diff *diff, const struct side *before, 
     const Vms__Summary *first = before->model.summary, *second = after->model.summary;
     print_heading(before, after);
     vms_print_changes(diff, limits);
-    if (diff->ledger.by != VMS_BY_FOOTPRINT)
+    if (diff->ledger.by == VMS_BY_REGION || (diff->ledger.by != VMS_BY_FOOTPRINT && !have_only_mappings(before, after)))
         vms_print_change_of(diff->ledger.by == VMS_BY_REGION ? "Regions" : "Heap", diff->total, diff->estimated);
     if (diff->mappings.before || diff->mappings.after)
         vms_print_change_of("Raw mappings", diff->mappings, false);
@@ -133,8 +140,8 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         if (vms_args_has(args, "by"))
             vms_print_note("comparing footprints, as a heap is unknown");
     }
-    if (!vms_comparison_limits(&client, by, &limits, err) || !check_side(&before, by, err) ||
-        !check_side(&after, by, err))
+    if (!vms_comparison_limits(&client, by, &limits, err) || !check_side(&before, &after, by, err) ||
+        !check_side(&after, &before, by, err))
         return false;
     if (by != VMS_BY_STACK && !vms_args_has(args, "by"))
         vms_print_note("comparing by %s, as the snapshots do not both have stacks", vms_subject_noun(by));

@@ -69,7 +69,7 @@ static bool export_pprof(struct export_job *job, struct vms_error *err)
     if (!read_chosen(job, &model, err))
         return false;
     struct vms_amount_sums sums = vms_amount_sums(&model);
-    if (!sums.cpu_samples && !vms_require_heap(&job->series, &model, err))
+    if (!sums.cpu_samples && !vms_require_heap_or_mappings(&job->series, &model, err))
         return false;
     VMS_SCOPED(vms_pprof_release) struct vms_pprof *pprof = vms_pprof_create(&model, &job->out);
     if (vms_args_has(job->args, "with-tags")) {

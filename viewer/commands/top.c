@@ -141,8 +141,10 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     VMS_SCOPED(vms_series_deinit) struct vms_series series = {0};
     VMS_SCOPED(ranking_deinit) struct ranking ranking = {0};
     const struct vms_grouping *grouping = &ranking.grouping;
+    bool lists_mappings = by == VMS_BY_STACK || by == VMS_BY_FUNCTION || by == VMS_BY_IMAGE;
     if (!vms_client_open_snap(&client, &series, err) || !rank(&client, &series, by, &ranking, err) ||
-        (by != VMS_BY_PROCESS && !vms_require_heap(&series, &ranking.model, err)))
+        (by != VMS_BY_PROCESS &&
+         !(lists_mappings ? vms_require_heap_or_mappings : vms_require_heap)(&series, &ranking.model, err)))
         return false;
     if (grouping->groups.count && !vms_grouping_knows_any(grouping) &&
         !(by == VMS_BY_CLASS && ranking.model.summary->heap->classes_sought) &&

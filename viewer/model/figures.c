@@ -89,6 +89,18 @@ static const Vms__Missing *find_missing(const struct vms_model_process *process,
     return NULL;
 }
 
+bool vms_model_has_only_mappings(const struct vms_model *model)
+{
+    bool has_mappings = false;
+    VMS_EACH(process, &model->processes) {
+        const Vms__Heap *heap = (*process)->heap;
+        if (vms_process_has_heap(*process))
+            return false;
+        has_mappings |= heap && heap->mapping_bytes && heap->mapping_bytes != VMS_UNKNOWN;
+    }
+    return has_mappings;
+}
+
 const Vms__Missing *vms_model_find_missing(const struct vms_model *model, const char *what)
 {
     VMS_EACH(process, &model->processes) {

@@ -24,6 +24,8 @@ uint64_t vms_process_footprint_share(const struct vms_model_process *process);
 bool vms_summary_is_plain_sum(const Vms__Summary *summary);
 
 bool vms_process_has_heap(const struct vms_model_process *process);
+/* Whether no process has a heap but some have raw mappings, as in a program with a built-in malloc. */
+bool vms_model_has_only_mappings(const struct vms_model *model);
 /* The snapshot's own word on why it lacks `what`, or NULL. */
 const Vms__Missing *vms_model_find_missing(const struct vms_model *model, const char *what);
 /* How to get what only the recorder knows. The agent says so where `vmagent run` would not accept the program. */
