@@ -258,6 +258,10 @@ static void take_news(struct vms_descendants *descendants, struct sender sender,
         if (obstacle || !latest_of(descendants, child))
             announce(descendants, child, message->text, obstacle);
     } else if (message->verb == VMS_DOOR_EXECUTING) {
+        /* One exec passes two hooks if a library of the program's implements it with syscall. */
+        struct vms_descendant *earlier = latest_of(descendants, sender.pid);
+        if (earlier && earlier->awaited_path && vms_text_equal(earlier->awaited_path, message->text))
+            earlier->is_left_out = true;
         announce(descendants, sender.pid, message->text, obstacle);
         if (known) {
             known->has_executed = true;

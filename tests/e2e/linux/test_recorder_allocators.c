@@ -56,6 +56,30 @@ START_TEST(a_destroyed_heap_takes_its_blocks_and_no_others)
 }
 END_TEST
 
+START_TEST(an_arena_that_jemalloc_destroys_is_reported)
+{
+    SKIP_UNLESS(vms_test_has_library(JEMALLOC), "jemalloc is not installed");
+    struct vms_test_process *program = START("env", "LD_PRELOAD=" JEMALLOC, VMAGENT, "run", OWN_NAMES, "arena");
+    vms_test_await(program, "made");
+    ASSERT_LACKS(vms_test_capture(program->pid)->missing, "blocks:");
+    vms_test_send(program, "\n");
+    ASSERT_CONTAINS(vms_test_capture(vms_test_ready(program)->pid)->missing, "past the recorder");
+}
+END_TEST
+
+/* That is the order when a C program links a C++ library, which links the allocator. */
+START_TEST(operator_new_is_seen_in_an_allocator_that_comes_after_the_c_library)
+{
+    static const char *const allocators[] = {MIMALLOC, "libtcmalloc_minimal.so.4", "libtbbmalloc_proxy.so.2"};
+    for (size_t i = 0; i < VMS_COUNT(allocators); i++) {
+        SKIP_UNLESS(vms_test_has_library(allocators[i]), "an allocator is not installed");
+        const char *preload = FORMAT("LD_PRELOAD=libc.so.6 %s", allocators[i]);
+        struct vms_test_process *program = START("env", preload, VMAGENT, "run", OWN_NAMES, "operators");
+        ASSERT_HOLDS(vms_test_capture(vms_test_ready(program)->pid), "by_operator", 1, 74);
+    }
+}
+END_TEST
+
 START_TEST(strdup_is_seen_where_the_allocator_defines_it)
 {
     const struct vms_test_heap *heap =
@@ -109,6 +133,21 @@ START_TEST(a_built_in_malloc_may_map_memory_under_its_lock)
 }
 END_TEST
 
+START_TEST(the_views_list_the_mappings_of_a_built_in_malloc_and_give_no_heap)
+{
+    vms_test_forgo_system_debug_files();
+    RUN_OK(VMAGENT, "run", "-o", "run.vmsnap", PART("bump"));
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "top", "run.vmsnap"), "large_block");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "blocks", "run.vmsnap", "--function", "large_block"), "[mmap]");
+    const char *diff = RUN_OK(VMCLIENT, "diff", "run.vmsnap", "run.vmsnap");
+    ASSERT_CONTAINS(diff, "Raw mappings: ");
+    ASSERT_LACKS(diff, "Heap: ");
+    RUN_OK(VMCLIENT, "export", "run.vmsnap", "--format", "pprof", "-o", "run.pb");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "top", "run.vmsnap", "--by", "size"), "its own malloc");
+    RUN_FAILS(1, VMCLIENT, "diff", "run.vmsnap", "run.vmsnap", "--fail-over", "1G");
+}
+END_TEST
+
 START_TEST(the_library_imports_nothing_that_asks_the_loader_or_allocates)
 {
     const char *imports =
@@ -120,9 +159,12 @@ START_TEST(the_library_imports_nothing_that_asks_the_loader_or_allocates)
 }
 END_TEST
 
-VMS_SUITE(the_own_names_of_glibc_are_seen, the_own_names_of_mimalloc_are_seen, the_own_names_of_tcmalloc_are_seen,
-          the_own_names_of_tbbmalloc_are_seen, an_allocator_that_is_opened_later_is_seen,
-          a_destroyed_heap_takes_its_blocks_and_no_others, strdup_is_seen_where_the_allocator_defines_it,
+VMS_SUITE(the_views_list_the_mappings_of_a_built_in_malloc_and_give_no_heap,
+          an_arena_that_jemalloc_destroys_is_reported,
+          operator_new_is_seen_in_an_allocator_that_comes_after_the_c_library, the_own_names_of_glibc_are_seen,
+          the_own_names_of_mimalloc_are_seen, the_own_names_of_tcmalloc_are_seen, the_own_names_of_tbbmalloc_are_seen,
+          an_allocator_that_is_opened_later_is_seen, a_destroyed_heap_takes_its_blocks_and_no_others,
+          strdup_is_seen_where_the_allocator_defines_it,
           an_unknown_way_into_the_allocator_is_reported_and_fails_a_budget,
           a_plugin_that_binds_deeply_is_seen_whatever_its_name, a_plugin_with_a_c_library_of_its_own_is_seen,
           a_built_in_malloc_may_map_memory_under_its_lock,

@@ -91,6 +91,27 @@ START_TEST(a_child_that_can_be_recorded_is_however_it_is_started)
 }
 END_TEST
 
+/* Programs did so before the C library had the function. */
+START_TEST(a_program_or_its_library_may_implement_execveat_with_syscall)
+{
+    static const char own[] = "#include <sys/syscall.h>\nlong syscall(long, ...);\n"
+                              "int execveat(int d, char *p, char **a, char **e, int f)\n"
+                              "{ return syscall(SYS_execveat, d, p, a, e, f); }\n";
+    static const char caller[] = "int execveat(int, char *, char **, char **, int);\n"
+                                 "int main(int n, char **a, char **e) { return execveat(-100, a[1], a + 1, e, 0); }\n";
+    vms_test_write_file("own.c", own, strlen(own));
+    vms_test_write_file("caller.c", caller, strlen(caller));
+    RUN_OK("sh", "-ec",
+           "cc own.c caller.c -o inside; cc -shared -fPIC own.c -o own.so; cc caller.c ./own.so -o beside");
+    vms_test_forgo_system_debug_files();
+    static const char *const programs[] = {"./inside", "./beside"};
+    for (size_t i = 0; i < VMS_COUNT(programs); i++) {
+        ck_assert_str_eq(RUN_OK(VMAGENT, "run", "-o", "run.vmsnap", programs[i], "/bin/echo", "ok"), "ok\n");
+        RUN_OK(VMCLIENT, "show", "run.vmsnap", "--fail-over", "1G");
+    }
+}
+END_TEST
+
 START_TEST(the_loader_has_nothing_to_say_in_a_chroot)
 {
     SKIP_UNLESS(geteuid() == 0, "chroot takes root");
@@ -173,7 +194,8 @@ START_TEST(a_program_that_cannot_start_gives_a_shells_status)
 }
 END_TEST
 
-VMS_SUITE(run_examines_the_program_that_it_starts_through_the_loader,
+VMS_SUITE(a_program_or_its_library_may_implement_execveat_with_syscall,
+          run_examines_the_program_that_it_starts_through_the_loader,
           a_program_that_the_loader_ran_has_its_own_symbols_after_its_end, a_sanitized_child_runs_however_it_is_started,
           every_sanitizer_runs_as_a_child_and_as_the_program, a_child_that_can_be_recorded_is_however_it_is_started,
           the_loader_has_nothing_to_say_in_a_chroot, other_preloaded_libraries_stay_when_the_recorder_goes,

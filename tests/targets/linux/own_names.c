@@ -13,6 +13,7 @@ WEAK void *mi_heap_new(void);
 WEAK void *mi_heap_calloc(void *heap, size_t count, size_t size);
 WEAK void *mi_heap_malloc_aligned(void *heap, size_t size, size_t alignment);
 WEAK void mi_heap_destroy(void *heap);
+WEAK int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
 WEAK void *tc_malloc(size_t size);
 WEAK void *tc_realloc(void *block, size_t size);
 WEAK void tc_free(void *block);
@@ -92,6 +93,31 @@ static void heaps(char **arguments)
     mi_heap_destroy(destroyed);
 }
 
+static void make_arena(char **arguments)
+{
+    (void)arguments;
+    unsigned arena;
+    REQUIRE(mallctl("arenas.create", &arena, &(size_t){sizeof arena}, NULL, 0) == 0);
+    pause_at("made");
+    char name[64];
+    snprintf(name, sizeof name, "arena.%u.destroy", arena);
+    REQUIRE(mallctl(name, NULL, NULL, NULL, 0) == 0);
+}
+
+SEPARATE static void *by_operator(void)
+{
+    void *(*operator_new)(size_t) = dlsym(RTLD_DEFAULT, "_Znam");
+    return used(operator_new(74));
+}
+
+static void operators(char **arguments)
+{
+    (void)arguments;
+    void (*operator_delete)(void *) = dlsym(RTLD_DEFAULT, "_ZdaPv");
+    by_operator();
+    operator_delete(by_operator());
+}
+
 static void strings(char **arguments)
 {
     (void)arguments;
@@ -119,12 +145,8 @@ static void namespace(char **arguments)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {{"linked", linked},
-                                          {"opened", opened},
-                                          {"heaps", heaps},
-                                          {"strings", strings},
-                                          {"deep", deep},
-                                          {"namespace", namespace},
-                                          {0}};
+    static const struct scene scenes[] = {{"linked", linked},    {"opened", opened},       {"heaps", heaps},
+                                          {"arena", make_arena}, {"operators", operators}, {"strings", strings},
+                                          {"deep", deep},        {"namespace", namespace}, {0}};
     return play_scene(scenes, argv);
 }

@@ -71,6 +71,11 @@ static bool is_allocator(const struct link_map *image)
            (strstr(vms_symbols_file_name(image), "malloc") && (defines(image, "malloc") || has_own_names(image)));
 }
 
+bool vms_allocators_include(const struct link_map *image)
+{
+    return image && is_allocator(image);
+}
+
 struct hooking {
     struct vms_symbols symbols;
     struct vms_loaded loaded;

@@ -11,6 +11,8 @@
 
 /* For the images that the program started with. `main_allocator` has the malloc that the hooks call. */
 void vms_allocators_prepare(const struct link_map *main_allocator);
+/* Whether the image is a library that is nothing but an allocator. */
+bool vms_allocators_include(const struct link_map *image);
 /* Whether it is code of an allocator other than the C library, whose functions never call each other through a hook. */
 bool vms_allocators_have(const void *address);
 /* The same, if its library is nothing but an allocator. */

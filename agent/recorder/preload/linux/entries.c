@@ -65,6 +65,7 @@ static const struct group {
     {PLAIN | JE, RESIZES(2, 0), "rallocx"},
     {PLAIN | JE, {VMS_ENTRY_RESIZES_IN_PLACE, 2, 3, 1}, "xallocx"},
     {PLAIN | JE, FREES, "dallocx sdallocx"},
+    {PLAIN | JE, {VMS_ENTRY_NAMES_CONTROL, 0, 0, 0}, "mallctl mallctlnametomib"},
 
     {MI_BOTH, ALLOCATES(1, 0),
      "zalloc malloc_small zalloc_small malloc_aligned malloc_aligned_at zalloc_aligned zalloc_aligned_at alloc_new"},
@@ -115,12 +116,24 @@ void vms_entries_each(bool basic, vms_entry_visitor *visit, void *context)
                 visit_group(&prefixes[i], &groups[j], visit, context);
 }
 
+static bool ends_with(const char *name, const char *ending)
+{
+    size_t length = strlen(name);
+    return length >= strlen(ending) && strcmp(name + length - strlen(ending), ending) == 0;
+}
+
 bool vms_entries_may_include(const char *name)
 {
     static const char *const endings[] = {"alloc", "memalign", "free", "dup"};
-    size_t length = strlen(name);
     for (size_t i = 0; i < COUNT(endings); i++)
-        if (length >= strlen(endings[i]) && strcmp(name + length - strlen(endings[i]), endings[i]) == 0)
+        if (ends_with(name, endings[i]))
             return strcmp(name, "mi_register_deferred_free") != 0;
     return false;
+}
+
+bool vms_entries_control_hides_blocks(const char *name)
+{
+    if (strncmp(name, "arena.", strlen("arena.")) == 0)
+        return ends_with(name, ".reset") || ends_with(name, ".destroy");
+    return strcmp(name, "experimental.batch_alloc") == 0;
 }

@@ -97,6 +97,10 @@ static uintptr_t record_call(const struct hooked *target, const uintptr_t *value
     case VMS_ENTRY_DESTROYS_HEAP:
         end_heap(target->image, values[entry.block]);
         return forward(target, values);
+    case VMS_ENTRY_NAMES_CONTROL:
+        if (vms_entries_control_hides_blocks((const char *)values[1]))
+            vms_record_note(VMS_TABLE_UNSEEN_CALLS);
+        return forward(target, values);
     case VMS_ENTRY_UNKNOWN:
         vms_record_note(VMS_TABLE_UNSEEN_CALLS);
         return forward(target, values);

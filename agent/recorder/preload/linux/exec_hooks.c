@@ -14,6 +14,7 @@
 #include "agent/recorder/preload/linux/exec_environment.h"
 #include "agent/recorder/preload/linux/exec_program.h"
 #include "agent/recorder/preload/linux/hooks.h"
+#include "agent/recorder/preload/linux/kernel.h"
 #include "agent/recorder/preload/waiter_calls.h"
 
 typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions_t *, const posix_spawnattr_t *,
@@ -37,6 +38,7 @@ __attribute__((constructor)) static void prepare(void)
 {
     if (next._exit)
         return;
+    vms_hooks_prepare();
     FIND_NEXT(execve);
     FIND_NEXT(execvpe);
     FIND_NEXT(fexecve);
@@ -49,7 +51,7 @@ __attribute__((constructor)) static void prepare(void)
 }
 
 struct call {
-    enum { BY_PATH, BY_DESCRIPTOR, BY_FOLDER, AS_CHILD } way;
+    enum { BY_PATH, BY_DESCRIPTOR, BY_FOLDER, BY_SYS_EXECVE, BY_SYS_EXECVEAT, AS_CHILD } way;
     struct vms_exec_program program;
     int flags;
     pid_t *child;
@@ -66,10 +68,11 @@ static int call_next(const struct call *call, char *const *environment)
         return (program->searches_path ? next.execvpe : next.execve)(program->path, program->argv, environment);
     if (call->way == BY_DESCRIPTOR)
         return next.fexecve(program->folder, program->argv, environment);
-    if (next.execveat)
+    if (call->way == BY_SYS_EXECVE)
+        return (int)vms_next_syscall(SYS_execve, program->path, program->argv, environment);
+    if (call->way == BY_FOLDER && next.execveat)
         return next.execveat(program->folder, program->path, program->argv, environment, call->flags);
-    errno = ENOSYS;
-    return -1;
+    return (int)vms_next_syscall(SYS_execveat, program->folder, program->path, program->argv, environment, call->flags);
 }
 
 static int start(const struct call *call)
@@ -100,6 +103,13 @@ static int start(const struct call *call)
 static int execute(const char *path, bool searches_path, char *const *argv, char *const *environment)
 {
     return start(&(struct call){BY_PATH, .program = {AT_FDCWD, path, searches_path, argv, environment, NULL}});
+}
+
+int vms_exec_by_syscall(long number, int folder, const char *path, char *const *argv, char *const *environment,
+                        int flags)
+{
+    return start(&(struct call){number == SYS_execve ? BY_SYS_EXECVE : BY_SYS_EXECVEAT,
+                                .program = {folder, path, false, argv, environment, NULL}, .flags = flags});
 }
 
 /* For the functions whose arguments are a list that ends with NULL. */

@@ -22,6 +22,10 @@ void *vms_hooks_without_traces(void *block);
 void *vms_hooks_allocate(size_t size, size_t alignment);
 void vms_hooks_release(void *block);
 
+/* SYS_execve or SYS_execveat, for the hook on syscall. A function of either name may be what called that. */
+int vms_exec_by_syscall(long number, int folder, const char *path, char *const *argv, char *const *environment,
+                        int flags);
+
 void vms_new_hooks_prepare(const struct link_map *allocator);
 void vms_mapping_hooks_prepare(void);
 void vms_process_hooks_prepare(void);

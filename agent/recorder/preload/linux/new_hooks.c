@@ -1,7 +1,7 @@
 /* C++'s operators new and delete, by their mangled names. There are three cases for each:
  *
- *   The allocator defines it (jemalloc, mimalloc) and bypasses malloc, so the hook records, unless the allocator
- *   itself is the caller.
+ *   An allocator defines it (jemalloc, mimalloc) and bypasses malloc, so the hook records, unless the allocator
+ *   itself is the caller. It need not be the one whose malloc the program uses.
  *   Another library does (libstdc++) and calls malloc, which records. The hook's frame marks where the stack starts.
  *   Nothing does, since C++ arrived later in a plugin. The hook then does the operator's work with malloc.
  *
@@ -91,7 +91,7 @@ static void find_operator(struct next_operator *next, const char *name, const st
 {
     const struct link_map *definer = NULL;
     next->function = vms_symbols_search(vms_symbols_recorder()->l_next, name, &definer);
-    next->in_allocator = definer == allocator;
+    next->in_allocator = definer == allocator || vms_allocators_include(definer);
 }
 
 #define FIND(name, ...) find_operator(&next##name, #name, allocator);

@@ -12,9 +12,6 @@
 #include "agent/recorder/preload/linux/kernel.h"
 #include "agent/recorder/preload/writer.h"
 
-// NOLINTNEXTLINE(readability-redundant-declaration,readability-named-parameter): from glibc 2.34 on
-int execveat(int, const char *, char *const[], char *const[], int);
-
 static struct {
     int (*pthread_setname_np)(pthread_t, const char *);
     int (*prctl)(int, ...);
@@ -110,9 +107,9 @@ VMS_SLOW_PATH static long watched_syscall(long number, long a, long b, long c, l
         return after_prctl(a, filter, vms_next_syscall(number, a, b, c, d, e, f));
     }
     if (number == SYS_execve)
-        return execve((const char *)a, (char *const *)b, (char *const *)c);
+        return vms_exec_by_syscall(number, AT_FDCWD, (const char *)a, (char *const *)b, (char *const *)c, 0);
     if (number == SYS_execveat)
-        return execveat((int)a, (const char *)b, (char *const *)c, (char *const *)d, (int)e);
+        return vms_exec_by_syscall(number, (int)a, (const char *)b, (char *const *)c, (char *const *)d, (int)e);
     vms_record_before_fork();
     return after_fork(vms_next_syscall(number, a, b, c, d, e, f));
 }
