@@ -131,7 +131,18 @@ START_TEST(a_coroutine_with_1_kib_of_stack_may_allocate_and_map)
 }
 END_TEST
 
-VMS_SUITE(recording_goes_on_under_a_filter_that_allows_what_malloc_needs,
+START_TEST(a_coroutine_with_1_kib_of_stack_may_fork_and_execute)
+{
+#ifndef __x86_64__
+    SKIP_UNLESS(false, "only x86-64 has a spare stack");
+#endif
+    SKIP_UNLESS(RUN(CONFINED, "small-stack", "1024", "launching").status == 0, "the C library needs more");
+    RUN_OK(VMAGENT, "run", CONFINED, "small-stack", "1024", "launching");
+}
+END_TEST
+
+VMS_SUITE(a_coroutine_with_1_kib_of_stack_may_fork_and_execute,
+          recording_goes_on_under_a_filter_that_allows_what_malloc_needs,
           recording_stops_under_a_filter_that_allows_less, a_filtered_program_may_fork,
           a_filter_that_spares_the_recorder_may_be_inherited,
           a_program_that_inherits_a_harsher_filter_runs_unrecorded_and_fails_budgets,

@@ -121,7 +121,17 @@ SEPARATE static void coroutine(void)
     REQUIRE(mprotect(area + AREA, AREA, PROT_READ) == 0 && munmap(area, (size_t)3 * AREA) == 0);
 }
 
-/* Usage: small-stack BYTES [filtered] */
+static pid_t launched;
+
+SEPARATE static void launching_coroutine(void)
+{
+    static char *const argv[] = {"true", NULL};
+    launched = fork();
+    if (launched == 0)
+        _exit(execv("/bin/true", argv));
+}
+
+/* Usage: small-stack BYTES [filtered|launching] */
 static void small_stack(char **arguments)
 {
     static ucontext_t caller, callee;
@@ -130,10 +140,13 @@ static void small_stack(char **arguments)
     free(used(malloc(1))); /* glibc's first call takes more stack than the others */
     callee.uc_stack = (stack_t){.ss_sp = guard + AREA, .ss_size = strtoul(arguments[0], NULL, 10)};
     callee.uc_link = &caller;
-    makecontext(&callee, coroutine, 0);
-    if (arguments[1])
+    bool launches = arguments[1] && strcmp(arguments[1], "launching") == 0;
+    makecontext(&callee, launches ? launching_coroutine : coroutine, 0);
+    if (arguments[1] && !launches)
         install((int[]){SYS_gettid}, 1, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW, false);
     REQUIRE(swapcontext(&caller, &callee) == 0);
+    int status;
+    REQUIRE(!launches || (waitpid(launched, &status, 0) == launched && status == 0));
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,6 @@
 #include "agent/recorder/preload/linux/exec_program.h"
 
 #include <alloca.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -12,6 +11,8 @@
 #include "agent/recorder/linux/executable.h"
 #include "agent/recorder/preload/keeper_calls.h"
 #include "agent/recorder/preload/linux/exec_environment.h"
+#include "agent/recorder/preload/linux/spare_stack.h"
+#include "agent/recorder/preload/os.h"
 #include "agent/recorder/preload/waiter_calls.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
@@ -153,16 +154,28 @@ static struct vms_exec_verdict examine(const struct vms_exec_program *program, i
     return verdict;
 }
 
-struct vms_exec_verdict vms_exec_judge(const struct vms_exec_program *program)
+struct judgement {
+    const struct vms_exec_program *program;
+    struct vms_exec_verdict verdict;
+};
+
+VMS_OWN_FRAME static void judge(void *context)
 {
+    struct judgement *judgement = context;
+    const struct vms_exec_program *program = judgement->program;
     size_t length = 0;
     const char *library = vms_environment_library(program->environment, &length);
     if (!program->path || (!library && !vms_waiter_exists()))
-        return (struct vms_exec_verdict){0};
-    int saved_errno = errno, folder = open_folder(program);
-    struct vms_exec_verdict verdict = examine(program, folder, library, length);
+        return;
+    int folder = open_folder(program);
+    judgement->verdict = examine(program, folder, library, length);
     if (folder != program->folder)
         syscall(SYS_close, folder);
-    errno = saved_errno;
-    return verdict;
+}
+
+struct vms_exec_verdict vms_exec_judge(const struct vms_exec_program *program)
+{
+    struct judgement judgement = {.program = program};
+    vms_spare_stack_call(judge, &judgement);
+    return judgement.verdict;
 }

@@ -10,6 +10,7 @@
 #include "agent/recorder/preload/linux/filters.h"
 #include "agent/recorder/preload/linux/hooks.h"
 #include "agent/recorder/preload/linux/kernel.h"
+#include "agent/recorder/preload/linux/spare_stack.h"
 #include "agent/recorder/preload/writer.h"
 
 static struct {
@@ -28,10 +29,16 @@ void vms_process_hooks_prepare(void)
     next.fork_without_handlers = vms_hooks_next("_Fork");
 }
 
+VMS_OWN_FRAME static void start_child(void *unused)
+{
+    (void)unused;
+    vms_record_after_fork_in_child();
+}
+
 static void after_fork_in_child(void)
 {
     vms_filters_forked();
-    vms_record_after_fork_in_child();
+    vms_spare_stack_call_alone(start_child, NULL);
 }
 
 __attribute__((constructor)) static void watch_forks(void)
