@@ -13,7 +13,8 @@ ifndef OS
 OS := $(shell uname -s | tr A-Z a-z)
 endif
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-PROTOC_C ?= $(firstword $(shell command -v protoc-c protoc) protoc-c)
+# protobuf-c calls protoc-c deprecated from 1.5.1, but an older one may be installed without protoc.
+PROTOC_C ?= $(if $(and $(shell command -v protoc),$(shell command -v protoc-gen-c)),protoc,protoc-c)
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla

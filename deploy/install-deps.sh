@@ -9,6 +9,7 @@
 #   deb                  on Debian, for `make deb` and `make test-install`
 #   checks               on Debian, for `make fuzz`, `make coverage` and `make test-threads`
 #   distros              on Debian, for `make test-distros`
+#   musl                 on Debian, for `make cross-musl`
 #   static               on macOS, for `make static`
 #   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
 #   cross, mbedtls4      on Linux, for `make cross-darwin` and `make test-mbedtls4`
@@ -18,8 +19,9 @@ set -eu
 apt_packages() {
     case $1 in
     build)
-        echo gcc libc6-dev make pkg-config protobuf-c-compiler libprotobuf-c-dev libnng-dev libmbedtls-dev \
-            libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev libncurses-dev
+        echo gcc libc6-dev make pkg-config protobuf-compiler protobuf-c-compiler libprotobuf-c-dev libnng-dev \
+            libmbedtls-dev libzstd-dev libsqlite3-dev libjansson-dev zlib1g-dev libdw-dev libelf-dev libiberty-dev \
+            libncurses-dev
         ;;
     # mimalloc's library has another package in each release, on which its -dev package depends.
     test)
@@ -36,6 +38,7 @@ apt_packages() {
     deb) echo dpkg-dev git man-db lintian ;;
     distros) echo debootstrap debian-archive-keyring ;;
     checks) echo check clang libclang-rt-dev lld llvm python3 ;;
+    musl) echo musl-tools ;;
     zig) echo clang lld llvm ;;
     cross) echo check clang lld llvm clang-tidy cmake dpkg-dev ;;
     mbedtls4) echo check cmake dpkg-dev ;;
@@ -45,9 +48,9 @@ apt_packages() {
 dnf_packages() {
     case $1 in
     build)
-        echo gcc glibc-devel make pkgconf-pkg-config protobuf-c-compiler protobuf-c-devel nng-devel mbedtls-devel \
-            libzstd-devel sqlite-devel jansson-devel zlib-devel elfutils-devel elfutils-libelf-devel binutils-devel \
-            ncurses-devel findutils
+        echo gcc glibc-devel make pkgconf-pkg-config protobuf-compiler protobuf-c-compiler protobuf-c-devel nng-devel \
+            mbedtls-devel libzstd-devel sqlite-devel jansson-devel zlib-devel elfutils-devel elfutils-libelf-devel \
+            binutils-devel ncurses-devel findutils
         ;;
     test)
         echo check-devel curl gcc-c++ glibc-static tmux jemalloc mimalloc-devel git python3 nodejs clang lld llvm zsh \

@@ -61,8 +61,9 @@ static bool run_program(const struct vms_args *args, struct vms_launch *launch, 
                           .name_at_exit = vms_args_value(args, "snapshot-at-exit"),
                           .output = vms_args_value(args, "output"),
                           .linger_ns = DEFAULT_LINGER};
-    if (!check_options(args, err) || !vms_args_duration(args, "linger", &run.linger_ns, err) ||
-        !set_sampling(args, err) || !vms_launch_init(launch, args->words.items, args->words.count, err) ||
+    if (!vms_launch_check_build(err) || !check_options(args, err) ||
+        !vms_args_duration(args, "linger", &run.linger_ns, err) || !set_sampling(args, err) ||
+        !vms_launch_init(launch, args->words.items, args->words.count, err) ||
         (run.name_at_exit && !vms_run_check_stores(&run.stores, err)) || !vms_keeper_new_door(&run.door, err))
         return false;
     if (launch->obstacle)

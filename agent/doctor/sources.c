@@ -1,5 +1,6 @@
 #include "agent/doctor/doctor.h"
 
+#include "agent/recorder/launch.h"
 #include "agent/recorder/source.h"
 #include "common/base/os.h"
 #include "common/base/spawn.h"
@@ -77,6 +78,11 @@ static struct vms_patient *admit(struct vms_report *report, const char *subject,
 /* Returns the number of blocks that it found. */
 static uint64_t check_recorder(struct vms_report *report, const char *agent, const char *program)
 {
+    struct vms_error err = {0};
+    if (!vms_launch_check_build(&err)) {
+        vms_report_add(report, "vmagent run", vms_finding_from(VMS_LIMITED, &err));
+        return VMS_UNKNOWN;
+    }
     VMS_SCOPED(vms_patient_release)
     struct vms_patient *patient = admit(report, "vmagent run", (const char *const[]){agent, "run", program, NULL});
     if (!patient)

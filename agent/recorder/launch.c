@@ -64,6 +64,19 @@ static bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool vms_launch_check_build(struct vms_error *err)
+{
+#ifdef VMS_WITHOUT_RECORDER
+    return vms_fail(err, VMS_ERR_UNSUPPORTED,
+                    "start the program by itself, and `vmclient take` shows its regions; for stacks, build both it and "
+                    "vmsnap with glibc",
+                    "this vmagent has no recorder, because it was not built with glibc");
+#else
+    (void)err;
+    return true;
+#endif
+}
+
 bool vms_launch_init(struct vms_launch *launch, const char *const *words, size_t count, struct vms_error *err)
 {
     const char *program = words[0];

@@ -14,6 +14,8 @@ struct vms_launch {
     int shell_status;           /* after a failure that a shell would have had too: 126 or 127 */
 };
 
+/* Fails in a build that has no recorder. */
+bool vms_launch_check_build(struct vms_error *err);
 /* Finds the program, which is the first word, as a shell would or inside an app's bundle, and checks that it can be
  * recorded. Borrows the words. */
 bool vms_launch_init(struct vms_launch *launch, const char *const *words, size_t count, struct vms_error *err);

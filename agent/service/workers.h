@@ -2,6 +2,8 @@
  * crash or hang the agent. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "agent/service/session.h"
 #include "worker.pb-c.h"
 

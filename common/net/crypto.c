@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #if MBEDTLS_VERSION_NUMBER == 0x03060000
 #error "mbedTLS 3.6.0 ignores optional verification in TLS 1.3, which pinning relies on: use a later one"

@@ -9,6 +9,10 @@
 
 #include "common/base/units.h"
 
+#if NNG_MAJOR_VERSION > 1
+#error "vmsnap needs nng 1.x: version 2 has other calls for addresses and for HTTP"
+#endif
+
 struct tcp_stream {
     struct vms_stream stream;
     nng_stream *socket;

@@ -1,8 +1,9 @@
-# What Linux can check of a Mac's build.
+# What Debian can check of the builds for other systems.
 #
 #   make cross-darwin     link everything for macOS 13 on both CPUs, into build/darwin-CPU, with no warning
 #   make lint-darwin      run clang-tidy on the darwin/ folders
 #   make test-mbedtls4    test TLS on the mbedTLS that Homebrew has, alone and against this machine's
+#   make cross-musl       link everything but the recorder with musl, into build/musl
 
 TOOLCHAIN ?= $(HOME)/.cache/vmsnap/toolchain
 ZIG := $(TOOLCHAIN)/zig/bin/zig
@@ -69,3 +70,22 @@ $(MBEDTLS4_PROGRAMS): $(MBEDTLS4_OBJECTS) $(addprefix $(BUILD)/obj/,agent.a view
 	$(CC) $(SANITIZE_FLAGS) $(OS_LDFLAGS) -L$(TOOLCHAIN)/plain-nng/lib -L$(MBEDTLS4)/lib -Wl,-rpath,$(MBEDTLS4)/lib -o $@ \
 		$(filter %.o,$^) $(filter %/support.a,$^) $(filter-out %.o,$^) \
 		$(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS) $(CHECK_LIBS)
+
+# Debian has the libraries only for glibc, so this proves that our code compiles and links with musl, but cannot run it.
+# The fortified calls are those of Debian's libiberty.a.
+MUSL_BUILD := $(BUILD)/musl
+MULTIARCH = $(shell gcc -print-multiarch)
+MUSL_LDFLAGS = -L/usr/lib/$(subst gnu,musl,$(MULTIARCH)) -L/usr/lib/$(MULTIARCH) -Wl,--allow-shlib-undefined \
+	$(foreach name,sprintf snprintf fprintf,-Wl,--defsym,__$(name)_chk=0)
+LIBRARY_HEADERS = nng mbedtls psa protobuf-c zstd.h zstd_errors.h zlib.h zconf.h sqlite3.h jansson.h jansson_config.h \
+	elfutils libelf.h gelf.h dwarf.h curses.h ncurses.h ncurses_dll.h unctrl.h term.h linux asm-generic $(MULTIARCH)/asm \
+	libiberty/demangle.h libiberty/libiberty.h libiberty/ansidecl.h
+
+# The last three headers lie where Fedora and Alpine put them. musl's own FD_SET converts signs.
+.PHONY: cross-musl
+cross-musl:
+	deploy/install-deps.sh musl
+	mkdir -p $(MUSL_BUILD)/include
+	ln -sf $(LIBRARY_HEADERS:%=/usr/include/%) $(MUSL_BUILD)/include
+	$(MAKE) $(SUB_MAKE_FLAGS) BUILD=$(MUSL_BUILD) CC='musl-gcc -Werror -Wno-sign-conversion' SANITIZE= \
+		CFLAGS='$(CROSS_CFLAGS)' CPPFLAGS='-isystem $(MUSL_BUILD)/include' LDFLAGS='$(MUSL_LDFLAGS)' all

@@ -6,6 +6,7 @@ $(DEMO_PROGRAM): deploy/demo/leaky.c
 
 .PHONY: demo
 demo:
+	$(if $(WITHOUT_RECORDER),$(error The demo uses the recorder, which needs glibc; `make` builds everything else))
 	deploy/install-deps.sh build
 	$(MAKE) --no-print-directory -j$(JOBS) all $(DEMO_PROGRAM)
 	deploy/demo/run.sh $(BUILD)

@@ -3,7 +3,7 @@
 OURS := -name node_modules -prune -o
 FORMATTED := $(sort $(shell find agent common viewer tests deploy $(OURS) \( -name '*.[ch]' -o -name '*.cc' \) -print))
 SCRIPTS := .ci/run $(sort $(shell find deploy tests viewer $(OURS) \
-	\( -name '*.sh' -o -name '*.bash' -o -name postinst -o -name prerm \) -print))
+	\( -name '*.sh' -o -name '*.bash' -o -name postinst -o -name prerm -o -name postrm \) -print))
 TIDIED := $(filter %.c %.cc,$(foreach file,$(FORMATTED),$(if $(findstring /$(OTHER_OS)/,$(file)),,$(file))))
 STRICT := $(filter agent/% common/% viewer/%,$(TIDIED))
 

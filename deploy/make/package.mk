@@ -1,6 +1,6 @@
 #   make dist            the last commit's source, as build/vmsnap-VERSION.tar.gz
 #   make deb             a Debian package for this machine's release, as build/vmsnap_VERSION_ARCH.deb
-#   make test-install    run the main job from that package and from a clone, as an ordinary user
+#   make test-install    run the main job from that package and from a clone, as an ordinary user; and lintian
 
 VERSION := $(shell sed -n 's/.*VMS_VERSION "\(.*\)"/\1/p' common/base/version.h)
 TARBALL := $(BUILD)/vmsnap-$(VERSION).tar.gz
@@ -23,4 +23,5 @@ deb:
 	deploy/debian/pack.sh $(DEB_ROOT) $(VERSION) $(DEB)
 
 test-install: deb dist
+	lintian --allow-root --fail-on error $(DEB)
 	tests/check-install.sh $(DEB) $(TARBALL)

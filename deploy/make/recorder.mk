@@ -15,7 +15,14 @@ RECORDER := $(BUILD)/lib/vmsnap/libvmsnap-recorder.so
 # The same with the unwinder that other CPUs use, so that x86-64 tests it too.
 PORTABLE_RECORDER := $(BUILD)/tests/portable/libvmsnap-recorder.so
 
+ifdef WITHOUT_RECORDER
+.PHONY: no-recorder
+all: no-recorder
+no-recorder:
+	@echo 'The recorder needs glibc, so it is left out: `vmagent run` will not work, and everything else will.'
+else
 all: $(RECORDER)
+endif
 test-programs: $(PORTABLE_RECORDER)
 
 # Bound at once, so that no hook enters the loader. Its own system calls mind the program's seccomp filters.

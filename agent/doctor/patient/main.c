@@ -8,7 +8,9 @@
 
 static struct vms_truth truth;
 
-__attribute__((noinline)) static void *allocate_known_block(size_t size)
+/* Exported, so that its name survives stripping. */
+void *allocate_known_block(size_t size);
+__attribute__((noinline)) void *allocate_known_block(size_t size)
 {
     void *block = malloc(size);
     if (!block)

@@ -1,6 +1,10 @@
 #include "common/symbols/demangle.h"
 
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Fedora and Alpine */
+#endif
 
 char *vms_demangle(const char *name)
 {

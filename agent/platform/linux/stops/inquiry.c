@@ -6,9 +6,13 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <termios.h>
 #include <unistd.h>
+#ifndef STATX_TYPE /* musl before 1.2.5 */
+#include <linux/stat.h>
+#endif
 
 #include "common/base/file.h"
 #include "common/base/spawn.h"
@@ -121,7 +125,7 @@ static void describe(const struct vms_proc *proc, const struct question *questio
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
     struct statx status;
     /* No file server is asked: it may be the very process that is stopped. */
-    if (statx(proc->folder, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) != 0 ||
+    if (syscall(SYS_statx, proc->folder, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) != 0 ||
         !vms_proc_read(proc->folder, details, LONGEST_FILE, &text))
         return;
     const char *flags = strstr(vms_buffer_text(&text), "flags:");

@@ -115,7 +115,7 @@ bool vms_tracee_set_call(pid_t id, const struct vms_call *call)
     struct user_regs_struct r;
     if (!read_general(id, &r))
         return false;
-    unsigned long long *arguments[] = {&r.rdi, &r.rsi, &r.rdx, &r.r10, &r.r8, &r.r9};
+    __typeof__(r.rdi) *arguments[] = {&r.rdi, &r.rsi, &r.rdx, &r.r10, &r.r8, &r.r9};
     for (size_t i = 0; i < VMS_CALL_ARGUMENTS; i++)
         *arguments[i] = call->arguments[i];
     r.orig_rax = call->number;

@@ -190,11 +190,11 @@ static bool advance_message(const struct vms_caller *caller, bool sends, struct 
     struct msghdr message;
     struct parts steps[2];
     if (!read_message(caller, &rest->call, &message) || (!sends && message.msg_control) ||
-        !split_parts(caller, (struct parts){(uintptr_t)message.msg_iov, message.msg_iovlen}, rest, steps))
+        !split_parts(caller, (struct parts){(uintptr_t)message.msg_iov, (uint64_t)message.msg_iovlen}, rest, steps))
         return false;
     for (size_t i = 0; i < VMS_COUNT(steps); i++) {
         rest->messages[i].msg_iov = (void *)(uintptr_t)steps[i].address;
-        rest->messages[i].msg_iovlen = steps[i].count;
+        rest->messages[i].msg_iovlen = (__typeof__(message.msg_iovlen))steps[i].count;
         rest->steps[i].arguments[1] = VMS_ADDRESS_IN(rest, messages) + i * sizeof message;
     }
     return true;
