@@ -131,6 +131,34 @@ static bool defines_malloc(struct file *file, uint64_t symbols, uint64_t names)
     return false;
 }
 
+/* By the GNU hash table, since a large program has megabytes of names. It is a header, a Bloom filter, the buckets, and
+ * a hash for each exported symbol, whose last bit ends a chain. */
+static bool exports(struct file *file, uint64_t table, uint64_t symbols, uint64_t names, const char *name)
+{
+    struct {
+        uint32_t buckets, first_symbol, filter_words, shift;
+    } head;
+    uint32_t hash = 5381, index, held = 0;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    if (!table || !read_at(file, &head, sizeof head, table) || !head.buckets)
+        return false;
+    uint64_t buckets = table + sizeof head + head.filter_words * sizeof(ElfW(Addr));
+    uint64_t hashes = buckets + head.buckets * sizeof hash;
+    read_at(file, &index, sizeof index, buckets + hash % head.buckets * sizeof hash);
+    for (;
+         index && !(held & 1) && read_at(file, &held, sizeof held, hashes + (index - head.first_symbol) * sizeof held);
+         index++) {
+        ElfW(Sym) symbol;
+        char found[LONGEST_NAME] = "";
+        if ((held | 1) == (hash | 1) && read_at(file, &symbol, sizeof symbol, symbols + index * sizeof symbol))
+            read_at(file, found, sizeof found - 1, names + symbol.st_name);
+        if (!strcmp(found, name))
+            return true;
+    }
+    return false;
+}
+
 static bool uses_sanitizer(struct file *file, const ElfW(Ehdr) * header, const ElfW(Phdr) * dynamic)
 {
     uint64_t names = offset_of_address(file, header, dynamic_value(file, dynamic, DT_STRTAB)), needed;
@@ -140,10 +168,15 @@ static bool uses_sanitizer(struct file *file, const ElfW(Ehdr) * header, const E
         if (vms_names_sanitizer(name))
             return true;
     }
-    /* A runtime that is linked in starts from this array, which few programs have. UBSan's leaves malloc alone. */
+    uint64_t symbols = offset_of_address(file, header, dynamic_value(file, dynamic, DT_SYMTAB));
+    uint64_t hashes = dynamic_value(file, dynamic, DT_GNU_HASH);
+    if (hashes && exports(file, offset_of_address(file, header, hashes), symbols, names, "__msan_init"))
+        return true;
+    /* Any other runtime that is linked in starts from this array, which few programs have. UBSan's leaves malloc alone.
+     */
     return dynamic_value(file, dynamic, DT_PREINIT_ARRAY) &&
            has_name_starting(file, names, dynamic_value(file, dynamic, DT_STRSZ), "__sanitizer_") &&
-           defines_malloc(file, offset_of_address(file, header, dynamic_value(file, dynamic, DT_SYMTAB)), names);
+           defines_malloc(file, symbols, names);
 }
 
 static enum vms_obstacle check_elf(struct file *file, bool *is_loader)

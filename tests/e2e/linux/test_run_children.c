@@ -53,6 +53,17 @@ START_TEST(every_sanitizer_runs_as_a_child_and_as_the_program)
 }
 END_TEST
 
+/* Its runtime is always linked in, and starts unlike the others. */
+START_TEST(memory_sanitizer_is_recognised)
+{
+    ck_assert(build("plain", "-O0", "-O0"));
+    SKIP_UNLESS(RUN("sh", "-c", "clang -fsanitize=memory -s -o msan ok.c && ./msan").status == 0,
+                "MemorySanitizer does not work here");
+    assert_undisturbed(RUN(VMAGENT, "run", "sh", "-c", "./msan"), "a child");
+    ASSERT_CONTAINS(RUN(VMAGENT, "run", "./msan").err, "uses a sanitizer");
+}
+END_TEST
+
 static const char *loader_of(const char *program)
 {
     return RUN_OK("sh", "-c", "ldd \"$0\" | grep -o '/[^ ]*/ld-[^ ]*' | tr -d '\\n'", program);
@@ -194,7 +205,7 @@ START_TEST(a_program_that_cannot_start_gives_a_shells_status)
 }
 END_TEST
 
-VMS_SUITE(a_program_or_its_library_may_implement_execveat_with_syscall,
+VMS_SUITE(memory_sanitizer_is_recognised, a_program_or_its_library_may_implement_execveat_with_syscall,
           run_examines_the_program_that_it_starts_through_the_loader,
           a_program_that_the_loader_ran_has_its_own_symbols_after_its_end, a_sanitized_child_runs_however_it_is_started,
           every_sanitizer_runs_as_a_child_and_as_the_program, a_child_that_can_be_recorded_is_however_it_is_started,
