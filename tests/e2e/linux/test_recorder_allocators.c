@@ -59,7 +59,8 @@ END_TEST
 START_TEST(an_arena_that_jemalloc_destroys_is_reported)
 {
     SKIP_UNLESS(vms_test_has_library(JEMALLOC), "jemalloc is not installed");
-    struct vms_test_process *program = START("env", "LD_PRELOAD=" JEMALLOC, VMAGENT, "run", OWN_NAMES, "arena");
+    struct vms_test_process *program =
+        START("env", FORMAT("LD_PRELOAD=%s", JEMALLOC), VMAGENT, "run", OWN_NAMES, "arena");
     vms_test_await(program, "made");
     ASSERT_LACKS(vms_test_capture(program->pid)->missing, "blocks:");
     vms_test_send(program, "\n");
