@@ -114,9 +114,9 @@ static void draw_layers(const struct chart *chart, int x)
         if (!chart->canvas->blocks)
             cell = (struct vms_cell){(uint32_t)looks[low].letter, looks[low].colour, VMS_PAPER};
         else if (high == VMS_CURVE_TOTAL)
-            cell = (struct vms_cell){(uint32_t)(L'▁' + tops[VMS_CURVE_STACKS] - floor - 1), below, VMS_PAPER};
+            cell = (struct vms_cell){(uint32_t)((int)L'▁' + tops[VMS_CURVE_STACKS] - floor - 1), below, VMS_PAPER};
         else if (high != low)
-            cell = (struct vms_cell){(uint32_t)(L'▁' + tops[low] - floor - 1), below,
+            cell = (struct vms_cell){(uint32_t)((int)L'▁' + tops[low] - floor - 1), below,
                                      vms_blend(looks[high].colour, VMS_PAPER, fade)};
         vms_canvas_put(chart->canvas, chart->area.x + x, chart->area.y + chart->area.height - 1 - row, cell);
     }
