@@ -10,6 +10,7 @@
 #   checks               on Debian, for `make fuzz`, `make coverage` and `make test-threads`
 #   distros              on Debian, for `make test-distros`
 #   musl                 on Debian, for `make cross-musl`
+#   vm-arm64, vm-amd64   on Debian, for `make test-arm64` and `make test-amd64`
 #   static               on macOS, for `make static`
 #   zig                  on Linux, clang and Apple's headers, for the tests of Mach-O files and of the macOS back end
 #   cross, mbedtls4      on Linux, for `make cross-darwin` and `make test-mbedtls4`
@@ -37,6 +38,15 @@ apt_packages() {
     browser) echo chromium valgrind "$(command -v npm >/dev/null || echo npm)" ;;
     deb) echo dpkg-dev git man-db lintian ;;
     distros) echo debootstrap debian-archive-keyring ;;
+    vm-*)
+        echo mmdebstrap debian-archive-keyring kmod cpio xz-utils e2fsprogs
+        case $1-$(dpkg --print-architecture) in
+        vm-arm64-arm64) echo qemu-system-arm g++ ;;
+        vm-arm64-*) echo qemu-system-arm g++-aarch64-linux-gnu ;;
+        vm-amd64-amd64) echo qemu-system-x86 g++ ;;
+        vm-amd64-*) echo qemu-system-x86 g++-x86-64-linux-gnu ;;
+        esac
+        ;;
     checks) echo check clang libclang-rt-dev lld llvm python3 ;;
     musl) echo musl-tools ;;
     zig) echo clang lld llvm ;;

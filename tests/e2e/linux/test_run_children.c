@@ -16,7 +16,8 @@ static bool build(const char *name, const char *first_flag, const char *second_f
                                  "int main(void) { char *p = getenv(\"LD_PRELOAD\"); free(malloc(9));\n"
                                  "return printf(\"ok %s\", p ? p : \"\") < 0; }\n";
     vms_test_write_file("ok.c", source, strlen(source));
-    return RUN("cc", first_flag, second_flag, "-o", name, "ok.c").status == 0 && RUN(FORMAT("./%s", name)).status == 0;
+    return RUN("env", "cc", first_flag, second_flag, "-o", name, "ok.c").status == 0 &&
+           RUN(FORMAT("./%s", name)).status == 0;
 }
 
 static void assert_undisturbed(struct vms_test_result result, const char *how)
