@@ -37,7 +37,7 @@ extern const struct vms_source *const vms_platform_heap_sources[];
  * does, so that it still works after the worker has become the target's user. */
 struct vms_target;
 
-/* Leaves the process running. VMS_ERR_GONE if the pid now belongs to a process with another start time. */
+/* Leaves the process running. VMS_ERR_GONE if the pid now belongs to a process with another start. */
 bool vms_target_open(const Vms__Process *process, struct vms_target **out, struct vms_error *err);
 void vms_target_destroy(struct vms_target *target);
 VMS_DEFINE_RELEASE(vms_target)

@@ -54,6 +54,7 @@ bool vms_spooling_capture(struct vms_spooling *spooling, struct vms_worker *work
     spooling->spool.from_program = spooling->header.origin == VMS__ORIGIN__PROGRAM;
     VMS_SET_KNOWN(&spooling->header, id, id);
     VMS_SET(&spooling->header, time_ns, vms_wall_clock_ns());
+    VMS_SET(&spooling->header, monotonic_ns, vms_monotonic_ns());
     job.header = &spooling->header;
     struct vms_reply_handler handler = {add_to_entry, spooling, &spooling->spool.sink};
     if (!vms_worker_run(worker, VMS__JOB__KIND_CAPTURE, &job, &handler, err))

@@ -8,6 +8,7 @@
 
 #define GROWN_SUFFIX ".grown"
 #define LONGEST_PAUSE (200 * VMS_MILLISECOND)
+#define SMALLEST_CLOCK_STEP VMS_SECOND
 /* A source that pauses its target, or walks its heap, may do so for at most this part of the time. */
 enum { BURDENED_SHARE = 10 };
 /* A walk's own time is not known. This is what it takes for a byte of a heap of the smallest blocks, times that share.
@@ -40,6 +41,18 @@ static bool check_on_host(void *watch, const Vms__Progress *progress, struct vms
     return pause_for(watch, 0, err);
 }
 
+/* Only the wall clock lasts from one run of the agent to the next. */
+static uint64_t saved_end_time(const Vms__WatchState *state)
+{
+    return state->has_end_time_ns ? state->end_time_ns
+                                  : vms_add(state->watch->start_time_ns, state->watch->settings->duration_ns);
+}
+
+static uint64_t time_until(uint64_t then, uint64_t now)
+{
+    return then - VMS_MIN(now, then);
+}
+
 struct vms_watch *vms_watch_create(const char *state_folder, const Vms__WatchState *state)
 {
     struct vms_watch *watch = vms_alloc(1, sizeof *watch);
@@ -50,6 +63,9 @@ struct vms_watch *vms_watch_create(const char *state_folder, const Vms__WatchSta
     watch->attempts = status->points;
     watch->due = vms_monotonic_ns();
     watch->interval = status->settings->every_ns;
+    watch->end = status->settings->duration_ns
+                     ? vms_add(watch->due, time_until(saved_end_time(state), vms_wall_clock_ns()))
+                     : VMS_UNKNOWN;
     watch->grown_name = vms_arena_format(&watch->arena, "%s" GROWN_SUFFIX, status->settings->name);
     watch->points = (struct vms_points){.state_folder = state_folder,
                                         .owner = status->owner,
@@ -98,14 +114,23 @@ static bool store_if_grown(struct vms_watch *watch, const Vms__Summary *summary,
     return true;
 }
 
+static bool was_seen_last(const Vms__WatchState *state, const Vms__Process *process)
+{
+    bool same_start = state->has_process_start_id && process->has_start_id
+                          ? state->process_start_id == process->start_id
+                          : state->process_start_time_ns == process->start_time_ns;
+    return state->has_pid && state->pid == process->pid && same_start;
+}
+
 static void note_process(Vms__WatchState *state, const Vms__Process *process, bool *is_news)
 {
-    if (state->has_pid && state->pid == process->pid && state->process_start_time_ns == process->start_time_ns)
-        return;
+    bool is_same = was_seen_last(state, process);
+    *is_news |= !is_same || state->has_process_start_id != process->has_start_id;
+    state->has_grown_from &= is_same;
     VMS_SET(state, pid, process->pid);
     VMS_SET(state, process_start_time_ns, process->start_time_ns);
-    state->has_grown_from = false;
-    *is_news = true;
+    state->has_process_start_id = process->has_start_id;
+    state->process_start_id = process->start_id;
 }
 
 /* Most of a small heap's point goes into storing it, which is nothing to the target. */
@@ -158,8 +183,25 @@ static bool follows_pid(const struct vms_watch *watch)
 /* Another process may get the pid later, and must not be taken for this one. */
 static void pin_pid(struct vms_watch *watch)
 {
-    if (follows_pid(watch) && watch->state->has_pid)
-        VMS_SET_KNOWN(watch->state->watch->settings->selector, start_time_ns, watch->state->process_start_time_ns);
+    const Vms__WatchState *state = watch->state;
+    Vms__ProcessSelector *selector = state->watch->settings->selector;
+    if (!follows_pid(watch) || !state->has_pid)
+        return;
+    VMS_SET_KNOWN(selector, start_time_ns, state->process_start_time_ns);
+    selector->has_start_id = state->has_process_start_id;
+    selector->start_id = state->process_start_id;
+}
+
+static void follow_clock_steps(struct vms_watch *watch, bool *is_news)
+{
+    if (watch->end == VMS_UNKNOWN)
+        return;
+    uint64_t saved = saved_end_time(watch->state);
+    uint64_t end = vms_add(vms_wall_clock_ns(), time_until(watch->end, vms_monotonic_ns()));
+    if (VMS_MAX(saved, end) - VMS_MIN(saved, end) < SMALLEST_CLOCK_STEP)
+        return;
+    VMS_SET(watch->state, end_time_ns, end);
+    *is_news = true;
 }
 
 static bool announce(struct vms_watch *watch, const struct vms_error *failure, bool is_news, struct vms_error *err)
@@ -174,6 +216,7 @@ static bool announce(struct vms_watch *watch, const struct vms_error *failure, b
         status->last_error = &watch->last_error;
     }
     pin_pid(watch);
+    follow_clock_steps(watch, &is_news);
     return watch->host->changed(watch->host, watch->state, is_news, err);
 }
 
@@ -185,12 +228,9 @@ static void schedule(struct vms_watch *watch)
 
 static bool is_complete(const struct vms_watch *watch)
 {
-    const Vms__Watch *status = watch->state->watch;
-    const Vms__StartWatch *settings = status->settings;
-    uint64_t now = vms_monotonic_ns(), slack = VMS_SHORTEST_WATCH_INTERVAL / 2;
-    uint64_t next = vms_add(vms_wall_clock_ns(), watch->due - VMS_MIN(now, watch->due)) - slack;
-    return (settings->count && watch->attempts >= settings->count) ||
-           (settings->duration_ns && next > vms_add(status->start_time_ns, settings->duration_ns));
+    uint64_t count = watch->state->watch->settings->count, slack = VMS_SHORTEST_WATCH_INTERVAL / 2;
+    uint64_t next = VMS_MAX(watch->due, vms_monotonic_ns());
+    return (count && watch->attempts >= count) || (watch->end != VMS_UNKNOWN && next > vms_add(watch->end, slack));
 }
 
 bool vms_watch_begin(struct vms_watch *watch, struct vms_error *err)

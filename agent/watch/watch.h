@@ -24,6 +24,7 @@ struct vms_watch {
 
     struct vms_points points;
     uint64_t attempts, due, interval;
+    uint64_t end; /* of its duration, or VMS_UNKNOWN; like `due`, a time of vms_monotonic_ns */
     char *grown_name;
     Vms__Error last_error;
     struct vms_error failure;

@@ -109,12 +109,19 @@ static bool fail_ambiguous(const vms_processes *matches, const char *name, struc
                     "%zu processes are named \"%s\": %s", matches->count, name, vms_buffer_text(&list));
 }
 
+static bool has_selected_start(const Vms__Process *process, const Vms__ProcessSelector *selector)
+{
+    if (selector->has_start_id && process->has_start_id)
+        return process->start_id == selector->start_id;
+    return !selector->has_start_time_ns || process->start_time_ns == selector->start_time_ns;
+}
+
 static void find_matches(const vms_processes *running, const Vms__ProcessSelector *selector,
                          int (*compare)(const char *, const char *), vms_processes *matches)
 {
     bool by_name = selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_NAME;
     VMS_EACH(process, running) {
-        if (selector->has_start_time_ns && (*process)->start_time_ns != selector->start_time_ns)
+        if (!has_selected_start(*process, selector))
             continue;
         if (by_name ? answers_to(*process, selector->by_name, compare) : (*process)->pid == selector->by_pid)
             vms_vec_push(matches, *process);

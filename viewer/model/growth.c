@@ -37,6 +37,8 @@ static double time_of(const struct vms_growth_run *run, const Vms__Header *heade
     const Vms__Header *first = run->first->header;
     if (has_own_clock(first) && has_own_clock(header))
         return (header->elapsed - first->elapsed) / (strcmp(first->elapsed_unit, "ms") != 0 ? 1 : 1000);
+    if (first->has_monotonic_ns && header->has_monotonic_ns)
+        return (double)vms_difference(first->monotonic_ns, header->monotonic_ns) / (double)VMS_SECOND;
     if (first->time_ns == VMS_UNKNOWN)
         return (double)run->points;
     if (header->time_ns == VMS_UNKNOWN)

@@ -30,11 +30,18 @@ size_t vms_stable_name_length(const char *function)
     return hash ? VMS_MIN(length, (size_t)(hash - function)) : length;
 }
 
+static bool same_start(const Vms__Process *first, const Vms__Process *second)
+{
+    if (first->has_start_id && second->has_start_id)
+        return first->start_id == second->start_id;
+    uint64_t a = first->start_time_ns, b = second->start_time_ns;
+    return a == VMS_UNKNOWN || b == VMS_UNKNOWN || VMS_MAX(a, b) - VMS_MIN(a, b) <= START_TIME_SLACK;
+}
+
 bool vms_same_run(const Vms__Summary *first, const Vms__Summary *second)
 {
-    uint64_t a = first->process->start_time_ns, b = second->process->start_time_ns;
     return first->process->pid == second->process->pid && vms_text_equal(first->header->host, second->header->host) &&
-           (a == VMS_UNKNOWN || b == VMS_UNKNOWN || VMS_MAX(a, b) - VMS_MIN(a, b) <= START_TIME_SLACK);
+           same_start(first->process, second->process);
 }
 
 /* 0 if it is unknown. */

@@ -16,9 +16,14 @@ enum { LONGEST_LIST = 256 << 10, MOST_STRINGS = 32768, MOST_THREADS = 8192 };
 
 struct listing {
     struct vms_arena *arena;
-    uint64_t boot_time_ns;
+    uint64_t boot_time_ns, boot_id;
     struct vms_map user_names; /* from a uid to its name in the arena */
 };
+
+static struct listing listing_init(struct vms_arena *arena)
+{
+    return (struct listing){.arena = arena, .boot_time_ns = vms_boot_time_ns(), .boot_id = vms_boot_id()};
+}
 
 static void listing_deinit(struct listing *listing)
 {
@@ -70,6 +75,7 @@ static Vms__Process *new_process(struct listing *listing, const struct vms_proc 
     VMS_SET(process, parent_pid, (uint64_t)proc->parent);
     VMS_SET(process, page_size, (uint64_t)sysconf(_SC_PAGESIZE));
     VMS_SET_KNOWN(process, start_time_ns, vms_proc_start_time_ns(proc, listing->boot_time_ns));
+    VMS_SET_KNOWN(process, start_id, vms_proc_start_id(proc, listing->boot_id));
     VMS_SET_KNOWN(process, footprint, proc->footprint);
     if (process->has_footprint && proc->peak_resident != VMS_UNKNOWN) {
         VMS_SET(process, peak_footprint, VMS_MAX(proc->peak_resident, proc->footprint));
@@ -85,7 +91,7 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
         return vms_fail_errno(err, "list", "/proc");
     if (!pids.count)
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "mount it: mount -t proc proc /proc", "/proc lists no processes");
-    VMS_SCOPED(listing_deinit) struct listing listing = {.arena = arena, .boot_time_ns = vms_boot_time_ns()};
+    VMS_SCOPED(listing_deinit) struct listing listing = listing_init(arena);
     VMS_EACH(pid, &pids) {
         VMS_SCOPED(vms_proc_deinit) struct vms_proc proc = VMS_PROC_INIT;
         struct vms_error why = {0};
@@ -196,7 +202,7 @@ bool vms_platform_describe(pid_t pid, bool with_environment, struct vms_arena *a
     VMS_SCOPED(vms_proc_deinit) struct vms_proc proc = VMS_PROC_INIT;
     if (!vms_proc_open(&proc, pid, err))
         return false;
-    VMS_SCOPED(listing_deinit) struct listing listing = {.arena = arena, .boot_time_ns = vms_boot_time_ns()};
+    VMS_SCOPED(listing_deinit) struct listing listing = listing_init(arena);
     Vms__ProcessInfo *info = vms_message_new(arena, &vms__process_info__descriptor);
     info->process = new_process(&listing, &proc);
     add_argv(&proc, arena, info);

@@ -230,3 +230,17 @@ uint64_t vms_proc_start_time_ns(const struct vms_proc *proc, uint64_t boot_time_
 {
     return vms_add(boot_time_ns, proc->start_ticks * (VMS_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)));
 }
+
+uint64_t vms_boot_id(void)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    if (!vms_proc_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", READ_STEP, &text))
+        return VMS_UNKNOWN;
+    const char *last_group = strrchr(vms_buffer_text(&text), '-'); /* of a UUID: 48 random bits */
+    return last_group ? strtoull(last_group + 1, NULL, 16) : VMS_UNKNOWN;
+}
+
+uint64_t vms_proc_start_id(const struct vms_proc *proc, uint64_t boot_id)
+{
+    return vms_add(boot_id, proc->start_ticks);
+}

@@ -43,9 +43,13 @@ const char *vms_proc_thread_name(const struct vms_proc *proc, pid_t thread, stru
 /* Removes the " (deleted)" that the kernel puts after a path, and says whether it was there. */
 bool vms_cut_deleted_mark(char *path);
 
-/* When the machine started, or VMS_UNKNOWN. In whole seconds, so that every call gives the same. */
+/* When the machine started, or VMS_UNKNOWN. It is in whole seconds, and moves when the clock is set. */
 uint64_t vms_boot_time_ns(void);
 uint64_t vms_proc_start_time_ns(const struct vms_proc *proc, uint64_t boot_time_ns);
+/* A number that is random for each boot, or VMS_UNKNOWN. */
+uint64_t vms_boot_id(void);
+/* As Process.start_id, or VMS_UNKNOWN. */
+uint64_t vms_proc_start_id(const struct vms_proc *proc, uint64_t boot_id);
 
 /* names.c: the whole name that it was started by. `executable` may be NULL. The caller frees the result. */
 char *vms_proc_name(const struct vms_proc *proc, const char *executable);

@@ -15,12 +15,19 @@ static int open_handle(const struct vms_proc *proc, const char *name, const char
     return fd;
 }
 
+static bool is_that_run(const struct vms_proc *proc, const Vms__Process *process)
+{
+    if (process->has_start_id)
+        return process->start_id == vms_proc_start_id(proc, vms_boot_id());
+    return !process->has_start_time_ns || process->start_time_ns == vms_proc_start_time_ns(proc, vms_boot_time_ns());
+}
+
 static bool open_target(struct vms_target *target, const Vms__Process *process, struct vms_error *err)
 {
     struct vms_proc *proc = &target->proc;
     if (!vms_proc_open(proc, process->pid > INT32_MAX ? 0 : (pid_t)process->pid, err))
         return false;
-    if (process->has_start_time_ns && process->start_time_ns != vms_proc_start_time_ns(proc, vms_boot_time_ns()))
+    if (!is_that_run(proc, process))
         return vms_proc_fail_gone(proc, err);
     target->maps = open_handle(proc, "maps", "the memory map", &target->why_no_maps);
     target->smaps = target->maps < 0 ? -1 : open_handle(proc, "smaps", "the memory map", &target->why_no_maps);

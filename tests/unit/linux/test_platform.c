@@ -165,7 +165,10 @@ START_TEST(a_reused_pid_is_another_process)
     struct vms_error err = {0};
     struct vms_target *target;
     Vms__Process *process = vms_test_listed(getpid());
-    process->start_time_ns -= VMS_SECOND;
+    process->start_time_ns -= VMS_SECOND; /* as after a step of the clock */
+    ASSERT_OK(vms_target_open(process, &target, &err));
+    vms_target_destroy(target);
+    process->start_id--;
     ck_assert(!vms_target_open(process, &target, &err));
     ck_assert_int_eq(err.code, VMS_ERR_GONE);
 }
