@@ -75,8 +75,7 @@ bool vms_capture_last_heap(const Vms__Process *process, int table, struct vms_ta
 
     VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
     struct vms_capture capture = {.target = stand_in, .process = process, .builder = builder, .state = &state};
-    /* The source's handles are the table's descriptor. */
-    if (vms_recorder_source.capture(&capture, &table, err) != VMS_CAPTURED)
+    if (vms_recorder_source.capture(&capture, &(struct vms_recording){.table = table}, err) != VMS_CAPTURED)
         return false;
     vms_capture_report_symbols(&capture);
     return vms_builder_check(builder, err);

@@ -37,7 +37,7 @@ struct vms_tally {
 /* A connection carries one request, and the keeper answers all but the first of these. */
 enum vms_door_verb {
     VMS_DOOR_KEEP = 1, /* with the sender's table and `pid`; `value` is the secret, and `text` the sender's name */
-    VMS_DOOR_FETCH,    /* of `pid` */
+    VMS_DOOR_FETCH,    /* of the table whose inode is `value`, or else of `pid` */
     VMS_DOOR_TABLE,    /* with the table, and the `mark`, `user` and `text` that came with it */
     VMS_DOOR_UNKNOWN,
     VMS_DOOR_DENIED,

@@ -233,7 +233,8 @@ static void drop_allocators_mappings(struct vms_instant *instant)
 bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, struct vms_error *err)
 {
     for (unsigned attempt = 1; attempt <= ATTEMPTS; attempt++) {
-        VMS_SCOPED(reading_deinit) struct reading reading = {.instant = instant, .view = view};
+        VMS_SCOPED(reading_deinit)
+        struct reading reading = {.instant = instant, .view = view, .lease.clock = view->clock};
         if (!vms_lease_take(&reading.lease, view->table, FIRST_PATIENCE_NS << (attempt - 1), err))
             return false;
         bool measured = vms_table_view_measure(view, err);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ enum {
 struct ward {
     pid_t pid;
     int table;                    /* -1 until it gives one */
+    uint64_t inode;               /* of the table */
     struct vms_door_message deed; /* what readers get with the table */
     int watch;                    /* -1 where the system cannot watch it */
     bool ended;
@@ -42,6 +44,14 @@ static struct ward *find_ward(struct keeper *keeper, pid_t pid)
 {
     VMS_EACH(ward, &keeper->wards)
         if (ward->pid == pid)
+            return ward;
+    return NULL;
+}
+
+static struct ward *find_table(struct keeper *keeper, uint64_t inode)
+{
+    VMS_EACH(ward, &keeper->wards)
+        if (inode && ward->inode == inode)
             return ward;
     return NULL;
 }
@@ -79,13 +89,16 @@ static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_
     vms_close(&ward->table);
     ward->table = *table;
     *table = -1;
+    struct stat status;
+    ward->inode = fstat(ward->table, &status) == 0 ? status.st_ino : 0;
     ward->deed = (struct vms_door_message){.verb = VMS_DOOR_TABLE, .mark = request->mark, .user = user};
     vms_door_set_text(&ward->deed, request->text);
 }
 
-static void hand_over(struct keeper *keeper, int caller, uid_t user, pid_t pid)
+static void hand_over(struct keeper *keeper, int caller, uid_t user, const struct vms_door_message *request)
 {
-    const struct ward *ward = find_ward(keeper, pid);
+    const struct ward *ward = find_table(keeper, request->value);
+    ward = ward ? ward : find_ward(keeper, (pid_t)request->pid);
     if (!ward || ward->table < 0)
         vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_UNKNOWN}, -1);
     else if (user != 0 && user != ward->deed.user)
@@ -107,7 +120,7 @@ static void serve(void *context, int caller)
     if (request.verb == VMS_DOOR_KEEP && descends && table >= 0)
         keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &table);
     else if (request.verb == VMS_DOOR_FETCH)
-        hand_over(keeper, caller, user, (pid_t)request.pid);
+        hand_over(keeper, caller, user, &request);
     else if (request.verb == VMS_DOOR_SNAPSHOT && descends && pid > 0)
         add_ward(keeper,
                  keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));
@@ -183,12 +196,18 @@ bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_erro
 bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
                                 struct vms_error *err)
 {
-    static const char hint[] = "start the program again; on Linux, a root agent also does without the keeper";
     VMS_AUTO_CLOSE int keeper = vms_door_connect(door_name);
+    return vms_keeper_fetch_over(keeper, pid, 0, table, reply, err);
+}
+
+bool vms_keeper_fetch_over(int keeper, pid_t pid, uint64_t inode, int *table, struct vms_door_message *reply,
+                           struct vms_error *err)
+{
+    static const char hint[] = "start the program again; on Linux, a root agent also does without the keeper";
     *table = -1;
     if (keeper < 0)
         return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper has ended or is out of reach");
-    struct vms_door_message request = {.verb = VMS_DOOR_FETCH, .pid = (uint32_t)pid};
+    struct vms_door_message request = {.verb = VMS_DOOR_FETCH, .value = inode, .pid = (uint32_t)pid};
     if (!vms_door_ask(keeper, request, ANSWER_MS, reply, table))
         reply->verb = 0;
     if (reply->verb == VMS_DOOR_TABLE && *table >= 0)

@@ -37,3 +37,6 @@ bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_erro
 /* The same, with what the keeper knows of the process. */
 bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
                                 struct vms_error *err);
+/* The same over a connection to it, or -1. `inode` is the table's or 0; unlike a pid, it holds in any namespace. */
+bool vms_keeper_fetch_over(int keeper, pid_t pid, uint64_t inode, int *table, struct vms_door_message *reply,
+                           struct vms_error *err);

@@ -7,23 +7,23 @@
 
 enum { EPOCH_MASK = UINT32_MAX >> VMS_LIFE_EPOCH_SHIFT };
 
-static uint32_t tick_now(void)
+static uint32_t tick_now(const struct vms_lease *lease)
 {
-    return (uint32_t)(vms_monotonic_ns() / VMS_TABLE_TICK_NS);
+    return (uint32_t)((vms_monotonic_ns() + lease->clock.lead_ns) / VMS_TABLE_TICK_NS) - lease->clock.shift;
 }
 
-static uint64_t claim(uint32_t epoch)
+static uint64_t claim(const struct vms_lease *lease)
 {
-    return vms_lease_word(epoch, (tick_now() + VMS_LEASE_TICKS) | 1);
+    return vms_lease_word(lease->epoch, (tick_now(lease) + VMS_LEASE_TICKS) | 1);
 }
 
 static bool try_to_take(struct vms_lease *lease)
 {
     uint64_t old = atomic_load(&lease->table->lease);
-    if (vms_lease_is_held(old) && !vms_lease_has_expired(old, tick_now()))
+    if (vms_lease_is_held(old) && !vms_lease_has_expired(old, tick_now(lease)))
         return false;
     lease->epoch = (vms_lease_epoch(old) + 1) & EPOCH_MASK;
-    lease->word = claim(lease->epoch);
+    lease->word = claim(lease);
     return atomic_compare_exchange_strong(&lease->table->lease, &old, lease->word);
 }
 
@@ -46,7 +46,7 @@ bool vms_lease_take(struct vms_lease *lease, struct vms_table *table, uint64_t p
         if (vms_monotonic_ns() > deadline)
             return vms_fail(err, VMS_ERR_BUSY, "try again when fewer snapshots of it are being taken",
                             "other readers keep the recorder's table busy");
-    lease->tick = tick_now();
+    lease->tick = tick_now(lease);
     await_changes(lease, patience_ns);
     return true;
 }
@@ -62,7 +62,7 @@ static bool replace(struct vms_lease *lease, uint64_t word)
 
 bool vms_lease_renew(struct vms_lease *lease)
 {
-    return replace(lease, claim(lease->epoch));
+    return replace(lease, claim(lease));
 }
 
 bool vms_lease_release(struct vms_lease *lease)

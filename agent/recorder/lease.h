@@ -5,7 +5,14 @@
 #include "agent/recorder/table.h"
 #include "common/base/error.h"
 
+/* How the writer's ticks follow from our clock. Zeroed, they are the same. */
+struct vms_table_clock {
+    uint64_t lead_ns; /* it wraps if theirs is behind */
+    uint32_t shift;
+};
+
 struct vms_lease {
+    struct vms_table_clock clock; /* the caller's to set */
     struct vms_table *table;
     uint64_t word;
     uint32_t epoch, tick;                  /* of the instant */

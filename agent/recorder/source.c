@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <math.h>
+#include <unistd.h>
 
 #include "agent/capture/state.h"
 #include "agent/recorder/absence.h"
 #include "agent/recorder/host.h"
 #include "agent/recorder/keeper.h"
+#include "agent/recorder/namespaces.h"
 #include "agent/recorder/stack_keys.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -30,7 +32,10 @@ bool vms_recorder_is_recording(const Vms__Process *process)
 
 static bool fetch_table(pid_t pid, const struct vms_table_sighting *sighting, int *fd, struct vms_error *why)
 {
-    if (vms_keeper_fetch(sighting->door_name, pid, fd, why)) {
+    VMS_AUTO_CLOSE int keeper = vms_door_connect(sighting->door_name);
+    if (keeper < 0) /* it may be in the process's container */
+        keeper = vms_namespaces_connect(pid, sighting->door_name);
+    if (vms_keeper_fetch_over(keeper, pid, sighting->inode, fd, &(struct vms_door_message){0}, why)) {
         if (vms_recorder_is_table(*fd, sighting))
             return true;
         vms_close(fd);
@@ -84,14 +89,15 @@ static bool open_table(const struct vms_capture *capture, void **handles, struct
     if (!fetch_table(pid, &sighting, &fd, why))
         return false;
     await_start(pid, fd);
-    int *handle = *handles = vms_alloc(1, sizeof *handle);
-    *handle = fd;
+    struct vms_recording *recording = *handles = vms_alloc(1, sizeof *recording);
+    *recording = (struct vms_recording){.table = fd, .pid = pid};
+    recording->has_clock_offset = vms_namespaces_clock_offset(pid, &recording->clock_offset_ns);
     return true;
 }
 
 static void close_table(void *handles)
 {
-    vms_close(handles);
+    vms_close(&((struct vms_recording *)handles)->table);
     free(handles);
 }
 
@@ -290,11 +296,36 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
     return true;
 }
 
+static struct vms_table_clock clock_of(const struct vms_recording *recording, const struct vms_table *table)
+{
+    int64_t at_start = *(const volatile int64_t *)&table->clock_offset_ns, ours = 0;
+    int64_t theirs = recording->has_clock_offset ? recording->clock_offset_ns : at_start;
+    vms_namespaces_clock_offset(getpid(), &ours);
+    return (struct vms_table_clock){(uint64_t)theirs - (uint64_t)ours, vms_table_clock_shift(at_start)};
+}
+
+/* The library knows only the ids of its own pid namespace, and nobody remembers ours for a thread that has ended. */
+static void translate_thread_ids(pid_t pid, struct vms_instant *instant)
+{
+    VMS_SCOPED(vms_map_deinit) struct vms_map ours = {0};
+    bool any_inherited = false;
+    VMS_EACH(thread, &instant->threads)
+        any_inherited |= thread->inherited;
+    if (!pid || !vms_namespaces_thread_ids(pid, any_inherited, &ours))
+        return;
+    VMS_EACH(thread, &instant->threads) {
+        uint64_t id = vms_map_get(&ours, thread->id);
+        thread->id = id ? id : VMS_UNKNOWN;
+    }
+}
+
 static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
+    const struct vms_recording *recording = handles;
     VMS_SCOPED(vms_table_view_deinit) struct vms_table_view view = {0};
-    if (!vms_table_view_init(&view, *(int *)handles, why))
+    if (!vms_table_view_init(&view, recording->table, why))
         return why->code == VMS_ERR_SNAPSHOT_FAILED ? VMS_FAILED : VMS_UNAVAILABLE;
+    view.clock = clock_of(recording, view.table);
     uint32_t flags = atomic_load(&view.table->flags);
     if (flags & VMS_TABLE_STOPPED) {
         vms_error_set(
@@ -305,6 +336,7 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
     if (!vms_instant_read(&instant, &view, why))
         return VMS_FAILED;
+    translate_thread_ids(recording->pid, &instant);
     /* Such a malloc may only wrap the system's, whose heap the next source can walk. */
     if (flags & VMS_TABLE_BYPASSED && !instant.mappings.count) {
         vms_error_set(why, VMS_ERR_UNSUPPORTED, OWN_MALLOC_HINT, OWN_MALLOC);

@@ -3,6 +3,14 @@
 
 #include "agent/capture/source.h"
 
+/* The source's handles. */
+struct vms_recording {
+    int table;
+    pid_t pid; /* 0 if the process has ended */
+    bool has_clock_offset;
+    int64_t clock_offset_ns; /* a restore from a checkpoint changes it from the table's */
+};
+
 extern const struct vms_source vms_recorder_source;
 
 /* False too for a process that we may not inspect. */

@@ -107,12 +107,14 @@ enum vms_table_flag {
     VMS_TABLE_UNSEEN_MAPPINGS = 16, /* a second C library, from dlmopen, has an mmap without a hook */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is written often has cache lines of its own
 struct vms_table {
     _Atomic uint64_t magic; /* stored last */
     uint32_t version;
     _Atomic uint32_t flags;
     uint64_t sample_interval; /* mean bytes between recorded blocks; 0 when every block is recorded */
-    uint64_t reserved[13];    /* zeros */
+    int64_t clock_offset_ns;  /* of the writer's time namespace when it started; see vms_table_clock_shift */
+    uint64_t reserved[12];    /* zeros */
     struct vms_table_area areas[VMS_TABLE_AREA_SLOTS];
 
     _Alignas(64) _Atomic uint64_t lease; /* see below */
@@ -151,6 +153,12 @@ static inline uint64_t vms_table_sample_cost(uint64_t size)
 static inline uint64_t vms_table_block_size(uint64_t place, uint32_t size_low)
 {
     return place >> VMS_TABLE_ADDRESS_BITS << 32 | size_low;
+}
+
+/* The writer takes this off its ticks, so that they stay comparable across a fork into another time namespace. */
+static inline uint32_t vms_table_clock_shift(int64_t clock_offset_ns)
+{
+    return (uint32_t)(clock_offset_ns / (int64_t)VMS_TABLE_TICK_NS);
 }
 
 /* The lease holds the epoch, and below it the tick at which its reader's claim ends, or 0 if there is no reader. */

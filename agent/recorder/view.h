@@ -4,13 +4,14 @@
 
 #include <stddef.h>
 
-#include "agent/recorder/table.h"
+#include "agent/recorder/lease.h"
 #include "common/base/error.h"
 
 struct vms_table_view {
     int fd;                  /* borrowed */
     struct vms_table *table; /* without its areas */
     size_t size;
+    struct vms_table_clock clock; /* ours, until the reader changes it */
     uint64_t resident_bytes;
     struct {
         const void *items;

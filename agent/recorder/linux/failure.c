@@ -85,6 +85,7 @@ void vms_recorder_explain_isolation(pid_t pid, struct vms_error *why)
     struct stat its, ours;
     if (stat(path, &its) != 0 || stat("/proc/self/ns/net", &ours) != 0 || its.st_ino == ours.st_ino)
         return;
-    vms_error_set(why, VMS_ERR_UNREACHABLE, "take the snapshot as root, or turn off the program's sandbox",
-                  "it is recorded, but in another network namespace, from which its table cannot be handed over");
+    vms_error_set(why, VMS_ERR_UNREACHABLE,
+                  "put `vmagent run` inside its container or sandbox, or take the snapshot as root",
+                  "it is recorded, but in another network namespace, where its recorder's keeper is out of reach");
 }

@@ -47,7 +47,9 @@ uint64_t vms_os_thread_id(void);
 /* `name` has VMS_TABLE_NAME_SIZE zeros. */
 void vms_os_thread_name(char *name);
 
-/* The clock of vms_monotonic_ns in ticks. It may lag by one. */
+/* Finds out the table's clock_offset_ns. It is asked at the start of each process and program. */
+int64_t vms_os_measure_clock_offset(void);
+/* The clock of vms_monotonic_ns in ticks, less the shift for that offset. It may lag by one. */
 uint32_t vms_os_tick(void);
 /* Lets the holder of a lock run. `attempt` counts from 0. */
 void vms_os_yield(unsigned attempt);

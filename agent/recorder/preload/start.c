@@ -69,6 +69,8 @@ static void take_over(struct vms_writer *writer, struct vms_writer *parent, bool
 static struct vms_writer *open_writer(bool interrupted)
 {
     struct vms_writer *parent = atomic_exchange(&vms_the_writer, NULL), *writer = create_writer();
+    if (writer)
+        writer->table->clock_offset_ns = vms_os_measure_clock_offset();
     if (writer && generation)
         take_over(writer, parent, interrupted);
     generation++;

@@ -90,7 +90,7 @@ START_TEST(a_killed_reader_holds_up_neither_the_program_nor_the_next_reader)
     struct vms_table_view view = vms_test_view(program->pid);
     pid_t reader = fork();
     if (reader == 0) {
-        struct vms_lease lease;
+        struct vms_lease lease = {0};
         vms_lease_take(&lease, view.table, 0, &(struct vms_error){0});
         raise(SIGKILL);
     }
@@ -120,7 +120,7 @@ static pid_t await_worker(const struct vms_test_process *client, struct vms_leas
 
 static const char *error_of_take_after_killing(const struct vms_test_process *program, bool the_program)
 {
-    struct vms_lease lease;
+    struct vms_lease lease = {0};
     struct vms_error err = {0};
     ASSERT_OK(vms_lease_take(&lease, vms_test_view(program->pid).table, 0, &err));
     struct vms_test_process *client = START(VMCLIENT, "take", FORMAT("%d", program->pid));
@@ -145,7 +145,7 @@ END_TEST
 START_TEST(the_program_ends_a_lapsed_lease_and_its_reader_finds_out)
 {
     struct vms_table_view view = vms_test_view(RECORD(TARGET("restless"))->pid);
-    struct vms_lease lease;
+    struct vms_lease lease = {0};
     struct vms_error err = {0};
     ASSERT_OK(vms_lease_take(&lease, view.table, 0, &err));
     lease.word -= 2 * VMS_LEASE_TICKS;

@@ -202,6 +202,11 @@ void vms_os_thread_name(char *name)
     pthread_getname_np(pthread_self(), name, VMS_TABLE_NAME_SIZE);
 }
 
+int64_t vms_os_measure_clock_offset(void)
+{
+    return 0;
+}
+
 uint32_t vms_os_tick(void)
 {
     return (uint32_t)(clock_gettime_nsec_np(CLOCK_MONOTONIC) / VMS_TABLE_TICK_NS);

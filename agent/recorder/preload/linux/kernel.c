@@ -68,3 +68,14 @@ bool vms_kernel_can_read(uintptr_t address)
         vms_record_note(VMS_TABLE_STOPPED);
     return false;
 }
+
+bool vms_kernel_read_file(const char *path, char *text, size_t room)
+{
+    long fd = VMS_KERNEL(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    long size = VMS_KERNEL(SYS_pread64, fd, (long)text, (long)room - 1);
+    VMS_KERNEL(SYS_close, fd);
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "agent/recorder/linux/calls.h"
@@ -13,6 +14,9 @@ long vms_kernel_call(const struct vms_call *call);
 long vms_kernel_call_for_exec(long number, ...);
 /* Whether errno says that a filter turned the last call down. */
 bool vms_kernel_refused(void);
+
+/* Reads the start of a small file, and ends it with a NUL. */
+bool vms_kernel_read_file(const char *path, char *text, size_t room);
 
 /* False too if no way of asking is allowed, which stops the recording. */
 bool vms_kernel_can_read(uintptr_t address);

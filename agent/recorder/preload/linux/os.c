@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/recorder/linux/clock.h"
 #include "agent/recorder/preload/keeper_calls.h"
 #include "agent/recorder/preload/linux/filters.h"
 #include "agent/recorder/preload/linux/kernel.h"
@@ -15,6 +16,8 @@
 /* Any other model may allocate on first use. */
 static _Thread_local uint64_t thread_word __attribute__((tls_model("initial-exec")));
 static pthread_key_t exit_key;
+static int64_t clock_offset_ns;
+static uint32_t clock_shift;
 
 static void on_thread_exit(void *unused)
 {
@@ -139,12 +142,22 @@ void vms_os_thread_name(char *name)
     VMS_KERNEL(SYS_prctl, PR_GET_NAME, (long)name);
 }
 
+/* A child that cannot read it most likely has its parent's. */
+int64_t vms_os_measure_clock_offset(void)
+{
+    char text[VMS_CLOCK_OFFSETS_SIZE];
+    if (vms_kernel_read_file("/proc/self/timens_offsets", text, sizeof text))
+        clock_offset_ns = vms_parse_clock_offset(text);
+    clock_shift = vms_table_clock_shift(clock_offset_ns);
+    return clock_offset_ns;
+}
+
 uint32_t vms_os_tick(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     return (uint32_t)now.tv_sec * (uint32_t)(1000000000 / VMS_TABLE_TICK_NS) +
-           (uint32_t)now.tv_nsec / (uint32_t)VMS_TABLE_TICK_NS;
+           (uint32_t)now.tv_nsec / (uint32_t)VMS_TABLE_TICK_NS - clock_shift;
 }
 
 /* Only sleeping lets a holder of lower priority run. */
