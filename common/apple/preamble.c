@@ -11,7 +11,7 @@ void vms_apple_report_init(struct vms_apple_report *report)
 }
 
 /* "NAME [PID]", where the name may have brackets of its own. */
-static char *find_pid(const char *text, uint64_t *pid)
+static char *find_pid(char *text, uint64_t *pid)
 {
     char *bracket = text ? strrchr(text, '[') : NULL;
     return vms_text_equal(vms_scan(bracket, "[%u]", pid), "") ? bracket : NULL;

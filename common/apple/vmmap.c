@@ -29,7 +29,7 @@ static bool is_protection(const char *text)
 /* Anchors on "] cur/max", since types contain spaces and columns move. Leaves the line as it is. */
 static bool find_row(const char *line, struct row *row)
 {
-    char *open = strchr(line, '['), *close = open ? strchr(open, ']') : NULL;
+    char *open = strchr((char *)line, '['), *close = open ? strchr(open, ']') : NULL;
     if (!close || !is_protection(vms_skip_blanks(close + 1)))
         return false;
     char *range = open;
