@@ -5,4 +5,4 @@ all: $(PATIENT)
 
 $(PATIENT): agent/doctor/patient/main.c agent/doctor/truth.h
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(WARNINGS) -O1 -rdynamic -o $@ $<
+	$(CC) $(BASE_FLAGS) $(WARNINGS) -O1 -rdynamic -o $@ $< -lpthread

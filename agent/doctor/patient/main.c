@@ -1,10 +1,14 @@
 /* A program of its own, because vmagent may be signed so that nothing can inspect it or be loaded into it. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "agent/doctor/truth.h"
+
+/* Allocators give each thread an arena and a cache of its own. */
+enum { THREADS = 4 };
 
 static struct vms_truth truth;
 
@@ -28,20 +32,55 @@ static size_t size_of_block(size_t index)
     return index < 40 ? 20000 : index < 1000 ? 1000 : 40;
 }
 
-static void fill_heap(void)
+/* macOS has no barriers. */
+static void await_all_threads(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t arrival = PTHREAD_COND_INITIALIZER;
+    static size_t arrivals;
+    pthread_mutex_lock(&lock);
+    size_t awaited = (arrivals++ / THREADS + 1) * THREADS;
+    pthread_cond_broadcast(&arrival);
+    while (arrivals < awaited) // NOLINT(bugprone-infinite-loop): the other threads change it
+        pthread_cond_wait(&arrival, &lock);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Nothing is freed until all is allocated, so that no address is given out twice. */
+static void fill_share_of_heap(size_t first)
 {
     static void *doomed[VMS_PATIENT_FREED_BLOCKS];
-    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++) {
+    for (size_t i = first; i < VMS_PATIENT_BLOCKS; i += THREADS) {
         size_t size = size_of_block(i);
         truth.blocks[i] = (struct vms_known_block){(uintptr_t)allocate_known_block(size), size};
-        truth.bytes += size;
         if (i < VMS_PATIENT_FREED_BLOCKS)
             doomed[i] = allocate_known_block(600);
     }
-    for (size_t i = 0; i < VMS_PATIENT_FREED_BLOCKS; i++) {
+    await_all_threads();
+    for (size_t i = first; i < VMS_PATIENT_FREED_BLOCKS; i += THREADS) {
         truth.freed[i] = (uintptr_t)doomed[i];
         free(doomed[i]);
     }
+    await_all_threads();
+}
+
+static void *run_thread(void *first_block)
+{
+    fill_share_of_heap((size_t)((struct vms_known_block *)first_block - truth.blocks));
+    for (;;)
+        pause();
+    return NULL;
+}
+
+static void fill_heap(void)
+{
+    pthread_t thread;
+    for (size_t i = 1; i < THREADS; i++)
+        if (pthread_create(&thread, NULL, run_thread, &truth.blocks[i]) != 0)
+            _exit(EXIT_FAILURE);
+    fill_share_of_heap(0);
+    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
+        truth.bytes += truth.blocks[i].size;
 }
 
 /* Between guards, so that the kernel joins it to no neighbour. */
