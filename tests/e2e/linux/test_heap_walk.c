@@ -4,7 +4,7 @@
 
 #include "common/base/map.h"
 #include "tests/support/holder.h"
-#include "tests/support/recording.h"
+#include "tests/support/linux/recording.h"
 
 #define KNOWN_HEAP TARGET("linux/known_heap")
 
@@ -147,7 +147,8 @@ END_TEST
 
 START_TEST(another_allocator_gives_a_missing_entry_and_no_guess)
 {
-    static const char *const libraries[] = {"libjemalloc.so.2", "libmimalloc.so.2"};
+    SKIP_UNLESS(vms_test_has_library(JEMALLOC) && vms_test_has_library(MIMALLOC), "jemalloc or mimalloc is missing");
+    const char *const libraries[] = {JEMALLOC, MIMALLOC};
     for (size_t i = 0; i < VMS_COUNT(libraries); i++) {
         pid_t pid = vms_test_ready(START("env", FORMAT("LD_PRELOAD=%s", libraries[i]), TARGET("holder")))->pid;
         const struct vms_test_heap *heap = vms_test_capture(pid);

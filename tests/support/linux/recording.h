@@ -5,7 +5,8 @@
 #include "tests/support/recording.h"
 
 #define JEMALLOC "libjemalloc.so.2"
-#define MIMALLOC "libmimalloc.so.2"
+/* Its name has the major version, which differs between systems. */
+#define MIMALLOC (vms_test_has_library("libmimalloc.so.3") ? "libmimalloc.so.3" : "libmimalloc.so.2")
 
 bool vms_test_has_library(const char *name);
 /* As RECORD. `allocator` is "" for glibc's, and `argument` may be NULL. */

@@ -69,8 +69,14 @@ int main(void)
     REQUIRE(!used(reallocarray(NULL, too_large, 4)) && errno == ENOMEM);
     REQUIRE(!used(malloc(too_large)));
 
-    /* The allocator's own figure shows whose block it is. */
-    dprintf(STDOUT_FILENO, "usable %zu\n", malloc_usable_size(used(malloc(1))));
+    /* The allocator's own figure shows whose block it is. glibc gives out the whole of a free chunk that is too small
+     * to split, so the first few may be larger. */
+    size_t smallest = SIZE_MAX;
+    for (int i = 0; i < 32; i++) {
+        size_t size = malloc_usable_size(used(malloc(1)));
+        smallest = size < smallest ? size : smallest;
+    }
+    dprintf(STDOUT_FILENO, "usable %zu\n", smallest);
     pause_at("ready");
     return EXIT_SUCCESS;
 }
