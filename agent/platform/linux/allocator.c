@@ -17,7 +17,7 @@ uint8_t vms_allocator_view_page_state(struct vms_allocator_view *view, uint64_t 
     if (address < view->states_start || address >= view->states_end) {
         struct vms_error ignored = {0};
         size_t count = (size_t)VMS_MIN((end - address - 1) / page + 1, VMS_PAGES_AT_A_TIME);
-        if (!vms_target_page_states(view->map.target, address, count, view->states, &ignored))
+        if (!vms_target_page_states_with_guards(view->map.target, address, count, view->states, &ignored))
             memset(view->states, VMS_PAGE_RESIDENT, count);
         view->states_start = address;
         view->states_end = address + count * page;
@@ -27,7 +27,7 @@ uint8_t vms_allocator_view_page_state(struct vms_allocator_view *view, uint64_t 
 
 bool vms_allocator_view_is_touched(struct vms_allocator_view *view, uint64_t address, uint64_t end)
 {
-    return vms_allocator_view_page_state(view, address, end) != 0;
+    return vms_allocator_view_page_state(view, address, end) & (VMS_PAGE_RESIDENT | VMS_PAGE_SWAPPED);
 }
 
 static uint64_t next_touched(void *context, uint64_t address, uint64_t end)

@@ -23,7 +23,7 @@ void vms_allocator_view_init(struct vms_allocator_view *view, struct vms_target 
 bool vms_allocator_view_read(struct vms_allocator_view *view, struct vms_target *target, int map_fd,
                              struct vms_error *err);
 void vms_allocator_view_deinit(struct vms_allocator_view *view);
-/* As vms_target_page_states gives it; resident if the kernel does not say. Both look ahead as far as `end`. */
+/* A page's state, with guards; resident if the kernel does not say. Both look ahead as far as `end`. */
 uint8_t vms_allocator_view_page_state(struct vms_allocator_view *view, uint64_t address, uint64_t end);
 bool vms_allocator_view_is_touched(struct vms_allocator_view *view, uint64_t address, uint64_t end);
 

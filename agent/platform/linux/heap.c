@@ -2,6 +2,7 @@
 #include "agent/capture/source.h"
 
 #include "agent/platform/linux/allocator.h"
+#include "agent/platform/linux/glibc_version.h"
 #include "agent/platform/linux/steady_walk.h"
 #include "agent/platform/linux/target.h"
 
@@ -19,7 +20,22 @@ static void explain(enum vms_glibc_outcome outcome, const char *other_allocator,
         vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT,
                  "it has never used glibc's malloc, the only one whose heap can be walked");
     else
-        vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT, "it has no heap of a 64-bit glibc from 2.27 to 2.43 to walk");
+        vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT, "it has no heap of a 64-bit glibc from 2.27 to 2.%d to walk",
+                 VMS_NEWEST_GLIBC);
+}
+
+/* What does not fit is damage in a version that is known, and in a newer one may be a change of layout. */
+static bool has_known_layout(const struct vms_target *target, const struct vms_steady_walk *walk, struct vms_error *why)
+{
+    const char *misfit = walk->outcome == VMS_GLIBC_WALKED   ? vms_glibc_misfit(&walk->heap, walk->is_of_one_instant)
+                         : walk->view.other_allocator        ? NULL
+                         : walk->outcome == VMS_GLIBC_ABSENT ? "its arenas have no known layout"
+                                                             : "it has no block, or none of a known layout";
+    unsigned version = misfit ? vms_target_glibc_version(target) : 0;
+    return version <= VMS_NEWEST_GLIBC ||
+           vms_fail(why, VMS_ERR_UNSUPPORTED, RECORD_HINT,
+                    "glibc 2.%u is newer than the walk, which knows 2.27 to 2.%d, and %s", version, VMS_NEWEST_GLIBC,
+                    misfit);
 }
 
 static void report_changes(struct vms_builder *builder, const struct vms_glibc_heap *heap)
@@ -43,7 +59,7 @@ static void report_damage(struct vms_builder *builder, const struct vms_glibc_he
         vms_builder_missing(
             builder, "freed blocks",
             "a list of free chunks is corrupt or was halfway through a change, so some may count as live", EXACT_HINT);
-    if (heap->blocks.count && !heap->knows_caches)
+    if (heap->has_unknown_caches)
         vms_builder_missing(builder, "freed blocks",
                             "glibc's thread caches were not found, so their blocks count as live", EXACT_HINT);
 }
@@ -101,7 +117,8 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     (void)handles;
     VMS_SCOPED(vms_steady_walk_deinit) struct vms_steady_walk walk = {0};
     if (!vms_target_can_read(capture->target, why) || !may_walk(capture, why) ||
-        !vms_steady_walk(&walk, capture->target, vms_capture_seeks_leaks(capture), why))
+        !vms_steady_walk(&walk, capture->target, vms_capture_seeks_leaks(capture), why) ||
+        !has_known_layout(capture->target, &walk, why))
         return VMS_UNAVAILABLE;
     if (walk.outcome != VMS_GLIBC_WALKED) {
         explain(walk.outcome, walk.view.other_allocator, why);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/platform/linux/glibc/walk.h"
-#include "agent/platform/platform.h"
+#include "agent/platform/linux/merged.h"
 #include "common/base/text.h"
 #include "common/snapshot/shares.h"
 
@@ -19,7 +19,7 @@ struct kind {
 /* The place of one mapping in the walk through all of them. */
 struct walk {
     const struct vms_memory_map *map;
-    const struct vms_mapping *end;
+    const struct vms_mapping *first, *end;
     const struct vms_mapping *file_end; /* of the run of mappings of one file that the walk is in, or has just left */
     const struct vms_mapping *code;     /* that run's executable mapping, or NULL */
     const char *previous_type;
@@ -56,20 +56,20 @@ static uint64_t size_of(const struct vms_mapping *mapping)
     return mapping->end - mapping->start;
 }
 
-static bool is_anonymous(const struct vms_mapping *mapping)
+bool vms_mapping_is_anonymous(const struct vms_mapping *mapping)
 {
     return !*mapping->name || vms_starts_with(mapping->name, "[anon:");
 }
 
 static bool is_anonymous_with(const struct vms_mapping *mapping, unsigned access)
 {
-    return mapping && (mapping->flags & (VMS_MAP_READ | VMS_MAP_WRITE)) == access && is_anonymous(mapping);
+    return mapping && (mapping->flags & (VMS_MAP_READ | VMS_MAP_WRITE)) == access && vms_mapping_is_anonymous(mapping);
 }
 
 /* The neighbours that touch it, or NULL. */
 static const struct vms_mapping *below(const struct walk *walk, const struct vms_mapping *mapping)
 {
-    return mapping > walk->map->mappings.items && mapping[-1].end == mapping->start ? mapping - 1 : NULL;
+    return mapping > walk->first && mapping[-1].end == mapping->start ? mapping - 1 : NULL;
 }
 
 static const struct vms_mapping *above(const struct walk *walk, const struct vms_mapping *mapping)
@@ -99,28 +99,6 @@ static bool is_thread_stack(const struct walk *walk, const struct vms_mapping *m
     return guarded ? in_use || mapped_as_stack || size_of(mapping) == USUAL_STACK_SIZE : in_use && mapped_as_stack;
 }
 
-/* A heap that is full has no reserve to be known by, and merges with the next. Its header says how much is in use. */
-static bool starts_with_full_arena(const struct vms_memory_map *map, const struct vms_mapping *mapping)
-{
-    struct {
-        uint64_t arena, previous, size, accessible_size;
-    } header;
-    return map->target && mapping->resident &&
-           vms_target_read(map->target, mapping->start, &header, sizeof header) == sizeof header &&
-           header.accessible_size == VMS_THREAD_HEAP_SIZE && header.size <= VMS_THREAD_HEAP_SIZE;
-}
-
-static bool is_arena(const struct walk *walk, const struct vms_mapping *mapping)
-{
-    if (mapping->start % VMS_THREAD_HEAP_SIZE ||
-        ((mapping->flags & VMS_MAP_HAS_VM_FLAGS) && !(mapping->flags & VMS_MAP_NO_RESERVE)))
-        return false;
-    if (size_of(mapping) >= VMS_THREAD_HEAP_SIZE)
-        return starts_with_full_arena(walk->map, mapping);
-    const struct vms_mapping *reserve = above(walk, mapping);
-    return is_anonymous_with(reserve, 0) && reserve->end == mapping->start + VMS_THREAD_HEAP_SIZE;
-}
-
 /* The kernel merges .bss with any anonymous memory that follows it. The larger share names the region. */
 static bool is_bss(const struct walk *walk, const struct vms_mapping *mapping)
 {
@@ -137,7 +115,7 @@ static bool is_bss(const struct walk *walk, const struct vms_mapping *mapping)
 bool vms_mapping_is_recorders(const struct vms_mapping *mapping)
 {
     unsigned advice = VMS_MAP_NOT_DUMPED | VMS_MAP_READ_AT_RANDOM;
-    return (mapping->flags & (advice | VMS_MAP_SHARED)) == advice && is_anonymous(mapping);
+    return (mapping->flags & (advice | VMS_MAP_SHARED)) == advice && vms_mapping_is_anonymous(mapping);
 }
 
 static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapping *mapping)
@@ -151,13 +129,13 @@ static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapp
             return KIND("stack guard", STACK);
         return is_guard(mapping) ? KIND("guard", OTHER) : KIND("reserved", OTHER);
     }
+    if (mapping->flags & VMS_MAP_THREAD_HEAP)
+        return KIND(arena_type, HEAP);
     if (is_bss(walk, mapping))
         return (struct kind){"bss", VMS__CATEGORY__DATA, walk->code->name};
     if (is_thread_stack(walk, mapping))
         return (struct kind){"thread stack", VMS__CATEGORY__STACK, thread_in(walk->map, mapping)};
-    if (mapping->flags & VMS_MAP_EXECUTE)
-        return KIND("generated code", CODE);
-    return is_arena(walk, mapping) ? KIND(arena_type, HEAP) : KIND("anonymous", OTHER);
+    return mapping->flags & VMS_MAP_EXECUTE ? KIND("generated code", CODE) : KIND("anonymous", OTHER);
 }
 
 static struct kind file_kind(const struct walk *walk, const struct vms_mapping *mapping)
@@ -196,7 +174,7 @@ static struct kind kind_of(const struct walk *walk, const struct vms_mapping *ma
         {"/anon_hugepage", "huge pages", VMS__CATEGORY__SHARED, true},
         {"/anon_hugepage", "huge pages", VMS__CATEGORY__OTHER, false},
     };
-    if (is_anonymous(mapping))
+    if (vms_mapping_is_anonymous(mapping))
         return anonymous_kind(walk, mapping);
     for (size_t i = 0; i < VMS_COUNT(named); i++) {
         if (vms_starts_with(mapping->name, named[i].prefix) &&
@@ -282,9 +260,11 @@ static void write_region(struct vms_builder *builder, const struct vms_mapping *
 
 void vms_memory_map_write(const struct vms_memory_map *map, struct vms_builder *builder)
 {
-    struct walk walk = {.map = map, .file_end = map->mappings.items};
-    VMS_EACH(mapping, &map->mappings) {
-        walk.end = map->mappings.items + map->mappings.count;
+    VMS_AUTO_VEC vms_mappings parts = {0};
+    vms_split_merged_mappings(map, &parts);
+    struct walk walk = {.map = map, .first = parts.items, .file_end = parts.items};
+    VMS_EACH(mapping, &parts) {
+        walk.end = parts.items + parts.count;
         if (mapping->inode && mapping >= walk.file_end)
             enter_file(&walk, mapping);
         struct kind kind = kind_of(&walk, mapping);

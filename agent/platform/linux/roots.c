@@ -60,11 +60,12 @@ static bool may_hold_pointers(const struct vms_mapping *mapping)
     return was_written || (mapping->flags & VMS_MAP_WRITE);
 }
 
-/* The kernel lists a guard page within a mapping as swapped. */
+/* Before Linux 6.15 a guard page within a mapping is listed as swapped. */
 static bool is_guard_page(struct survey *survey, uint64_t address, uint8_t state)
 {
     char byte;
-    return state == VMS_PAGE_SWAPPED && !vms_target_read(survey->view.map.target, address, &byte, 1);
+    return state == VMS_PAGE_GUARD ||
+           (state == VMS_PAGE_SWAPPED && !vms_target_read(survey->view.map.target, address, &byte, 1));
 }
 
 static void sort_pages(struct survey *survey, const struct vms_mapping *mapping, vms_spans *written, vms_spans *guards)

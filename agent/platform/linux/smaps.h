@@ -15,11 +15,13 @@ enum vms_mapping_flag {
     VMS_MAP_MAY_WRITE = 1 << 5,
     VMS_MAP_MAY_EXECUTE = 1 << 6,
     VMS_MAP_HAS_VM_FLAGS = 1 << 7,
-    VMS_MAP_NO_RESERVE = 1 << 8,
+    VMS_MAP_MAY_HAVE_GUARDS = 1 << 8,
     VMS_MAP_NO_HUGE_PAGES = 1 << 9, /* which MAP_STACK implies since Linux 6.7 */
     VMS_MAP_DEVICE = 1 << 10,
     VMS_MAP_NOT_DUMPED = 1 << 11,
     VMS_MAP_READ_AT_RANDOM = 1 << 12,
+    /* This one is from merged.h. */
+    VMS_MAP_THREAD_HEAP = 1 << 13,
 };
 enum { VMS_MAP_ACCESS = VMS_MAP_READ | VMS_MAP_WRITE | VMS_MAP_EXECUTE, VMS_MAP_MAY_SHIFT = 4 };
 

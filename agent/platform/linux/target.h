@@ -44,6 +44,11 @@ bool vms_target_read_map(struct vms_target *target, struct vms_memory_map *map, 
 /* The known map, or NULL if there is none or the address space has changed its size since. */
 const struct vms_memory_map *vms_target_recent_map(const struct vms_target *target);
 
+/* pages.c. As vms_target_page_states, which gives 0 for a guard that MADV_GUARD_INSTALL has made. */
+enum { VMS_PAGE_GUARD = 0x80 };
+bool vms_target_page_states_with_guards(struct vms_target *target, uint64_t address, size_t count, uint8_t *states,
+                                        struct vms_error *why);
+
 /* images.c. Scanning finds the modules and opens their files, but reads nothing in them; examining does. */
 bool vms_target_scan_modules(struct vms_target *target, struct vms_error *err);
 void vms_target_scan_modules_in(struct vms_target *target, const struct vms_memory_map *map);

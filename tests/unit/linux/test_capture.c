@@ -73,9 +73,18 @@ START_TEST(each_kind_of_memory_gets_its_type)
     const Vms__Region *shared = vms_test_kept_region(kept, vms_test_layout_address(layout, "shared"));
     ck_assert_uint_eq(shared->resident + shared->swapped, 1 << 20);
 
+    /* The regions cover each mapping, and nothing else. Only anonymous memory is ever split. */
     size_t count = 0;
-    for (char *at = vms_test_read_file(FORMAT("/proc/%d/maps", layout->pid), NULL); (at = strchr(at, '\n')); at++)
-        count++;
+    char *maps = vms_test_read_file(FORMAT("/proc/%d/maps", layout->pid), NULL);
+    for (char *line; *(line = strsep(&maps, "\n"));) {
+        uint64_t at = strtoull(line, &line, 16), end = strtoull(line + 1, NULL, 16);
+        do {
+            const Vms__Region *region = KEPT(kept, REGION, count++)->region;
+            ck_assert_uint_eq(region->start, at);
+            at += region->size;
+        } while (at < end && !strpbrk(line, "/["));
+        ck_assert_uint_eq(at, end);
+    }
     ck_assert_uint_eq(KEPT(kept, END, 0)->end->regions, count);
 }
 END_TEST

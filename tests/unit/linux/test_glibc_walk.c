@@ -137,4 +137,87 @@ START_TEST(a_heap_of_false_headers_ends_the_walk_in_time)
 }
 END_TEST
 
-VMS_SUITE(damage_anywhere_gives_ordered_blocks_for_bounded_work, a_heap_of_false_headers_ends_the_walk_in_time)
+/* The C library's variables, the brk heap and a thread's heap, a page each. */
+static const uint64_t made_addresses[] = {0x10000, 0x20000, 2 * VMS_THREAD_HEAP_SIZE};
+static uint64_t made_pages[VMS_COUNT(made_addresses)][PAGE / 8];
+
+static uint64_t *made(uint64_t address)
+{
+    for (size_t i = 0; i < VMS_COUNT(made_addresses); i++)
+        if (address - made_addresses[i] < PAGE)
+            return made_pages[i] + address % PAGE / 8;
+    return NULL;
+}
+
+static size_t read_made(void *context, uint64_t address, void *data, size_t size)
+{
+    (void)context;
+    size = made(address) ? VMS_MIN(size, PAGE - address % PAGE) : 0;
+    if (size)
+        memcpy(data, (char *)made(address) + address % 8, size);
+    return size;
+}
+
+static uint64_t all_are_touched(void *context, uint64_t address, uint64_t end)
+{
+    (void)context, (void)end;
+    return address;
+}
+
+struct arena_layout {
+    uint64_t before_top, after_bins; /* in bytes */
+};
+
+/* It has one block, at `chunk` or else just after it. */
+static void make_arena(uint64_t address, struct arena_layout layout, uint64_t next, uint64_t chunk)
+{
+    uint64_t top = address + layout.before_top, bin = top + 16;
+    for (int i = 0; i < 127; i++, bin += 16)
+        made(bin)[0] = made(bin)[1] = bin - 16;
+    uint64_t last_fields[] = {next, 0, 1, PAGE, PAGE}, end = bin + layout.after_bins + sizeof last_fields;
+    memcpy(made(bin + layout.after_bins), last_fields, sizeof last_fields);
+    chunk = chunk ? chunk : end + end % 16;
+    made(chunk)[1] = 32 | 1;
+    *made(top) = chunk + 32;
+    made(chunk + 32)[1] = (PAGE - (chunk + 32) % PAGE) | 1;
+}
+
+static void assert_walked_only_if_known(struct arena_layout layout, bool has_thread)
+{
+    uint64_t main_arena = made_addresses[0] + 512, second = made_addresses[2] + 48;
+    memset(made_pages, 0, sizeof made_pages);
+    make_arena(main_arena, layout, has_thread ? second : main_arena, made_addresses[1]);
+    memcpy(made_pages[2], (uint64_t[]){second, 0, PAGE, PAGE}, 32);
+    make_arena(second, layout, main_arena, 0);
+
+    struct vms_address_span spans[VMS_COUNT(made_addresses)];
+    for (size_t i = 0; i < VMS_COUNT(spans); i++)
+        spans[i] = (struct vms_address_span){made_addresses[i], made_addresses[i] + PAGE};
+    struct vms_glibc_process process = {read_made,
+                                        all_are_touched,
+                                        .page_size = PAGE,
+                                        .data = {.items = spans, .count = 1},
+                                        .anonymous = {.items = spans + 1, .count = 2},
+                                        .brk_heap = spans[1]};
+    VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
+    bool is_known = (layout.before_top == 8 || layout.before_top == 96) && layout.after_bins == 16;
+    if (vms_glibc_walk(&process, &heap) != (is_known ? VMS_GLIBC_WALKED : VMS_GLIBC_ABSENT) ||
+        heap.blocks.count != (is_known ? 1U + has_thread : 0) || heap.unwalked_bytes)
+        ck_abort_msg("%" PRIu64 " bytes before the top and %" PRIu64 " after the bins give %zu blocks",
+                     layout.before_top, layout.after_bins, heap.blocks.count);
+}
+
+/* The top is at 96 up to version 2.42, and at 8 in 2.43. */
+START_TEST(of_all_ways_to_add_or_drop_an_arenas_fields_only_the_known_are_accepted)
+{
+    for (uint64_t before_top = 0; before_top <= 256; before_top += 8) {
+        for (uint64_t after_bins = 0; after_bins <= 128; after_bins += 8) {
+            assert_walked_only_if_known((struct arena_layout){before_top, after_bins}, false);
+            assert_walked_only_if_known((struct arena_layout){before_top, after_bins}, true);
+        }
+    }
+}
+END_TEST
+
+VMS_SUITE(of_all_ways_to_add_or_drop_an_arenas_fields_only_the_known_are_accepted,
+          damage_anywhere_gives_ordered_blocks_for_bounded_work, a_heap_of_false_headers_ends_the_walk_in_time)

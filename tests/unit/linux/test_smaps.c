@@ -102,6 +102,8 @@ START_TEST(mappings_are_known_by_their_names_and_neighbours)
         {"8001000-8801000 rw-p 0 0:0 0", "thread stack", "stack"},
         {"9000000-9001000 ---p 0 0:0 0", "guard", "other"},
         {"9001000-9100000 rw-p 0 0:0 0", "anonymous", "other"},
+        {"10000000-10021000 rw-p 0 0:0 0\nVmFlags: rd wr ac", "malloc arena", "heap"}, /* since glibc 2.37 */
+        {"10021000-14000000 ---p 0 0:0 0", "malloc arena reserve", "heap"},
         {"c000000000-c000400000 rw-p 0 0:0 0\nVmFlags: rd wr", "anonymous", "other"}, /* Go's heap */
         {"c000400000-c004000000 ---p 0 0:0 0", "reserved", "other"},
         {"7ffc00000000-7ffc00021000 rw-p 0 0:0 0 [stack]", "main stack", "stack"},

@@ -54,12 +54,31 @@ static bool may_be_thread_arena(uint64_t address)
            address % VMS_THREAD_HEAP_SIZE <= LARGEST_HEAP_HEADER;
 }
 
-/* The layouts differ only in where an arena starts, so just this tells them apart. */
+/* No link is ever null, and no size leads to the last bin. */
+static bool has_bins(const struct vms_glibc_walk *walk, const struct vms_glibc_arena *arena, uint64_t address)
+{
+    for (size_t i = 0; i < VMS_BINS; i++)
+        if (!arena->bins[i].first)
+            return false;
+    uint64_t unused = empty_link(walk, address, VMS_BINS - 1);
+    return arena->bins[VMS_BINS - 1].first == unused && arena->bins[VMS_BINS - 1].last == unused;
+}
+
+/* Its bins, which name their own addresses, fix where its fields lie, and its heap's header fixes where it starts. */
+static bool read_thread_arena(struct vms_glibc_walk *walk, uint64_t address, struct vms_glibc_arena *arena)
+{
+    uint64_t named;
+    return may_be_thread_arena(address) && vms_glibc_read_arena(walk, address, arena) &&
+           has_bins(walk, arena, address) &&
+           vms_glibc_read(walk, address - address % VMS_THREAD_HEAP_SIZE, &named, sizeof named) && named == address;
+}
+
+/* The layouts differ only in where an arena starts. For the main arena, just the link that leads to it tells. */
 static bool ring_leads_back(struct vms_glibc_walk *walk, uint64_t next, uint64_t main_arena)
 {
     struct vms_glibc_arena arena;
     for (size_t i = 0; i < MOST_ARENAS && next != main_arena; i++, next = arena.next)
-        if (!may_be_thread_arena(next) || !vms_glibc_read_arena(walk, next, &arena))
+        if (!read_thread_arena(walk, next, &arena))
             return false;
     return next == main_arena;
 }
@@ -70,12 +89,9 @@ static bool is_main_arena(struct vms_glibc_walk *walk, const struct vms_glibc_ar
     if (!arena->top)
         return arena->next == address && arena->attached_threads == 1 && !arena->system_bytes &&
                !arena->bins[0].first && !arena->bins[VMS_BINS - 1].last;
-    uint64_t unused = empty_link(walk, address, VMS_BINS - 1); /* no size leads to the last bin */
-    for (size_t i = 0; i < VMS_BINS; i++)
-        if (!arena->bins[i].first)
-            return false;
-    return arena->bins[VMS_BINS - 1].first == unused && arena->bins[VMS_BINS - 1].last == unused &&
-           ring_leads_back(walk, arena->next, address);
+    /* A top is a chunk, or the first bin while the arena has no memory. */
+    return (arena->top % VMS_CHUNK_HEADER == 0 || arena->top == empty_link(walk, address, 0)) &&
+           has_bins(walk, arena, address) && ring_leads_back(walk, arena->next, address);
 }
 
 static uint64_t search_data(struct vms_glibc_walk *walk)
@@ -128,6 +144,7 @@ void vms_glibc_add_main_segment(struct vms_glibc_walk *walk, uint64_t main_arena
         if (find_main_bounds(walk, &arena, &segment))
             break;
     uint64_t size = segment.start < segment.end ? segment.end - segment.start : 0;
+    walk->is_set_up = arena.top != 0;
     walk->heap->system_bytes += arena.system_bytes;
     if (!walk->main_start)
         walk->heap->unwalked_bytes += arena.system_bytes - VMS_MIN(arena.system_bytes, size);

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "common/base/units.h"
+
 enum { SMALL_BINS = 64, CACHE_BINS = SMALL_BINS + 12, LINK_SHIFT = 12 };
 
 /* A thread's cache is itself a block: a count for each bin, then the lists. */
@@ -62,15 +64,18 @@ static bool ends_list(const struct vms_glibc_block *block)
     return !block->first_word || block->first_word == block->address >> LINK_SHIFT;
 }
 
-static void drop_list(struct sifting *sifting, uint64_t head, size_t bin, uint64_t offset)
+/* `count` is the length that it should have, or VMS_UNKNOWN. */
+static void drop_list(struct sifting *sifting, uint64_t head, size_t bin, uint64_t offset, uint64_t count)
 {
     bool ended = !head;
+    uint64_t length = 0;
     for (struct vms_glibc_block *block = block_of_bin(sifting, head + offset, bin);
          block && !sifting->dropped[block - sifting->blocks]; block = follow(sifting, block, bin, offset)) {
         sifting->dropped[block - sifting->blocks] = true;
         ended = ends_list(block);
+        length++;
     }
-    sifting->walk->heap->unsound_lists += !ended;
+    sifting->walk->heap->unsound_lists += !ended || (count != VMS_UNKNOWN && length != count);
 }
 
 /* A thread that holds the lock may have taken a whole list out of its bin. */
@@ -81,7 +86,7 @@ static void drop_fast_bins(struct sifting *sifting, uint64_t address)
         return;
     sifting->walk->heap->unsound_lists += arena.lock != 0;
     for (size_t bin = 0; bin < VMS_FAST_BINS; bin++)
-        drop_list(sifting, arena.fast_bins[bin], bin, VMS_CHUNK_HEADER);
+        drop_list(sifting, arena.fast_bins[bin], bin, VMS_CHUNK_HEADER, VMS_UNKNOWN);
 }
 
 static size_t size_of_cache(const struct cache_layout *layout)
@@ -151,6 +156,19 @@ static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
     return false;
 }
 
+/* Since version 2.42 a thread makes its cache only when it needs one, so a heap may have none. But a list in a cache
+ * ends with a null link, mixed with its address, and a key that is cleared when the block is given out again. */
+static bool has_cached_block(struct sifting *sifting)
+{
+    for (const struct vms_glibc_block *block = sifting->blocks; block < sifting->blocks + sifting->count; block++) {
+        uint64_t key;
+        if (!sifting->dropped[block - sifting->blocks] && block->first_word == block->address >> LINK_SHIFT &&
+            vms_glibc_read(sifting->walk, block->address + sizeof key, &key, sizeof key) && key)
+            return true;
+    }
+    return false;
+}
+
 void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk)
 {
     struct vms_glibc_heap *heap = walk->heap;
@@ -158,18 +176,19 @@ void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk)
         return;
     VMS_AUTO_FREE bool *dropped = vms_alloc(heap->blocks.count, sizeof *dropped);
     struct sifting sifting = {walk, heap->blocks.items, heap->blocks.count, dropped};
-    heap->knows_caches = walk->lacks_fast_bins; /* those versions make a cache only when it is needed */
     VMS_EACH(arena, &walk->arenas)
         drop_fast_bins(&sifting, *arena);
     for (size_t i = 0; i < sifting.count; i++) {
         struct cache cache;
         if (!read_cache(walk, &sifting.blocks[i], &cache) || !is_cache(&sifting, &cache, starts_arena(walk, i)))
             continue;
-        heap->knows_caches = dropped[i] = true;
+        dropped[i] = true;
+        heap->caches++;
         vms_spans_add(&heap->records, sifting.blocks[i].address, sifting.blocks[i].address + sifting.blocks[i].size);
         for (size_t bin = 0; bin < CACHE_BINS; bin++)
-            drop_list(&sifting, cache.lists[bin], bin, 0);
+            drop_list(&sifting, cache.lists[bin], bin, 0, cache.counts[bin]);
     }
+    heap->has_unknown_caches = !heap->caches && has_cached_block(&sifting);
     heap->blocks.count = 0;
     for (size_t i = 0; i < sifting.count; i++)
         if (!dropped[i])

@@ -50,6 +50,7 @@ struct vms_glibc_walk {
     VMS_VEC(uint64_t) arenas;                   /* the main one first */
     uint64_t main_start;                        /* of the brk heap, as the allocator knows it; 0 if unknown */
     bool lacks_fast_bins;
+    bool is_set_up;    /* the main arena has its top, as it has from the start since version 2.42 */
     vms_spans foreign; /* within the main segment, what the program took with sbrk itself */
 };
 

@@ -1,28 +1,51 @@
 /* Large blocks have a mapping each, and no list holds them. They are known by the header on their first page. */
 #include "agent/platform/linux/glibc/internal.h"
 
+#include <string.h>
+
 #include "common/base/units.h"
 
 /* The middle of the allocator's parameters, whose start differs between versions. */
 struct mapping_counts {
     uint32_t count, limit, highest_count, threshold_is_fixed;
-    uint64_t bytes, most_bytes, main_start;
 };
 
-/* Where the allocator counts the bytes of its mapped chunks, or 0. */
-static uint64_t find_counts(struct vms_glibc_walk *walk)
+struct parameters {
+    uint32_t numbers[6]; /* they end with the counts, and since version 2.35 with padding after those */
+    uint64_t mapped_bytes, most_mapped_bytes, main_start;
+};
+
+static bool has_counts_at(const struct parameters *parameters, size_t index, uint64_t page_size)
 {
     struct mapping_counts counts;
+    memcpy(&counts, parameters->numbers + index, sizeof counts);
+    return counts.count <= counts.highest_count && counts.count <= parameters->mapped_bytes / page_size &&
+           !counts.count == !parameters->mapped_bytes && counts.threshold_is_fixed <= 1 &&
+           (counts.limit || counts.threshold_is_fixed);
+}
+
+/* The main arena's start marks them. Since version 2.42 that arena stays empty in a program whose blocks are all large,
+ * and then the counts alone do. */
+static bool are_parameters(const struct vms_glibc_walk *walk, const struct parameters *found)
+{
     uint64_t page = walk->process->page_size;
+    return found->main_start == walk->main_start && (found->main_start || found->mapped_bytes) &&
+           found->mapped_bytes <= found->most_mapped_bytes &&
+           (found->mapped_bytes | found->most_mapped_bytes) % page == 0 &&
+           (has_counts_at(found, 2, page) || (has_counts_at(found, 1, page) && !found->numbers[5]));
+}
+
+/* Where the allocator counts the bytes of its mapped chunks, or 0. */
+static uint64_t find_counter(struct vms_glibc_walk *walk)
+{
+    struct parameters parameters;
+    if (!walk->main_start && (walk->heap->system_bytes || !walk->is_set_up))
+        return 0;
     VMS_EACH(data, &walk->process->data) {
-        for (uint64_t at = data->start;
-             walk->main_start && vms_glibc_read_ahead(walk, at, &counts, sizeof counts, data->end);
+        for (uint64_t at = data->start; vms_glibc_read_ahead(walk, at, &parameters, sizeof parameters, data->end);
              at += sizeof(uint64_t)) {
-            if (counts.main_start == walk->main_start && counts.bytes <= counts.most_bytes &&
-                (counts.bytes | counts.most_bytes) % page == 0 && counts.count <= counts.highest_count &&
-                !counts.count == !counts.bytes && counts.threshold_is_fixed <= 1 &&
-                (counts.limit || counts.threshold_is_fixed))
-                return at + offsetof(struct mapping_counts, bytes);
+            if (are_parameters(walk, &parameters))
+                return at + offsetof(struct parameters, mapped_bytes);
         }
     }
     return 0;
@@ -113,6 +136,9 @@ static uint64_t search(struct vms_glibc_walk *walk, const vms_spans *places, uin
 
 void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk)
 {
+    uint64_t counter = find_counter(walk);
+    if (!counter && !walk->heap->system_bytes)
+        return;
     VMS_AUTO_VEC vms_spans places = {0};
     VMS_AUTO_VEC vms_spans taken = {0};
     VMS_EACH(span, &walk->process->anonymous)
@@ -123,11 +149,12 @@ void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk)
     vms_spans_tidy(&taken);
     vms_spans_remove(&places, &taken);
 
-    uint64_t counter = find_counts(walk), before = mapped_bytes(walk, counter), found = search(walk, &places, before);
+    uint64_t before = mapped_bytes(walk, counter), found = search(walk, &places, before);
     uint64_t after = mapped_bytes(walk, counter), expected = VMS_MIN(before, after);
     uint64_t lacking = expected != VMS_UNKNOWN && expected > found ? expected - found : 0;
     if (counter)
         vms_spans_add(&walk->heap->records, counter, counter + sizeof before);
+    walk->heap->has_counted_mappings = counter != 0;
     walk->heap->system_bytes += found + lacking;
     walk->heap->unwalked_bytes += lacking;
 }

@@ -22,15 +22,26 @@ enum vms_glibc_outcome vms_glibc_walk(const struct vms_glibc_process *process, s
     if (!main_arena)
         return VMS_GLIBC_ABSENT;
     vms_glibc_find_segments(&walk, main_arena);
-    if (!heap->system_bytes)
-        return VMS_GLIBC_UNUSED;
     VMS_EACH(segment, &walk.segments)
         vms_glibc_walk_chunks(&walk, segment, (struct vms_address_span){segment->start, segment->end});
-    vms_glibc_drop_cached_blocks(&walk);
     size_t in_arenas = heap->blocks.count;
     vms_glibc_add_mapped_blocks(&walk);
+    if (!heap->system_bytes)
+        return VMS_GLIBC_UNUSED;
     merge_runs(heap, in_arenas);
+    vms_glibc_drop_cached_blocks(&walk); /* since version 2.43 a mapped block can be among them */
     return VMS_GLIBC_WALKED;
+}
+
+const char *vms_glibc_misfit(const struct vms_glibc_heap *heap, bool is_of_one_instant)
+{
+    if (is_of_one_instant && heap->unwalked_bytes)
+        return "its chunks do not add up to what it holds";
+    if (!heap->caches)
+        return "it has no thread cache of a known layout";
+    if (is_of_one_instant && heap->unsound_lists)
+        return "its lists of free chunks are not linked and counted in a known way";
+    return heap->has_counted_mappings ? NULL : "its count of separately mapped blocks was not found";
 }
 
 void vms_glibc_heap_deinit(struct vms_glibc_heap *heap)

@@ -5,6 +5,9 @@
 
 #include "agent/leaks/spans.h"
 
+/* The N of the newest glibc 2.N whose source the walk has been checked against. */
+#define VMS_NEWEST_GLIBC 43
+
 /* The heaps of thread arenas have this alignment, and with their reserves this size. */
 #define VMS_THREAD_HEAP_SIZE (UINT64_C(64) << 20)
 
@@ -32,7 +35,9 @@ struct vms_glibc_heap {
     VMS_VEC(struct vms_glibc_block) blocks; /* by address */
     uint64_t system_bytes;                  /* all that the allocator holds */
     uint64_t unwalked_bytes;                /* of those */
-    bool knows_caches;                      /* else blocks in the threads' caches count as live */
+    size_t caches;                          /* of threads, as far as they have a known layout */
+    bool has_unknown_caches;                /* their blocks count as live */
+    bool has_counted_mappings;              /* the separately mapped blocks were compared with glibc's own count */
     size_t unsound_lists;                   /* of free chunks: corrupt or being changed, so some count as live */
     vms_spans records;                      /* the allocator's own, of which nearly every call changes one */
 };
@@ -44,6 +49,9 @@ enum vms_glibc_outcome {
 };
 
 enum vms_glibc_outcome vms_glibc_walk(const struct vms_glibc_process *process, struct vms_glibc_heap *heap);
+/* The arenas of a glibc that is newer than the walk may fit while the rest does not. Returns what fails to confirm that
+ * it does, or NULL. A heap that changed during the walk need not add up. */
+const char *vms_glibc_misfit(const struct vms_glibc_heap *heap, bool is_of_one_instant);
 void vms_glibc_heap_deinit(struct vms_glibc_heap *heap);
 
 /* Gives the main arena's record, whose links point into blocks, and the parts of the brk heap that are the arena's.
