@@ -18,9 +18,7 @@ root=${DISTROS:-$HOME/.cache/vmsnap/distros}/$release
 
 if [ ! -d "$root" ]; then
     "$checkout/deploy/install-deps.sh" distros
-    # shellcheck disable=SC2016 # apt expands it
-    mirror=${MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)}
-    [ -n "$mirror" ] || fail 'apt has no Debian source here: run apt-get update, or set MIRROR to one'
+    mirror=$("$checkout/tests/distros/mirror.sh")
     echo "Making Debian $release in $root"
     rm -rf --one-file-system "$root.new"
     mkdir -p "$root.new"
