@@ -1,5 +1,6 @@
 /* Works under a seccomp filter, in a network namespace or on a small stack. Usage: confined SCENE [ARGUMENT...] */
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -15,7 +16,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum { BLOCKS = 100000, MOST_CALLS = 32, AREA = 1 << 16 };
+enum { BLOCKS = 100000, MOST_CALLS = 32, AREA = 1 << 16, NO_CALL = -1 };
 
 HOLDER(one_of_many, 8)
 
@@ -51,15 +52,21 @@ static unsigned action_named(const char *name)
 
 /* Usage: allowing all-of-malloc|least ACTION
  * The first has every call that glibc's malloc may make, and the second only those that it makes here. */
-static void allowing(char **arguments)
+static void allow_with(int further_call, char **arguments)
 {
-    static const int calls[] = {SYS_read,      SYS_write,  SYS_getpid,   SYS_exit_group,      SYS_brk,
-                                SYS_getrandom, SYS_clone,  SYS_wait4,    SYS_set_robust_list, SYS_mmap,
-                                SYS_munmap,    SYS_mremap, SYS_mprotect, SYS_madvise,         SYS_futex};
-    enum { LEAST = 9 };
+    const int calls[] = {further_call, SYS_read,      SYS_write,  SYS_getpid,   SYS_exit_group,
+                         SYS_brk,      SYS_getrandom, SYS_clone,  SYS_wait4,    SYS_set_robust_list,
+                         SYS_mmap,     SYS_munmap,    SYS_mremap, SYS_mprotect, SYS_madvise,
+                         SYS_futex};
+    enum { LEAST = 10 };
     bool least = strcmp(arguments[0], "least") == 0;
     install(calls, least ? LEAST : COUNT(calls), SECCOMP_RET_ALLOW, action_named(arguments[1]), least);
     allocate_many();
+}
+
+static void allowing(char **arguments)
+{
+    allow_with(NO_CALL, arguments);
 }
 
 static void fork_child(void)
@@ -74,9 +81,10 @@ static void fork_child(void)
     REQUIRE(pid > 0 && waitpid(pid, &status, 0) == pid && status == 0);
 }
 
+/* Since version 2.41 glibc's fork blocks signals. */
 static void forking(char **arguments)
 {
-    allowing(arguments);
+    allow_with(strverscmp(gnu_get_libc_version(), "2.41") >= 0 ? SYS_rt_sigprocmask : NO_CALL, arguments);
     fork_child();
 }
 

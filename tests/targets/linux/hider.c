@@ -24,8 +24,13 @@ SEPARATE static char *kept(size_t size)
     return used(memset(used(block), 0, size));
 }
 
-/* Overwrites the copies of pointers that calls have left below the stack pointer. */
-SEPARATE static void scrub(void)
+/* Overwrites the copies of pointers that calls have left below the stack pointer and in scratch registers. The malloc
+ * of glibc 2.43 leaves its chunk's address in one, and that is also the end of the block before. */
+#if __has_attribute(zero_call_used_regs)
+__attribute__((zero_call_used_regs("all")))
+#endif
+SEPARATE static void
+scrub(void)
 {
     char junk[16 << 10];
     used(memset(junk, 0, sizeof junk));
