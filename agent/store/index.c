@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/text.h"
 #include "common/snapshot/summary.h"
 
 /* An index of another version is rebuilt, so changing the schema needs only a new number. */
@@ -134,9 +135,8 @@ void vms_index_close(struct vms_index *index)
 bool vms_index_is_sound(struct vms_index *index)
 {
     STATEMENT *verdict = NULL;
-    int result = sqlite3_prepare_v2(index->database, "SELECT * FROM pragma_quick_check(1) WHERE quick_check != 'ok'",
-                                    -1, &verdict, NULL);
-    return result == SQLITE_OK && sqlite3_step(verdict) == SQLITE_DONE;
+    return sqlite3_prepare_v2(index->database, "PRAGMA quick_check(1)", -1, &verdict, NULL) == SQLITE_OK &&
+           sqlite3_step(verdict) == SQLITE_ROW && vms_text_equal((const char *)sqlite3_column_text(verdict, 0), "ok");
 }
 
 bool vms_index_recreate(struct vms_index *index, struct vms_error *err)
