@@ -147,6 +147,17 @@ static uint64_t find_thread_record(const struct survey *survey, struct vms_addre
     return 0;
 }
 
+/* The C library's wrapper of a system call keeps at most copies of its arguments in the red zone. The rest is what
+ * earlier calls have left there, such as the latest block that the recorder has seen. */
+static uint64_t lowest_live_address(const struct survey *survey, const struct vms_registers *registers)
+{
+    VMS_EACH(module, &survey->view.map.target->modules) {
+        if (holds((struct vms_address_span){module->start, module->end}, registers->pc))
+            return registers->sp - (registers->waits && vms_is_c_library(vms_basename(module->path)) ? 0 : RED_ZONE);
+    }
+    return registers->sp - RED_ZONE;
+}
+
 static void exclude_dead_stack(struct survey *survey, struct vms_address_span stack, bool is_main)
 {
     bool has_thread = false, is_threads_own = is_main;
@@ -157,8 +168,8 @@ static void exclude_dead_stack(struct survey *survey, struct vms_address_span st
         has_thread |= holds(stack, registers->thread_pointer);
         if (holds(stack, registers->sp)) {
             is_threads_own |= holds(stack, registers->thread_pointer);
-            lowest_in_use =
-                VMS_MIN(lowest_in_use, thread->has_no_frames_below ? registers->sp - RED_ZONE : stack.start);
+            lowest_in_use = VMS_MIN(lowest_in_use,
+                                    thread->has_no_frames_below ? lowest_live_address(survey, registers) : stack.start);
         }
     }
     /* A thread that is on another stack, as in a coroutine, may come back to any part of this one. */

@@ -109,6 +109,14 @@ START_TEST(unused_stack_is_no_root_below_a_handler_or_between_guard_pages)
 }
 END_TEST
 
+START_TEST(what_is_left_in_the_red_zone_of_a_waiting_thread_is_no_root)
+{
+    struct vms_test_process *program = vms_test_ready(START(HIDER, "red_zone"));
+    WAIT_UNTIL(strstr(vms_test_read_file(FORMAT("/proc/%d/stat", program->pid), NULL), ") S "));
+    assert_loses(program, HIDER_LOST_BLOCKS + 1);
+}
+END_TEST
+
 START_TEST(a_running_threads_vector_registers_are_roots)
 {
     assert_loses(START(VMAGENT, "run", HIDER, "vector_register"), HIDER_LOST_BLOCKS);
@@ -121,4 +129,4 @@ VMS_SUITE(tagged_and_packed_pointers_count_at_high_and_low_addresses, a_pointer_
           timers_and_queued_signals_are_roots_and_stay_as_they_are,
           io_urings_queues_are_roots_and_the_rest_is_said_to_be_unseen, what_the_program_took_with_sbrk_is_a_root,
           frames_below_a_stack_within_a_frame_are_roots, unused_stack_is_no_root_below_a_handler_or_between_guard_pages,
-          a_running_threads_vector_registers_are_roots)
+          what_is_left_in_the_red_zone_of_a_waiting_thread_is_no_root, a_running_threads_vector_registers_are_roots)

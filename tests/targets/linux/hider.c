@@ -16,6 +16,12 @@
 #include "tests/targets/linux/hider.h"
 #include "tests/targets/recorded.h"
 
+#if __has_attribute(zero_call_used_regs)
+#define SCRUBS_REGISTERS __attribute__((zero_call_used_regs("all")))
+#else
+#define SCRUBS_REGISTERS
+#endif
+
 enum { COPIES = 20, PAGE = 4096, SMALL_STACK = 64 << 10 };
 
 SEPARATE static char *kept(size_t size)
@@ -26,11 +32,7 @@ SEPARATE static char *kept(size_t size)
 
 /* Overwrites the copies of pointers that calls have left below the stack pointer and in scratch registers. The malloc
  * of glibc 2.43 leaves its chunk's address in one, and that is also the end of the block before. */
-#if __has_attribute(zero_call_used_regs)
-__attribute__((zero_call_used_regs("all")))
-#endif
-SEPARATE static void
-scrub(void)
+SCRUBS_REGISTERS SEPARATE static void scrub(void)
 {
     char junk[16 << 10];
     used(memset(junk, 0, sizeof junk));
@@ -303,6 +305,27 @@ SEPARATE static uintptr_t inverted_block(void)
     return ~(uintptr_t)kept(100);
 }
 
+/* A hundred bytes or so down, and so below any frame of `read`. */
+SCRUBS_REGISTERS SEPARATE static void leave_just_below(uintptr_t inverted)
+{
+    volatile uintptr_t words[12];
+    words[0] = ~inverted;
+    __asm__ volatile("" : : "r"(words) : "memory");
+}
+
+/* One more is lost, whose address stays in the red zone of the C library's function in which the program waits. */
+static void play_red_zone(char **arguments)
+{
+    (void)arguments;
+    char byte;
+    REQUIRE(read(STDIN_FILENO, &byte, 0) == 0); /* binding it later would overwrite the stack */
+    volatile uintptr_t inverted = inverted_block();
+    dprintf(STDOUT_FILENO, "ready %d\n", (int)getpid());
+    scrub();
+    leave_just_below(inverted);
+    _exit(read(STDIN_FILENO, &byte, 1) < 0);
+}
+
 static void play_vector_register(char **arguments)
 {
     (void)arguments;
@@ -335,6 +358,7 @@ int main(int argc, char **argv)
                                           {"signal_stack", play_signal_stack},
                                           {"handler", play_handler},
                                           {"merged_stacks", play_merged_stacks},
+                                          {"red_zone", play_red_zone},
                                           {"vector_register", play_vector_register},
                                           {0}};
     if (strcmp(argv[argc - 1], "sbrk") == 0) {
