@@ -197,10 +197,14 @@ START_TEST(a_discovered_target_gives_a_heap_profile_and_nothing_else_is_served)
         {"/debug/pprof/heap?agent=lab&watch=w&owner=x", "\n404"},
         {"/debug/pprof/heap?agent=lab&watch=w&process=x", "\n404"},
         {"/debug/pprof/heap?agent=lab&watch=", "\n400"},
-        {"/debug/pprof/allocs?agent=%6cab&watch=a%1b+b%", "lab runs no watch named a\\x1b b%\n"},
+        {"/debug/pprof/allocs?agent=%6cab&watch=a%1b+b%25", "lab runs no watch named a\\x1b b%\n"},
         {"/absent", "\n404"}};
     for (size_t i = 0; i < VMS_COUNT(refusals); i++)
         ASSERT_CONTAINS(GET(address, refusals[i][0]), refusals[i][1]);
+    /* Older versions of nng pass on a broken escape, and newer ones close the connection. */
+    const char *broken = GET(address, "/debug/pprof/heap?agent=lab&watch=b%");
+    if (strcmp(broken, "000") != 0)
+        ASSERT_CONTAINS(broken, "lab runs no watch named b%\n");
     ASSERT_CONTAINS(GET(address, "/"), "/metrics");
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "exporter", "--listen", address), "cannot listen");
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "exporter", "--listen", "127.0.0.1:0", "--agent", "absent"), "absent");

@@ -309,10 +309,10 @@ START_TEST(regions_have_their_exact_colours_where_the_terminal_can_show_them)
     start(140, 40, "COLORTERM=truecolor");
     ASSERT_CONTAINS(TMUX("capture-pane", "-e", "-p"), "38;2;59;130;246m");
     quit();
-    start(140, 40, "");
+    start(140, 40, "COLORTERM="); /* a recent tmux sets it itself */
     ASSERT_CONTAINS(TMUX("capture-pane", "-e", "-p"), "38;5;69m");
     quit();
-    start(140, 40, "TERM=screen");
+    start(140, 40, "COLORTERM= TERM=screen");
     ASSERT_CONTAINS(TMUX("capture-pane", "-e", "-p"), "[36m");
     quit();
 }
