@@ -71,7 +71,7 @@ END_TEST
 /* That is the order when a C program links a C++ library, which links the allocator. */
 START_TEST(operator_new_is_seen_in_an_allocator_that_comes_after_the_c_library)
 {
-    static const char *const allocators[] = {MIMALLOC, "libtcmalloc_minimal.so.4", "libtbbmalloc_proxy.so.2"};
+    const char *const allocators[] = {MIMALLOC, "libtcmalloc_minimal.so.4", "libtbbmalloc_proxy.so.2"};
     for (size_t i = 0; i < VMS_COUNT(allocators); i++) {
         SKIP_UNLESS(vms_test_has_library(allocators[i]), "an allocator is not installed");
         const char *preload = FORMAT("LD_PRELOAD=libc.so.6 %s", allocators[i]);
