@@ -41,11 +41,21 @@ cp -R "$here" "$parcel/deploy"
 # sudo may ask for a password.
 [ -t 0 ] && terminal=-t || terminal=-n
 
+# Usage: require_release SSHHOST     Homebrew's libraries, which are linked in, are built for this Mac's release.
+require_release() {
+    ours=$(sw_vers -productVersion)
+    theirs=$(ssh -n -- "$1" sw_vers -productVersion) || fail "$1 does not say which macOS it has" 'see the message above'
+    [ "${theirs%%.*}" -ge "${ours%%.*}" ] 2>/dev/null ||
+        fail "$1 has an older macOS than the $ours that this daemon was built on" \
+            'run make static and this script on the Mac with the oldest release'
+}
+
 # Usage: install_on SSHHOST LISTEN     sets agent_key
 install_on() {
     theirs=$(ssh -n -- "$1" uname -sm) || fail "cannot log in to $1" "check that 'ssh $1' works"
     [ "$theirs" = "$(uname -sm)" ] ||
         fail "$1 is not a $(uname -sm) machine" 'run this script on a machine of its kind'
+    [ "$(uname -s)" != Darwin ] || require_release "$1"
     # shellcheck disable=SC2016 # the host expands these
     folder=$(tar -cf - -C "$parcel" . | ssh -- "$1" 'sh -c '\''f=$(mktemp -d) && tar -xof - -C "$f" && echo "$f"'\') ||
         fail "cannot copy the daemon to $1" 'see the message above'

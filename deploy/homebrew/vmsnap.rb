@@ -12,6 +12,9 @@ class Vmsnap < Formula
   depends_on "zstd"
 
   def install
+    # The recorder has a slice for each CPU, and an -march for one of them would fail the others.
+    ENV.permit_arch_flags
+    ENV.delete "HOMEBREW_OPTFLAGS"
     system "make", "install", "PREFIX=#{prefix}", "BREW_PREFIX=#{HOMEBREW_PREFIX}"
   end
 
@@ -25,6 +28,7 @@ class Vmsnap < Formula
   test do
     ENV["VMSNAP_HOME"] = testpath/"state"
     assert_match(/^SHA256:/, shell_output("#{bin}/vmagent key"))
+    assert_match(/arm64.*x86_64|x86_64.*arm64/, shell_output("lipo -archs #{lib}/vmsnap/libvmsnap-recorder.dylib"))
     system bin/"vmagent", "doctor", "--listen", "127.0.0.1:0"
   end
 end

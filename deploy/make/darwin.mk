@@ -2,6 +2,8 @@ OTHER_OS := linux
 ifndef BREW_PREFIX
 BREW_PREFIX := $(shell brew --prefix 2>/dev/null)
 endif
+# Otherwise the programs would need the release that built them. Homebrew sets its own.
+export MACOSX_DEPLOYMENT_TARGET ?= 13.0
 OS_CPPFLAGS := -D_DARWIN_C_SOURCE -isystem $(BREW_PREFIX)/include
 OS_LDFLAGS := -L$(BREW_PREFIX)/lib
 OS_LIBS :=

@@ -42,6 +42,19 @@ static const char *file(const char *path)
     return vms_test_read_file(path, NULL);
 }
 
+START_TEST(a_mac_with_an_older_release_gets_no_daemon)
+{
+    stage("Darwin", "launchctl");
+    stand_in("sw_vers", "echo 15.1");
+    stand_in("ssh", "case $* in *uname*) echo Darwin ;; *old*sw_vers*) echo 14.7.2 ;; *sw_vers*) echo 26.0 ;; "
+                    "*) cat >/dev/null; exit 1 ;; esac");
+    const char *errors = RUN_FAILS(1, VMS_SOURCE_DIR "/deploy/add-hosts.sh", "--from", VMS_BUILD_DIR, "old", "new");
+    ASSERT_CONTAINS(errors, "old has an older macOS than the 15.1");
+    ASSERT_LACKS(errors, "copy the daemon to old");
+    ASSERT_CONTAINS(errors, "cannot copy the daemon to new");
+}
+END_TEST
+
 START_TEST(on_a_mac_the_key_outlives_an_upgrade_and_an_uninstall)
 {
     stage("Darwin", "launchctl");
@@ -126,6 +139,6 @@ START_TEST(only_what_apple_accepts_becomes_the_archive)
 }
 END_TEST
 
-VMS_SUITE(on_a_mac_the_key_outlives_an_upgrade_and_an_uninstall, a_daemon_that_a_user_could_change_is_refused,
-          a_bad_option_leaves_the_old_daemon_running, under_systemd_a_run_path_that_users_can_write_is_refused,
-          only_what_apple_accepts_becomes_the_archive)
+VMS_SUITE(a_mac_with_an_older_release_gets_no_daemon, on_a_mac_the_key_outlives_an_upgrade_and_an_uninstall,
+          a_daemon_that_a_user_could_change_is_refused, a_bad_option_leaves_the_old_daemon_running,
+          under_systemd_a_run_path_that_users_can_write_is_refused, only_what_apple_accepts_becomes_the_archive)
