@@ -18,3 +18,5 @@ void vms_doctor_check_setup(struct vms_report *report, const char *state_folder,
 void vms_doctor_check_system(struct vms_report *report);
 /* The NAME=VALUE that makes the system's allocator log stacks, or NULL. */
 extern const char *const vms_doctor_stack_logging;
+/* The path of a cat that the system protects from inspection as it does its apps, or NULL. */
+extern const char *const vms_doctor_protected_program;

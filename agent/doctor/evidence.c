@@ -52,11 +52,25 @@ static void note_stacks(struct vms_evidence *evidence, const Vms__Stacks *stacks
     }
 }
 
+static void note_lost_block(struct vms_evidence *evidence, const struct vms_block *block, bool is_held)
+{
+    if (block->address == ~evidence->truth->lost_inverted) {
+        evidence->leaks.found_planted = true;
+        evidence->leaks.planted_in_function = vms_map_get(&evidence->stacks_in_function, block->stack);
+    } else if (is_held) {
+        evidence->leaks.held++;
+    } else {
+        evidence->leaks.others++;
+    }
+}
+
 static void note_block(struct vms_evidence *evidence, const struct vms_block *block)
 {
     evidence->heap.listed++;
     uint64_t size = vms_map_get(&evidence->sizes, block->address);
     evidence->heap.freed += size == FREED;
+    if (block->leak == VMS__LEAK_STATE__LOST || block->leak == VMS__LEAK_STATE__INDIRECTLY_LOST)
+        note_lost_block(evidence, block, size && size != FREED);
     if (!size || size == FREED)
         return;
     *vms_map_at(&evidence->sizes, block->address) = 0;
@@ -186,4 +200,18 @@ struct vms_finding vms_judge_heap(const struct vms_evidence *evidence, bool exac
         return WRONG("counts %s blocks in a heap of %s", COUNT(evidence->heap.blocks), COUNT(VMS_PATIENT_BLOCKS));
     finding.figure = evidence->heap.blocks;
     return finding;
+}
+
+struct vms_finding vms_judge_leaks(const struct vms_evidence *evidence)
+{
+    if (!evidence->leaks.found_planted)
+        return WRONG("misses the block that the test program lost");
+    if (!evidence->leaks.planted_in_function)
+        return WRONG("finds the lost block, but not the function that allocated it");
+    if (evidence->leaks.held)
+        return WRONG("calls %s blocks lost that the test program holds", COUNT(evidence->leaks.held));
+    if (evidence->leaks.others)
+        return vms_finding(VMS_WORKS, "", "the planted leak with its stack, and %s blocks of the system's libraries",
+                           COUNT(evidence->leaks.others));
+    return vms_finding(VMS_WORKS, "", "the planted leak with its stack, and no other");
 }

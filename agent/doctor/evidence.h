@@ -21,6 +21,10 @@ struct vms_evidence {
         uint64_t blocks, bytes; /* as the source states them */
         uint64_t listed, found, freed, too_small, too_large, rounded, with_stack, in_function;
     } heap;
+    struct {
+        bool found_planted, planted_in_function;
+        uint64_t held, others; /* marked as lost: known blocks that the program holds, and the system's own */
+    } leaks;
 };
 
 struct vms_sink *vms_evidence_init(struct vms_evidence *evidence, const struct vms_truth *truth);
@@ -31,3 +35,4 @@ struct vms_finding vms_judge_regions(const struct vms_evidence *evidence);
 /* An `exact` source owes every block with its requested size and its stack. Others may round sizes up, or give only
  * totals. Its figure is the number of blocks. */
 struct vms_finding vms_judge_heap(const struct vms_evidence *evidence, bool exact);
+struct vms_finding vms_judge_leaks(const struct vms_evidence *evidence);

@@ -10,7 +10,8 @@
 
 #define START_TIMEOUT (30 * VMS_SECOND)
 
-bool vms_patient_start(const char *const *argv, struct vms_patient **out, struct vms_error *err)
+/* It is ready once it has written the truth, or, if it `echoes`, the one byte that it is sent. */
+static bool start(const char *const *argv, bool echoes, struct vms_patient **out, struct vms_error *err)
 {
     int pair[2];
     if (!vms_os_socket_pair(pair))
@@ -18,11 +19,12 @@ bool vms_patient_start(const char *const *argv, struct vms_patient **out, struct
     VMS_AUTO_FREE struct vms_patient *patient = vms_alloc(1, sizeof *patient);
     VMS_AUTO_CLOSE int ours = pair[0];
     struct vms_spawn spawn = {.path = argv[0], .argv = argv, .fds = {pair[1], pair[1], STDERR_FILENO, VMS_SPAWN_NULL}};
-    bool timed_out, started = vms_spawn(&spawn, &patient->pid, err);
+    bool timed_out, started = (!echoes || write(ours, "", 1) == 1 || vms_fail_errno(err, "start", argv[0])) &&
+                              vms_spawn(&spawn, &patient->pid, err);
     vms_close(&pair[1]);
     if (!started)
         return false;
-    if (!vms_receive_within(ours, &patient->truth, sizeof patient->truth, START_TIMEOUT, &timed_out)) {
+    if (!vms_receive_within(ours, &patient->truth, echoes ? 1 : sizeof patient->truth, START_TIMEOUT, &timed_out)) {
         kill(patient->pid, SIGKILL);
         int status = vms_wait(patient->pid);
         static const char hint[] = "see what it printed above, and install vmsnap again if a file is missing";
@@ -34,6 +36,16 @@ bool vms_patient_start(const char *const *argv, struct vms_patient **out, struct
     *out = patient;
     patient = NULL;
     return true;
+}
+
+bool vms_patient_start(const char *const *argv, struct vms_patient **out, struct vms_error *err)
+{
+    return start(argv, false, out, err);
+}
+
+bool vms_patient_start_echo(const char *path, struct vms_patient **out, struct vms_error *err)
+{
+    return start((const char *const[]){path, NULL}, true, out, err);
 }
 
 void vms_patient_destroy(struct vms_patient *patient)

@@ -89,7 +89,18 @@ static uint64_t check_recorder(struct vms_report *report, const char *agent, con
         return VMS_UNKNOWN;
     struct vms_finding finding = vms_examine_source(patient, &vms_recorder_source, VMS_DUTY_EXACT_HEAP);
     report_source(report, "heap", &vms_recorder_source, finding);
+    vms_report_add(report, "leaks", vms_examine_leaks(patient));
     return finding.figure;
+}
+
+static void check_protected_program(struct vms_report *report)
+{
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = NULL;
+    vms_report_add(report, "protected program",
+                   vms_patient_start_echo(vms_doctor_protected_program, &patient, &err)
+                       ? vms_examine_protected(patient)
+                       : vms_finding_from(VMS_BROKEN, &err));
 }
 
 void vms_doctor_check_sources(struct vms_report *report)
@@ -115,4 +126,6 @@ void vms_doctor_check_sources(struct vms_report *report)
     VMS_SCOPED(vms_patient_release)
     struct vms_patient *logging = vms_doctor_stack_logging ? admit(report, "stack logging", with_logging) : NULL;
     vms_doctor_check_ladder(report, vms_platform_heap_sources, VMS_DUTY_HEAP, plain, logging, recorded_blocks);
+    if (vms_doctor_protected_program)
+        check_protected_program(report);
 }

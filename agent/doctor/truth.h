@@ -22,4 +22,5 @@ struct vms_truth {
         uint64_t address, size;
     } blocks[VMS_PATIENT_BLOCKS];
     uint64_t freed[VMS_PATIENT_FREED_BLOCKS];
+    uint64_t lost_inverted; /* the address of one more block, with its bits flipped so that this is no pointer */
 };

@@ -60,6 +60,7 @@ START_TEST(a_healthy_machine_passes_with_a_line_for_every_source)
     for (const struct vms_source *const *source = vms_platform_heap_sources; *source; source++)
         ASSERT_CONTAINS(result.out, FORMAT("heap: %s ", (*source)->name));
     ASSERT_CONTAINS(result.out, FORMAT("%sall 10,000 known blocks, with exact sizes", line("ok", "heap: recorder")));
+    ASSERT_CONTAINS(result.out, FORMAT("%sthe planted leak with its stack", line("ok", "leaks")));
     ASSERT_CONTAINS(result.out, line("note", "clients"));
     ASSERT_CONTAINS(result.out, "cure: run `vmagent allow");
 }
@@ -84,12 +85,29 @@ START_TEST(a_heap_that_differs_from_the_truth_is_caught)
     VMS_SCOPED(vms_patient_release) struct vms_patient *patient = start(ARGV(VMAGENT, "run", PATIENT));
     struct vms_truth *truth = &patient->truth;
 #define EXAMINE() vms_examine_source(patient, &vms_recorder_source, VMS_DUTY_EXACT_HEAP)
+    uint64_t lost = ~truth->lost_inverted;
+    truth->lost_inverted = ~truth->blocks[0].address;
+    assert_broken(vms_examine_leaks(patient), "misses the block that the test program lost");
+    truth->lost_inverted = ~lost;
     truth->bytes *= 2;
     assert_broken(EXAMINE(), "for a heap of");
     truth->blocks[7].size--;
     assert_broken(EXAMINE(), "wrong size for 1 known");
     truth->blocks[8].address++;
     assert_broken(EXAMINE(), "finds 9,999 of 10,000");
+}
+END_TEST
+
+/* Where nothing is protected, this still tests the check itself. */
+START_TEST(a_program_of_the_system_has_regions_and_a_heap)
+{
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = NULL;
+    ASSERT_OK(vms_patient_start_echo("/bin/cat", &patient, &err));
+    struct vms_finding finding = vms_examine_protected(patient);
+    SKIP_UNLESS(finding.verdict != VMS_LIMITED, "this user may not read it");
+    ASSERT_CONTAINS(finding.text.message, ", and a heap of ");
+    ck_assert_int_eq(finding.verdict, VMS_WORKS);
 }
 END_TEST
 
@@ -169,6 +187,7 @@ START_TEST(an_open_key_an_open_list_and_an_unusable_store_fail)
 END_TEST
 
 VMS_SUITE(a_healthy_machine_passes_with_a_line_for_every_source, a_copy_without_its_library_folder_fails,
-          a_heap_that_differs_from_the_truth_is_caught, regions_that_differ_from_the_truth_or_each_other_are_caught,
+          a_heap_that_differs_from_the_truth_is_caught, a_program_of_the_system_has_regions_and_a_heap,
+          regions_that_differ_from_the_truth_or_each_other_are_caught,
           a_source_that_crashes_hangs_or_declines_costs_only_its_line, the_daemon_on_the_port_is_known_by_its_key,
           an_open_key_an_open_list_and_an_unusable_store_fail)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 const char *const vms_doctor_stack_logging = "MallocStackLogging=1";
+const char *const vms_doctor_protected_program = "/bin/cat";
 
 static struct vms_finding check_privileges(void)
 {

@@ -7,6 +7,7 @@
 #include "common/base/file.h"
 
 const char *const vms_doctor_stack_logging = NULL;
+const char *const vms_doctor_protected_program = NULL;
 
 static bool has_capability(unsigned capability)
 {

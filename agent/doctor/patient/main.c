@@ -83,6 +83,19 @@ static void fill_heap(void)
         truth.bytes += truth.blocks[i].size;
 }
 
+__attribute__((noinline)) static void lose_block(void)
+{
+    truth.lost_inverted = ~(uint64_t)(uintptr_t)allocate_known_block(777); // NOLINT(clang-analyzer-unix.Malloc)
+}
+
+/* Later frames would take over the copies of the lost block's address that the calls left behind. */
+__attribute__((noinline)) static void wipe_stack(void)
+{
+    char below[64 << 10];
+    memset(below, 0, sizeof below);
+    __asm__ volatile("" : : "r"(below) : "memory");
+}
+
 /* Between guards, so that the kernel joins it to no neighbour. */
 static void fill_mapping(void)
 {
@@ -98,6 +111,8 @@ int main(void)
 {
     truth.code = (uintptr_t)allocate_known_block;
     truth.stack = (uintptr_t)__builtin_frame_address(0);
+    lose_block();
+    wipe_stack();
     fill_mapping();
     fill_heap();
     for (size_t done = 0; done < sizeof truth;) {

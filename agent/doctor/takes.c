@@ -1,0 +1,83 @@
+/* Checks that take a whole snapshot, as a user would, and so also test the choice among sources. */
+#include "agent/doctor/examine.h"
+
+#include <unistd.h>
+
+#include "agent/capture/capture.h"
+#include "agent/doctor/evidence.h"
+#include "agent/doctor/isolate.h"
+#include "common/base/text.h"
+#include "common/snapshot/summary.h"
+
+/* Several of Apple's tools may run in turn. */
+#define TIMEOUT (300 * VMS_SECOND)
+
+static bool take(pid_t pid, bool find_leaks, struct vms_sink *sink, struct vms_error *err)
+{
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    Vms__ProcessInfo *info;
+    if (!vms_platform_describe(pid, false, &arena, &info, err))
+        return false;
+    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(sink);
+    vms_builder_header(builder, &(Vms__Header)VMS__HEADER__INIT);
+    return vms_capture_process(info->process, &(struct vms_capture_options){.find_leaks = find_leaks}, builder, err) &&
+           vms_builder_end(builder, err);
+}
+
+static const Vms__Missing *find_missing(const Vms__Summary *summary, const char *what)
+{
+    for (size_t i = 0; i < summary->n_missing; i++)
+        if (vms_text_equal(summary->missing[i]->what, what))
+            return summary->missing[i];
+    return NULL;
+}
+
+static struct vms_finding finding_from_missing(enum vms_verdict verdict, const Vms__Missing *missing)
+{
+    return vms_finding(verdict, missing->hint ? missing->hint : "", "no %s: %s", missing->what, missing->why);
+}
+
+static struct vms_finding search_patient(const void *context)
+{
+    const struct vms_patient *patient = context;
+    struct vms_error err = {0};
+    struct vms_tee tee;
+    VMS_SCOPED(vms_evidence_deinit) struct vms_evidence evidence;
+    VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
+    struct vms_sink *sink =
+        vms_tee_init(&tee, vms_evidence_init(&evidence, &patient->truth), vms_summarizer_init(&summarizer));
+    if (!take(patient->pid, true, sink, &err))
+        return vms_finding_from(VMS_BROKEN, &err);
+    const Vms__Missing *refusal = find_missing(summarizer.summary, "leaks");
+    return refusal ? finding_from_missing(VMS_LIMITED, refusal) : vms_judge_leaks(&evidence);
+}
+
+struct vms_finding vms_examine_leaks(const struct vms_patient *patient)
+{
+    return vms_isolate(search_patient, patient, TIMEOUT);
+}
+
+static struct vms_finding take_protected(const void *context)
+{
+    const struct vms_patient *patient = context;
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
+    if (!take(patient->pid, false, vms_summarizer_init(&summarizer), &err))
+        return vms_finding_from(VMS_BROKEN, &err);
+    const Vms__Summary *summary = summarizer.summary;
+    const Vms__Missing *missing = find_missing(summary, "regions");
+    missing = missing ? missing : find_missing(summary, "heap");
+    if (missing)
+        return finding_from_missing(geteuid() == 0 ? VMS_BROKEN : VMS_LIMITED, missing);
+    /* The system's libraries allocate before any program's main. */
+    if (!summary->region_source || !summary->heap->source || !summary->heap->bytes ||
+        summary->heap->bytes == VMS_UNKNOWN)
+        return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "its snapshot is empty, and does not say why");
+    return vms_finding(VMS_WORKS, "", "regions from %s, and a heap of %s from %s", summary->region_source,
+                       vms_size_label(summary->heap->bytes).text, summary->heap->source);
+}
+
+struct vms_finding vms_examine_protected(const struct vms_patient *patient)
+{
+    return vms_isolate(take_protected, patient, TIMEOUT);
+}
