@@ -48,7 +48,7 @@ START_TEST(a_mac_with_an_older_release_gets_no_daemon)
     stand_in("sw_vers", "echo 15.1");
     stand_in("ssh", "case $* in *uname*) echo Darwin ;; *old*sw_vers*) echo 14.7.2 ;; *sw_vers*) echo 26.0 ;; "
                     "*) cat >/dev/null; exit 1 ;; esac");
-    const char *errors = RUN_FAILS(1, VMS_SOURCE_DIR "/deploy/add-hosts.sh", "--from", VMS_BUILD_DIR, "old", "new");
+    const char *errors = RUN_FAILS(1, (VMS_SOURCE_DIR "/deploy/add-hosts.sh"), "--from", VMS_BUILD_DIR, "old", "new");
     ASSERT_CONTAINS(errors, "old has an older macOS than the 15.1");
     ASSERT_LACKS(errors, "copy the daemon to old");
     ASSERT_CONTAINS(errors, "cannot copy the daemon to new");
