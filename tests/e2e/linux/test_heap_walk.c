@@ -8,9 +8,9 @@
 
 #define KNOWN_HEAP TARGET("linux/known_heap")
 
-/* The objects, the C++ runtime's reserve, and for each thread a table and perhaps an empty cache.
- */
-enum { MOST_UNLISTED = 38 + 1 + 3 + 3 };
+/* The objects, the C++ runtime's reserve, a table for each thread, and on glibc 2.42 the first thread's cache if that
+ * is off. */
+enum { MOST_UNLISTED = 38 + 1 + 3 + 1 };
 
 struct comparison {
     const struct vms_test_heap *heap;

@@ -51,6 +51,18 @@ START_TEST(the_walk_of_a_threaded_program_is_exact)
 }
 END_TEST
 
+START_TEST(the_empty_caches_of_threads_that_share_an_arena_are_no_blocks)
+{
+    struct vms_test_process *program = vms_test_ready(START(ARENAS, "one_arena"));
+    const struct vms_test_heap *heap = vms_test_capture(program->pid);
+    ck_assert_uint_eq(heap->blocks.count, 2 * ARENAS_THREADS); /* each thread's block and table */
+    size_t found = 0;
+    VMS_EACH(block, &heap->blocks)
+        found += found < ARENAS_THREADS && block->address == said(program, "block", found).first;
+    ck_assert_uint_eq(found, ARENAS_THREADS);
+}
+END_TEST
+
 START_TEST(what_each_thread_has_lost_is_found_whether_it_waits_or_has_ended)
 {
     vms_test_forgo_system_debug_files();
@@ -186,8 +198,9 @@ START_TEST(in_a_known_glibc_the_same_is_damage_and_is_marked)
 }
 END_TEST
 
-VMS_SUITE(the_walk_of_a_threaded_program_is_exact, what_each_thread_has_lost_is_found_whether_it_waits_or_has_ended,
-          a_program_with_only_large_blocks_has_a_heap, each_thread_has_a_stack_and_an_arena_among_the_regions,
-          stacks_in_one_mapping_are_split_at_their_guards, an_arena_is_split_from_the_memory_below_it,
+VMS_SUITE(the_walk_of_a_threaded_program_is_exact, the_empty_caches_of_threads_that_share_an_arena_are_no_blocks,
+          what_each_thread_has_lost_is_found_whether_it_waits_or_has_ended, a_program_with_only_large_blocks_has_a_heap,
+          each_thread_has_a_stack_and_an_arena_among_the_regions, stacks_in_one_mapping_are_split_at_their_guards,
+          an_arena_is_split_from_the_memory_below_it,
           a_future_glibc_is_walked_if_all_of_it_fits_and_else_refused_with_the_reason,
           in_a_known_glibc_the_same_is_damage_and_is_marked)

@@ -92,6 +92,29 @@ static void play_threads(char **arguments)
     use_stack(32 << 10);
 }
 
+/* Before version 2.42 its cache is all zeros, and so is its block, which has the same size. */
+static void *keep_zeros(void *unused)
+{
+    static __thread void *volatile own;
+    keep(640);
+    own = kept[kept_count - 1];
+    sem_post(&is_done);
+    while (own)
+        pause();
+    return unused;
+}
+
+static void play_one_arena(char **arguments)
+{
+    (void)arguments;
+    REQUIRE(mallopt(M_ARENA_MAX, 1) && sem_init(&is_done, 0, 0) == 0);
+    for (size_t i = 0; i < ARENAS_THREADS; i++) {
+        start_thread(keep_zeros, NULL);
+        REQUIRE(sem_wait(&is_done) == 0);
+        say("block", (size_t)kept[i], 0);
+    }
+}
+
 /* Stacks as glibc maps them since version 2.42, where the kernel allows it. */
 static void play_merged_stacks(char **arguments)
 {
@@ -182,15 +205,11 @@ static void play_other_arena(char **arguments)
 
 int main(int argc, char **argv)
 {
-    static const struct scene scenes[] = {{"threads", play_threads},
-                                          {"large", play_large},
-                                          {"merged_stacks", play_merged_stacks},
-                                          {"neighbour", play_neighbour},
-                                          {"other_cache", play_other_cache},
-                                          {"other_links", play_other_links},
-                                          {"other_mappings", play_other_mappings},
-                                          {"other_arena", play_other_arena},
-                                          {0}};
+    static const struct scene scenes[] = {{"threads", play_threads},         {"large", play_large},
+                                          {"one_arena", play_one_arena},     {"merged_stacks", play_merged_stacks},
+                                          {"neighbour", play_neighbour},     {"other_cache", play_other_cache},
+                                          {"other_links", play_other_links}, {"other_mappings", play_other_mappings},
+                                          {"other_arena", play_other_arena}, {0}};
     heap_start = sbrk(0);
     if (argc > 1 && strncmp(argv[1], "other", strlen("other")) == 0)
         free(used(malloc(1)));

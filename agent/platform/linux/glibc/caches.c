@@ -32,6 +32,8 @@ struct sifting {
     struct vms_glibc_block *blocks;
     size_t count;
     bool *dropped;
+    bool has_searched_threads;
+    struct vms_map named_by_threads;
 };
 
 static int compare_address(const void *address, const void *block)
@@ -124,23 +126,6 @@ static bool read_cache(struct vms_glibc_walk *walk, const struct vms_glibc_block
     return true;
 }
 
-/* Only a thread's own storage points to its cache, so a cache is known by what it holds: counts that go with lists,
- * and lists of which most start with a block of their size. One bin may be caught in the middle of a change. An empty
- * cache that is all zeros is known only where it is the first block of an arena. */
-static bool is_cache(const struct sifting *sifting, const struct cache *cache, bool is_first)
-{
-    size_t lists = 0, sound = 0, odd = 0;
-    for (size_t bin = 0; bin < CACHE_BINS; bin++) {
-        uint64_t head = cache->lists[bin];
-        if (head % VMS_CHUNK_HEADER)
-            return false;
-        lists += head != 0;
-        odd += !cache->counts[bin] != !head;
-        sound += cache->counts[bin] && block_of_bin(sifting, head, bin);
-    }
-    return odd <= 1 && (2 * sound > lists || (cache->counts_room ? cache->capacity && !lists : is_first));
-}
-
 static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
 {
     const struct vms_glibc_block *block = &walk->heap->blocks.items[index];
@@ -154,6 +139,33 @@ static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
             return true;
     }
     return false;
+}
+
+/* The first block of an arena is its first thread's cache, where a version makes that before any other block. */
+static bool is_known_by_place(struct sifting *sifting, size_t index, const struct cache *cache)
+{
+    if (!cache->counts_room && starts_arena(sifting->walk, index))
+        return true;
+    if (!sifting->has_searched_threads)
+        vms_glibc_find_words_beside_arenas(sifting->walk, &sifting->named_by_threads);
+    sifting->has_searched_threads = true;
+    return vms_map_get(&sifting->named_by_threads, sifting->blocks[index].address);
+}
+
+/* A cache is known by what it holds: counts that go with lists, and lists of which most start with a block of their
+ * size. One bin may be caught in the middle of a change. An empty cache may be all zeros, as any block may. */
+static bool is_cache(struct sifting *sifting, size_t index, const struct cache *cache)
+{
+    size_t lists = 0, sound = 0, odd = 0;
+    for (size_t bin = 0; bin < CACHE_BINS; bin++) {
+        uint64_t head = cache->lists[bin];
+        if (head % VMS_CHUNK_HEADER)
+            return false;
+        lists += head != 0;
+        odd += !cache->counts[bin] != !head;
+        sound += cache->counts[bin] && block_of_bin(sifting, head, bin);
+    }
+    return odd <= 1 && (2 * sound > lists || (cache->capacity && !lists) || is_known_by_place(sifting, index, cache));
 }
 
 /* Since version 2.42 a thread makes its cache only when it needs one, so a heap may have none. But a list in a cache
@@ -175,12 +187,12 @@ void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk)
     if (!heap->blocks.count)
         return;
     VMS_AUTO_FREE bool *dropped = vms_alloc(heap->blocks.count, sizeof *dropped);
-    struct sifting sifting = {walk, heap->blocks.items, heap->blocks.count, dropped};
+    struct sifting sifting = {walk, heap->blocks.items, heap->blocks.count, .dropped = dropped};
     VMS_EACH(arena, &walk->arenas)
         drop_fast_bins(&sifting, *arena);
     for (size_t i = 0; i < sifting.count; i++) {
         struct cache cache;
-        if (!read_cache(walk, &sifting.blocks[i], &cache) || !is_cache(&sifting, &cache, starts_arena(walk, i)))
+        if (!read_cache(walk, &sifting.blocks[i], &cache) || !is_cache(&sifting, i, &cache))
             continue;
         dropped[i] = true;
         heap->caches++;
@@ -188,6 +200,7 @@ void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk)
         for (size_t bin = 0; bin < CACHE_BINS; bin++)
             drop_list(&sifting, cache.lists[bin], bin, 0, cache.counts[bin]);
     }
+    vms_map_deinit(&sifting.named_by_threads);
     heap->has_unknown_caches = !heap->caches && has_cached_block(&sifting);
     heap->blocks.count = 0;
     for (size_t i = 0; i < sifting.count; i++)

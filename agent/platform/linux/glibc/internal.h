@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/platform/linux/glibc/walk.h"
+#include "common/base/map.h"
 #include "common/base/memory.h"
 
 enum {
@@ -72,5 +73,7 @@ void vms_glibc_find_segments(struct vms_glibc_walk *walk, uint64_t main_arena);
 void vms_glibc_walk_chunks(struct vms_glibc_walk *walk, const struct vms_glibc_segment *segment,
                            struct vms_address_span part);
 void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk);
+/* thread_storage.c. Sets the key of each word that a thread keeps beside its arena's address. */
+void vms_glibc_find_words_beside_arenas(struct vms_glibc_walk *walk, struct vms_map *found);
 /* caches.c. The blocks are in order. */
 void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk);
