@@ -52,7 +52,7 @@ START_TEST(python_with_threads_forks_and_mappings_gives_the_same_answers)
 {
     SKIP_UNLESS(has_program("python3"), "python3 is not installed");
     assert_same_output(
-        "PYTHONMALLOC=malloc python3 -Sc '\n"
+        "PYTHONMALLOC=malloc python3 -W ignore::DeprecationWarning -Sc '\n"
         "import _thread, mmap, os, zlib\n"
         "table = {}; done = _thread.allocate_lock(); done.acquire()\n"
         "def fill(): table.update((str(i), [i] * (i % 9)) for i in range(5000)); done.release()\n"
