@@ -124,6 +124,14 @@ bool vms_door_ask(int connection, struct vms_door_message request, int timeout_m
            vms_door_receive(connection, reply, fd);
 }
 
+/* In a user namespace that an ordinary user has made, that user has another id, which is then ours too. But every user
+ * who has no id there shows as the same one, and a child of root may have changed its id for another reason. */
+static bool is_same_user(uid_t owner, uid_t user)
+{
+    enum { UNMAPPED_USER = 65534 };
+    return owner == user || (user != 0 && owner != UNMAPPED_USER && owner == geteuid());
+}
+
 int vms_door_connect_to(uint64_t name, uid_t user)
 {
     if (!vms_door_may_call()) {
@@ -133,7 +141,7 @@ int vms_door_connect_to(uint64_t name, uid_t user)
     int connection = vms_door_connect(name);
     pid_t pid;
     uid_t owner;
-    if (connection < 0 || (vms_door_peer(connection, &pid, &owner) && owner == user))
+    if (connection < 0 || (vms_door_peer(connection, &pid, &owner) && is_same_user(owner, user)))
         return connection;
     close(connection);
     errno = EACCES;
