@@ -127,19 +127,47 @@ static bool add_contents(struct vms_capture *capture, const struct ladder *heap,
     return true;
 }
 
+/* The recorder has stacks that the system's tool lacks, so the tool only marks the recorder's blocks. */
+static bool mark_with_tool(struct vms_capture *capture, struct ladder *heap, struct ladder *tools,
+                           struct vms_error *err)
+{
+    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
+    VMS_SCOPED(vms_builder_release) struct vms_builder *listener = vms_leak_search_listen(capture);
+    struct vms_capture aside = {
+        .target = capture->target, .process = capture->process, .builder = listener, .state = &state};
+    if (!descend(tools, &aside, false, err))
+        return false;
+    if (!tools->used)
+        return true;
+    vms_leak_search_adopt_marks(capture->state->leaks);
+    if (!descend(heap, capture, true, err))
+        return false;
+    if (heap->used)
+        vms_leak_search_report_marks(capture->state->leaks);
+    return true;
+}
+
+static bool ask_tools(struct vms_capture *capture, struct ladder *heap, struct ladder *tools, struct vms_error *err)
+{
+    const struct rung *recorder = &heap->rungs.items[0];
+    if (tools->rungs.count && recorder->opened && !recorder->tried)
+        return mark_with_tool(capture, heap, tools, err);
+    bool going = descend(tools, capture, false, err);
+    heap->used = tools->used;
+    return going;
+}
+
 /* Our own scan, else the system's tool. If neither gives the heap, the rest of its ladder is still to be tried. */
 static bool find_leaks(struct vms_capture *capture, struct ladder *heap, struct ladder *tools, struct vms_error *err)
 {
     bool going = !vms_leak_search_pause(capture) || descend(heap, capture, true, err);
     vms_leak_search_resume(capture);
-    if (!going || (!heap->used && !descend(tools, capture, false, err)))
+    if (!going || (!heap->used && !ask_tools(capture, heap, tools, err)))
         return false;
     const struct vms_error *failure = vms_leak_search_failure(capture->state->leaks);
-    if (tools->used)
-        heap->used = tools->used;
-    else if (!heap->used && tools->rungs.count)
+    if (!heap->used && !tools->used && tools->rungs.count)
         report_missing(capture, tools, "leaks", "the system's tool is unavailable", RECORD_HINT);
-    else if (failure)
+    else if (failure && !tools->used)
         vms_builder_missing(capture->builder, "leaks", failure->message, failure->hint);
     else if (!heap->used)
         vms_builder_missing(capture->builder, "leaks", "the heap's blocks are unknown", record_hint(heap));

@@ -2,6 +2,7 @@
 #include "agent/capture/state.h"
 
 #include "agent/capture/call_chain.h"
+#include "agent/capture/tool_marks.h"
 #include "agent/leaks/scan.h"
 #include "agent/platform/roots.h"
 #include "common/base/text.h"
@@ -20,7 +21,10 @@ struct vms_leak_search {
     vms_spans listed_roots;
     const char *why_pointers_are_hidden; /* or NULL */
     size_t last_marked;
-    struct vms_error why; /* nothing is marked */
+    bool uses_tool;
+    struct vms_tool_marks tool_marks;
+    const char *why_partial; /* or NULL */
+    struct vms_error why;    /* nothing is marked */
 };
 
 void vms_leak_search_begin(struct vms_capture *capture)
@@ -41,6 +45,7 @@ void vms_leak_search_destroy(struct vms_leak_search *search)
     vms_call_chains_deinit(&search->chains);
     vms_leak_scan_deinit(&search->scan);
     vms_vec_deinit(&search->listed_roots);
+    vms_tool_marks_deinit(&search->tool_marks);
     free(search);
 }
 
@@ -102,6 +107,22 @@ void vms_leak_search_resume(struct vms_capture *capture)
     vms_builder_paused(capture->builder, vms_monotonic_ns() - search->paused_at);
 }
 
+struct vms_builder *vms_leak_search_listen(struct vms_capture *capture)
+{
+    return vms_tool_marks_listen(&capture->state->leaks->tool_marks, capture->builder, capture->process);
+}
+
+void vms_leak_search_adopt_marks(struct vms_leak_search *search)
+{
+    search->uses_tool = true;
+}
+
+void vms_leak_search_report_marks(const struct vms_leak_search *search)
+{
+    if (search->uses_tool)
+        vms_tool_marks_report(&search->tool_marks, search->why_partial);
+}
+
 const struct vms_error *vms_leak_search_failure(const struct vms_leak_search *search)
 {
     return search->why.code ? &search->why : NULL;
@@ -109,6 +130,8 @@ const struct vms_error *vms_leak_search_failure(const struct vms_leak_search *se
 
 Vms__LeakState vms_leak_search_state(struct vms_leak_search *search, uint64_t address)
 {
+    if (search->uses_tool)
+        return vms_tool_marks_give(&search->tool_marks, address);
     return vms_leak_scan_state(&search->scan, address, &search->last_marked);
 }
 
@@ -165,14 +188,17 @@ static size_t read_target(void *target, uint64_t address, void *data, size_t siz
     return vms_target_read(target, address, data, size);
 }
 
-static bool read_pointers(struct vms_leak_search *search, struct vms_target *target, bool partial)
+static bool read_pointers(struct vms_capture *capture, bool partial)
 {
+    struct vms_leak_search *search = capture->state->leaks;
+    struct vms_target *target = capture->target;
     VMS_AUTO_VEC stopped_threads threads = {0};
     VMS_SCOPED(roots_deinit) struct vms_roots found = {0};
     vms_leak_scan_sort(&search->scan);
     if (!examine_threads(search, &threads))
         return false;
-    struct vms_root_clues clues = {search->handles, threads.items, threads.count, &search->scan.blocks, partial};
+    struct vms_root_clues clues = {search->handles,      threads.items, threads.count,
+                                   &search->scan.blocks, partial,       capture->process->recorded};
     if (!vms_target_roots(target, &clues, &found, &search->why))
         return false;
     search->why_pointers_are_hidden = found.why_some_are_hidden;
@@ -220,10 +246,12 @@ static void report_doubts(struct vms_builder *builder, const struct vms_leak_sea
 
 void vms_capture_scan(struct vms_capture *capture, const char *why_partial)
 {
-    if (!vms_capture_seeks_leaks(capture))
-        return;
     struct vms_leak_search *search = capture->state->leaks;
-    bool was_read = read_pointers(search, capture->target, why_partial != NULL);
+    if (search)
+        search->why_partial = why_partial;
+    if (!search || !search->threads)
+        return;
+    bool was_read = read_pointers(capture, why_partial != NULL);
     vms_leak_search_resume(capture);
     if (!was_read)
         return;

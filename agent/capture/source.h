@@ -49,7 +49,8 @@ bool vms_capture_seeks_leaks(const struct vms_capture *capture);
 void vms_capture_list_block(struct vms_capture *capture, uint64_t address, uint64_t size);
 /* Memory whose pointers count whether or not anything points to it, such as a raw mapping. */
 void vms_capture_list_root(struct vms_capture *capture, uint64_t address, uint64_t size);
-/* `why_partial` is NULL, or says why there are live blocks that were not listed. */
+/* `why_partial` is NULL, or a constant that says why there are live blocks that were not listed. Call this without a
+ * stop too, since the marks may then come from a system's tool. */
 void vms_capture_scan(struct vms_capture *capture, const char *why_partial);
 
 /* Heap sources add blocks through this, so that the capture can read their contents afterwards. */

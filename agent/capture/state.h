@@ -61,6 +61,12 @@ void vms_leak_search_destroy(struct vms_leak_search *search);
 bool vms_leak_search_pause(struct vms_capture *capture);
 /* Lets go of the process, unless a scan has. */
 void vms_leak_search_resume(struct vms_capture *capture);
+/* For a search that has failed: what a system's tool writes to this builder, which the caller destroys, is to mark
+ * the blocks. The second follows if the tool has succeeded. */
+struct vms_builder *vms_leak_search_listen(struct vms_capture *capture);
+void vms_leak_search_adopt_marks(struct vms_leak_search *search);
+/* After the blocks have been written. */
+void vms_leak_search_report_marks(const struct vms_leak_search *search);
 const struct vms_error *vms_leak_search_failure(const struct vms_leak_search *search);
 Vms__LeakState vms_leak_search_state(struct vms_leak_search *search, uint64_t address);
 

@@ -20,8 +20,9 @@ struct vms_root_clues {
     const struct vms_root_handles *handles;
     const struct vms_stopped_thread *threads;
     size_t thread_count;
-    const vms_spans *blocks; /* the live ones, ascending */
+    vms_spans *blocks;       /* the live ones, ascending; their ends may be moved to where the allocator has them */
     bool blocks_are_partial; /* so the allocator's memory must be a root, since any of it may be a live block */
+    bool is_recorded;
 };
 
 /* In any order, and they may overlap. */

@@ -230,6 +230,16 @@ static void drop_allocators_mappings(struct vms_instant *instant)
     instant->mappings.count = kept;
 }
 
+static bool remove_disguise(vms_live_blocks *blocks)
+{
+    VMS_EACH(block, blocks) {
+        if (vms_live_address(block) < VMS_TABLE_DISGUISE)
+            return false;
+        block->place -= VMS_TABLE_DISGUISE;
+    }
+    return true;
+}
+
 bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, struct vms_error *err)
 {
     for (unsigned attempt = 1; attempt <= ATTEMPTS; attempt++) {
@@ -250,7 +260,9 @@ bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, 
         sort_spans(&reading);
         if (!drop_released_blocks(instant) || attempt == ATTEMPTS) {
             drop_allocators_mappings(instant);
-            return true;
+            return !(atomic_load(&view->table->flags) & VMS_TABLE_DISGUISED) ||
+                   (remove_disguise(&instant->blocks) && remove_disguise(&instant->mappings)) ||
+                   vms_table_corrupt(err, "a block has an impossible address");
         }
     }
     return vms_fail(err, VMS_ERR_BUSY, "try again when the machine is less loaded",

@@ -233,12 +233,12 @@ static const char *why_partial(struct vms_table *table)
 
 static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table, const struct vms_instant *instant)
 {
-    if (!vms_capture_seeks_leaks(capture))
-        return;
-    VMS_EACH(block, &instant->blocks)
-        vms_capture_list_block(capture, vms_live_address(block), vms_live_size(block));
-    VMS_EACH(mapping, &instant->mappings)
-        vms_capture_list_root(capture, vms_live_address(mapping), vms_live_size(mapping));
+    if (vms_capture_seeks_leaks(capture)) {
+        VMS_EACH(block, &instant->blocks)
+            vms_capture_list_block(capture, vms_live_address(block), vms_live_size(block));
+        VMS_EACH(mapping, &instant->mappings)
+            vms_capture_list_root(capture, vms_live_address(mapping), vms_live_size(mapping));
+    }
     vms_capture_scan(capture, why_partial(table));
 }
 

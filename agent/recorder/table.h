@@ -14,6 +14,8 @@
 /* Gives the library its sample_interval, in decimal. */
 #define VMS_SAMPLE_VARIABLE "VMSNAP_SAMPLE"
 #define VMS_SMALLEST_TABLE (UINT64_C(16) << 20)
+/* Takes an address below 2^47 to where macOS maps nothing, with or without its 48th bit. */
+#define VMS_TABLE_DISGUISE (UINT64_C(0x35) << 40)
 #define VMS_TABLE_LONGEST_INTERVAL (UINT64_C(1) << 30)
 
 enum {
@@ -105,6 +107,7 @@ enum vms_table_flag {
     VMS_TABLE_UNSEEN_CALLS = 4,     /* the program has a way to its allocator that has no hook */
     VMS_TABLE_STOPPED = 8,          /* by a seccomp filter; the records are out of date */
     VMS_TABLE_UNSEEN_MAPPINGS = 16, /* a second C library, from dlmopen, has an mmap without a hook */
+    VMS_TABLE_DISGUISED = 32,       /* the addresses of its records have VMS_TABLE_DISGUISE added */
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is written often has cache lines of its own

@@ -88,7 +88,7 @@ enum fake_quirk {
     FAKE_FOREIGN_DEFAULT_ZONE = 1 << 7,
     FAKE_OTHER_CACHE = 1 << 8,
     FAKE_SAFARI_LOGS = 1 << 9,
-    FAKE_RECORDED = 1 << 10, /* they have the recorder's regions, but no table to read */
+    FAKE_RECORDED = 1 << 10, /* they have the recorder's regions; a table to read is a file of that name */
     FAKE_PATIENT = 1 << 11,  /* they hold what the doctor's test program does, and FAKE_NOTES has its name */
 };
 

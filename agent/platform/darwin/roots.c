@@ -3,9 +3,10 @@
 
 #include <dlfcn.h>
 
+#include "agent/platform/darwin/images.h"
+#include "agent/platform/darwin/recorder_memory.h"
 #include "agent/platform/darwin/target.h"
-#include "agent/platform/darwin/vm_map.h"
-#include "agent/recorder/darwin/layout.h"
+#include "agent/platform/darwin/walker.h"
 #include "common/base/text.h"
 
 /* A function that calls no other may keep its variables this far below the stack pointer. */
@@ -14,10 +15,9 @@ enum { RED_ZONE = 128, PAGES_AT_ONCE = 4096 };
 static bool may_hold_pointers(const struct vms_map_entry *entry)
 {
     if (entry->in_submap || entry->tag == VMS_TAG_IOKIT || entry->tag == VMS_TAG_IOSURFACE ||
-        entry->tag == VMS_TAG_ANALYSIS_TOOL || entry->tag == VMS_RECORDER_TAG)
+        entry->tag == VMS_TAG_ANALYSIS_TOOL)
         return false;
-    /* Nothing tells the recorder's table, which has every block's address, from other shared memory. */
-    if (!entry->tag && entry->sharing == VMS_SHARING_SHARED)
+    if (!entry->tag && entry->sharing == VMS_SHARING_SHARED && (entry->is_file || !(entry->protection & VMS_WRITABLE)))
         return false;
     return entry->counts.dirty || entry->counts.swapped || (entry->counts.resident && !entry->is_file);
 }
@@ -71,6 +71,25 @@ static bool add_kevent_data(pid_t pid, struct vms_buffer *values)
     return listed >= 0 && listed <= count;
 }
 
+/* The system allocates before the recorder starts, and later keeps pointers to recorded blocks there. And Swift's
+ * arrays, among others, use all that malloc_size says they have, which is more than the size that was recorded. */
+static bool add_unrecorded_memory(struct vms_target *target, vms_spans *recorded, vms_spans *roots)
+{
+    VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
+    if (!target->walker || !vms_shares_our_cache(target->task) ||
+        !vms_walker_walk(target->walker, &walk, &(struct vms_error){0}))
+        return false;
+    VMS_EACH(block, &walk.blocks) {
+        size_t next = vms_spans_seek(recorded, block->address);
+        uint64_t end = vms_add(block->address, block->size);
+        if (next == recorded->count || recorded->items[next].start != block->address)
+            vms_spans_add(roots, block->address, end);
+        else if (next + 1 == recorded->count || end <= recorded->items[next + 1].start)
+            recorded->items[next].end = VMS_MAX(recorded->items[next].end, end);
+    }
+    return true;
+}
+
 bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out,
                       struct vms_error *err)
 {
@@ -78,8 +97,12 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
     VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
     vms_vm_count_as_footprint(false);
     bool listed = vms_vm_map_of_task(target->task, target->facts.pid, target->facts.page_size, &map, err);
+    VMS_AUTO_VEC vms_spans recorders = {0};
+    vms_list_recorder_memory(&map, &recorders);
     VMS_EACH(entry, &map.entries) {
-        if (!listed || entry->tag == VMS_TAG_UNMAPPED || !may_hold_pointers(entry))
+        size_t next = vms_spans_seek(&recorders, entry->start);
+        bool is_recorders = next < recorders.count && recorders.items[next].start <= entry->start;
+        if (!listed || is_recorders || entry->tag == VMS_TAG_UNMAPPED || !may_hold_pointers(entry))
             continue;
         add_touched_pages(target, entry, &out->written);
         /* The allocator's books hold no block, but point to every large one. */
@@ -90,6 +113,9 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
     out->blocks_may_adjoin = true;
     if (!add_kevent_data(target->facts.pid, &out->values))
         out->why_some_are_hidden = "its kqueue data could not be read";
+    if (listed && clues->is_recorded && !clues->blocks_are_partial &&
+        !add_unrecorded_memory(target, clues->blocks, &out->roots))
+        out->why_some_are_hidden = "the blocks from before the recorder started could not be listed";
     return listed;
 }
 

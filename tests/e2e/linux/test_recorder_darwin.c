@@ -96,6 +96,12 @@ START_TEST(a_late_realloc_spares_the_block_that_took_its_address)
 }
 END_TEST
 
+START_TEST(the_recorder_holds_no_pointer_that_would_hide_a_leak_from_apples_tool)
+{
+    ck_assert_uint_eq(bytes_of(last_heap("loses"), "plain_block"), 1000);
+}
+END_TEST
+
 START_TEST(raw_mappings_follow_posix_and_mach_calls)
 {
     json_t *rows = last_heap("mappings");
@@ -227,6 +233,7 @@ START_TEST(a_daemon_takes_over_the_socket_of_one_that_was_killed)
 END_TEST
 
 VMS_SUITE(every_call_that_libmalloc_logs_is_understood, a_late_realloc_spares_the_block_that_took_its_address,
+          the_recorder_holds_no_pointer_that_would_hide_a_leak_from_apples_tool,
           raw_mappings_follow_posix_and_mach_calls, marked_pointers_are_stripped_and_wild_ones_end_the_stack,
           a_frame_keeps_the_image_that_was_loaded_at_its_time,
           a_child_of_fork_inherits_the_table_and_leaves_its_parents_alone,

@@ -62,19 +62,20 @@ static uint64_t define_stripped_class(struct process *process)
 
 static void hold_objects(struct process *process)
 {
-    const uint64_t globals[] = {FAKE_BLOCK(FAKE_CIRCLE),      FAKE_BLOCK(FAKE_NOTE),
-                                FAKE_BLOCK(FAKE_SWIFT_PAGE),  FAKE_BLOCK(FAKE_TOO_SMALL) | IS_RW_POINTER,
-                                FAKE_BLOCK(FAKE_CLASS_BLOCK), FAKE_LARGE};
+    const uint64_t globals[] = {FAKE_BLOCK(FAKE_CIRCLE), FAKE_BLOCK(FAKE_NOTE), FAKE_BLOCK(FAKE_SWIFT_PAGE),
+                                FAKE_BLOCK(FAKE_TOO_SMALL) | IS_RW_POINTER, FAKE_BLOCK(FAKE_CLASS_BLOCK)};
     fake_put(process, FAKE_PROGRAM_DATA + 0x3000, globals, sizeof globals);
     fake_put_word(process, FAKE_CACHE_DATA + 0x120, FAKE_NANO);
     fake_put_word(process, FAKE_LARGE + 0x100, FAKE_NANO + 16);
-    fake_put_word(process, FAKE_RAW, FAKE_BLOCK(FAKE_TEXT));
+    fake_put_word(process, FAKE_RAW, FAKE_LARGE);
+    fake_put_word(process, FAKE_SHARED, FAKE_BLOCK(FAKE_TEXT));
     fake_put_word(process, fake_threads[0].sp - 64, FAKE_BLOCK(FAKE_OBSERVED_NOTE)); /* in the red zone */
 
     /* None of these keeps it. */
     fake_put_word(process, fake_threads[0].sp - 0x1000, FAKE_BLOCK(FAKE_LOST));
     fake_put_word(process, FAKE_TINY + 0x1000, FAKE_BLOCK(FAKE_LOST));
-    fake_put_word(process, FAKE_SHARED, FAKE_BLOCK(FAKE_LOST));
+    if (fake->quirks & FAKE_RECORDED)
+        fake_put_word(process, FAKE_TABLE, FAKE_BLOCK(FAKE_LOST));
 }
 
 void fake_make_objects(struct process *process)

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/recorder/source.h"
 #include "common/base/file.h"
 #include "common/base/spawn.h"
 #include "common/base/text.h"
@@ -160,6 +161,26 @@ bool __wrap_vms_recorder_is_recording(const void *process)
 {
     (void)process;
     return fake->quirks & FAKE_RECORDED;
+}
+
+/* A recorder's table is a file beside the ledger. */
+extern const struct vms_source __real_vms_recorder_source;
+static bool open_table(const struct vms_capture *capture, void **handles, struct vms_error *why)
+{
+    VMS_AUTO_FREE char *path = vms_format("%s/table", getenv("VMS_FAKE_MAC"));
+    int table = open(path, O_RDWR | O_CLOEXEC);
+    if (table < 0)
+        return __real_vms_recorder_source.open(capture, handles, why);
+    struct vms_recording *recording = *handles = vms_alloc(1, sizeof *recording);
+    recording->table = table;
+    return true;
+}
+
+struct vms_source __wrap_vms_recorder_source;
+__attribute__((constructor)) static void divert_recorder(void)
+{
+    __wrap_vms_recorder_source = __real_vms_recorder_source;
+    __wrap_vms_recorder_source.open = open_table;
 }
 
 uint64_t __real_vms_monotonic_ns(void);

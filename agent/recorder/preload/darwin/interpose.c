@@ -22,6 +22,7 @@ kern_return_t mach_vm_deallocate(vm_map_t task, mach_vm_address_t address, mach_
 static struct vms_address_range pages_of(uint64_t start, uint64_t size)
 {
     uint64_t page = (uint64_t)getpagesize();
+    start += VMS_TABLE_DISGUISE;
     return (struct vms_address_range){start & -page, (start + size + page - 1) & -page};
 }
 
@@ -105,9 +106,9 @@ static void on_malloc_destroy_zone(malloc_zone_t *zone)
         for (uint32_t i = 1, used = atomic_load(&area->used); i < used; i++) {
             bool is_live =
                 (atomic_load(&blocks[i].life) & (VMS_LIFE_LIVE | VMS_LIFE_RETIRED | VMS_LIFE_MAPPING)) == VMS_LIFE_LIVE;
-            const void *block = is_live ? (const void *)(uintptr_t)vms_table_block_address(&blocks[i]) : NULL;
-            if (block && zone->size(zone, block))
-                vms_record_free(block);
+            uint64_t address = is_live ? vms_table_block_address(&blocks[i]) : 0;
+            if (address && zone->size(zone, vms_undisguised(address)))
+                vms_record_free((const void *)(uintptr_t)address);
         }
     }
     malloc_destroy_zone(zone);

@@ -23,11 +23,11 @@ static void on_malloc_event(uint32_t type, uintptr_t zone, uintptr_t first, uint
 {
     uint32_t event = vms_os_is_recording_process() ? type & (EVENT_ALLOCATE | EVENT_FREE | EVENT_HAS_ZONE) : 0;
     if (event == (EVENT_HAS_ZONE | EVENT_ALLOCATE))
-        vms_record_allocation((void *)result, first, __builtin_frame_address(0));
+        vms_record_allocation(vms_disguised(result), first, __builtin_frame_address(0));
     else if (event == (EVENT_HAS_ZONE | EVENT_FREE))
-        vms_record_free((void *)first);
+        vms_record_free(vms_disguised(first));
     else if (event == (EVENT_HAS_ZONE | EVENT_ALLOCATE | EVENT_FREE) && result)
-        vms_record_moved((void *)first, (void *)result, second, __builtin_frame_address(0));
+        vms_record_moved(vms_disguised(first), vms_disguised(result), second, __builtin_frame_address(0));
     if (next_malloc_logger)
         next_malloc_logger(type, zone, first, second, result, frames_to_skip);
 }
@@ -55,6 +55,7 @@ static void hide_from_exec(void)
 /* Blocks from before this, which are libSystem's own, are not recorded. */
 __attribute__((constructor)) static void on_load(void)
 {
+    vms_record_note(VMS_TABLE_DISGUISED);
     bool recording = &malloc_logger && vms_record_start();
     if (getenv(VMS_DOOR_VARIABLE) && !getenv(VMS_FOLLOW_VARIABLE))
         hide_from_exec();

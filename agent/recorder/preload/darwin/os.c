@@ -146,7 +146,7 @@ bool vms_os_is_mapped(uint64_t start, uint64_t size)
 {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool mapped = msync((void *)(uintptr_t)start, size, MS_ASYNC) == 0 || errno != ENOMEM;
+    bool mapped = msync(vms_undisguised(start), size, MS_ASYNC) == 0 || errno != ENOMEM;
     pthread_setcancelstate(cancel_state, NULL);
     return mapped;
 }

@@ -2,6 +2,7 @@
 #include "tests/fakes/libsystem/linux/libsystem.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/wait.h>
 
 #include "agent/recorder/vmsnap.h"
@@ -214,6 +215,36 @@ static void churns(char **arguments)
         malloc_zone_free(NULL, malloc_zone_realloc(NULL, plain_block(), 3000));
 }
 
+/* As Apple's leaks does, which knows nothing of the recorder. The stack and glibc's heap are left out. */
+static bool is_pointed_to(uintptr_t start, size_t size)
+{
+    char line[4096];
+    bool found = false;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    while (fgets(line, sizeof line, maps)) {
+        char *rest;
+        const uintptr_t *word = (const uintptr_t *)strtoull(line, &rest, 16);
+        const uintptr_t *end = (const uintptr_t *)strtoull(rest + 1, &rest, 16);
+        for (bool scanned = rest[2] == 'w' && !strchr(rest, '['); scanned && word < end; word++)
+            found |= (*word & ((UINT64_C(1) << 47) - 1)) - start < size;
+    }
+    fclose(maps);
+    return found;
+}
+
+static void loses(char **arguments)
+{
+    (void)arguments;
+    old_block = plain_block();
+    REQUIRE(is_pointed_to((uintptr_t)old_block, 1000));
+    uintptr_t block = (uintptr_t)old_block;
+    old_block = NULL;
+    REQUIRE(!is_pointed_to(block, 1000));
+    /* A large block may start where a mapping ends. */
+    char *pages = mapped_pages();
+    REQUIRE(INTERPOSED(munmap)(pages + PAGE, PAGE) == 0 && !is_pointed_to((uintptr_t)pages + PAGE, PAGE));
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -228,6 +259,7 @@ int main(int argc, char **argv)
                                           {"many", many},
                                           {"destroys-zone", destroys_zone},
                                           {"churns", churns},
+                                          {"loses", loses},
                                           {0}};
     return play_scene(scenes, argv);
 }
