@@ -8,7 +8,7 @@
 #include "common/apple/preamble.h"
 #include "common/base/text.h"
 
-#define SAVE_AGAIN "save the tool's whole output, by redirecting it to a file"
+#define SAVE_AGAIN "save the tool's whole output, by adding `> FILE 2>&1` to its command"
 
 struct vms_apple_text {
     int fd;
@@ -85,7 +85,7 @@ static bool read_body_line(struct vms_apple_reader *reader, char *indented)
 {
     char *line = vms_skip_blanks(indented);
     reader->indent = (size_t)(line - indented);
-    if (!*line || vms_starts_with(line, "```"))
+    if (!*line || vms_starts_with(line, "```") || vms_apple_is_zone_warning(line))
         return true;
     /* leaks itself ends a long hex dump with dots, and its total line shows whether rows are gone. */
     if (!is_elision(line))
@@ -128,10 +128,11 @@ bool vms_apple_recognise(int fd)
     vms_lines_init(&lines, fd, "");
     if (!rewind_text(fd, "", &ignored))
         return false;
+    struct vms_apple_messages said = {0};
     for (char *line; next_line(&lines, &line, &ignored) && line;) {
         line = vms_skip_blanks(line);
-        if (vms_starts_with(line, "Analysis Tool:") || parser_that_begins(line) ||
-            vms_apple_read_refusal(line, &ignored))
+        vms_apple_read_message(&said, line);
+        if (vms_starts_with(line, "Analysis Tool:") || parser_that_begins(line) || said.refusal.code)
             return true;
     }
     return false;
@@ -141,7 +142,7 @@ struct dry_run {
     struct vms_apple_text *text;
     struct vms_apple_report report; /* in its preamble until it has a parser */
     struct vms_apple_reader reader;
-    struct vms_error refusal;
+    struct vms_apple_messages said; /* its zones are those that no report has been given yet */
 };
 
 static bool discard(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
@@ -176,6 +177,24 @@ static bool begins_next_report(const struct dry_run *run, const char *line)
            (parser->begins_again && parser->begins_again(run->reader.state, line));
 }
 
+static void give_zones(struct dry_run *run, struct vms_apple_report *report)
+{
+    if (*run->said.zones.names) {
+        vms_apple_add_zones(&report->unexamined, &run->said.zones);
+        run->said.zones = (struct vms_apple_zones){0};
+    }
+}
+
+/* A warning between two reports is usually the second's, but may be the first's. Of one process, it holds for both. */
+static void share_zones(struct vms_apple_text *text)
+{
+    for (size_t i = text->reports.count; i > 1; i--) {
+        struct vms_apple_report *later = &text->reports.items[i - 1], *earlier = later - 1;
+        if (later->facts.process.pid == earlier->facts.process.pid)
+            vms_apple_add_zones(&earlier->unexamined, &later->unexamined);
+    }
+}
+
 static bool survey_line(struct dry_run *run, char *indented)
 {
     struct vms_apple_report *report = &run->report;
@@ -184,8 +203,8 @@ static bool survey_line(struct dry_run *run, char *indented)
         return false;
     if (!report->parser) {
         if (!(report->parser = parser_that_begins(line))) {
-            if (run->refusal.code || !vms_apple_read_refusal(line, &run->refusal))
-                vms_apple_read_preamble(report, &run->text->arena, line);
+            vms_apple_read_message(&run->said, line);
+            vms_apple_read_preamble(report, &run->text->arena, line);
             return true;
         }
         report->facts.tool = report->parser->tool;
@@ -193,6 +212,9 @@ static bool survey_line(struct dry_run *run, char *indented)
         report->first_line = run->reader.lines->number;
         start_body(&run->reader);
     }
+    vms_apple_read_zone_warning(&run->said.zones, line);
+    if (*line && !vms_apple_is_zone_warning(line) && !vms_scan(line, "Process %u is not debuggable", NULL))
+        give_zones(run, report);
     report->has_image_list |= vms_starts_with(line, "Binary Images");
     if (report->has_image_list) {
         vms_apple_read_image(report, &run->text->arena, line);
@@ -202,13 +224,15 @@ static bool survey_line(struct dry_run *run, char *indented)
     return read_body_line(&run->reader, indented);
 }
 
-static bool survey(struct vms_apple_text *text, struct vms_error *err)
+static bool survey(struct vms_apple_text *text, const struct vms_apple_messages *said, struct vms_error *err)
 {
     struct vms_sink nowhere = {discard};
     VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(&nowhere);
     VMS_SCOPED(vms_lines_deinit) struct vms_lines lines;
     vms_lines_init(&lines, text->fd, text->name);
     VMS_SCOPED(dry_run_deinit) struct dry_run run = {.text = text};
+    if (said)
+        run.said = *said;
     vms_apple_report_init(&run.report);
     run.reader = (struct vms_apple_reader){.report = &run.report, .builder = builder, .lines = &lines, .err = err};
 
@@ -218,15 +242,18 @@ static bool survey(struct vms_apple_text *text, struct vms_error *err)
         if (!line)
             break;
     }
-    if (run.report.parser)
-        return close_report(&run);
+    if (run.report.parser && !close_report(&run))
+        return false;
     if (text->reports.count) {
-        /* The header of a further report, without its body. */
-        text->reports.items[text->reports.count - 1].facts.cut_off |= run.report.facts.process.has_pid;
+        struct vms_apple_report *last = &text->reports.items[text->reports.count - 1];
+        last->facts.cut_off |= run.report.facts.process.has_pid; /* the header of a further report, without its body */
+        give_zones(&run, last);
+        share_zones(text);
         return true;
     }
-    if (run.refusal.code)
-        return vms_fail(err, run.refusal.code, run.refusal.hint, "%s: %s", text->name, run.refusal.message);
+    const struct vms_error *refusal = &run.said.refusal;
+    if (refusal->code)
+        return vms_fail(err, refusal->code, refusal->hint, "%s: %s", text->name, refusal->message);
     return vms_fail(err, VMS_ERR_INVALID, SAVE_AGAIN, "%s has %s", text->name,
                     run.report.facts.process.has_pid
                         ? "the header of a report, but none of its rows"
@@ -252,7 +279,7 @@ bool vms_apple_text_open(int fd, const char *name, struct vms_apple_needs needs,
 {
     *out = vms_alloc(1, sizeof **out);
     **out = (struct vms_apple_text){.fd = fd, .name = name};
-    if (rewind_text(fd, name, err) && survey(*out, err) && meets(*out, needs, err))
+    if (rewind_text(fd, name, err) && survey(*out, needs.said, err) && meets(*out, needs, err))
         return true;
     vms_apple_text_destroy(*out);
     *out = NULL;
@@ -276,10 +303,11 @@ const struct vms_apple_facts *vms_apple_text_facts(const struct vms_apple_text *
 }
 
 static bool write_body(struct vms_apple_report *report, struct vms_lines *lines, bool whole,
-                       struct vms_builder *builder, struct vms_error *err)
+                       struct vms_apple_marks *marks, struct vms_builder *builder, struct vms_error *err)
 {
     VMS_SCOPED(reader_deinit)
-    struct vms_apple_reader reader = {.report = report, .builder = builder, .lines = lines, .err = err, .whole = whole};
+    struct vms_apple_reader reader = {
+        .report = report, .builder = builder, .lines = lines, .err = err, .whole = whole, .marks = marks};
     start_body(&reader);
     VMS_EACH(image, &report->images)
         image->key = vms_builder_image(builder, image);
@@ -296,11 +324,42 @@ static bool write_body(struct vms_apple_report *report, struct vms_lines *lines,
     return finish_body(&reader) && vms_builder_check(builder, err);
 }
 
-bool vms_apple_write_part(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err)
+static bool write_part(struct vms_apple_text *text, struct vms_apple_marks *marks, struct vms_builder *builder,
+                       struct vms_error *err)
 {
     VMS_SCOPED(vms_lines_deinit) struct vms_lines lines;
     vms_lines_init(&lines, text->fd, text->name);
-    return rewind_text(text->fd, text->name, err) && write_body(text->reports.items, &lines, false, builder, err);
+    return rewind_text(text->fd, text->name, err) &&
+           write_body(text->reports.items, &lines, false, marks, builder, err);
+}
+
+bool vms_apple_write_part(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err)
+{
+    return write_part(text, NULL, builder, err);
+}
+
+static void marks_deinit(struct vms_apple_marks *marks)
+{
+    vms_vec_deinit(&marks->leaks);
+    vms_map_deinit(&marks->index_by_address);
+}
+
+bool vms_apple_can_mark(struct vms_apple_text *heap, struct vms_apple_text *leaks)
+{
+    struct vms_error ignored = {0};
+    struct vms_sink nowhere = {discard};
+    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(&nowhere);
+    VMS_SCOPED(marks_deinit) struct vms_apple_marks marks = {0};
+    return write_part(leaks, &marks, builder, &ignored) && write_part(heap, &marks, builder, &ignored) &&
+           !marks.has_unlisted && marks.used == marks.leaks.count;
+}
+
+bool vms_apple_write_marked(struct vms_apple_text *heap, struct vms_apple_text *leaks, struct vms_builder *builder,
+                            struct vms_error *err)
+{
+    VMS_SCOPED(marks_deinit) struct vms_apple_marks marks = {0};
+    vms_apple_add_zones(&heap->reports.items->unexamined, &leaks->reports.items->unexamined);
+    return write_part(leaks, &marks, builder, err) && write_part(heap, &marks, builder, err);
 }
 
 static void say_what_the_tool_lacks(const struct vms_apple_facts *facts, struct vms_builder *builder)
@@ -327,7 +386,7 @@ bool vms_apple_write_snapshots(struct vms_apple_text *text, struct vms_builder *
     VMS_EACH(report, &text->reports) {
         vms_builder_header(builder, &report->facts.header);
         vms_builder_process(builder, &report->facts.process);
-        if (!write_body(report, &lines, true, builder, err))
+        if (!write_body(report, &lines, true, NULL, builder, err))
             return false;
         say_what_the_tool_lacks(&report->facts, builder);
         if (!vms_builder_end(builder, err))

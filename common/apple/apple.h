@@ -4,6 +4,7 @@
  * Writing reads the text again, and then fails only if the sink does or the file has changed. */
 #pragma once
 
+#include "common/apple/messages.h"
 #include "common/snapshot/builder.h"
 
 enum vms_apple_tool {
@@ -20,6 +21,7 @@ struct vms_apple_needs {
     enum vms_apple_tool tool;
     bool uncut;  /* the report reaches its end */
     bool blocks; /* it has a list of blocks, as `heap -addresses` prints after its marker line */
+    const struct vms_apple_messages *said; /* optional: the tool's stderr, if that is not in the text */
 };
 
 /* What the dry run learnt about a report. */
@@ -37,9 +39,8 @@ struct vms_apple_text;
 /* Whether the file holds a report, or a tool's refusal to make one. Moves the file's offset. */
 bool vms_apple_recognise(int fd);
 
-/* Borrows the name and the descriptor, which must be seekable; it is read from its start. Spool the tool's stderr into
- * the same file, so that its refusals become errors: VMS_ERR_DENIED ("cannot examine process"), VMS_ERR_GONE, or
- * VMS_ERR_UNSUPPORTED (no stack logging). Any other unusable text is VMS_ERR_INVALID. */
+/* Borrows the name and the descriptor, which must be seekable; it is read from its start. If the tool refused, that
+ * is the error (see messages.h). Any other unusable text is VMS_ERR_INVALID. */
 bool vms_apple_text_open(int fd, const char *name, struct vms_apple_needs needs, struct vms_apple_text **out,
                          struct vms_error *err);
 void vms_apple_text_destroy(struct vms_apple_text *text);
@@ -56,3 +57,9 @@ bool vms_apple_write_snapshots(struct vms_apple_text *text, struct vms_builder *
  *   heap, malloc_history, leaks  blocks and totals with their definitions, then the heap; one of them a process
  *   sample                       images, stacks, threads and totals of CPU samples */
 bool vms_apple_write_part(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err);
+
+/* For reports of `heap` and `leaks` on one memory graph: whether the first lists every block, the leaks among them. */
+bool vms_apple_can_mark(struct vms_apple_text *heap, struct vms_apple_text *leaks);
+/* Then this is their joint part: every block, marked as reachable or lost. */
+bool vms_apple_write_marked(struct vms_apple_text *heap, struct vms_apple_text *leaks, struct vms_builder *builder,
+                            struct vms_error *err);

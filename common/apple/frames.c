@@ -177,18 +177,19 @@ static uint32_t define_frame(struct vms_apple_reader *reader, const struct vms_a
     return vms_builder_frame(reader->builder, &frame);
 }
 
-static bool maps_memory(const char *function)
+/* Whatever the kernel's library reports to the stack logger is a mapping. Old reports name no image. */
+static bool maps_memory(const struct vms_apple_frame *frame)
 {
-    static const char *const names[] = {"mmap",
-                                        "__mmap",
-                                        "vm_allocate",
-                                        "vm_map",
-                                        "mach_vm_allocate",
-                                        "mach_vm_map",
-                                        "_kernelrpc_mach_vm_allocate_trap",
-                                        "_kernelrpc_mach_vm_map_trap"};
+    static const char *const prefixes[] = {"_kernelrpc_", "__", "mach_"};
+    static const char *const names[] = {"mmap",        "vm_allocate", "vm_allocate_trap", "vm_map",
+                                        "vm_map_trap", "vm_read",     "vm_remap",         "vm_remap_new"};
+    if (vms_text_equal(frame->image, "libsystem_kernel.dylib"))
+        return true;
+    const char *name = frame->function ? frame->function : "";
+    for (size_t i = 0; i < VMS_COUNT(prefixes); i++)
+        name += vms_starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
     for (size_t i = 0; i < VMS_COUNT(names); i++)
-        if (vms_text_equal(function, names[i]))
+        if (!strcmp(name, names[i]))
             return true;
     return false;
 }
@@ -203,7 +204,7 @@ bool vms_apple_call(struct vms_apple_reader *reader, struct vms_apple_stack *sta
     if (!*key)
         *key = vms_builder_stack(reader->builder, &frame_key, 1, stack->key);
     stack->key = (uint32_t)*key;
-    stack->kind = maps_memory(frame->function) ? VMS__BLOCK_KIND__MAPPING : VMS__BLOCK_KIND__MALLOC;
+    stack->kind = maps_memory(frame) ? VMS__BLOCK_KIND__MAPPING : VMS__BLOCK_KIND__MALLOC;
     return true;
 }
 

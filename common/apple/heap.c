@@ -4,7 +4,6 @@
 
 #include "common/apple/reader.h"
 #include "common/base/text.h"
-#include "common/symbols/rust_names.h"
 
 #define BLOCKS_MARKER "Active blocks in "
 
@@ -58,7 +57,7 @@ static bool add_class(struct vms_apple_reader *reader, struct classes *classes, 
 static uint32_t define_class(struct vms_apple_reader *reader, char *text)
 {
     vms_cut_column(text);
-    return *vms_cut_at(text, strchr(text, '"')) ? vms_builder_class(reader->builder, vms_rust_name_finish(text)) : 0;
+    return *vms_cut_at(text, strchr(text, '"')) ? vms_apple_class(reader, text) : 0;
 }
 
 static bool read_class(struct vms_apple_reader *reader, char *line)

@@ -4,7 +4,6 @@
 
 #include "common/apple/frames.h"
 #include "common/base/text.h"
-#include "common/symbols/rust_names.h"
 
 #define HEAP_LINE "Process %u: %u node%w malloced for %z"
 #define LEAKS_LINE "Process %u: %u leak%w for %u total leaked byte"
@@ -54,7 +53,7 @@ static uint32_t read_flat_class(struct vms_apple_reader *reader, char *zone)
     vms_cut_column(type);
     for (size_t i = 0; i < VMS_COUNT(types); i++)
         if (!strcmp(type, types[i]) && !strpbrk(name, "\"'"))
-            return vms_builder_class(reader->builder, vms_rust_name_finish(name));
+            return vms_apple_class(reader, name);
     return 0;
 }
 
@@ -101,7 +100,7 @@ static bool read_tree_block(struct vms_apple_reader *reader, char *text, struct 
     char *arrow = strstr(vms_cut_at(text, in_brackets), "--> ");
     char *name = strchr(arrow ? arrow : text, '<');
     if (name && name[1])
-        block->block_class = vms_builder_class(reader->builder, vms_rust_name_finish(name + 1));
+        block->block_class = vms_apple_class(reader, name + 1);
     return true;
 }
 
@@ -183,6 +182,8 @@ static void say_what_leaks_lacks(struct vms_apple_reader *reader)
     if (leaks->is_flat)
         vms_builder_missing(reader->builder, "indirect leaks",
                             "a flat list does not tell them apart, so all count as lost", "run leaks without -list");
+    if (reader->marks)
+        return;
     vms_builder_missing(reader->builder, "reachable blocks",
                         leaks->has_heap ? "leaks gives only their number, and their size to the nearest KiB"
                                         : "the report does not state the heap's size, so it counts only the leaks",
@@ -202,7 +203,8 @@ static bool finish(struct vms_apple_reader *reader)
         !vms_apple_write_rest(reader, leaks->heap, VMS__LEAK_STATE__REACHABLE))
         return false;
     say_what_leaks_lacks(reader);
-    vms_apple_write_heap(reader);
+    if (!reader->marks)
+        vms_apple_write_heap(reader);
     return true;
 }
 

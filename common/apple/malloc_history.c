@@ -123,9 +123,24 @@ static bool write_live_blocks(struct vms_apple_reader *reader, struct history *h
     return true;
 }
 
+static bool write_stackless(struct vms_apple_reader *reader)
+{
+    const struct vms_apple_report *report = reader->report;
+    struct vms_apple_amount blocks = report->stackless_blocks, mappings = report->stackless_mappings;
+    if (report->logging_began_late && !blocks.count)
+        vms_builder_missing(reader->builder, "total", "the blocks from before stack logging began are left out",
+                            VMS_APPLE_LOGGING_HINT);
+    return vms_apple_write_total(reader, &(struct vms_total){.bytes = blocks.bytes, .count = blocks.count}) &&
+           vms_apple_write_total(
+               reader,
+               &(struct vms_total){.bytes = mappings.bytes, .count = mappings.count, .kind = VMS__BLOCK_KIND__MAPPING});
+}
+
 static bool finish(struct vms_apple_reader *reader)
 {
     struct history *history = reader->state;
+    if (!write_stackless(reader))
+        return false;
     if (history->tree.has_sizes) {
         if (!vms_call_tree_finish(reader, &history->tree))
             return false;

@@ -73,6 +73,7 @@ void vms_apple_read_preamble(struct vms_apple_report *report, struct vms_arena *
 {
     Vms__Header *header = &report->facts.header;
     char *value;
+    uint64_t figures[2];
     if ((value = vms_scan(line, "Date/Time: ", NULL)))
         VMS_SET_KNOWN(header, time_ns, parse_time(value));
     else if ((value = vms_scan(line, "OS Version: ", NULL)))
@@ -83,29 +84,12 @@ void vms_apple_read_preamble(struct vms_apple_report *report, struct vms_arena *
         header->description = vms_arena_strdup(arena, line);
     else if (vms_scan(line, "Process %u is not debuggable", NULL))
         report->facts.restricted = true;
+    else if (vms_starts_with(line, "Stack logging was dynamically enabled"))
+        report->logging_began_late = true;
+    else if (vms_scan(line, "Malloc blocks with no stack: %u total size: %z", figures))
+        report->stackless_blocks = (struct vms_apple_amount){figures[0], figures[1]};
+    else if (vms_scan(line, "VM regions with no stack: %u total size: %z", figures))
+        report->stackless_mappings = (struct vms_apple_amount){figures[0], figures[1]};
     else
         read_process_line(&report->facts.process, arena, line);
-}
-
-bool vms_apple_read_refusal(const char *line, struct vms_error *refusal)
-{
-    static const struct {
-        const char *words, *hint;
-        enum vms_code code;
-    } refusals[] = {
-        {"no longer appears to be running", "check that the process still runs", VMS_ERR_GONE},
-        {"cannot find any existing process", "check that the process still runs", VMS_ERR_GONE},
-        {"cannot examine process", "run the tool as root, or as the owner of the process", VMS_ERR_DENIED},
-        {"has no stack logs", VMS_APPLE_LOGGING_HINT, VMS_ERR_UNSUPPORTED},
-        {"tack logging not enabled", VMS_APPLE_LOGGING_HINT, VMS_ERR_UNSUPPORTED},
-        {"tack logging was not enabled", VMS_APPLE_LOGGING_HINT, VMS_ERR_UNSUPPORTED},
-        {"no stack logs found for", "give the address of a block, or use -allBySize", VMS_ERR_INVALID},
-    };
-    for (size_t i = 0; i < VMS_COUNT(refusals); i++) {
-        if (strstr(line, refusals[i].words)) {
-            vms_error_set(refusal, refusals[i].code, refusals[i].hint, "the tool made no report: %s", line);
-            return true;
-        }
-    }
-    return false;
 }

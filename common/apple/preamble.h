@@ -1,4 +1,4 @@
-/* What comes before a report's body: the header that the tools share, their warnings and their refusals. */
+/* What comes before a report's body: the header that the tools share, and their notices. */
 #pragma once
 
 #include "common/apple/reader.h"
@@ -8,5 +8,3 @@ void vms_apple_report_init(struct vms_apple_report *report);
 bool vms_apple_opens_header(const char *line);
 /* Takes what it knows from the line, with its strings in the arena, and ignores anything else. */
 void vms_apple_read_preamble(struct vms_apple_report *report, struct vms_arena *arena, char *line);
-/* True if the line is a tool's refusal, which it then puts in `refusal`. */
-bool vms_apple_read_refusal(const char *line, struct vms_error *refusal);

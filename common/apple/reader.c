@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/symbols/rust_names.h"
+
 bool vms_apple_unreadable(struct vms_apple_reader *reader, const char *what)
 {
     if (!reader->lines->unterminated)
@@ -49,10 +51,39 @@ void vms_apple_missing(struct vms_apple_reader *reader, const char *what, const 
     vms_builder_missing(reader->builder, what, why, hint);
 }
 
+uint32_t vms_apple_class(struct vms_apple_reader *reader, char *name)
+{
+    return vms_builder_class(reader->builder, vms_rust_name_finish(vms_drop_addresses(name)));
+}
+
 static bool count_in(struct vms_apple_reader *reader, Vms__BlockKind kind, uint64_t count, uint64_t bytes)
 {
     return vms_apple_add(reader, kind == VMS__BLOCK_KIND__MAPPING ? &reader->mappings : &reader->heap,
                          (struct vms_apple_amount){count, bytes});
+}
+
+static bool is_collecting_marks(const struct vms_apple_reader *reader)
+{
+    return reader->marks && reader->report->parser == &vms_leaks_parser;
+}
+
+static void collect_mark(struct vms_apple_marks *marks, const struct vms_block *leak)
+{
+    vms_vec_push(&marks->leaks, *leak);
+    *vms_map_at(&marks->index_by_address, leak->address) = marks->leaks.count;
+}
+
+static void apply_mark(struct vms_apple_marks *marks, struct vms_block *block)
+{
+    uint64_t index = vms_map_get(&marks->index_by_address, block->address);
+    block->leak = VMS__LEAK_STATE__REACHABLE;
+    if (!index)
+        return;
+    const struct vms_block *leak = &marks->leaks.items[index - 1];
+    block->leak = leak->leak;
+    block->stack = leak->stack;
+    block->thread = leak->thread;
+    marks->used++;
 }
 
 bool vms_apple_write_block(struct vms_apple_reader *reader, const struct vms_block *block)
@@ -61,13 +92,21 @@ bool vms_apple_write_block(struct vms_apple_reader *reader, const struct vms_blo
         return vms_apple_fail_overflow(reader);
     struct vms_block ageless = *block;
     ageless.age_ns = VMS_UNKNOWN;
-    vms_builder_block(reader->builder, &ageless);
+    if (is_collecting_marks(reader)) {
+        collect_mark(reader->marks, block);
+    } else {
+        if (reader->marks)
+            apply_mark(reader->marks, &ageless);
+        vms_builder_block(reader->builder, &ageless);
+    }
     return count_in(reader, block->kind, 1, block->size);
 }
 
 bool vms_apple_write_total(struct vms_apple_reader *reader, const struct vms_total *total)
 {
-    if (total->count || total->bytes)
+    if (reader->marks)
+        reader->marks->has_unlisted |= total->count && total->leak != VMS__LEAK_STATE__REACHABLE;
+    else if (total->count || total->bytes)
         vms_builder_total(reader->builder, total);
     return count_in(reader, total->kind, total->count, total->bytes);
 }
@@ -95,8 +134,13 @@ bool vms_apple_reconcile(struct vms_apple_reader *reader, struct vms_apple_amoun
 
 void vms_apple_write_heap(struct vms_apple_reader *reader)
 {
+    const struct vms_apple_zones *zones = &reader->report->unexamined;
+    if (*zones->names)
+        vms_apple_missing(reader, "zones", VMS_APPLE_ZONES_HINT,
+                          "the blocks of zones that Apple's tools cannot examine are left out: %s (%s)", zones->names,
+                          *zones->reason ? zones->reason : "they give no reason");
     Vms__Heap heap = VMS__HEAP__INIT;
-    heap.source = vms_borrow(reader->report->parser->name);
+    heap.source = vms_borrow(reader->marks ? vms_leaks_parser.name : reader->report->parser->name);
     VMS_SET(&heap, blocks, reader->heap.count);
     VMS_SET(&heap, bytes, reader->heap.bytes);
     if (reader->mappings.count)

@@ -6,7 +6,9 @@
 #include "common/base/lines.h"
 #include "common/base/map.h"
 
-#define VMS_APPLE_LOGGING_HINT "start the program with MallocStackLogging=1 in its environment"
+struct vms_apple_amount {
+    uint64_t count, bytes;
+};
 
 /* One run of a tool. The dry run fills in what writing needs to know before the text says it. */
 struct vms_apple_report {
@@ -18,10 +20,17 @@ struct vms_apple_report {
     const char *code_type;
     bool counts_pages;     /* vmmap -pages */
     uint64_t page_of_rows; /* the size of those pages as its rows show it, or 0 */
+    bool logging_began_late;
+    struct vms_apple_amount stackless_blocks, stackless_mappings; /* that a call tree leaves out */
+    struct vms_apple_zones unexamined;
 };
 
-struct vms_apple_amount {
-    uint64_t count, bytes;
+/* The blocks that leaks reports, which are kept and not written, to mark those that heap lists. */
+struct vms_apple_marks {
+    VMS_VEC(struct vms_block) leaks;
+    struct vms_map index_by_address; /* plus 1 */
+    size_t used;
+    bool has_unlisted; /* one of the reports counts blocks that need a mark, and does not list them */
 };
 
 struct vms_apple_reader {
@@ -36,6 +45,7 @@ struct vms_apple_reader {
     uint64_t skipped_line, skipped_lines;   /* the first that was not understood, and how many */
     struct vms_apple_amount heap, mappings; /* written so far */
     struct vms_map stacks;                  /* from a caller and a frame to their stack */
+    struct vms_apple_marks *marks;          /* or NULL */
 };
 
 struct vms_apple_parser {
@@ -66,11 +76,13 @@ struct vms_apple_amount vms_apple_minus(struct vms_apple_amount whole, struct vm
 void vms_apple_missing(struct vms_apple_reader *reader, const char *what, const char *hint, const char *why_format, ...)
     VMS_PRINTF(4);
 
+/* The key of a class by the name that a tool prints, which it may change. */
+uint32_t vms_apple_class(struct vms_apple_reader *reader, char *name);
 bool vms_apple_write_block(struct vms_apple_reader *reader, const struct vms_block *block);
 bool vms_apple_write_total(struct vms_apple_reader *reader, const struct vms_total *total);
 /* Makes the totals reach `stated`, with one of no stack or class for what the rows left out. */
 bool vms_apple_write_rest(struct vms_apple_reader *reader, struct vms_apple_amount stated, Vms__LeakState leak);
 /* The same where `stated` is exact, so that rows which add up to less or more deserve a "missing" entry. */
 bool vms_apple_reconcile(struct vms_apple_reader *reader, struct vms_apple_amount stated, Vms__LeakState leak);
-/* Closes the heap, as the sum of all that was written. */
+/* Closes the heap, as the sum of all that was written, and names the zones that it lacks. */
 void vms_apple_write_heap(struct vms_apple_reader *reader);

@@ -120,3 +120,31 @@ char *vms_cut_word(char **text)
     *end = '\0';
     return *word ? word : NULL;
 }
+
+static size_t address_length(const char *text)
+{
+    static const char *const marks[] = {" in $", " at $", "_0x"};
+    enum { FEWEST_DIGITS = 6 }; /* fewer are a constant in the name */
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
+        size_t mark = strlen(marks[i]);
+        if (strncmp(text, marks[i], mark) != 0)
+            continue;
+        size_t digits = strspn(text + mark, "0123456789abcdef");
+        return digits >= FEWEST_DIGITS && !isalnum((unsigned char)text[mark + digits]) ? mark + digits : 0;
+    }
+    return 0;
+}
+
+char *vms_drop_addresses(char *name)
+{
+    char *out = name;
+    for (const char *in = name; *in;) {
+        size_t length = *in == ' ' || *in == '_' ? address_length(in) : 0;
+        if (length)
+            in += length;
+        else
+            *out++ = *in++;
+    }
+    *out = '\0';
+    return name;
+}

@@ -19,3 +19,5 @@ char *vms_cut_at(char *text, char *end);
 char *vms_cut_column(char *text);
 /* Ends and returns the next word, and moves past it. NULL when there is none. */
 char *vms_cut_word(char **text);
+/* Drops from a name what differs in each launch: Swift's " in $HEX" and " at $HEX", and a zone's "_0xHEX". */
+char *vms_drop_addresses(char *name);

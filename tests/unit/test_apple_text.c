@@ -128,14 +128,15 @@ START_TEST(a_process_that_is_not_debuggable_is_only_a_warning)
     VMS_AUTO_CLOSE int fd = vms_test_apple_file(FORMAT("Process 4242 is not debuggable.\n%s", fixture(VMS_APPLE_HEAP)));
     VMS_SCOPED(vms_apple_text_release) struct vms_apple_text *text = NULL;
     struct vms_error err = {0};
-    ASSERT_OK(vms_apple_text_open(fd, "heap", (struct vms_apple_needs){VMS_APPLE_HEAP, true, true}, &text, &err));
+    ASSERT_OK(vms_apple_text_open(fd, "heap", (struct vms_apple_needs){VMS_APPLE_HEAP, true, true, NULL}, &text, &err));
     ck_assert(vms_apple_text_facts(text)->restricted);
 }
 END_TEST
 
 START_TEST(the_dry_run_refuses_text_that_lacks_what_is_needed)
 {
-    struct vms_apple_needs blocks = {VMS_APPLE_HEAP, true, true}, regions = {.tool = VMS_APPLE_VMMAP, .uncut = true};
+    struct vms_apple_needs blocks = {VMS_APPLE_HEAP, true, true, NULL},
+                           regions = {.tool = VMS_APPLE_VMMAP, .uncut = true};
     const char *heap = fixture(VMS_APPLE_HEAP);
     struct vms_error err = vms_test_apple_error(heap, regions);
     ASSERT_CONTAINS(err.message, "output of heap, not of vmmap");

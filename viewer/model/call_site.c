@@ -28,13 +28,13 @@ static const char *const well_known[] = {
     /* C++ */
     "operator new*|_Zn[wa][mj]*|__gnu_cxx::new_allocator<*>::allocate|std::*allocator<*>::allocate",
     "std::*allocator_traits<*>::allocate|*std::*__libcpp_allocate*|*std::*__libcpp_operator_new*",
-    "std::_Vector_base<*>::_M_allocate",
+    "std::_Vector_base<*>::_M_allocate|operator_new_impl*",
     /* Rust */
     "__rust_*alloc*|__rdl_*alloc*|__rg_*alloc*|__rustc*::__r*alloc*|alloc::alloc::*|<alloc::alloc::Global as *",
     "alloc::raw_vec::*|<alloc::raw_vec::*|std::sys::*alloc::*",
     /* Objective-C, Swift, Core Foundation */
     "class_createInstance|_objc_rootAlloc*|objc_alloc*|swift_slowAlloc*|swift_allocObject|CFAllocatorAllocate",
-    "_CFRuntimeCreateInstance",
+    "_CFRuntimeCreateInstance|swift::swift_slowAlloc*|_swift_allocObject_",
     /* Redis */
     "zmalloc|zcalloc|zrealloc|zstrdup|z*alloc_usable|zcalloc_num|ztrymalloc*|ztrycalloc*|ztryrealloc*",
     "_sdsnewlen|sdsnewlen|sdstrynewlen|sdsnew|sdsdup|_sdsMakeRoomFor|sdsMakeRoomFor*",
@@ -88,8 +88,16 @@ static enum role judge(const struct vms_wrappers *wrappers, const char *function
     return vms_is_standard_library(function) ? STANDARD_LIBRARY : OWN_CODE;
 }
 
+static const char *image_name(const struct vms_model_frame *frame)
+{
+    return frame->image && frame->image->path ? vms_basename(frame->image->path) : NULL;
+}
+
 static enum role role_of(struct vms_wrappers *wrappers, const struct vms_model_frame *frame)
 {
+    /* Apple's typed `new` goes through a lambda there, whose name is like any of a program's own. */
+    if (vms_text_equal(image_name(frame), "libc++abi.dylib"))
+        return WRAPPER;
     if (!frame->function && !wrappers->added.count)
         return OWN_CODE;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer label = {0};
@@ -148,11 +156,6 @@ uint32_t vms_call_site(struct vms_wrappers *wrappers, const struct vms_model_pro
         }
     }
     return site;
-}
-
-static const char *image_name(const struct vms_model_frame *frame)
-{
-    return frame->image && frame->image->path ? vms_basename(frame->image->path) : NULL;
 }
 
 void vms_frame_name(const struct vms_model_frame *frame, struct vms_buffer *out)

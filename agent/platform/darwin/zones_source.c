@@ -3,6 +3,7 @@
 
 #include "agent/platform/darwin/images.h"
 #include "agent/platform/darwin/walker.h"
+#include "common/apple/messages.h"
 
 /* The walker belongs to the target, since a watch opens its sources again after it has given up its privileges. */
 static bool open_zones(const struct vms_capture *capture, void **handles, struct vms_error *why)
@@ -47,8 +48,7 @@ static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles
     if (*walk.foreign_zones) {
         VMS_AUTO_FREE char *reason =
             vms_format("the blocks of zones with allocators of their own are left out: %s", walk.foreign_zones);
-        vms_builder_missing(capture->builder, "zones", reason,
-                            "`vmclient regions` counts their memory, and Apple's `heap` may list their blocks");
+        vms_builder_missing(capture->builder, "zones", reason, VMS_APPLE_ZONES_HINT);
     }
     Vms__Heap heap = VMS__HEAP__INIT;
     heap.source = vms_borrow(vms_zones_source.name);
