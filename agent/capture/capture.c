@@ -232,8 +232,11 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     Vms__ProcessInfo *info = describe(process, &state.arena, err);
     if (!info)
         return false;
-    struct vms_capture capture = {
-        .target = target, .process = info->process, .state = &state, .spares_swap = options->spares_swap};
+    struct vms_capture capture = {.target = target,
+                                  .process = info->process,
+                                  .state = &state,
+                                  .spares_swap = options->spares_swap,
+                                  .deadline_ns = options->deadline_ns};
 
     VMS_SCOPED(close_ladder) struct ladder regions = {0};
     VMS_SCOPED(close_ladder) struct ladder heap = {0};

@@ -27,6 +27,9 @@ struct vms_capture_options {
     bool avoid_pauses;
     /* Adds the proportional figures that a sum over several processes needs. */
     bool with_shares;
+    /* Optional. At this time of vms_monotonic_ns the system's tools are stopped, and what they would give is missing.
+     */
+    uint64_t deadline_ns;
     /* A root caller becomes the target's user, for good, once it holds its handles. */
     bool drop_privileges;
     /* Optional. A later visit fails if it gets other sources than the first, since the privileges may be gone. */

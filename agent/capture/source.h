@@ -13,6 +13,7 @@ struct vms_capture {
     struct vms_capture_state *state;
     const struct vms_sampling *sampling; /* NULL unless it is a capture of CPU samples */
     bool spares_swap;                    /* it is one of many, and must not keep bringing swapped memory back in */
+    uint64_t deadline_ns;                /* as in its options */
 };
 
 enum vms_outcome {

@@ -98,6 +98,7 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
                                           .avoid_pauses = job->header->origin == VMS__ORIGIN__WATCH,
                                           .spares_swap = job->header->origin == VMS__ORIGIN__WATCH,
                                           .with_shares = !selection,
+                                          .deadline_ns = vms_worker_tools_deadline_ns(),
                                           .drop_privileges = true,
                                           .visits = &memory->visits};
     struct vms_sampling plan = {0};

@@ -24,7 +24,12 @@ struct worker {
     struct vms_snapshot_memory memory; /* of that selection */
 };
 
-static uint64_t job_timeout_ns;
+static uint64_t job_timeout_ns, job_start_ns;
+
+uint64_t vms_worker_tools_deadline_ns(void)
+{
+    return job_timeout_ns ? job_start_ns + job_timeout_ns / 5 * 4 : 0;
+}
 
 void vms_worker_limit_lifetime(void)
 {
@@ -187,6 +192,7 @@ static bool serve_job(struct worker *worker)
         return false;
     worker->policy = job->policy;
     job_timeout_ns = job->timeout_ns;
+    job_start_ns = vms_monotonic_ns();
     vms_worker_limit_lifetime();
     Vms__Done done = VMS__DONE__INIT;
     if (run(worker, job, &err))

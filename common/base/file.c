@@ -51,6 +51,21 @@ ssize_t vms_read_at(int fd, void *data, size_t size, uint64_t offset)
     return (ssize_t)done;
 }
 
+bool vms_copy_file(int from, int to, const char *name, struct vms_error *err)
+{
+    enum { CHUNK_SIZE = 64 << 10 };
+    VMS_AUTO_FREE char *chunk = vms_alloc(1, CHUNK_SIZE);
+    for (uint64_t offset = 0;; offset += CHUNK_SIZE) {
+        ssize_t got = vms_read_at(from, chunk, CHUNK_SIZE, offset);
+        if (got < 0)
+            return vms_fail_errno(err, "copy into", name);
+        if (!vms_write_all(to, chunk, (size_t)got, name, err))
+            return false;
+        if (got < CHUNK_SIZE)
+            return true;
+    }
+}
+
 bool vms_read_file(const char *path, size_t limit, struct vms_buffer *out, struct vms_error *err)
 {
     VMS_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);

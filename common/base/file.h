@@ -14,6 +14,8 @@ void vms_close(int *fd);
 bool vms_write_all(int fd, const void *data, size_t size, const char *name, struct vms_error *err);
 /* Reads `size` bytes, or fewer at the end of the file; -1 with errno on failure. */
 ssize_t vms_read_at(int fd, void *data, size_t size, uint64_t offset);
+/* Writes all of a file that can seek, from its start. `name` is that of the copy. */
+bool vms_copy_file(int from, int to, const char *name, struct vms_error *err);
 /* Appends the whole file, and refuses one of more than `limit` bytes. */
 bool vms_read_file(const char *path, size_t limit, struct vms_buffer *out, struct vms_error *err);
 /* Creates the folder and its parents, for their owner alone. */

@@ -109,7 +109,7 @@ struct fake_ledger {
     int victim; /* it exits, or else executes another program, at the call of that number */
     unsigned exit_at_call, exec_at_call, fail_at_call;
     unsigned main_thread_wakings;
-    char hanging_tool[32];
+    char hanging_tool[32];  /* how its command line starts */
     char program_file[256]; /* a real one, to be mapped in place of each program's */
     uint64_t program_inode, program_offset;
 
@@ -117,7 +117,7 @@ struct fake_ledger {
     unsigned walker_user;
     int hanging; /* the clock races while this real process lives */
     uint64_t clock_skew;
-    char tool_calls[1024];
+    char tool_calls[8192];
     char misuse[128]; /* the last thing done that a Mac would punish */
     struct fake_right rights[64];
 };

@@ -1,24 +1,20 @@
 #include "agent/platform/darwin/deputy.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/platform/darwin/target.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
 #include "common/base/spawn.h"
 
+enum { REMOVE_GRAPH = VMS_TOOL_JOBS };
+
 struct vms_deputy {
     pid_t child;
     int socket;
-    FILE *spool;
-};
-
-struct answer {
-    int executed, status;
-    struct vms_error why;
+    struct vms_tool_streams streams; /* of its latest run */
 };
 
 static bool receive(int socket, void *data, size_t size)
@@ -29,22 +25,32 @@ static bool receive(int socket, void *data, size_t size)
     return got == (ssize_t)size;
 }
 
-static bool obey(struct vms_target *target, struct vms_tool_command command, int spool, struct answer *answer)
+static bool empty(FILE *file)
 {
-    if (!vms_target_is_alive(target)) /* so its pid may be another user's by now */
-        return vms_fail_gone(target->facts.pid, &answer->why);
-    if (ftruncate(spool, 0) != 0 || lseek(spool, 0, SEEK_SET) != 0)
-        return vms_fail_errno(&answer->why, "empty", "a temporary file");
-    return vms_tool_execute(command, target->facts.pid, spool, &answer->status, &answer->why);
+    return ftruncate(fileno(file), 0) == 0 && lseek(fileno(file), 0, SEEK_SET) == 0;
 }
 
-static void serve(struct vms_target *target, int socket, int spool)
+static void obey(struct vms_target *target, struct vms_tool_command command, struct vms_private_folder *graph_folder,
+                 const struct vms_tool_streams *streams, struct vms_tool_ending *ending)
 {
+    if (!empty(streams->output) || !empty(streams->errors))
+        vms_fail_errno(&ending->why, "empty", "a temporary file");
+    else if (command.job == REMOVE_GRAPH)
+        vms_private_folder_remove(graph_folder);
+    else if (!vms_target_is_alive(target)) /* so its pid may be another user's by now */
+        vms_fail_gone(target->facts.pid, &ending->why);
+    else
+        vms_tool_execute(command, target->facts.pid, graph_folder, streams, ending);
+}
+
+static void serve(struct vms_target *target, int socket, const struct vms_tool_streams *streams)
+{
+    VMS_SCOPED(vms_private_folder_remove) struct vms_private_folder graph_folder = {0};
     struct vms_tool_command command;
-    while (receive(socket, &command, sizeof command) && command.job < VMS_TOOL_JOBS) {
-        struct answer answer = {0};
-        answer.executed = obey(target, command, spool, &answer);
-        if (send(socket, &answer, sizeof answer, MSG_NOSIGNAL) != (ssize_t)sizeof answer)
+    while (receive(socket, &command, sizeof command) && command.job <= REMOVE_GRAPH) {
+        struct vms_tool_ending ending = {0};
+        obey(target, command, &graph_folder, streams, &ending);
+        if (send(socket, &ending, sizeof ending, MSG_NOSIGNAL) != (ssize_t)sizeof ending)
             break;
     }
 }
@@ -56,21 +62,20 @@ struct vms_deputy *vms_deputy_start(struct vms_target *target)
         return NULL;
     VMS_AUTO_CLOSE int ours = ends[0];
     VMS_AUTO_CLOSE int theirs = ends[1];
-    FILE *spool = tmpfile();
-    if (!spool)
-        return NULL;
-    pid_t child = fork();
+    struct vms_error ignored = {0};
+    struct vms_tool_streams streams = {0};
+    pid_t child = vms_tool_streams_open(&streams, &ignored) ? fork() : -1;
     if (child == 0) {
         vms_close(&ours);
-        serve(target, theirs, fileno(spool));
+        serve(target, theirs, &streams);
         _exit(EXIT_SUCCESS);
     }
     if (child < 0) {
-        fclose(spool);
+        vms_tool_streams_close(&streams);
         return NULL;
     }
     struct vms_deputy *deputy = vms_alloc(1, sizeof *deputy);
-    *deputy = (struct vms_deputy){child, ours, spool};
+    *deputy = (struct vms_deputy){child, ours, streams};
     ours = -1;
     return deputy;
 }
@@ -82,23 +87,31 @@ void vms_deputy_destroy(struct vms_deputy *deputy)
     shutdown(deputy->socket, SHUT_RDWR); /* closing would not do, if a later child has inherited our end */
     vms_close(&deputy->socket);
     vms_wait(deputy->child);
-    fclose(deputy->spool);
+    vms_tool_streams_close(&deputy->streams);
     free(deputy);
 }
 
-bool vms_deputy_execute(struct vms_deputy *deputy, struct vms_tool_command command, int *spool, int *status,
-                        struct vms_error *why)
+static bool ask(const struct vms_deputy *deputy, struct vms_tool_command command, struct vms_tool_ending *ending)
 {
-    struct answer answer;
-    if (send(deputy->socket, &command, sizeof command, MSG_NOSIGNAL) != (ssize_t)sizeof command ||
-        !receive(deputy->socket, &answer, sizeof answer))
-        return vms_fail(why, VMS_ERR_FAILED, "take the snapshot again", "the process that runs %s as root has ended",
-                        vms_tool_name(command));
-    if (!answer.executed) {
-        *why = answer.why;
-        return false;
+    return send(deputy->socket, &command, sizeof command, MSG_NOSIGNAL) == (ssize_t)sizeof command &&
+           receive(deputy->socket, ending, sizeof *ending);
+}
+
+void vms_deputy_execute(struct vms_deputy *deputy, struct vms_tool_command command,
+                        const struct vms_tool_streams *streams, struct vms_tool_ending *ending)
+{
+    if (!ask(deputy, command, ending)) {
+        *ending = (struct vms_tool_ending){0};
+        vms_fail(&ending->why, VMS_ERR_FAILED, "take the snapshot again", "the process that runs %s as root has ended",
+                 vms_tool_name(command));
+    } else if (vms_copy_file(fileno(deputy->streams.errors), fileno(streams->errors), "a temporary file",
+                             &ending->why)) {
+        vms_copy_file(fileno(deputy->streams.output), fileno(streams->output), "a temporary file", &ending->why);
     }
-    *status = answer.status;
-    *spool = fcntl(fileno(deputy->spool), F_DUPFD_CLOEXEC, 0);
-    return *spool >= 0 || vms_fail_errno(why, "open", "a temporary file");
+}
+
+void vms_deputy_remove_graph(struct vms_deputy *deputy)
+{
+    struct vms_tool_ending ending;
+    ask(deputy, (struct vms_tool_command){.job = REMOVE_GRAPH}, &ending);
 }

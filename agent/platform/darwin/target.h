@@ -4,6 +4,7 @@
 #include "agent/platform/darwin/hints.h"
 #include "agent/platform/darwin/kernel.h"
 #include "agent/platform/darwin/task.h"
+#include "agent/platform/darwin/tools.h"
 #include "agent/platform/platform.h"
 #include "common/base/map.h"
 #include "common/symbols/symbols.h"
@@ -21,7 +22,9 @@ struct vms_target {
     struct vms_error why_no_task, why_no_vmmap;
     struct vms_walker *walker; /* or NULL */
     struct vms_deputy *deputy; /* or NULL */
-    vms_port own_task;         /* for readers of our own copy of the shared cache */
+    struct vms_tools tools;    /* of the capture in progress */
+    bool tools_may_give_heap;
+    vms_port own_task; /* for readers of our own copy of the shared cache */
     VMS_VEC(struct vms_cached_symbols) symbols;
     struct vms_interner paths;
 };

@@ -1,24 +1,45 @@
 /* The sources that read the reports of Apple's tools. */
 #include "agent/platform/darwin/sources.h"
 
+#include <unistd.h>
+
 #include "agent/capture/state.h"
 #include "agent/platform/darwin/arguments.h"
+#include "agent/platform/darwin/deputy.h"
 #include "agent/platform/darwin/recorder_memory.h"
-#include "agent/platform/darwin/tools.h"
+#include "agent/platform/darwin/target.h"
 #include "agent/platform/darwin/vm_map.h"
 #include "common/base/text.h"
 
 static bool open_tool(const struct vms_capture *capture, void **handles, struct vms_error *why)
 {
-    (void)handles, (void)why;
-    vms_tools_prepare(capture->target);
+    (void)why;
+    struct vms_target *target = capture->target;
+    if (!target->deputy && geteuid() == 0 && vms_target_owner(target).user != 0)
+        target->deputy = vms_deputy_start(target);
+    target->tools =
+        (struct vms_tools){.pid = target->facts.pid, .deputy = target->deputy, .deadline_ns = capture->deadline_ns};
+    *handles = target;
     return true;
+}
+
+static bool open_heap_tool(const struct vms_capture *capture, void **handles, struct vms_error *why)
+{
+    capture->target->tools_may_give_heap = true;
+    return open_tool(capture, handles, why);
+}
+
+static void close_tool(void *handles)
+{
+    struct vms_target *target = handles;
+    vms_tools_deinit(&target->tools);
+    target->tools_may_give_heap = false;
 }
 
 static enum vms_outcome write_report(struct vms_capture *capture, const struct vms_tool_report *report,
                                      struct vms_error *why)
 {
-    return vms_apple_write_part(report->text, capture->builder, why) ? VMS_CAPTURED : VMS_FAILED;
+    return vms_tool_report_write(report, capture->builder, why) ? VMS_CAPTURED : VMS_FAILED;
 }
 
 static void find_recorder_memory(struct vms_capture *capture)
@@ -32,9 +53,12 @@ static void find_recorder_memory(struct vms_capture *capture)
 static enum vms_outcome capture_vmmap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
+    /* A graph takes longer than any one report, so it is made only if the heap will come from the tools too. */
+    if (capture->target->tools_may_give_heap && !capture->target->walker && !capture->process->recorded)
+        vms_tools_make_graph(&capture->target->tools);
     struct vms_tool_command command = {.job = VMS_TOOL_REGIONS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(capture->target, command, &report, why)) {
+    if (!vms_tool_run(&capture->target->tools, command, &report, why)) {
         capture->target->why_no_vmmap = *why;
         return VMS_UNAVAILABLE;
     }
@@ -44,7 +68,7 @@ static enum vms_outcome capture_vmmap(struct vms_capture *capture, void *handles
 }
 
 const struct vms_source vms_vmmap_source = {
-    .name = "vmmap", .open = open_tool, .capture = capture_vmmap, .pauses_target = true};
+    .name = "vmmap", .open = open_tool, .close = close_tool, .capture = capture_vmmap, .pauses_target = true};
 
 struct block_noter {
     struct vms_sink sink;
@@ -67,6 +91,8 @@ static bool prepare_contents(struct vms_capture *capture, const struct vms_tool_
     struct vms_error unreadable = {0};
     if (!capture->state->with_contents || !vms_target_can_read(capture->target, &unreadable))
         return true;
+    if (report->all_blocks)
+        report = report->all_blocks;
     if (!vms_apple_text_facts(report->text)->lists_blocks) {
         vms_builder_missing(capture->builder, "contents", "the addresses of the heap's blocks are unknown",
                             "start the program with `vmagent run -- PROGRAM`");
@@ -82,18 +108,13 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     (void)handles;
     struct vms_tool_command command = {.job = VMS_TOOL_BLOCKS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(capture->target, command, &report, why)) {
-        /* The list of blocks is what this macOS may lack, print differently, or take too long over. */
-        command.job = VMS_TOOL_CLASS_TOTALS;
-        bool may_help = why->code == VMS_ERR_INVALID || why->code == VMS_ERR_TIMED_OUT;
-        if (!may_help || !vms_tool_run(capture->target, command, &report, why))
-            return VMS_UNAVAILABLE;
-    }
+    if (!vms_tool_run(&capture->target->tools, command, &report, why))
+        return VMS_UNAVAILABLE;
     return prepare_contents(capture, &report, why) ? write_report(capture, &report, why) : VMS_FAILED;
 }
 
 const struct vms_source vms_heap_tool_source = {
-    .name = "heap", .open = open_tool, .capture = capture_heap, .pauses_target = true};
+    .name = "heap", .open = open_heap_tool, .close = close_tool, .capture = capture_heap, .pauses_target = true};
 
 static bool has_analysis_tool_region(const struct vms_target *target)
 {
@@ -137,24 +158,29 @@ static enum vms_outcome capture_history(struct vms_capture *capture, void *handl
     }
     struct vms_tool_command command = {.job = VMS_TOOL_HISTORY};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    return vms_tool_run(capture->target, command, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
+    return vms_tool_run(&capture->target->tools, command, &report, why) ? write_report(capture, &report, why)
+                                                                        : VMS_UNAVAILABLE;
 }
 
-const struct vms_source vms_malloc_history_source = {
-    .name = "malloc_history", .open = open_tool, .capture = capture_history, .has_stacks = true, .pauses_target = true};
+const struct vms_source vms_malloc_history_source = {.name = "malloc_history",
+                                                     .open = open_heap_tool,
+                                                     .close = close_tool,
+                                                     .capture = capture_history,
+                                                     .has_stacks = true,
+                                                     .pauses_target = true};
 
 static enum vms_outcome capture_leaks(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)handles;
     struct vms_tool_command command = {.job = VMS_TOOL_LEAKS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(capture->target, command, &report, why))
+    if (!vms_tool_run(&capture->target->tools, command, &report, why))
         return VMS_UNAVAILABLE;
     return prepare_contents(capture, &report, why) ? write_report(capture, &report, why) : VMS_FAILED;
 }
 
 const struct vms_source vms_leaks_tool_source = {
-    .name = "leaks", .open = open_tool, .capture = capture_leaks, .pauses_target = true};
+    .name = "leaks", .open = open_heap_tool, .close = close_tool, .capture = capture_leaks, .pauses_target = true};
 
 /* It takes whole seconds, and whole milliseconds between samples. */
 static enum vms_outcome capture_samples(struct vms_capture *capture, void *handles, struct vms_error *why)
@@ -162,10 +188,12 @@ static enum vms_outcome capture_samples(struct vms_capture *capture, void *handl
     (void)handles;
     uint64_t seconds = (capture->sampling->duration_ns + VMS_SECOND - 1) / VMS_SECOND;
     uint64_t every_ms = VMS_MAX(capture->sampling->every_ns / VMS_MILLISECOND, 1);
-    struct vms_tool_command command = {VMS_TOOL_SAMPLES, (uint32_t)seconds, (uint32_t)every_ms};
+    struct vms_tool_command command = {
+        .job = VMS_TOOL_SAMPLES, .seconds = (uint32_t)seconds, .every_ms = (uint32_t)every_ms};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    return vms_tool_run(capture->target, command, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
+    return vms_tool_run(&capture->target->tools, command, &report, why) ? write_report(capture, &report, why)
+                                                                        : VMS_UNAVAILABLE;
 }
 
 const struct vms_source vms_sample_tool_source = {
-    .name = "sample", .open = open_tool, .capture = capture_samples, .pauses_target = true};
+    .name = "sample", .open = open_tool, .close = close_tool, .capture = capture_samples, .pauses_target = true};

@@ -143,6 +143,7 @@ bool __wrap_vms_spawn(const struct vms_spawn *spawn, pid_t *pid, struct vms_erro
     VMS_AUTO_FREE char *apples = vms_format("/usr/bin/%s", spawn->argv[0]);
     if (!vms_text_equal(spawn->path, apples))
         return __real_vms_spawn(spawn, pid, err);
+    const char *call = fake->tool_calls + strlen(fake->tool_calls);
     for (const char *const *word = spawn->argv; *word; word++) {
         size_t used = strlen(fake->tool_calls);
         snprintf(fake->tool_calls + used, sizeof fake->tool_calls - used, "%s%c", *word, word[1] ? ' ' : '\n');
@@ -152,7 +153,7 @@ bool __wrap_vms_spawn(const struct vms_spawn *spawn, pid_t *pid, struct vms_erro
     diverted.path = script;
     if (!__real_vms_spawn(&diverted, pid, err))
         return false;
-    if (vms_text_equal(spawn->argv[0], fake->hanging_tool))
+    if (*fake->hanging_tool && vms_starts_with(call, fake->hanging_tool))
         fake->hanging = *pid;
     return true;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "common/base/spawn.h"
 
@@ -52,15 +53,53 @@ const char *fixture(const char *name)
     return vms_test_read_file(FORMAT("%s/%s.txt", APPLE_FIXTURE("."), name), NULL);
 }
 
+/* A tool hands over to Xcode's copy of it, and reads a pid, a corpse of it or a graph, which here holds only the pid.
+ */
+static const char read_arguments[] =
+    "xcode=${0%/*}/Xcode-$tool\n"
+    "if [ -z \"$DT_NO_RESPAWN\" ] && [ -e \"$xcode\" ]; then \"$xcode\" \"$@\"; exit; fi\n"
+    "from=process\n"
+    "for word; do case $word in\n"
+    "    --forkCorpse) from=corpse ;;\n"
+    "    --outputGraph=*) graph=${word#*=}; graph=${graph%.memgraph}.memgraph ;;\n"
+    "    *.memgraph) from=graph; read -r magic pid <\"$word\"; [ \"$magic\" = MEMGRAPH ] || kill -ABRT $$ ;;\n"
+    "    5[0-9]*) pid=$word ;;\n"
+    "esac; done\n"
+    "fatal() { echo \"$tool[$$]: [fatal] $1\" >&2; exit 255; }\n";
+
+static const char examine[] =
+    "[ $from = graph ] || echo \"Process $pid is not debuggable. Due to security restrictions.\" >&2\n"
+    "if [ \"$graph\" ]; then\n"
+    "    echo \"MEMGRAPH $pid\" >\"$graph\"; echo \"Output graph successfully written to '$graph'\"; exit\n"
+    "fi\n";
+
+void install_tool_with(const char *name, const char *lines)
+{
+    bool is_heap = !strcmp(name, "heap");
+    const char *report = FORMAT("sed \"s/4242/$pid/\" <<'END'\n%s\nEND\n", fixture(name));
+    if (is_heap)
+        report = FORMAT("case $1 in --addresses=all) sed \"s/4242/$pid/\" <<'END'\n%s\nEND\n;; *) %s;; esac\n",
+                        fixture("heap-addresses"), report);
+    install_tool(name, FORMAT("tool=%s\n%s\n%s\n%s\n%sexit %d", name, read_arguments, lines, examine, report,
+                              !strcmp(name, "leaks")));
+}
+
 void install_tools(void)
 {
     static const char *const names[] = {"vmmap", "heap", "malloc_history", "leaks", "sample"};
-    for (size_t i = 0; i < VMS_COUNT(names); i++) {
-        install_tool(names[i], FORMAT("for word; do case $word in 5[0-9]*) pid=$word ;; esac; done\n"
-                                      "echo \"Process $pid is not debuggable. Due to security restrictions.\" >&2\n"
-                                      "sed \"s/4242/$pid/\" <<'END'\n%s\nEND\nexit %d",
-                                      fixture(i == 1 ? "heap-addresses" : names[i]), !strcmp(names[i], "leaks")));
+    for (size_t i = 0; i < VMS_COUNT(names); i++)
+        install_tool_with(names[i], "");
+}
+
+const char *tool_calls(void)
+{
+    const char *calls = fake->tool_calls;
+    for (const char *folder; (folder = strstr(calls, "/tmp/vmsnap-tool-"));) {
+        const char *path = vms_test_before(folder, "/graph.memgraph");
+        ck_assert_msg(access(path, F_OK) != 0, "%s is left", path);
+        calls = vms_test_replace(calls, FORMAT("%s/graph.memgraph", path), "GRAPH");
     }
+    return FORMAT("%s", calls);
 }
 
 Vms__Process *listed(int pid)

@@ -19,8 +19,12 @@ void install_tool(const char *name, const char *script);
 /* A line of shell that prints the text, with its pid replaced. */
 const char *replay(const char *text, int pid);
 const char *fixture(const char *name);
-/* Installs all five, each replaying its fixture for the pid that it is given. */
+/* Installs one that replays its fixture, or writes a graph, after these lines. They have $pid, $from (process, corpse
+ * or graph), $graph if one is to be written, and `fatal REASON`. */
+void install_tool_with(const char *name, const char *lines);
 void install_tools(void);
+/* The command lines so far, with GRAPH for a graph's path. Asserts that no graph is left. */
+const char *tool_calls(void);
 
 Vms__Process *listed(int pid);
 struct vms_target *open_target(int pid);

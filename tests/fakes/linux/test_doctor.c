@@ -93,7 +93,7 @@ START_TEST(an_ordinary_user_without_the_tools_gets_cures_and_no_failure)
     ASSERT_LACKS(report, "FAIL");
     ASSERT_CONTAINS(report, "ok regions: libproc");
     ASSERT_CONTAINS(report, "cure: run the agent as root");
-    ASSERT_CONTAINS(report, "xcode-select --install");
+    ASSERT_CONTAINS(report, "part of macOS");
 }
 END_TEST
 

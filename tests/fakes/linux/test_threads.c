@@ -177,7 +177,8 @@ START_TEST(what_we_cannot_search_is_left_to_leaks)
         struct vms_test_kept *kept = take_with(pids[i], (struct vms_capture_options){.find_leaks = true});
         ck_assert_str_eq(heap_source(kept), "leaks");
         ck_assert_int_eq(block_at(kept, 0x600000001000).leak, VMS__LEAK_STATE__LOST);
-        ASSERT_CONTAINS(fake->tool_calls, FORMAT("leaks -noContent %d\n", pids[i]));
+        ASSERT_CONTAINS(tool_calls(),
+                        FORMAT("leaks -noContent %s--forkCorpse %d\n", i ? "" : "--outputGraph=GRAPH ", pids[i]));
     }
     install_tool("leaks", "echo 'leaks cannot examine process 5'; exit 255");
     struct vms_test_kept *kept = take_with(FAKE_SAFARI, (struct vms_capture_options){.find_leaks = true});
@@ -229,7 +230,7 @@ START_TEST(what_we_cannot_sample_is_left_to_sample)
     struct vms_capture_options options = {.sampling =
                                               &(struct vms_sampling){1500 * VMS_MILLISECOND, 10 * VMS_MILLISECOND}};
     ck_assert_ptr_null(try_take(FAKE_SAFARI, options, &err));
-    ASSERT_CONTAINS(err.hint, "xcode-select");
+    ASSERT_CONTAINS(err.hint, "part of macOS");
     install_tools();
     const int pids[] = {FAKE_SAFARI, FAKE_GAME};
     for (size_t i = 0; i < VMS_COUNT(pids); i++) {

@@ -1,7 +1,9 @@
 /* Whole captures of protected processes, through scripts that stand in for Apple's tools. */
 #include "tests/fakes/linux/harness.h"
 
-#include "agent/platform/darwin/tools.h"
+#include "agent/platform/darwin/target.h"
+#include "agent/platform/tool_log.h"
+#include "common/base/file.h"
 #include "tests/support/samples.h"
 
 START_TEST(safari_gives_named_regions_and_blocks_with_classes)
@@ -9,9 +11,6 @@ START_TEST(safari_gives_named_regions_and_blocks_with_classes)
     boot(0);
     install_tools();
     struct vms_test_kept *kept = take_with(FAKE_SAFARI, (struct vms_capture_options){.with_contents = true});
-    ck_assert_str_eq(fake->tool_calls, FORMAT("vmmap -wide -interleaved -noCoalesce %d\n"
-                                              "heap --addresses=all --noContent %d\n",
-                                              FAKE_SAFARI, FAKE_SAFARI));
     ck_assert_uint_eq(KEPT(kept, PROCESS, 0)->process->footprint, 100 << 20);
     ck_assert_str_eq(region_source(kept), "vmmap");
     ASSERT_CONTAINS(region_at(kept, 0x180010000), "__DATA 180010000 57 ");
@@ -46,7 +45,7 @@ START_TEST(a_heap_that_cannot_list_blocks_still_gives_totals_per_class)
         replay(fixture("heap"), FAKE_SAFARI),
     };
     for (size_t i = 0; i < VMS_COUNT(failures); i++) {
-        install_tool("heap", FORMAT("if [ $# -gt 1 ]; then\n%s\nelse\n%s\nfi", failures[i],
+        install_tool("heap", FORMAT("if [ $1 = --addresses=all ]; then\n%s\nelse\n%s\nfi", failures[i],
                                     replay(fixture("heap"), FAKE_SAFARI)));
         struct vms_test_kept *kept = take(FAKE_SAFARI);
         ck_assert_uint_eq(KEPT(kept, HEAP, 0)->heap->bytes, 2192);
@@ -70,7 +69,7 @@ START_TEST(without_the_tools_libproc_gives_tagged_regions)
         ASSERT_CONTAINS(region_at(kept, FAKE_FONT), "65536 16384/0/0 r-- COW /Library/Fonts/Plain.ttf");
         ASSERT_CONTAINS(region_at(kept, FAKE_LIBSYSTEM), "Submap 180000000 268435456 ?/0/0 r-- ? ");
         ck_assert_str_eq(heap_source(kept), "none");
-        ASSERT_CONTAINS(missing(kept, "region names"), "xcode-select --install");
+        ASSERT_CONTAINS(missing(kept, "region names"), "part of macOS");
         ASSERT_CONTAINS(missing(kept, "heap"), "cannot start");
     }
 }
@@ -103,11 +102,13 @@ START_TEST(a_tool_that_hangs_is_killed_at_its_deadline)
 {
     boot(0);
     install_tools();
+    install_tool_with("leaks", "fatal 'no graph today'");
     install_tool("vmmap", "exec sleep 100");
     strcpy(fake->hanging_tool, "vmmap"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
     struct vms_test_kept *kept = take(FAKE_SAFARI);
     ASSERT_CONTAINS(missing(kept, "region names"), "vmmap was stopped after");
-    ck_assert_str_eq(heap_source(kept), "heap");
+    ASSERT_CONTAINS(missing(kept, "heap"), "not paused again: vmmap was stopped after");
+    ASSERT_LACKS(tool_calls(), "heap");
 }
 END_TEST
 
@@ -157,7 +158,8 @@ START_TEST(a_tool_that_refuses_the_owner_is_run_as_root_and_read_as_the_owner)
     struct vms_tool_report report = {0};
     fake->victim = FAKE_SAFARI;
     fake->exec_at_call = fake->calls;
-    ck_assert(!vms_tool_run(visits.target, (struct vms_tool_command){.job = VMS_TOOL_REGIONS}, &report, &err));
+    struct vms_tools tools = {.pid = FAKE_SAFARI, .deputy = visits.target->deputy};
+    ck_assert(!vms_tool_run(&tools, (struct vms_tool_command){.job = VMS_TOOL_REGIONS}, &report, &err));
     ck_assert_int_eq(err.code, VMS_ERR_GONE);
     vms_visits_deinit(&visits);
     assert_clean();
@@ -169,7 +171,7 @@ START_TEST(a_tool_that_crashes_is_not_run_as_root)
     boot(0);
     install_tool("vmmap", "kill -KILL $$");
     take_with(FAKE_SAFARI, (struct vms_capture_options){.drop_privileges = true});
-    ck_assert_ptr_null(strstr(fake->tool_calls + 1, "vmmap"));
+    ck_assert_ptr_null(strstr(strstr(fake->tool_calls, "vmmap") + 1, "vmmap"));
 }
 END_TEST
 
@@ -201,7 +203,73 @@ START_TEST(a_process_that_logs_stacks_gives_them_through_malloc_history)
 }
 END_TEST
 
-VMS_SUITE(safari_gives_named_regions_and_blocks_with_classes, a_real_vmmap_report_goes_through,
+START_TEST(a_warning_in_the_middle_of_a_row_does_not_spoil_it)
+{
+    boot(0);
+    const char *report = vms_test_replace(fixture("vmmap"), "4242", FORMAT("%d", FAKE_SAFARI));
+    vms_test_write_file("report", report, strlen(report));
+    size_t cut = (size_t)(strstr(report, "MALLOC_NANO") - report) + 30;
+    install_tool("vmmap", FORMAT("head -c %zu '%s'; echo warning >&2; tail -c +%zu '%s'", cut, vms_test_path("report"),
+                                 cut + 1, vms_test_path("report")));
+    struct vms_test_kept *kept = take(FAKE_SAFARI);
+    ck_assert_str_eq(region_source(kept), "vmmap");
+    ck_assert_ptr_null(vms_test_kept_missing(kept, "lines"));
+}
+END_TEST
+
+START_TEST(a_fatal_message_is_the_reason_and_brings_root_only_if_it_is_about_privileges)
+{
+    SKIP_UNLESS(geteuid() == 0, "only root can change its user");
+    boot(0);
+    install_tool_with("vmmap", "fatal 'Failed to get DYLD info for task'");
+    install_tool_with("heap", "[ $(id -u) = 0 ] || fatal 'unable to ask for permission to examine process'");
+    struct vms_test_kept *kept = take_with(FAKE_SAFARI, (struct vms_capture_options){.drop_privileges = true});
+    ASSERT_CONTAINS(missing(kept, "region names"), "[fatal] Failed to get DYLD info");
+    ck_assert_ptr_null(strstr(strstr(fake->tool_calls, "vmmap") + 1, "vmmap"));
+    ck_assert_str_eq(heap_source(kept), "heap");
+}
+END_TEST
+
+START_TEST(root_never_runs_the_copy_in_xcode_but_a_user_may)
+{
+    SKIP_UNLESS(geteuid() == 0, "only root can change its user");
+    boot(0);
+    install_tool_with("vmmap", "");
+    install_tool("Xcode-vmmap", "echo 'vmmap[1]: [fatal] this is Xcode' >&2");
+    ck_assert_str_eq(region_source(take(FAKE_SAFARI)), "vmmap");
+    struct vms_test_kept *kept = take_with(FAKE_SAFARI, (struct vms_capture_options){.drop_privileges = true});
+    ASSERT_CONTAINS(missing(kept, "region names"), "this is Xcode");
+}
+END_TEST
+
+static const char *logged(const char *name)
+{
+    return vms_test_read_file(FORMAT("log/%s", name), NULL);
+}
+
+START_TEST(each_run_can_be_saved_in_a_folder)
+{
+    struct vms_error err = {0};
+    boot(0);
+    install_tools();
+    install_tool_with("heap", "echo part; fatal 'no heap today'");
+    ck_assert(!vms_tool_log_begin("log", &err));
+    ASSERT_OK(vms_make_folders(vms_test_path("log"), &err) && vms_tool_log_begin("log", &err));
+    take(FAKE_SAFARI);
+    ASSERT_CONTAINS(logged("01-leaks.command"), FORMAT("--forkCorpse %d\n", FAKE_SAFARI));
+    ASSERT_CONTAINS(logged("01-leaks.stderr"), "is not debuggable");
+    ASSERT_CONTAINS(logged("02-vmmap.stdout"), "MALLOC_NANO");
+    ck_assert_str_eq(logged("02-vmmap.status"), "0\n");
+    ck_assert_str_eq(logged("03-heap.stdout"), "part\n");
+    ASSERT_CONTAINS(logged("03-heap.stderr"), "no heap today");
+    ck_assert_str_eq(logged("03-heap.status"), "255\n");
+}
+END_TEST
+
+VMS_SUITE(a_warning_in_the_middle_of_a_row_does_not_spoil_it,
+          a_fatal_message_is_the_reason_and_brings_root_only_if_it_is_about_privileges,
+          root_never_runs_the_copy_in_xcode_but_a_user_may, each_run_can_be_saved_in_a_folder,
+          safari_gives_named_regions_and_blocks_with_classes, a_real_vmmap_report_goes_through,
           a_heap_that_cannot_list_blocks_still_gives_totals_per_class, without_the_tools_libproc_gives_tagged_regions,
           a_tool_that_fails_in_any_way_is_passed_over_with_the_reason, a_tool_that_hangs_is_killed_at_its_deadline,
           a_tool_gets_none_of_our_environment, a_tool_runs_as_the_owner_with_every_group_of_the_process,
