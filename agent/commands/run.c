@@ -96,7 +96,7 @@ static const struct vms_option options[] = {
     {"find-leaks", NULL, "with -o: hold each process as it exits, and mark the blocks that are lost", 0},
     {"linger", "TIME", "with -o: wait this long for processes that outlive the program (default 5s)", 0},
     {"snapshot-at-exit", "NAME", "store its last heap, even after a crash or SIGKILL", 0},
-    {"follow-exec", NULL, "on macOS, also record the programs that it executes", 0},
+    {"follow-exec", NULL, "on macOS, also record the programs that it spawns", 0},
     {0},
 };
 

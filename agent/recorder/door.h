@@ -53,7 +53,12 @@ enum vms_door_verb {
     VMS_DOOR_SPAWNED,     /* as VMS_DOOR_EXECUTING, but of the child whose pid is in `user`, or 0 if that is unknown */
     VMS_DOOR_STARTED,     /* with a new program's table; `text` is its name, and `mark` its parent */
     VMS_DOOR_FORKED,      /* the same from a child of fork */
+    /* For a keeper again. With a program's file, and the secret in `value`; the result is an enum vms_door_verdict. */
+    VMS_DOOR_JUDGE,
 };
+
+/* Whether a program would survive being given the library. */
+enum vms_door_verdict { VMS_VERDICT_UNKNOWN, VMS_VERDICT_LOADS, VMS_VERDICT_CANNOT_LOAD };
 
 enum { VMS_DOOR_TEXT_SIZE = 256 };
 

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "agent/recorder/door.h"
 #include "common/base/error.h"
 #include "common/base/units.h"
 
@@ -12,11 +13,13 @@
 /* For starting a program. */
 
 /* Sets the environment so that programs executed from now on load the library. Where a library that cannot load
- * ends a program, it is only handed on to the programs that those execute with `follow_exec`. */
+ * ends a program, it is handed on to the programs that those spawn only with `follow_exec`. */
 bool vms_recorder_preload(bool follow_exec, struct vms_error *err);
 
 /* For the keeper. */
 
+/* Whether the program in that file can be given the library. */
+enum vms_door_verdict vms_recorder_judge(int program);
 /* Closes every descriptor from `first` up. */
 void vms_recorder_close_from(int first);
 /* A descriptor that becomes readable when the process has ended, or -1 with errno: ESRCH if it has already. */

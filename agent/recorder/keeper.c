@@ -121,6 +121,8 @@ static void serve(void *context, int caller)
         keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &table);
     else if (request.verb == VMS_DOOR_FETCH)
         hand_over(keeper, caller, user, &request);
+    else if (request.verb == VMS_DOOR_JUDGE && descends && table >= 0)
+        vms_door_send(caller, (struct vms_door_message){VMS_DOOR_RESULT, .value = vms_recorder_judge(table)}, -1);
     else if (request.verb == VMS_DOOR_SNAPSHOT && descends && pid > 0)
         add_ward(keeper,
                  keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));

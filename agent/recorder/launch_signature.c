@@ -77,11 +77,8 @@ static void read_signature(const struct vms_macho *macho, struct slice *slice)
 }
 
 /* False if the file has none. */
-static bool read_slices(const char *path, struct slice *slices)
+static bool read_open_slices(int fd, struct slice *slices)
 {
-    VMS_AUTO_CLOSE int fd = vms_open_regular_file(AT_FDCWD, path);
-    if (fd < 0)
-        return false;
     struct vms_reader file = vms_reader_of_file(fd);
     VMS_AUTO_VEC vms_macho_slices parts = {0};
     vms_macho_list_slices(&file, &parts);
@@ -99,14 +96,19 @@ static bool read_slices(const char *path, struct slice *slices)
     return any;
 }
 
-/* Only Apple's own programs run as arm64e when they could do otherwise. */
-static enum cpu cpu_to_run(const struct slice *slices, struct vms_mac mac)
+static bool read_slices(const char *path, struct slice *slices)
+{
+    VMS_AUTO_CLOSE int fd = vms_open_regular_file(AT_FDCWD, path);
+    return fd >= 0 && read_open_slices(fd, slices);
+}
+
+/* xnu grades arm64e above arm64, whoever signed it. Published releases refuse it to others than Apple, so a part that
+ * is not published may pass it over: either of the two may run. */
+static bool may_run(const struct slice *slices, enum cpu cpu, struct vms_mac mac)
 {
     if (mac.cpu_type != VMS_MACHO_ARM64)
-        return X86_64;
-    if (slices[ARM64E].present && (slices[ARM64E].is_apples || !slices[ARM64].present))
-        return ARM64E;
-    return slices[ARM64].present ? ARM64 : X86_64;
+        return cpu == X86_64;
+    return cpu != X86_64 || (!slices[ARM64].present && !slices[ARM64E].present);
 }
 
 static bool fail_apples(const char *path, struct vms_error *err)
@@ -146,11 +148,10 @@ static bool check_policy(const char *path, const struct slice *program, const st
     return true;
 }
 
-static bool check_macho(const char *path, const struct slice *slices, const char *library_path, struct vms_mac mac,
-                        struct vms_error *err)
+static bool check_slice(const char *path, const struct slice *slices, enum cpu cpu, const char *library_path,
+                        struct vms_mac mac, struct vms_error *err)
 {
     struct slice library[CPUS] = {{0}};
-    enum cpu cpu = cpu_to_run(slices, mac);
     if (!slices[cpu].present || !read_slices(library_path, library))
         return true;
     if (!check_policy(path, &slices[cpu], &library[cpu], err)) {
@@ -164,22 +165,29 @@ static bool check_macho(const char *path, const struct slice *slices, const char
     }
     /* dyld ends a program whose inserted library does not fit. */
     return library[cpu].present ||
-           vms_fail(err, VMS_ERR_UNSUPPORTED,
-                    cpu == ARM64E ? "record a build for plain arm64; " WITHOUT_RECORDER
-                                  : "build vmsnap on a Mac, where the recorder gets both architectures",
+           vms_fail(err, VMS_ERR_UNSUPPORTED, "build vmsnap on a Mac, where the recorder gets every architecture",
                     "%s runs as %s, and %s is not built for that", path, cpu_names[cpu], library_path);
+}
+
+/* NULL if the file is no script. The caller frees it. */
+static char *interpreter_of(int fd)
+{
+    char line[LONGEST_LINE] = "";
+    if (fd < 0 || vms_read_at(fd, line, sizeof line - 1, 0) < 0 || !vms_starts_with(line, "#!"))
+        return NULL;
+    const char *word = line + 2 + strspn(line + 2, " \t");
+    return vms_format("%.*s", (int)strcspn(word, " \t\n"), word);
 }
 
 /* Replaces the path of a script with that of its interpreter. */
 static bool find_interpreter(char **path)
 {
-    char line[LONGEST_LINE] = "";
     VMS_AUTO_CLOSE int fd = vms_open_regular_file(AT_FDCWD, *path);
-    if (fd < 0 || vms_read_at(fd, line, sizeof line - 1, 0) < 0 || !vms_starts_with(line, "#!"))
+    char *interpreter = interpreter_of(fd);
+    if (!interpreter)
         return false;
-    const char *word = line + 2 + strspn(line + 2, " \t");
     free(*path);
-    *path = vms_format("%.*s", (int)strcspn(word, " \t\n"), word);
+    *path = interpreter;
     return true;
 }
 
@@ -189,5 +197,25 @@ bool vms_signature_check(const char *program, const char *library, struct vms_ma
     for (int level = 0; level < MOST_INTERPRETERS && find_interpreter(&path); level++)
         continue;
     struct slice slices[CPUS] = {{0}};
-    return !read_slices(path, slices) || check_macho(path, slices, library, mac, err);
+    read_slices(path, slices);
+    for (enum cpu cpu = 0; cpu < CPUS; cpu++)
+        if (may_run(slices, cpu, mac) && !check_slice(path, slices, cpu, library, mac, err))
+            return false;
+    return true;
+}
+
+/* macOS runs no script whose interpreter is one. */
+bool vms_signature_admits(int program, const char *library, struct vms_mac mac)
+{
+    VMS_AUTO_FREE char *interpreter = interpreter_of(program);
+    VMS_AUTO_CLOSE int other = interpreter && *interpreter == '/' ? vms_open_regular_file(AT_FDCWD, interpreter) : -1;
+    if (interpreter && other < 0)
+        return false;
+    struct slice slices[CPUS] = {{0}};
+    read_open_slices(interpreter ? other : program, slices);
+    for (enum cpu cpu = 0; cpu < CPUS; cpu++)
+        if ((cpu == X86_64 || mac.cpu_type == VMS_MACHO_ARM64) &&
+            !check_slice("it", slices, cpu, library, mac, &(struct vms_error){0}))
+            return false;
+    return true;
 }

@@ -37,6 +37,8 @@ static const struct {
         {"did not start the recorder, or ended before it could",
          "check that it starts, is not killed at once, and is a program that `vmagent run` accepts"},
     [VMS_OBSTACLE_NOT_RUN] = {"is only examined by the dynamic loader", "record the program itself"},
+    [VMS_OBSTACLE_CANNOT_LOAD] = {"was executed without the recorder, which macOS might not have loaded into it",
+                                  "give that program to `vmagent run` itself, which says what is in the way"},
 };
 
 bool vms_obstacle_explain(enum vms_obstacle obstacle, const char *subject, struct vms_error *err)

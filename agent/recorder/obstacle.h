@@ -29,6 +29,7 @@ enum vms_obstacle {
     VMS_OBSTACLE_NOT_FOLLOWED, /* on macOS */
     VMS_OBSTACLE_UNCONFIRMED,  /* none was foreseen, but the program never reported itself */
     VMS_OBSTACLE_NOT_RUN,      /* as under ldd; there is no heap to miss */
+    VMS_OBSTACLE_CANNOT_LOAD,  /* on macOS */
     VMS_OBSTACLES,
 };
 

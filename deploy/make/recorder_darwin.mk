@@ -2,8 +2,8 @@
 
 ifeq ($(OS),darwin)
 RECORDER := $(BUILD)/lib/vmsnap/libvmsnap-recorder.dylib
-# Both CPUs in one file, since a Mac runs programs for either. The cross compiler builds one at a time.
-RECORDER_ARCHITECTURES ?= $(if $(filter Darwin,$(shell uname -s)),-arch arm64 -arch x86_64)
+# Every architecture in one file, since a Mac runs programs for each. The cross compiler builds one at a time.
+RECORDER_ARCHITECTURES ?= $(if $(filter Darwin,$(shell uname -s)),-arch arm64 -arch arm64e -arch x86_64)
 
 all: $(RECORDER)
 

@@ -1,79 +1,21 @@
 /* What `vmagent run` reads before it starts a Mac's program: its bundle, its architectures and its signature. */
+#include <fcntl.h>
+
 #include "agent/recorder/launch_plist.h"
 #include "agent/recorder/launch_signature.h"
-#include "common/snapshot/record.h"
-#include "common/symbols/macho.h"
+#include "common/base/file.h"
+#include "tests/support/mac_programs.h"
 #include "tests/support/process.h"
 #include "tests/support/suite.h"
 
 #define MACHO VMS_BUILD_DIR "/tests/macho/"
 #define GRANT(name) "<key>com.apple.security." name "</key>\n\t<true/>"
 
-enum { RESTRICTED = 0x800, VALIDATING = 0x2000, HARDENED = 0x10000, ARM64E = 2 };
-
 static const struct vms_mac apple_silicon = {VMS_MACHO_ARM64, true}, intel = {VMS_MACHO_X86_64, true};
-
-struct image {
-    uint32_t cpu, subtype, flags;
-    uint8_t platform;
-    const char *team, *entitlements, *segment;
-};
-
-static void put_little(struct vms_buffer *file, const uint32_t *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        vms_store_le(vms_buffer_extend(file, 4), 4, words[i]);
-}
-
-static void put_big(struct vms_buffer *file, const uint32_t *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        vms_store_le(vms_buffer_extend(file, 4), 4, __builtin_bswap32(words[i]));
-}
-
-#define PUT(order, file, ...) order(file, (const uint32_t[]){__VA_ARGS__}, VMS_COUNT(((uint32_t[]){__VA_ARGS__})))
-
-static void put_padded(struct vms_buffer *file, const char *text, size_t size)
-{
-    memcpy(memset(vms_buffer_extend(file, size), 0, size), text, strlen(text) + 1);
-}
-
-static void put_image(struct vms_buffer *file, struct image image)
-{
-    enum { SEGMENT = 72, COMMANDS = 2 * SEGMENT + 16, INDEX = 28, TEAM_AT = 52, DIRECTORY = TEAM_AT + 16 };
-    const char *plist = FORMAT("<plist><dict>%s</dict></plist>", image.entitlements ? image.entitlements : "");
-    uint32_t entitlements = 8 + (uint32_t)strlen(plist), signature = INDEX + DIRECTORY + entitlements;
-    PUT(put_little, file, 0xfeedfacf, image.cpu ? image.cpu : VMS_MACHO_ARM64, image.subtype, 2, 3, COMMANDS, 0, 0);
-    for (int i = 0; i < 2; i++) {
-        PUT(put_little, file, 0x19, SEGMENT);
-        put_padded(file, i == 0 ? "__TEXT" : image.segment ? image.segment : "__DATA", SEGMENT - 8);
-    }
-    PUT(put_little, file, 0x1d, 16, 32 + COMMANDS, signature);
-    PUT(put_big, file, 0xfade0cc0, signature, 2, 0, INDEX, 5, INDEX + DIRECTORY);
-    PUT(put_big, file, 0xfade0c02, DIRECTORY, 0x20200, image.flags, 0, 0, 0, 0, 0, 0x2002000c | image.platform << 8, 0,
-        0, image.team ? TEAM_AT : 0);
-    put_padded(file, image.team ? image.team : "", DIRECTORY - TEAM_AT);
-    PUT(put_big, file, 0xfade7171, entitlements);
-    vms_buffer_puts(file, plist);
-}
-
-/* A fat file of one or two images. */
-static const char *make(const char *name, struct image first, const struct image *second)
-{
-    enum { ROOM = 1024 };
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer file = {0};
-    PUT(put_big, &file, 0xcafebabe, second ? 2 : 1, 0, 0, ROOM, ROOM, 0, 0, 0, 2 * ROOM, ROOM, 0);
-    for (int i = 0; i <= !!second; i++) {
-        put_padded(&file, "", ROOM - file.size % ROOM);
-        put_image(&file, i ? *second : first);
-    }
-    vms_test_write_file(name, file.data, file.size);
-    return name;
-}
 
 static const char *library(void)
 {
-    return make("library", (struct image){.team = "OURTEAM"}, &(struct image){.cpu = VMS_MACHO_X86_64});
+    return vms_test_mac_program("library", (struct image){.team = "OURTEAM"}, &(struct image){.cpu = VMS_MACHO_X86_64});
 }
 
 /* "loads" or "refused", then any message and hint. */
@@ -111,7 +53,7 @@ START_TEST(each_kind_of_signature_gets_its_verdict_and_cure)
         {{.subtype = 0x80000000 | ARM64E}, "refused", "runs as arm64e"},
     };
     for (size_t i = 0; i < VMS_COUNT(cases); i++) {
-        const char *text = verdict(make("program", cases[i].image, NULL), library(), apple_silicon);
+        const char *text = verdict(vms_test_mac_program("program", cases[i].image, NULL), library(), apple_silicon);
         ck_assert_msg(!strncmp(text, cases[i].start, strlen(cases[i].start) + !cases[i].reason), "case %zu: %s", i,
                       text);
         ASSERT_CONTAINS(text, cases[i].reason ? cases[i].reason : "");
@@ -121,25 +63,58 @@ END_TEST
 
 START_TEST(only_the_architecture_that_will_run_is_judged)
 {
-    make("program", (struct image){0}, &(struct image){.cpu = VMS_MACHO_X86_64, .flags = HARDENED});
+    vms_test_mac_program("program", (struct image){0}, &(struct image){.cpu = VMS_MACHO_X86_64, .flags = HARDENED});
     ck_assert_str_eq(verdict("program", library(), apple_silicon), "loads");
     ASSERT_CONTAINS(verdict("program", library(), intel), "refused: program is signed with the hardened");
+}
+END_TEST
+
+START_TEST(anyones_arm64e_may_run_although_there_is_an_arm64)
+{
+    struct image arm64e = {.subtype = 0x80000000 | ARM64E};
+    vms_test_mac_program("program", (struct image){0}, &arm64e);
+    ASSERT_CONTAINS(verdict("program", library(), apple_silicon), "refused: program runs as arm64e");
+    ck_assert_str_eq(verdict("program", vms_test_mac_program("both", (struct image){0}, &arm64e), apple_silicon),
+                     "loads");
+}
+END_TEST
+
+static bool admits(const char *program)
+{
+    VMS_AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC);
+    return vms_signature_admits(fd, library(), apple_silicon);
+}
+
+START_TEST(a_program_that_another_executes_must_load_it_as_any_architecture)
+{
+    struct image intels = {.cpu = VMS_MACHO_X86_64};
+    ck_assert(admits(vms_test_mac_program("plain", (struct image){0}, &intels)));
+    intels.flags = VALIDATING;
+    ck_assert(!admits(vms_test_mac_program("mixed", (struct image){0}, &intels)));
+    const char *const interpreters[] = {vms_test_path("plain"), vms_test_path("mixed"), vms_test_path("none"), "plain"};
+    for (size_t i = 0; i < VMS_COUNT(interpreters); i++) {
+        const char *script = FORMAT("#!%s\n", interpreters[i]);
+        vms_test_write_file("script", script, strlen(script));
+        ck_assert_int_eq(admits("script"), i == 0);
+    }
 }
 END_TEST
 
 START_TEST(without_integrity_protection_a_signature_only_draws_a_warning)
 {
     struct vms_mac open_mac = {VMS_MACHO_ARM64, false};
-    ASSERT_CONTAINS(verdict(make("program", (struct image){.flags = HARDENED}, NULL), library(), open_mac),
-                    "loads: trying anyway");
-    make("program", (struct image){.subtype = ARM64E, .platform = 15}, &(struct image){.cpu = VMS_MACHO_X86_64});
+    ASSERT_CONTAINS(
+        verdict(vms_test_mac_program("program", (struct image){.flags = HARDENED}, NULL), library(), open_mac),
+        "loads: trying anyway");
+    vms_test_mac_program("program", (struct image){.subtype = ARM64E, .platform = 15},
+                         &(struct image){.cpu = VMS_MACHO_X86_64});
     ASSERT_CONTAINS(verdict("program", library(), open_mac), "refused: program runs as arm64e");
 }
 END_TEST
 
 START_TEST(a_script_is_judged_by_its_interpreter)
 {
-    const char *script = FORMAT("#! %s -e\n", make("shell", (struct image){.platform = 15}, NULL));
+    const char *script = FORMAT("#! %s -e\n", vms_test_mac_program("shell", (struct image){.platform = 15}, NULL));
     vms_test_write_file("script", script, strlen(script));
     ASSERT_CONTAINS(verdict("script", library(), apple_silicon), "refused: shell is part of macOS");
     vms_test_write_file("loop", "#!loop\n", 7);
@@ -169,7 +144,7 @@ START_TEST(a_damaged_signature_gives_a_verdict_too)
 {
     size_t size, refusals = 0;
     struct image image = {.flags = HARDENED, .team = "THEIRS", .entitlements = GRANT("get-task-allow")};
-    char *bytes = vms_test_read_file(make("program", image, NULL), &size);
+    char *bytes = vms_test_read_file(vms_test_mac_program("program", image, NULL), &size);
     const char *library_path = library();
     for (size_t i = 1024; i < size; i++) {
         bytes[i] = (char)~bytes[i];
@@ -226,6 +201,8 @@ START_TEST(run_starts_the_program_that_a_bundle_names)
 END_TEST
 
 VMS_SUITE(each_kind_of_signature_gets_its_verdict_and_cure, only_the_architecture_that_will_run_is_judged,
+          anyones_arm64e_may_run_although_there_is_an_arm64,
+          a_program_that_another_executes_must_load_it_as_any_architecture,
           without_integrity_protection_a_signature_only_draws_a_warning, a_script_is_judged_by_its_interpreter,
           a_linkers_own_output_is_accepted, a_damaged_signature_gives_a_verdict_too,
           a_binary_property_list_is_read_and_a_damaged_one_survived, run_starts_the_program_that_a_bundle_names)

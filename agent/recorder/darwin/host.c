@@ -13,6 +13,7 @@
 
 #include "agent/recorder/darwin/layout.h"
 #include "agent/recorder/door.h"
+#include "agent/recorder/obstacle.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
@@ -46,7 +47,7 @@ static bool has_mark(pid_t pid, uint64_t mark)
            region.pri_address <= mark && region.pri_user_tag == VMS_RECORDER_TAG;
 }
 
-static bool keeps(uint64_t door_name, const struct stat *file, pid_t pid, struct vms_table_sighting *out)
+static bool keeps(uint64_t door_name, const struct stat *file, pid_t pid, bool in_use, struct vms_table_sighting *out)
 {
     VMS_AUTO_CLOSE int keeper = vms_door_connect_to(door_name, file->st_uid);
     if (keeper < 0) {
@@ -57,13 +58,13 @@ static bool keeps(uint64_t door_name, const struct stat *file, pid_t pid, struct
     }
     struct vms_door_message request = {.verb = VMS_DOOR_FETCH, .pid = (uint32_t)pid}, reply;
     if (!vms_door_ask(keeper, request, ANSWER_MS, &reply, NULL) || reply.verb != VMS_DOOR_TABLE ||
-        !has_mark(pid, reply.mark))
+        has_mark(pid, reply.mark) != in_use)
         return false;
     *out = (struct vms_table_sighting){.door_name = door_name, .address = reply.mark};
     return true;
 }
 
-bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
+static bool find_table(pid_t pid, bool in_use, struct vms_table_sighting *out)
 {
     struct proc_bsdshortinfo process;
     if (proc_pidinfo(pid, PROC_PIDT_SHORTBSDINFO, 0, &process, sizeof process) != sizeof process)
@@ -78,12 +79,17 @@ bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
         /* Another user's keeper could claim any process. */
         found = !(name & VMS_DOOR_NO_KEEPER) &&
                 fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISSOCK(file.st_mode) &&
-                (file.st_uid == 0 || file.st_uid == process.pbsi_uid) && keeps(name, &file, pid, out);
+                (file.st_uid == 0 || file.st_uid == process.pbsi_uid) && keeps(name, &file, pid, in_use, out);
     }
     if (folder)
         closedir(folder);
     errno = ENOENT;
     return found;
+}
+
+bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
+{
+    return find_table(pid, true, out);
 }
 
 /* A task port gives a mapping, but no descriptor. */
@@ -108,12 +114,11 @@ uint64_t vms_recorder_table_memory(int fd)
     return VMS_UNKNOWN;
 }
 
-/* The table needs nothing that a process's limits could deny it but a descriptor, and leaves no trace without one. */
+/* A keeper still has the table of the program that the process was before. */
 bool vms_recorder_has_failed(pid_t pid, struct vms_error *why)
 {
-    (void)pid;
-    (void)why;
-    return false;
+    return find_table(pid, false, &(struct vms_table_sighting){0}) &&
+           !vms_obstacle_explain(VMS_OBSTACLE_CANNOT_LOAD, "its present program", why);
 }
 
 /* A sandbox that hides the keeper's socket cannot be told from outside. */

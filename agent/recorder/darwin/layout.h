@@ -6,7 +6,8 @@
 #define VMS_DOOR_FOLDER "/tmp"
 #endif
 
-/* Unless it is set, the library keeps itself from the programs that its program executes. */
+#define VMS_RECORDER_LIBRARY "libvmsnap-recorder.dylib"
+/* Unless it is set, the library hands itself on only to a program that takes its process's place. */
 #define VMS_FOLLOW_VARIABLE "VMSNAP_FOLLOW_EXEC"
 #define VMS_INSERT_VARIABLE "DYLD_INSERT_LIBRARIES"
 

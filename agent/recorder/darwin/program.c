@@ -12,8 +12,6 @@
 #include "common/base/file.h"
 #include "common/symbols/macho.h"
 
-#define LIBRARY "libvmsnap-recorder.dylib"
-
 static uint32_t native_cpu(void)
 {
     int is_arm = 0;
@@ -42,7 +40,7 @@ bool vms_launch_check_program(struct vms_launch *launch)
     const char *path = launch->path;
     struct vms_error *err = &launch->doubt;
     VMS_AUTO_FREE char *library = NULL;
-    if (!vms_launch_find_library(LIBRARY, &library, err))
+    if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &library, err))
         return false;
     if (changes_user(path))
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "record a plain copy of it, as the user that it needs to be",
@@ -50,10 +48,22 @@ bool vms_launch_check_program(struct vms_launch *launch)
     return vms_signature_check(path, library, (struct vms_mac){native_cpu(), is_protected()}, err);
 }
 
+/* Without System Integrity Protection a signature may or may not count. */
+enum vms_door_verdict vms_recorder_judge(int program)
+{
+    VMS_AUTO_FREE char *library = NULL;
+    if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &library, &(struct vms_error){0}))
+        return VMS_VERDICT_UNKNOWN;
+    if (vms_signature_admits(program, library, (struct vms_mac){native_cpu(), true}))
+        return VMS_VERDICT_LOADS;
+    bool may_load = !is_protected() && vms_signature_admits(program, library, (struct vms_mac){native_cpu(), false});
+    return may_load ? VMS_VERDICT_UNKNOWN : VMS_VERDICT_CANNOT_LOAD;
+}
+
 bool vms_recorder_preload(bool follow_exec, struct vms_error *err)
 {
     VMS_AUTO_FREE char *path = NULL;
-    if (!vms_launch_find_library(LIBRARY, &path, err))
+    if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &path, err))
         return false;
     if (strchr(path, ':'))
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "install vmsnap under a path without ':'",

@@ -53,3 +53,10 @@ bool vms_recorder_preload(bool follow_exec, struct vms_error *err)
     return vms_launch_prepend("LD_LIBRARY_PATH", folder, err) &&
            vms_launch_prepend("LD_PRELOAD", vms_basename(path), err);
 }
+
+/* The library judges each program itself. */
+enum vms_door_verdict vms_recorder_judge(int program)
+{
+    (void)program;
+    return VMS_VERDICT_UNKNOWN;
+}

@@ -7,7 +7,7 @@
 #include "agent/recorder/preload/waiter_calls.h"
 #include "agent/recorder/vmsnap.h"
 
-enum { SNAPSHOT_MS = 2 * 60 * 1000, WIPED_WORDS = 256 };
+enum { SNAPSHOT_MS = 2 * 60 * 1000, VERDICT_MS = 5000, WIPED_WORDS = 256 };
 
 static struct vms_door door;
 static bool has_door;
@@ -31,6 +31,19 @@ void vms_keeper_give(int table, const void *mark, const char *name)
     vms_door_set_text(&message, name);
     vms_door_send(connection, message, table);
     close(connection);
+}
+
+enum vms_door_verdict vms_keeper_judge(int program)
+{
+    struct vms_door_message message = {.verb = VMS_DOOR_JUDGE, .value = door.secret};
+    int connection = vms_door_connect_to(door.name, door.user);
+    if (connection < 0)
+        return VMS_VERDICT_UNKNOWN;
+    bool answered = vms_door_send(connection, message, program) && vms_door_await(connection, VERDICT_MS) &&
+                    vms_door_receive(connection, &message, NULL) && message.verb == VMS_DOOR_RESULT;
+    close(connection);
+    return answered && message.value <= VMS_VERDICT_CANNOT_LOAD ? (enum vms_door_verdict)message.value
+                                                                : VMS_VERDICT_UNKNOWN;
 }
 
 /* The reply's verb is 0 if there is none. */

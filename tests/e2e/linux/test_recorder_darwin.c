@@ -9,6 +9,7 @@
 #include "agent/recorder/darwin/layout.h"
 #include "agent/recorder/door.h"
 #include "common/base/units.h"
+#include "tests/support/mac_programs.h"
 #include "tests/support/recording.h"
 
 #define LIBSYSTEM VMS_BUILD_DIR "/tests/libsystem/"
@@ -96,6 +97,22 @@ START_TEST(a_late_realloc_spares_the_block_that_took_its_address)
 }
 END_TEST
 
+START_TEST(a_realloc_is_one_step_in_each_of_its_forms)
+{
+    json_t *rows = last_heap("reallocs");
+    ck_assert_uint_eq(bytes_of(rows, "first_block"), 20);
+    ck_assert_uint_eq(bytes_of(rows, "emptied_block"), 0);
+    ck_assert_uint_eq(bytes_of(rows, "zones_block"), 600);
+    ck_assert_uint_eq(bytes_of(rows, "typed_block"), 7000);
+    ck_assert_uint_eq(bytes_of(rows, "usurping_block"), 48);
+    ck_assert_uint_eq(json_array_size(rows), 5);
+    /* Another thread had a part of the old block by then. */
+    rows = CLIENT_JSON("top", "midway");
+    ck_assert_uint_eq(bytes_of(rows, "usurping_block"), 48);
+    ck_assert_ptr_null(vms_test_find(rows, "frames.0.function", "outgrown_block"));
+}
+END_TEST
+
 START_TEST(the_recorder_holds_no_pointer_that_would_hide_a_leak_from_apples_tool)
 {
     ck_assert_uint_eq(bytes_of(last_heap("loses"), "plain_block"), 1000);
@@ -169,27 +186,43 @@ START_TEST(a_sample_estimates_what_is_live_and_keeps_nothing_that_was_freed)
 }
 END_TEST
 
-START_TEST(exec_is_followed_only_when_asked)
+START_TEST(the_program_does_not_see_the_recorder_in_its_environment)
 {
     const char *environment = RUN_OK(agent(), "run", program, "exec", "env");
     ASSERT_LACKS(environment, VMS_INSERT_VARIABLE);
     ASSERT_LACKS(environment, VMS_DOOR_VARIABLE);
-    ck_assert(!is_recorded(vms_test_ready(START(agent(), "run", program, "exec", program, "race"))->pid));
     ck_assert(
         is_recorded(vms_test_ready(START(agent(), "run", "--follow-exec", program, "exec", program, "race"))->pid));
 
     setenv(VMS_INSERT_VARIABLE, "/own.dylib", 1);
     ASSERT_CONTAINS(RUN_OK(agent(), "run", program, "exec", "env"), VMS_INSERT_VARIABLE "=/own.dylib\n");
     ASSERT_CONTAINS(RUN_OK(agent(), "run", "--follow-exec", program, "exec", "env"), "recorder.dylib:/own.dylib\n");
+    ASSERT_CONTAINS(RUN_OK(agent(), "run", program, "launch", "execve", "/usr/bin/env"), "recorder.dylib:/own.dylib\n");
 }
 END_TEST
 
-START_TEST(a_program_that_is_started_without_the_recorder_fails_budgets)
+/* Python's launcher uses the second way. */
+START_TEST(an_exec_that_keeps_the_pid_is_followed)
 {
+    static const char *const ways[] = {"execve", "setexec"};
+    for (size_t i = 0; i < VMS_COUNT(ways); i++) {
+        ck_assert(is_recorded(vms_test_ready(START(agent(), "run", program, "launch", ways[i], program, "race"))->pid));
+        RUN_OK(agent(), "run", "-o", "all.vmsnap", program, "launch", ways[i], program, "launch", ways[i], program,
+               "destroys-zone");
+        RUN_OK(VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G");
+        ck_assert_uint_eq(bytes_of(CLIENT_JSON("top", "all.vmsnap"), "plain_block"), 1000);
+    }
+    ASSERT_CONTAINS(RUN_OK(agent(), "run", "--sample", "4K", program, "launch", "cleared", "/usr/bin/env"),
+                    "VMSNAP_SAMPLE=4096\n");
+}
+END_TEST
+
+START_TEST(a_spawned_program_is_recorded_only_when_asked)
+{
+    RUN_OK(agent(), "run", "-o", "all.vmsnap", program, "launch", "spawn", program, "destroys-zone");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"), "--follow-exec");
     static const char *const ways[] = {"execve", "spawn", "setexec"};
     for (size_t i = 0; i < VMS_COUNT(ways); i++) {
-        RUN_OK(agent(), "run", "-o", "all.vmsnap", program, "launch", ways[i], program, "destroys-zone");
-        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"), "--follow-exec");
         RUN_OK(agent(), "run", "--follow-exec", "-o", "all.vmsnap", program, "launch", ways[i], "/bin/true");
         ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"),
                         "did not start the recorder");
@@ -198,6 +231,28 @@ START_TEST(a_program_that_is_started_without_the_recorder_fails_budgets)
         RUN_OK(VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G");
         ck_assert_uint_eq(bytes_of(CLIENT_JSON("top", "all.vmsnap"), "plain_block"), 1000);
     }
+}
+END_TEST
+
+START_TEST(a_program_that_cannot_load_the_library_is_not_given_it)
+{
+    static const char installed[] = "bin/vmagent", strict[] = "./strict";
+    RUN_OK("mkdir", "-p", "bin", "lib/vmsnap");
+    RUN_OK("cp", agent(), "bin");
+    vms_test_mac_program("lib/vmsnap/" VMS_RECORDER_LIBRARY, (struct image){.cpu = VMS_MACHO_X86_64}, NULL);
+    vms_test_mac_program(strict, (struct image){.cpu = VMS_MACHO_X86_64, .flags = VALIDATING}, NULL);
+    ck_assert_int_eq(chmod(strict, 0755), 0);
+    ck_assert_int_eq(RUN("env", (VMS_INSERT_VARIABLE "=/own.dylib"), program, "launch", "execve", strict).status, 134);
+
+    static const char *const ways[] = {"execve", "setexec", "spawn"};
+    for (size_t i = 0; i < VMS_COUNT(ways); i++) {
+        RUN_OK(installed, "run", program, "launch", ways[i], strict);
+        RUN_OK(installed, "run", "--follow-exec", "-o", "all.vmsnap", program, "launch", ways[i], strict);
+        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "all.vmsnap", "--fail-over", "1G"), "might not have loaded");
+    }
+    pid_t pid = vms_test_ready(START(installed, "run", program, "launch", "setexec", strict))->pid;
+    RUN_OK(mac_client, "take", FORMAT("%d", pid), "-o", "live.vmsnap");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "--json", "show", "live.vmsnap"), "its present program was executed without");
 }
 END_TEST
 
@@ -239,6 +294,8 @@ VMS_SUITE(every_call_that_libmalloc_logs_is_understood, a_late_realloc_spares_th
           a_child_of_fork_inherits_the_table_and_leaves_its_parents_alone,
           a_large_table_is_read_although_the_system_does_not_tell_its_memory,
           a_destroyed_zone_takes_its_blocks_and_no_others,
-          a_sample_estimates_what_is_live_and_keeps_nothing_that_was_freed, exec_is_followed_only_when_asked,
-          a_program_that_is_started_without_the_recorder_fails_budgets, no_socket_file_is_left_behind,
+          a_sample_estimates_what_is_live_and_keeps_nothing_that_was_freed,
+          the_program_does_not_see_the_recorder_in_its_environment, an_exec_that_keeps_the_pid_is_followed,
+          a_realloc_is_one_step_in_each_of_its_forms, a_spawned_program_is_recorded_only_when_asked,
+          a_program_that_cannot_load_the_library_is_not_given_it, no_socket_file_is_left_behind,
           a_daemon_takes_over_the_socket_of_one_that_was_killed)

@@ -74,7 +74,7 @@ static void on_add(const struct mach_header *header, intptr_t slide)
     atomic_store(&texts[place].start, start);
     atomic_store(&texts[place].end, start + text->vmsize);
     atomic_store(&places_used, used + (place == used));
-    if (!allocator_size && (uintptr_t)malloc_zone_malloc - start < text->vmsize) {
+    if (!allocator_size && ((uintptr_t)malloc_zone_malloc & VMS_CODE_ADDRESS_MASK) - start < text->vmsize) {
         allocator_start = start;
         allocator_size = text->vmsize;
     }

@@ -3,6 +3,9 @@
 
 #include "agent/recorder/preload/writer.h"
 
+/* Above these bits, arm64e code signs its pointers to code and Swift marks the frames of async functions. */
+#define VMS_CODE_ADDRESS_MASK ((UINT64_C(1) << 47) - 1)
+
 /* Starts following dyld. `in_dyld` is any address in its own code. It may allocate. */
 void vms_code_prepare(const void *in_dyld);
 /* In a child of fork, whose table has no images yet. */

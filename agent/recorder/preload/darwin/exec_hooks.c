@@ -1,27 +1,21 @@
-/* Tells the waiter of each program that is started. libSystem's other ways of starting one lead to these two. */
+/* Hands the recorder on to each program that is started, and tells the waiter of it. libSystem's other ways of starting
+ * one lead to these two. */
 #include <spawn.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "agent/recorder/door.h"
+#include "agent/recorder/preload/darwin/exec_environment.h"
 #include "agent/recorder/preload/waiter_calls.h"
 
-/* A signature may keep the library out too. The waiter notices that, as the program never reports itself. */
-static enum vms_obstacle obstacle_in(char *const *environment)
-{
-    for (; environment && *environment; environment++)
-        if (strncmp(*environment, VMS_DOOR_VARIABLE "=", sizeof VMS_DOOR_VARIABLE) == 0)
-            return VMS_OBSTACLE_NONE;
-    return VMS_OBSTACLE_NOT_FOLLOWED;
-}
+#define SCOPED_ENVIRONMENT __attribute__((cleanup(vms_exec_environment_deinit))) struct vms_exec_environment
 
-static int on_execve(const char *path, char *const *argv, char *const *environment)
+static int on_execve(const char *path, char *const *argv, char *const *variables)
 {
-    if (!vms_waiter_exists() || access(path, X_OK) != 0)
-        return execve(path, argv, environment);
-    vms_waiter_tell_exec(path, obstacle_in(environment));
-    int result = execve(path, argv, environment);
-    vms_waiter_tell_exec_failed(obstacle_in(environment));
+    if (access(path, X_OK) != 0)
+        return execve(path, argv, variables);
+    SCOPED_ENVIRONMENT environment = vms_exec_environment_for(path, variables, true);
+    vms_waiter_tell_exec(path, environment.obstacle);
+    int result = execve(path, argv, environment.variables);
+    vms_waiter_tell_exec_failed(environment.obstacle);
     return result;
 }
 
@@ -33,18 +27,20 @@ static bool replaces_caller(const posix_spawnattr_t *attributes)
 }
 
 static int on_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
-                          const posix_spawnattr_t *attributes, char *const *argv, char *const *environment)
+                          const posix_spawnattr_t *attributes, char *const *argv, char *const *variables)
 {
     pid_t own;
     child = child ? child : &own;
-    bool executes = vms_waiter_exists() && replaces_caller(attributes) && access(path, X_OK) == 0;
+    bool executes = replaces_caller(attributes) && access(path, X_OK) == 0;
+    bool is_that_file = *path == '/' || !actions; /* they may change the folder */
+    SCOPED_ENVIRONMENT environment = vms_exec_environment_for(path, variables, executes && is_that_file);
     if (executes)
-        vms_waiter_tell_exec(path, obstacle_in(environment));
-    int error = posix_spawn(child, path, actions, attributes, argv, environment);
+        vms_waiter_tell_exec(path, environment.obstacle);
+    int error = posix_spawn(child, path, actions, attributes, argv, environment.variables);
     if (executes)
-        vms_waiter_tell_exec_failed(obstacle_in(environment));
+        vms_waiter_tell_exec_failed(environment.obstacle);
     else if (!error)
-        vms_waiter_tell_spawn(*child, path, obstacle_in(environment));
+        vms_waiter_tell_spawn(*child, path, environment.obstacle);
     return error;
 }
 

@@ -3,9 +3,6 @@
 
 #include "agent/recorder/preload/darwin/code.h"
 
-/* Above these bits, arm64e code signs its return addresses and Swift marks the frames of async functions. */
-#define ADDRESS_MASK ((UINT64_C(1) << 47) - 1)
-
 enum { FRAME_SIZE = 16, LOWEST_CODE = 4096 };
 
 size_t vms_os_unwind(struct vms_thread *thread, const void *hook_frame)
@@ -20,7 +17,7 @@ size_t vms_os_unwind(struct vms_thread *thread, const void *hook_frame)
     size_t depth = 0;
     while (depth <= VMS_TABLE_DEEPEST_STACK) {
         const uint64_t *record = (const uint64_t *)frame;
-        uint64_t caller = record[0] & ADDRESS_MASK, address = record[1] & ADDRESS_MASK;
+        uint64_t caller = record[0] & VMS_CODE_ADDRESS_MASK, address = record[1] & VMS_CODE_ADDRESS_MASK;
         if (address < LOWEST_CODE)
             break;
         bool in_allocator = !depth && vms_code_is_allocator(address);

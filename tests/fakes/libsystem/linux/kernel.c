@@ -3,8 +3,10 @@
 #include "tests/fakes/libsystem/linux/libsystem.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -238,10 +240,35 @@ size_t pthread_get_stacksize_np(pthread_t thread)
     return size;
 }
 
+/* Every Mach-O file is a program that cannot load an inserted library, which dyld ends, and that otherwise waits. */
+static void run_in_place(const char **path, char *const **argv, char *const *environment)
+{
+    static char *const ended[] = {"sh", "-c",
+                                  "echo terminating because inserted dylib could not be loaded >&2; exit 134", NULL};
+    static char *const runs[] = {"sh", "-c", "echo ready 0; read line; exit 0", NULL};
+    char magic[4] = "";
+    int fd = open(*path, O_RDONLY | O_CLOEXEC);
+    bool is_macho = read(fd, magic, sizeof magic) > 0 && memcmp(magic, "\xca\xfe\xba\xbe", sizeof magic) == 0;
+    close(fd);
+    if (!is_macho)
+        return;
+    while (*environment && !strstr(*environment, "DYLD_INSERT_LIBRARIES="))
+        environment++;
+    *path = "/bin/sh";
+    *argv = *environment ? ended : runs;
+}
+
+int fake_execve(const char *path, char *const *argv, char *const *environment)
+{
+    run_in_place(&path, &argv, environment);
+    return execve(path, argv, environment);
+}
+
 int fake_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
                      const posix_spawnattr_t *attributes, char *const *argv, char *const *environment)
 {
     short flags = 0;
+    run_in_place(&path, &argv, environment);
     if (attributes)
         posix_spawnattr_getflags(attributes, &flags);
     if (!(flags & POSIX_SPAWN_SETEXEC))

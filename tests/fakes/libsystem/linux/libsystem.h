@@ -74,7 +74,11 @@ int fake_pthread_setname_np(const char *name);
 int fake_dladdr(const void *address, Dl_info *info);
 int fake_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
                      const posix_spawnattr_t *attributes, char *const *argv, char *const *environment);
+int fake_execve(const char *path, char *const *argv, char *const *environment);
+void *fake_realloc(void *old_block, size_t size);
 #ifndef FAKE_OWN_SOURCE
+#define execve fake_execve
+#define realloc fake_realloc
 #define posix_spawn fake_posix_spawn
 #define getsockopt fake_getsockopt
 #define shm_open fake_shm_open
@@ -138,8 +142,11 @@ void malloc_destroy_zone(malloc_zone_t *zone);
 void *malloc_zone_malloc(void *zone, size_t size);
 void *malloc_zone_calloc(void *zone, size_t count, size_t size);
 void *malloc_zone_realloc(void *zone, void *old_block, size_t size);
+void *malloc_type_realloc(void *old_block, size_t size, uint64_t type);
 void malloc_zone_free(void *zone, void *block);
 /* Called between a realloc's release of its old block and its report. Meanwhile the block is the next to be given. */
 extern void (*fake_malloc_during_realloc)(void);
+/* From how far into it. */
+extern size_t fake_malloc_reuse_offset;
 /* How often the logger that was there before the recorder has been called. */
 extern _Atomic unsigned fake_malloc_earlier_logger_calls;

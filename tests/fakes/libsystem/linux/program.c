@@ -28,6 +28,10 @@ ZONE_HOLDER(usurping_block, malloc_zone_malloc(NULL, 48))
 ZONE_HOLDER(handlers_block, malloc_zone_malloc(NULL, 70))
 ZONE_HOLDER(childs_block, malloc_zone_malloc(NULL, 400))
 ZONE_HOLDER(threads_block, malloc_zone_malloc(NULL, 90))
+ZONE_HOLDER(typed_block, malloc_type_realloc(old_block, 7000, 1))
+ZONE_HOLDER(first_block, INTERPOSED(realloc)(NULL, 20))
+ZONE_HOLDER(emptied_block, INTERPOSED(realloc)(old_block, 0))
+ZONE_HOLDER(zones_block, INTERPOSED(malloc_zone_realloc)(&(malloc_zone_t){0}, old_block, 600))
 ZONE_HOLDER(outer, plain_block())
 ZONE_HOLDER(mapped_pages, INTERPOSED(mmap)(NULL, 4 * (size_t)PAGE, OPEN, ANONYMOUS, -1, 0))
 ZONE_HOLDER(reserved_pages, INTERPOSED(mmap)(NULL, 100 * (size_t)PAGE, PROT_NONE, ANONYMOUS, -1, 0))
@@ -96,7 +100,7 @@ static void mappings(char **arguments)
 
 static void *usurp(void *unused)
 {
-    REQUIRE(usurping_block() == old_block);
+    REQUIRE(usurping_block() == (char *)old_block + fake_malloc_reuse_offset);
     return unused;
 }
 
@@ -111,6 +115,27 @@ static void race(char **arguments)
     old_block = outgrown_block();
     fake_malloc_during_realloc = usurp_in_thread;
     grown_block();
+}
+
+static void usurp_and_take_snapshot(void)
+{
+    usurp_in_thread();
+    REQUIRE(vmsnap_take_named_snapshot("midway") == 0);
+}
+
+static void reallocs(char **arguments)
+{
+    (void)arguments;
+    first_block();
+    old_block = freed_block();
+    emptied_block();
+    old_block = freed_block();
+    old_block = zones_block();
+    REQUIRE(!INTERPOSED(realloc)(old_block, SIZE_MAX / 2));
+    old_block = outgrown_block();
+    fake_malloc_during_realloc = usurp_and_take_snapshot;
+    fake_malloc_reuse_offset = 16;
+    typed_block();
 }
 
 /* As arm64e code signs a return address, and Swift marks a frame. */
@@ -175,6 +200,8 @@ static void executes(char **arguments)
 static void launches(char **arguments)
 {
     const char *way = *arguments++;
+    if (!strcmp(way, "cleared"))
+        REQUIRE(INTERPOSED(execve)(arguments[0], arguments, (char *[]){NULL}) == 0);
     if (!strcmp(way, "execve"))
         REQUIRE(INTERPOSED(execve)(arguments[0], arguments, environ) == 0);
     pid_t child;
@@ -182,7 +209,8 @@ static void launches(char **arguments)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, strcmp(way, "setexec") ? 0 : POSIX_SPAWN_SETEXEC);
     REQUIRE(INTERPOSED(posix_spawn)(&child, arguments[0], NULL, &attributes, arguments, environ) == 0);
-    REQUIRE(waitpid(child, NULL, 0) == child);
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
 static void many(char **arguments)
@@ -251,6 +279,7 @@ int main(int argc, char **argv)
     static const struct scene scenes[] = {{"every-call", every_call},
                                           {"mappings", mappings},
                                           {"race", race},
+                                          {"reallocs", reallocs},
                                           {"odd-frames", odd_frames},
                                           {"reload", reload},
                                           {"forks", forks},

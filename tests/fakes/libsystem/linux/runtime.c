@@ -91,6 +91,7 @@ const void *fake_dyld_interposed(const void *original)
 
 _Atomic unsigned fake_malloc_earlier_logger_calls;
 void (*fake_malloc_during_realloc)(void);
+size_t fake_malloc_reuse_offset;
 static void *_Atomic just_released;
 
 static void earlier_logger(uint32_t type, uintptr_t zone, uintptr_t a, uintptr_t b, uintptr_t result, uint32_t skip)
@@ -110,7 +111,7 @@ IN_LIBMALLOC static void report(uint32_t type, uintptr_t first, uintptr_t second
 IN_LIBMALLOC void *malloc_zone_malloc(void *zone, size_t size)
 {
     (void)zone;
-    void *block = just_released ? just_released : malloc(size);
+    void *block = just_released ? just_released : malloc(size ? size : 1);
     just_released = NULL;
     report(ALLOCATE, size, 0, (uintptr_t)block);
     return block;
@@ -130,7 +131,7 @@ IN_LIBMALLOC void *malloc_zone_realloc(void *zone, void *old_block, size_t size)
     volatile uintptr_t old_address = (uintptr_t)old_block;
     void *block = fake_malloc_during_realloc ? malloc(size) : realloc(old_block, size);
     if (fake_malloc_during_realloc) {
-        just_released = (void *)old_address;
+        just_released = (void *)(old_address + fake_malloc_reuse_offset);
         fake_malloc_during_realloc();
     }
     report(ALLOCATE | FREE, old_address, size, (uintptr_t)block);
@@ -142,6 +143,23 @@ IN_LIBMALLOC void malloc_zone_free(void *zone, void *block)
     (void)zone;
     report(FREE, (uintptr_t)block, 0, 0);
     free(block);
+}
+
+IN_LIBMALLOC void *fake_realloc(void *old_block, size_t size)
+{
+    if (old_block && size)
+        return malloc_zone_realloc(NULL, old_block, size);
+    void *block = malloc_zone_malloc(NULL, size);
+    if (old_block)
+        malloc_zone_free(NULL, old_block);
+    return block;
+}
+
+/* It calls through the external symbol if that is interposed and the typed ones are not. */
+IN_LIBMALLOC void *malloc_type_realloc(void *old_block, size_t size, uint64_t type)
+{
+    (void)type;
+    return INTERPOSED(fake_realloc)(old_block, size);
 }
 
 IN_LIBMALLOC void malloc_destroy_zone(malloc_zone_t *zone)
