@@ -58,18 +58,18 @@ function inView(tab, view, title, check, options) {
   });
 }
 
-/** How many pixels of the view's canvas are near a colour, and the place of one well inside them. */
+/** How many pixels of the view's canvas are near a colour or one of several, and the place of one well inside them. */
 const pixels = ({ page }, colour) => page.locator('main canvas').evaluate((canvas, wanted) => {
   const { data, width } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height), found = [];
-  const near = (at) => data[at * 4 + 3] > 200 && [16, 8, 0].every((shift, i) => Math.abs(data[at * 4 + i] - (wanted >> shift & 255)) < 14);
+  const near = (at) => data[at * 4 + 3] > 200 && wanted.some((rgb) => [16, 8, 0].every((shift, i) => Math.abs(data[at * 4 + i] - (rgb >> shift & 255)) < 14));
   for (let at = 0; at < data.length / 4; at++) if (near(at) && near(at - 1) && near(at + 1) && near(at - width) && near(at + width)) found.push(at);
   const middle = found[found.length >> 1];
   return { count: found.length, at: [middle % width + 0.5, Math.floor(middle / width) + 0.5] };
-}, colour);
+}, [colour].flat());
 
 async function hoverOver(report, colour) {
   const { count, at } = await pixels(report, colour);
-  assert.ok(count, `nothing is #${colour.toString(16)}`);
+  assert.ok(count, `nothing is ${[colour].flat().map((rgb) => `#${rgb.toString(16)}`)}`);
   return report.hover(...at);
 }
 
@@ -137,7 +137,8 @@ inView('massif.out', 'Timeline', 'marks both peaks, gives exact values, picks, z
 });
 
 inView('leakd', 'Regions', 'draws bands, and filters and sorts its table', async (report) => {
-  assert.match(await hoverOver(report, 0xef4444), /stack[^]*range\s+0x[0-9a-f]+–0x[^]*lives\s+@0.* to @2/);
+  const reds = [0xef4444, 0xf15a5a, 0xf37171]; // neighbours take turns, so a band's shade depends on how many come before it
+  assert.match(await hoverOver(report, reds), /stack[^]*range\s+0x[0-9a-f]+–0x[^]*lives\s+@0.* to @2/);
   const [largest] = await client('regions', 'leakd', '--largest');
   includes((await rows(report))[0], `0x${BigInt(largest.start).toString(16)}`);
   await report.press(/^Address( [↑↓])?$/);
@@ -145,11 +146,11 @@ inView('leakd', 'Regions', 'draws bands, and filters and sorts its table', async
   assert.ok(addresses.length > 10 && addresses.every((address, i) => !i || addresses[i - 1] < address));
   await report.press(/^Address [↑↓]$/);
   includes((await rows(report))[0], `0x${BigInt((await client('regions', 'leakd')).at(-1).start).toString(16)}`);
-  const stack = await pixels(report, 0xef4444);
+  const stack = await pixels(report, reds);
   await wheel(report, ...stack.at, -400);
-  assert.ok((await pixels(report, 0xef4444)).count > stack.count * 1.5);
+  assert.ok((await pixels(report, reds)).count > stack.count * 1.5);
   await report.press('stack');
-  assert.equal((await pixels(report, 0xef4444)).count, 0);
+  assert.equal((await pixels(report, reds)).count, 0);
 });
 
 inView('family', 'Regions', 'shows each process of a tree, here and on the map', async (report) => {
