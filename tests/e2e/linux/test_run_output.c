@@ -164,7 +164,7 @@ END_TEST
 START_TEST(a_descendant_that_does_not_end_is_shown_as_it_is_and_fails_budgets)
 {
     struct vms_test_result result = RUN_TO_FILE(
-        "--linger", "10ms", "sh", "-c", "mkfifo started; sh -c 'echo $$ >started; exec sleep 60' & cat started");
+        "--linger", "10ms", "sh", "-c", "mkfifo started never; sh -c 'echo $$ >started; : <never' & cat started");
     ck_assert_int_eq(kill((pid_t)strtol(result.out, NULL, 10), SIGKILL), 0);
     ck_assert_int_eq(result.status, 0);
     ASSERT_CONTAINS(result.err, "1 process was still running");
