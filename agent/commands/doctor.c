@@ -13,9 +13,14 @@ static bool run_doctor(const struct vms_args *args, struct vms_error *err)
     signal(SIGCHLD, SIG_DFL);
 
     struct vms_report report = {.out = stdout};
+    const char *folder = vms_args_value(args, "save");
+    if (folder && !vms_doctor_save_to(&report, folder, err))
+        return false;
     vms_doctor_check_system(&report);
     vms_doctor_check_sources(&report);
     vms_doctor_check_setup(&report, state_folder, settings.listen);
+    if (folder && !vms_doctor_finish_saving(&report, folder, err))
+        return false;
     if (report.broken)
         return vms_fail(err, VMS_ERR_FAILED, "follow the cure under each line marked FAIL", "%zu of %zu checks failed",
                         report.broken, report.checks);
@@ -25,14 +30,16 @@ static bool run_doctor(const struct vms_args *args, struct vms_error *err)
 
 const struct vms_command vms_command_doctor = {
     .name = "doctor",
-    .arguments = "[--listen HOST:PORT] [--config FILE]",
+    .arguments = "[--save DIR] [--listen HOST:PORT] [--config FILE]",
     .summary = "Check that snapshots are right on this machine, and that the daemon can serve",
     .details = "It runs every source against a child with known memory, and checks privileges,\n"
                "key, store and port. A note is a limit of this machine or user.\n"
                "The exit status is 1 if a line is marked FAIL.",
-    .examples = "sudo vmagent doctor",
+    .examples = "sudo vmagent doctor\n"
+                "vmagent doctor --save report",
     .options =
         (const struct vms_option[]){
+            {"save", "DIR", "keep the results, and the raw output of the system's tools, in this new folder", 0},
             {"listen", "HOST:PORT", "the daemon's address to check (every interface, port 7464)", 0},
             VMS_CONFIG_OPTION,
             {0},

@@ -11,6 +11,13 @@ void vms_doctor_check_sources(struct vms_report *report);
 void vms_doctor_check_ladder(struct vms_report *report, const struct vms_source *const *ladder, enum vms_duty duty,
                              const struct vms_patient *plain, const struct vms_patient *logging, uint64_t reference);
 
+/* Each of the system's tools that finds leaks or samples threads. */
+void vms_doctor_check_tools(struct vms_report *report, const struct vms_patient *patient);
+
+/* saving.c: from now on the report, and the raw output of each system tool, also go to this new or empty folder. */
+bool vms_doctor_save_to(struct vms_report *report, const char *folder, struct vms_error *err);
+bool vms_doctor_finish_saving(struct vms_report *report, const char *folder, struct vms_error *err);
+
 /* setup.c: the key, the allowed clients, the store and the port. */
 void vms_doctor_check_setup(struct vms_report *report, const char *state_folder, struct vms_address address);
 

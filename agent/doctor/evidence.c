@@ -106,6 +106,11 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
             for (struct vms_block_cursor at = {.blocks = element->blocks}; vms_blocks_next(&at);)
                 note_block(evidence, &at.row);
         break;
+    case VMS__ELEMENT__KIND_TOTALS:
+        if (element->totals->kind == VMS__BLOCK_KIND__CPU_SAMPLE)
+            for (struct vms_total_cursor at = {.totals = element->totals}; vms_totals_next(&at);)
+                evidence->cpu_samples += at.row.stack ? at.row.count : 0;
+        break;
     case VMS__ELEMENT__KIND_HEAP:
         evidence->heap.blocks = element->heap->blocks;
         evidence->heap.bytes = element->heap->bytes;
@@ -202,16 +207,24 @@ struct vms_finding vms_judge_heap(const struct vms_evidence *evidence, bool exac
     return finding;
 }
 
-struct vms_finding vms_judge_leaks(const struct vms_evidence *evidence)
+struct vms_finding vms_judge_leaks(const struct vms_evidence *evidence, bool is_recorded)
 {
     if (!evidence->leaks.found_planted)
         return WRONG("misses the block that the test program lost");
-    if (!evidence->leaks.planted_in_function)
+    if (is_recorded && !evidence->leaks.planted_in_function)
         return WRONG("finds the lost block, but not the function that allocated it");
     if (evidence->leaks.held)
         return WRONG("calls %s blocks lost that the test program holds", COUNT(evidence->leaks.held));
+    const char *planted = is_recorded ? "the planted leak with its stack" : "the planted leak";
     if (evidence->leaks.others)
-        return vms_finding(VMS_WORKS, "", "the planted leak with its stack, and %s blocks of the system's libraries",
+        return vms_finding(VMS_WORKS, "", "%s, and %s blocks of the system's libraries", planted,
                            COUNT(evidence->leaks.others));
-    return vms_finding(VMS_WORKS, "", "the planted leak with its stack, and no other");
+    return vms_finding(VMS_WORKS, "", "%s, and no other", planted);
+}
+
+struct vms_finding vms_judge_samples(const struct vms_evidence *evidence)
+{
+    if (!evidence->cpu_samples)
+        return WRONG("gives no sample with a stack");
+    return vms_finding(VMS_WORKS, "", "%s samples with stacks", COUNT(evidence->cpu_samples));
 }

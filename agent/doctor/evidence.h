@@ -25,6 +25,7 @@ struct vms_evidence {
         bool found_planted, planted_in_function;
         uint64_t held, others; /* marked as lost: known blocks that the program holds, and the system's own */
     } leaks;
+    uint64_t cpu_samples; /* with a stack */
 };
 
 struct vms_sink *vms_evidence_init(struct vms_evidence *evidence, const struct vms_truth *truth);
@@ -35,4 +36,5 @@ struct vms_finding vms_judge_regions(const struct vms_evidence *evidence);
 /* An `exact` source owes every block with its requested size and its stack. Others may round sizes up, or give only
  * totals. Its figure is the number of blocks. */
 struct vms_finding vms_judge_heap(const struct vms_evidence *evidence, bool exact);
-struct vms_finding vms_judge_leaks(const struct vms_evidence *evidence);
+struct vms_finding vms_judge_leaks(const struct vms_evidence *evidence, bool is_recorded);
+struct vms_finding vms_judge_samples(const struct vms_evidence *evidence);

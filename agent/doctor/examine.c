@@ -56,6 +56,20 @@ static void prepare_for_heap(struct vms_capture *capture)
     vms_capture_loaded_images(capture);
 }
 
+static struct vms_finding judge(const struct vms_evidence *evidence, enum vms_duty duty)
+{
+    switch (duty) {
+    case VMS_DUTY_REGIONS:
+        return vms_judge_regions(evidence);
+    case VMS_DUTY_LEAKS:
+        return vms_judge_leaks(evidence, false);
+    case VMS_DUTY_SAMPLES:
+        return vms_judge_samples(evidence);
+    default:
+        return vms_judge_heap(evidence, duty == VMS_DUTY_EXACT_HEAP);
+    }
+}
+
 static struct vms_finding run_trial(const void *context)
 {
     const struct trial *trial = context;
@@ -73,7 +87,10 @@ static struct vms_finding run_trial(const void *context)
     vms_builder_header(builder, &(Vms__Header)VMS__HEADER__INIT);
     vms_builder_process(builder, process);
     struct vms_capture capture = {.target = target, .process = process, .builder = builder, .state = &state};
-    if (trial->duty != VMS_DUTY_REGIONS)
+    struct vms_sampling one_second = {.duration_ns = VMS_SECOND, .every_ns = 10 * VMS_MILLISECOND};
+    if (trial->duty == VMS_DUTY_SAMPLES)
+        capture.sampling = &one_second;
+    else if (trial->duty != VMS_DUTY_REGIONS)
         prepare_for_heap(&capture);
 
     enum vms_outcome outcome = try_source(trial->source, &capture, &why);
@@ -83,8 +100,7 @@ static struct vms_finding run_trial(const void *context)
         return judge_refusal(&why);
     if (outcome != VMS_CAPTURED || !vms_builder_end(builder, &why))
         return vms_finding_from(VMS_BROKEN, &why);
-    return trial->duty == VMS_DUTY_REGIONS ? vms_judge_regions(&evidence)
-                                           : vms_judge_heap(&evidence, trial->duty == VMS_DUTY_EXACT_HEAP);
+    return judge(&evidence, trial->duty);
 }
 
 struct vms_finding vms_examine_source(const struct vms_patient *patient, const struct vms_source *source,

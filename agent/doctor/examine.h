@@ -9,6 +9,8 @@ enum vms_duty {
     VMS_DUTY_REGIONS,
     VMS_DUTY_HEAP,
     VMS_DUTY_EXACT_HEAP, /* the recorder's, which also has no excuse for being unavailable */
+    VMS_DUTY_LEAKS,
+    VMS_DUTY_SAMPLES,
 };
 
 struct vms_finding vms_examine_source(const struct vms_patient *patient, const struct vms_source *source,

@@ -21,17 +21,24 @@ struct vms_finding vms_finding_from(enum vms_verdict verdict, const struct vms_e
     return (struct vms_finding){verdict, *why, VMS_UNKNOWN};
 }
 
-void vms_report_add(struct vms_report *report, const char *subject, struct vms_finding finding)
+static void print_finding(FILE *out, const char *subject, const struct vms_finding *finding)
 {
     static const char *const marks[] = {[VMS_WORKS] = "ok", [VMS_LIMITED] = "note", [VMS_BROKEN] = "FAIL"};
+    fprintf(out, "%-4s  %-22s  ", marks[finding->verdict], subject);
+    vms_print_escaped(out, finding->text.message);
+    if (*finding->text.hint) {
+        fprintf(out, "\n%30scure: ", "");
+        vms_print_escaped(out, finding->text.hint);
+    }
+    fputc('\n', out);
+    fflush(out);
+}
+
+void vms_report_add(struct vms_report *report, const char *subject, struct vms_finding finding)
+{
     report->checks++;
     report->broken += finding.verdict == VMS_BROKEN;
-    fprintf(report->out, "%-4s  %-22s  ", marks[finding.verdict], subject);
-    vms_print_escaped(report->out, finding.text.message);
-    if (*finding.text.hint) {
-        fprintf(report->out, "\n%30scure: ", "");
-        vms_print_escaped(report->out, finding.text.hint);
-    }
-    fputc('\n', report->out);
-    fflush(report->out);
+    print_finding(report->out, subject, &finding);
+    if (report->copy)
+        print_finding(report->copy, subject, &finding);
 }

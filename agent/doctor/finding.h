@@ -22,11 +22,12 @@ struct vms_finding vms_finding(enum vms_verdict verdict, const char *cure, const
 struct vms_finding vms_finding_from(enum vms_verdict verdict, const struct vms_error *why);
 
 struct vms_report {
-    FILE *out;
+    FILE *out, *copy; /* the second is optional */
     size_t checks, broken;
 };
 
 void vms_report_add(struct vms_report *report, const char *subject, struct vms_finding finding);
 
 /* The cure for a wrong answer from our own code. */
-#define VMS_CURE_OUR_FAULT "this is a fault in vmsnap: report it with this output and the system's version"
+#define VMS_CURE_OUR_FAULT \
+    "this is a fault in vmsnap: report it with the folder that `vmagent doctor --save DIR` writes"

@@ -1,5 +1,7 @@
 #include "agent/doctor/doctor.h"
 
+#include "agent/platform/roots.h"
+#include "agent/platform/unwind.h"
 #include "agent/recorder/launch.h"
 #include "agent/recorder/source.h"
 #include "common/base/os.h"
@@ -65,6 +67,14 @@ void vms_doctor_check_ladder(struct vms_report *report, const struct vms_source 
         vms_report_add(report, part, vms_finding(VMS_BROKEN, "follow a cure above", "no source gives them"));
 }
 
+void vms_doctor_check_tools(struct vms_report *report, const struct vms_patient *patient)
+{
+    for (const struct vms_source *const *tool = vms_platform_leak_tools; *tool; tool++)
+        report_source(report, "leaks", *tool, vms_examine_source(patient, *tool, VMS_DUTY_LEAKS));
+    for (const struct vms_source *const *tool = vms_platform_samplers; *tool; tool++)
+        report_source(report, "samples", *tool, vms_examine_source(patient, *tool, VMS_DUTY_SAMPLES));
+}
+
 /* NULL, and reported, if it does not start. */
 static struct vms_patient *admit(struct vms_report *report, const char *subject, const char *const *argv)
 {
@@ -126,6 +136,7 @@ void vms_doctor_check_sources(struct vms_report *report)
     VMS_SCOPED(vms_patient_release)
     struct vms_patient *logging = vms_doctor_stack_logging ? admit(report, "stack logging", with_logging) : NULL;
     vms_doctor_check_ladder(report, vms_platform_heap_sources, VMS_DUTY_HEAP, plain, logging, recorded_blocks);
+    vms_doctor_check_tools(report, plain);
     if (vms_doctor_protected_program)
         check_protected_program(report);
 }

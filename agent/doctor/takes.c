@@ -49,7 +49,7 @@ static struct vms_finding search_patient(const void *context)
     if (!take(patient->pid, true, sink, &err))
         return vms_finding_from(VMS_BROKEN, &err);
     const Vms__Missing *refusal = find_missing(summarizer.summary, "leaks");
-    return refusal ? finding_from_missing(VMS_LIMITED, refusal) : vms_judge_leaks(&evidence);
+    return refusal ? finding_from_missing(VMS_LIMITED, refusal) : vms_judge_leaks(&evidence, true);
 }
 
 struct vms_finding vms_examine_leaks(const struct vms_patient *patient)

@@ -52,7 +52,7 @@ static const char *check_regions(const struct vms_source *const *ladder, const s
 
 START_TEST(a_healthy_machine_passes_with_a_line_for_every_source)
 {
-    struct vms_test_result result = RUN(VMAGENT, "doctor", ANY_PORT);
+    struct vms_test_result result = RUN(VMAGENT, "doctor", ANY_PORT, "--save", "saved");
     ASSERT_LACKS(result.out, "FAIL");
     ck_assert_int_eq(result.status, 0);
     for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
@@ -63,6 +63,14 @@ START_TEST(a_healthy_machine_passes_with_a_line_for_every_source)
     ASSERT_CONTAINS(result.out, FORMAT("%sthe planted leak with its stack", line("ok", "leaks")));
     ASSERT_CONTAINS(result.out, line("note", "clients"));
     ASSERT_CONTAINS(result.out, "cure: run `vmagent allow");
+
+    const char *saved = vms_test_read_file("saved/results.txt", NULL);
+    ASSERT_CONTAINS(FORMAT("%sAll that should work here does.\n", saved), result.out);
+    const char *check = VMS_SOURCE_DIR "/tests/check-doctor.sh";
+    RUN_OK(check, "saved", "leaks", "heap: recorder");
+    ck_assert_int_eq(RUN(check, "saved", "leaks", "clients").status, 1);
+    ASSERT_CONTAINS(RUN_FAILS(2, VMAGENT, "doctor", "--save", "saved"), "saved is not an empty folder");
+    ck_assert_str_eq(vms_test_read_file("saved/results.txt", NULL), saved);
 }
 END_TEST
 

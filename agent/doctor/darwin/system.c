@@ -16,12 +16,12 @@ static struct vms_finding check_privileges(void)
 
 static struct vms_finding check_tools(void)
 {
-    static const char *const tools[] = {"/usr/bin/vmmap", "/usr/bin/heap", "/usr/bin/malloc_history"};
+    static const char *const tools[] = {"/usr/bin/vmmap", "/usr/bin/heap", "/usr/bin/leaks", "/usr/bin/malloc_history"};
     for (size_t i = 0; i < VMS_COUNT(tools); i++)
         if (access(tools[i], X_OK) != 0)
             return vms_finding(VMS_LIMITED, "run `xcode-select --install`",
                                "there is no %s, which protected programs such as Safari need", tools[i]);
-    return vms_finding(VMS_WORKS, "", "vmmap, heap and malloc_history are installed");
+    return vms_finding(VMS_WORKS, "", "vmmap, heap, leaks and malloc_history are installed");
 }
 
 static bool runs_under_rosetta(void)
@@ -31,8 +31,19 @@ static bool runs_under_rosetta(void)
     return sysctlbyname("sysctl.proc_translated", &translated, &size, NULL, 0) == 0 && translated;
 }
 
+static struct vms_finding check_release(void)
+{
+    char version[32] = "", build[32] = "";
+    size_t version_size = sizeof version - 1, build_size = sizeof build - 1;
+    if (sysctlbyname("kern.osproductversion", version, &version_size, NULL, 0) != 0 ||
+        sysctlbyname("kern.osversion", build, &build_size, NULL, 0) != 0)
+        return vms_finding(VMS_LIMITED, "add the output of `sw_vers` to a bug report", "its release is unknown");
+    return vms_finding(VMS_WORKS, "", "%s (%s)", version, build);
+}
+
 void vms_doctor_check_system(struct vms_report *report)
 {
+    vms_report_add(report, "macOS", check_release());
     vms_report_add(report, "privileges", check_privileges());
     vms_report_add(report, "Apple's tools", check_tools());
     if (runs_under_rosetta())

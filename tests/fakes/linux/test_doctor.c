@@ -45,9 +45,18 @@ static void install_heap(void)
 }
 
 /* With single spaces between its columns. */
+static const char *squeeze(const char *text)
+{
+    char *squeezed = vms_arena_alloc(&vms_test_arena, strlen(text) + 1, 1), *end = squeezed;
+    for (const char *at = text; *at; at++)
+        if (*at != ' ' || at[1] != ' ')
+            *end++ = *at;
+    return squeezed;
+}
+
 static const char *examine(void)
 {
-    char *text = NULL;
+    VMS_AUTO_FREE char *text = NULL;
     size_t size = 0;
     struct vms_report report = {.out = open_memstream(&text, &size)};
     vms_report_add(&report, "processes", vms_examine_listing(&patient));
@@ -55,13 +64,8 @@ static const char *examine(void)
     vms_doctor_check_ladder(&report, vms_platform_region_sources, VMS_DUTY_REGIONS, &patient, NULL, VMS_UNKNOWN);
     vms_doctor_check_ladder(&report, vms_platform_heap_sources, VMS_DUTY_HEAP, &patient, NULL, VMS_UNKNOWN);
     fclose(report.out);
-    char *squeezed = vms_arena_alloc(&vms_test_arena, size + 1, 1), *end = squeezed;
-    for (const char *at = text; *at; at++)
-        if (*at != ' ' || at[1] != ' ')
-            *end++ = *at;
-    free(text);
     assert_clean();
-    return squeezed;
+    return squeeze(text);
 }
 
 START_TEST(for_root_every_source_works_and_they_agree)
@@ -109,5 +113,33 @@ START_TEST(a_tool_that_is_misread_fails_its_own_line)
 }
 END_TEST
 
-VMS_SUITE(for_root_every_source_works_and_they_agree, an_ordinary_user_without_the_tools_gets_cures_and_no_failure,
-          a_tool_that_is_misread_fails_its_own_line)
+START_TEST(the_tools_are_judged_and_their_raw_output_is_saved)
+{
+    struct vms_error err = {0};
+    admit();
+    install_tools();
+    struct vms_report report = {.out = fopen("report", "w")};
+    ASSERT_OK(vms_doctor_save_to(&report, "saved", &err));
+    patient.truth.lost_inverted = ~UINT64_C(0x600000001000);
+    vms_doctor_check_tools(&report, &patient);
+    patient.truth.lost_inverted = ~UINT64_C(0x600000002000);
+    vms_doctor_check_tools(&report, &patient);
+    vms_report_add(&report, "protected", vms_examine_protected(&(struct vms_patient){.pid = FAKE_SAFARI}));
+    ASSERT_OK(vms_doctor_finish_saving(&report, "saved", &err));
+    fclose(report.out);
+    assert_clean();
+
+    const char *results = squeeze(vms_test_read_file("saved/results.txt", NULL));
+    ASSERT_CONTAINS(results, "ok leaks: leaks the planted leak");
+    ASSERT_CONTAINS(results, "FAIL leaks: leaks misses the block");
+    ASSERT_CONTAINS(results, "ok samples: sample");
+    ASSERT_CONTAINS(results, "ok protected regions from vmmap, and a heap of");
+    const char *raw = RUN_OK("sh", "-c", "cat saved/*.stdout");
+    static const char *const tools[] = {"leaks", "sample", "vmmap", "heap"};
+    for (size_t i = 0; i < VMS_COUNT(tools); i++)
+        ASSERT_CONTAINS(raw, FORMAT("/usr/bin/%s", tools[i]));
+}
+END_TEST
+
+VMS_SUITE(the_tools_are_judged_and_their_raw_output_is_saved, for_root_every_source_works_and_they_agree,
+          an_ordinary_user_without_the_tools_gets_cures_and_no_failure, a_tool_that_is_misread_fails_its_own_line)
