@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "agent/recorder/launch.h"
 #include "agent/recorder/linux/executable.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -31,6 +32,8 @@ bool vms_recorder_explain_absence(pid_t pid, struct vms_error *why)
     enum vms_obstacle obstacle = vms_executable_examine(AT_FDCWD, path).obstacle;
     if (obstacle)
         return vms_obstacle_explain(obstacle, "the process is not recorded: its program", why);
+    if (!vms_launch_check_build(why))
+        return false;
     /* The environment is inherited, so the obstacle may have been an ancestor's. */
     obstacle = obstacle_in_environment(pid);
     return vms_obstacle_explain(obstacle, obstacle ? "the process is not recorded: it or an ancestor" : "the process",
