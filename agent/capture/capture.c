@@ -87,7 +87,8 @@ static void report_missing(struct vms_capture *capture, const struct ladder *lad
             break;
         if (*rung->why.message && !vms_text_equal(rung->why.message, previous))
             vms_buffer_printf(&why, "%s%s", why.size ? "; " : "", rung->why.message);
-        if ((!hint || vms_target_is_protected(capture->target)) && *rung->why.hint)
+        bool names_both = vms_target_tracers(capture->target) && rung->why.code == VMS_ERR_DENIED;
+        if ((!hint || names_both || vms_target_is_protected(capture->target)) && *rung->why.hint)
             hint = rung->why.hint;
         previous = rung->why.message;
     }
@@ -299,6 +300,7 @@ bool vms_capture_process(const Vms__Process *process, const struct vms_capture_o
     if (!visits->target && !vms_target_open(process, &visits->target, err))
         return false;
     struct vms_target *target = visits->target;
+    vms_capture_advise(target, process, options);
     if (options->sampling)
         return sample_target(target, process, options, builder, err);
     bool captured = capture_target(target, process, options, builder, err);

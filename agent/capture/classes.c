@@ -81,6 +81,10 @@ void vms_capture_report_classes(struct vms_capture *capture)
     if (capture->state->classes.left_swapped_pages)
         vms_builder_missing(capture->builder, "some classes", "a watch does not read objects that are swapped out",
                             "use `vmclient take`, which reads them back in");
+    struct vms_error why = {0};
+    if (capture->state->has_cpp_runtime && capture->process->recorded && vms_target_tracers(capture->target) &&
+        !vms_target_can_read(capture->target, &why))
+        vms_builder_missing(capture->builder, "some classes", why.message, why.hint);
 }
 
 void vms_classes_deinit(struct vms_classes *classes)

@@ -46,6 +46,11 @@ struct vms_capture_state {
     struct vms_leak_search *leaks; /* NULL unless it was asked for */
 };
 
+/* advice.c */
+struct vms_capture_options;
+void vms_capture_advise(struct vms_target *target, const Vms__Process *process,
+                        const struct vms_capture_options *options);
+
 /* frames.c. The first gives the loaded image whose code or data holds the address, or NULL. */
 const struct vms_captured_image *vms_loaded_image(const struct vms_capture_state *state, uint64_t address);
 void vms_capture_report_symbols(struct vms_capture *capture);

@@ -45,9 +45,9 @@ static bool set_sampling(const struct vms_args *args, struct vms_error *err)
     return setenv(VMS_SAMPLE_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_SAMPLE_VARIABLE);
 }
 
-static bool become_program(const struct vms_run *run, struct vms_error *err)
+static bool become_program(struct vms_run *run, struct vms_error *err)
 {
-    return vms_keeper_publish_door(&run->door, err) && vms_run_start_keeper(run, getpid(), err) &&
+    return vms_run_start_keeper(run, getpid(), err) && vms_keeper_publish_door(&run->door, err) &&
            vms_launch_exec(run->launch, err);
 }
 

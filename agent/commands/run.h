@@ -28,7 +28,7 @@ struct vms_run {
 /* Fails if a snapshot would have nowhere to go. */
 bool vms_run_check_stores(const struct vms_run_stores *stores, struct vms_error *err);
 /* A program that runs without the recorder gets none. */
-bool vms_run_start_keeper(const struct vms_run *run, pid_t program, struct vms_error *err);
+bool vms_run_start_keeper(struct vms_run *run, pid_t program, struct vms_error *err);
 
 /* run_output.c */
 

@@ -10,6 +10,7 @@
 #include "agent/service/program_door.h"
 #include "agent/service/program_snapshot.h"
 #include "agent/service/settings.h"
+#include "agent/worker/inspection.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/os.h"
@@ -17,7 +18,7 @@
 
 #define LOG_FILE "programs.log"
 
-enum { CALLER = 3, LONGEST_LOG = 1 << 20 };
+enum { CALLER = 3, WORKER, LONGEST_LOG = 1 << 20 };
 
 struct duties {
     struct vms_keeper_plan plan;
@@ -98,6 +99,18 @@ static pid_t on_request(struct vms_keeper_plan *plan, const struct vms_keeper_ca
     _exit(EXIT_SUCCESS);
 }
 
+static pid_t on_inspection(pid_t ward, int caller, int socket)
+{
+    pid_t child = fork();
+    if (child)
+        return VMS_MAX(child, 0);
+    dup2(caller, CALLER); /* in place of the listener, so `socket` is not overwritten */
+    dup2(socket, WORKER);
+    vms_recorder_close_from(WORKER + 1);
+    vms_inspection_serve(ward, CALLER, WORKER);
+    _exit(EXIT_SUCCESS);
+}
+
 /* False if the folder's own store should be tried. */
 static bool leave_to_daemon(const struct duties *duties, const struct vms_program_request *request)
 {
@@ -137,7 +150,7 @@ static pid_t on_end(struct vms_keeper_plan *plan)
 static bool run_keeper(const struct vms_args *args, struct vms_error *err)
 {
     struct duties duties = {
-        .plan = {.on_request = on_request, .on_end = on_end},
+        .plan = {.on_request = on_request, .on_inspection = on_inspection, .on_end = on_end},
         .stores = {vms_args_value(args, "state"), vms_args_has(args, "try-system-daemon")},
         .name_at_exit = vms_args_value(args, "snapshot-at-exit"),
     };
@@ -166,7 +179,7 @@ const struct vms_command vms_command_keeper = {
     .run = run_keeper,
 };
 
-bool vms_run_start_keeper(const struct vms_run *run, pid_t program, struct vms_error *err)
+bool vms_run_start_keeper(struct vms_run *run, pid_t program, struct vms_error *err)
 {
     VMS_AUTO_FREE char *state = vms_format("--state=%s", run->stores.state_folder);
     VMS_AUTO_FREE char *at_exit = run->name_at_exit ? vms_format("--snapshot-at-exit=%s", run->name_at_exit) : NULL;

@@ -72,13 +72,14 @@ static sigset_t handled_set(void)
     return set;
 }
 
-/* The connection closes on exec, unless there is a failure to tell. */
+/* It waits for the door, which names the keeper. The connection closes on exec, unless there is a failure to tell. */
 static _Noreturn void become_program(struct vms_launch *launch, int parent)
 {
-    char go;
+    struct vms_door door;
     struct failure failure = {0};
-    if (read(parent, &go, 1) == 1) {
-        vms_launch_exec(launch, &failure.error);
+    if (read(parent, &door, sizeof door) == sizeof door) {
+        if (vms_keeper_publish_door(&door, &failure.error))
+            vms_launch_exec(launch, &failure.error);
         failure.shell_status = launch->shell_status;
         vms_write_all(parent, &failure, sizeof failure, "the report", &(struct vms_error){0});
     }
@@ -119,13 +120,13 @@ static bool start_program(struct waiting *waiting, struct vms_error *err)
 {
     struct vms_run *run = waiting->run;
     VMS_AUTO_CLOSE int child = -1;
-    if (!vms_keeper_publish_door(&run->door, err) || !fork_program(waiting, &child, err) ||
-        !vms_run_start_keeper(run, waiting->program, err))
+    if (!fork_program(waiting, &child, err) || !vms_run_start_keeper(run, waiting->program, err))
         return false;
     waiting->adopts_orphans = vms_orphans_adopt();
     vms_allow_many_descriptors();
     struct failure failure;
-    if (write(child, "", 1) == 1 && read(child, &failure, sizeof failure) == sizeof failure) {
+    if (write(child, &run->door, sizeof run->door) == sizeof run->door &&
+        read(child, &failure, sizeof failure) == sizeof failure) {
         *err = failure.error;
         run->launch->shell_status = failure.shell_status;
         return false;

@@ -54,6 +54,16 @@ struct vms_owner vms_target_owner(const struct vms_target *target);
 bool vms_target_is_alive(struct vms_target *target);
 /* Whether the system keeps even root from reading its memory, and the recorder out of its program. */
 bool vms_target_is_protected(const struct vms_target *target);
+/* A limit on tracing may be all that keeps us from its memory, as Linux's Yama does. */
+enum vms_tracers {
+    VMS_TRACERS_UNLIMITED, /* it is not */
+    VMS_TRACERS_NAMED,     /* the process can name a tracer, and a recorded one has named its keeper */
+    VMS_TRACERS_LIMITED,
+};
+enum vms_tracers vms_target_tracers(const struct vms_target *target);
+/* Under such a limit, makes the hint of vms_target_can_read: this command with privilege, or else the alternative,
+ * which may be NULL. */
+void vms_target_advise(struct vms_target *target, const char *command, const char *alternative);
 /* False, with the reason, if vms_target_read can read nothing at all. */
 bool vms_target_can_read(struct vms_target *target, struct vms_error *why);
 /* Returns how many bytes it read before the first unreadable page. */

@@ -30,7 +30,7 @@ bool (*vms_door_may_call)(void) = always;
 
 bool vms_door_from_environment(struct vms_door *door)
 {
-    enum { NAME, SECRET, USER, WAITER, TALLY, FIELDS };
+    enum { NAME, SECRET, USER, WAITER, TALLY, KEEPER, KEEPER_START, FIELDS };
     uint64_t fields[FIELDS] = {0};
     char *text = getenv(VMS_DOOR_VARIABLE);
     int count = 0;
@@ -38,8 +38,13 @@ bool vms_door_from_environment(struct vms_door *door)
         fields[count++] = strtoull(text, &text, 16);
     if (count <= USER || *text || fields[WAITER] > VMS_WAITER_SEARCHES)
         return false;
-    *door = (struct vms_door){fields[NAME], fields[SECRET], (uid_t)fields[USER], (enum vms_waiter)fields[WAITER],
-                              (uint32_t)fields[TALLY]};
+    *door = (struct vms_door){fields[NAME],
+                              fields[SECRET],
+                              (uid_t)fields[USER],
+                              (enum vms_waiter)fields[WAITER],
+                              (uint32_t)fields[TALLY],
+                              (uint32_t)fields[KEEPER],
+                              fields[KEEPER_START]};
     return true;
 }
 

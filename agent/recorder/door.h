@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Holds a vms_door as hexadecimal numbers: "NAME:SECRET:USER:WAITER:TALLY". */
+/* Holds a vms_door as hexadecimal numbers: "NAME:SECRET:USER:WAITER:TALLY:KEEPER:KEEPER_START". */
 #define VMS_DOOR_VARIABLE "VMSNAP_KEEPER"
 /* How a table's memory is labelled: this, then its door's name as 16 hexadecimal digits. */
 #define VMS_TABLE_LABEL "vmsnap-recorder-"
@@ -25,7 +25,9 @@ struct vms_door {
     uint64_t secret; /* shows that a process descends from the recorded program */
     uid_t user;      /* the keeper's */
     enum vms_waiter waiter;
-    uint32_t tally; /* the waiter's, or 0 */
+    uint32_t tally;        /* the waiter's, or 0 */
+    uint32_t keeper;       /* its pid */
+    uint64_t keeper_start; /* from vms_recorder_ptracer_start; with 0 the library names no tracer */
 };
 
 /* Memory that all of a waiter's processes share, for those that cannot call on it. */
@@ -55,6 +57,9 @@ enum vms_door_verb {
     VMS_DOOR_FORKED,      /* the same from a child of fork */
     /* For a keeper again. With a program's file, and the secret in `value`; the result is an enum vms_door_verdict. */
     VMS_DOOR_JUDGE,
+    /* For a keeper, about `pid`, whose table's inode is `value`, with a socket: see agent/worker/inspection.h. The same
+     * verb accepts it. */
+    VMS_DOOR_INSPECT,
 };
 
 /* Whether a program would survive being given the library. */

@@ -16,6 +16,9 @@
  * ends a program, it is handed on to the programs that those spawn only with `follow_exec`. */
 bool vms_recorder_preload(bool follow_exec, struct vms_error *err);
 
+/* What the library recognises a process by before naming it as its tracer; 0 where the system has no such thing. */
+uint64_t vms_recorder_ptracer_start(pid_t pid);
+
 /* For the keeper. */
 
 /* Whether the program in that file can be given the library. */

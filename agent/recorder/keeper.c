@@ -107,22 +107,33 @@ static void hand_over(struct keeper *keeper, int caller, uid_t user, const struc
         vms_door_send(caller, ward->deed, ward->table);
 }
 
+/* The caller's pids must be ours, since they end up in its snapshot. */
+static void lend_right_to_trace(struct keeper *keeper, int caller, uid_t user, const struct vms_door_message *request,
+                                int socket)
+{
+    const struct ward *ward = find_table(keeper, request->value);
+    if (ward && !ward->ended && ward->pid == (pid_t)request->pid && user == geteuid() && user == ward->deed.user)
+        add_ward(keeper, keeper->plan->on_inspection(ward->pid, caller, socket));
+}
+
 static void serve(void *context, int caller)
 {
     struct keeper *keeper = context;
     struct vms_door_message request;
-    VMS_AUTO_CLOSE int table = -1;
+    VMS_AUTO_CLOSE int fd = -1;
     pid_t pid;
     uid_t user;
-    if (!vms_door_receive(caller, &request, &table) || !vms_door_peer(caller, &pid, &user))
+    if (!vms_door_receive(caller, &request, &fd) || !vms_door_peer(caller, &pid, &user))
         return;
     bool descends = request.value == keeper->plan->door.secret;
-    if (request.verb == VMS_DOOR_KEEP && descends && table >= 0)
-        keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &table);
+    if (request.verb == VMS_DOOR_KEEP && descends && fd >= 0)
+        keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &fd);
     else if (request.verb == VMS_DOOR_FETCH)
         hand_over(keeper, caller, user, &request);
-    else if (request.verb == VMS_DOOR_JUDGE && descends && table >= 0)
-        vms_door_send(caller, (struct vms_door_message){VMS_DOOR_RESULT, .value = vms_recorder_judge(table)}, -1);
+    else if (request.verb == VMS_DOOR_JUDGE && descends && fd >= 0)
+        vms_door_send(caller, (struct vms_door_message){VMS_DOOR_RESULT, .value = vms_recorder_judge(fd)}, -1);
+    else if (request.verb == VMS_DOOR_INSPECT && fd >= 0)
+        lend_right_to_trace(keeper, caller, user, &request, fd);
     else if (request.verb == VMS_DOOR_SNAPSHOT && descends && pid > 0)
         add_ward(keeper,
                  keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));

@@ -10,8 +10,9 @@ bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err);
 /* Puts the door in the environment, where the library finds it. */
 bool vms_keeper_publish_door(const struct vms_door *door, struct vms_error *err);
 /* Starts a keeper that this process never finds among its children. The keeper executes this program again with
- * `arguments`, which end with NULL, followed by the program's pid. That must lead to vms_keeper_serve. */
-bool vms_keeper_start(const struct vms_door *door, pid_t program, const char *const *arguments, struct vms_error *err);
+ * `arguments`, which end with NULL, followed by the program's pid. That must lead to vms_keeper_serve. It adds the
+ * keeper to the door, which is to be published afterwards. */
+bool vms_keeper_start(struct vms_door *door, pid_t program, const char *const *arguments, struct vms_error *err);
 
 /* A recorded process that asks for a snapshot of itself. */
 struct vms_keeper_caller {
@@ -21,11 +22,12 @@ struct vms_keeper_caller {
     const char *name;
 };
 
-/* The two functions must not wait. Each may fork a child to do its work, and returns its pid, or else 0. */
+/* The functions must not wait. Each may fork a child to do its work, and returns its pid, or else 0. */
 struct vms_keeper_plan {
     struct vms_door door;
     pid_t program;
     pid_t (*on_request)(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller);
+    pid_t (*on_inspection)(pid_t ward, int caller, int socket);
     pid_t (*on_end)(struct vms_keeper_plan *plan); /* of the program */
 };
 

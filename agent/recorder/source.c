@@ -49,7 +49,7 @@ static bool fetch_table(pid_t pid, const struct vms_table_sighting *sighting, in
     return *fd >= 0;
 }
 
-static bool await_sighting(pid_t pid, struct vms_table_sighting *sighting)
+bool vms_recorder_await_sighting(pid_t pid, struct vms_table_sighting *sighting)
 {
     uint64_t deadline = vms_monotonic_ns() + LONGEST_FORK_NS;
     while (!vms_recorder_sight_table(pid, sighting)) {
@@ -80,7 +80,7 @@ static bool open_table(const struct vms_capture *capture, void **handles, struct
 {
     pid_t pid = (pid_t)capture->process->pid;
     struct vms_table_sighting sighting;
-    if (!await_sighting(pid, &sighting)) {
+    if (!vms_recorder_await_sighting(pid, &sighting)) {
         if (errno != ENOENT && errno != EINPROGRESS)
             return vms_fail_errno(why, "look for", "its recorder");
         return !vms_recorder_has_failed(pid, why) && vms_recorder_explain_absence(pid, why);

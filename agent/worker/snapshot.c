@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/capture/joiner.h"
+#include "agent/worker/inspection.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
@@ -77,6 +78,37 @@ static void mention_others(const struct vms_selection *selection, struct vms_bui
     vms_builder_missing(builder, "helpers", vms_buffer_text(&why), "add --tree to take them too");
 }
 
+static bool fail_capture(struct vms_error *err)
+{
+    if (err->code != VMS_ERR_DENIED)
+        err->code = VMS_ERR_SNAPSHOT_FAILED;
+    return false;
+}
+
+static enum vms_inspection_outcome ask_keeper(const Vms__Process *process, const struct vms_selection *selection,
+                                              const Vms__CaptureSelected *job, struct vms_visits *visits,
+                                              struct vms_sink *out, struct vms_error *err)
+{
+    bool traces = job->sample || (job->find_leaks && !job->omit_heap && !job->header->with_contents);
+    if (!traces || (!visits->target && !vms_target_open(process, &visits->target, &(struct vms_error){0})) ||
+        vms_target_tracers(visits->target) != VMS_TRACERS_NAMED)
+        return VMS_NOT_INSPECTED;
+    Vms__Inspection request = VMS__INSPECTION__INIT;
+    request.header = job->header;
+    request.sample = job->sample;
+    VMS_SET(&request, with_shares, !selection);
+    VMS_SET(&request, timeout_ns, vms_worker_timeout_ns());
+    struct vms_joiner joiner;
+    enum vms_inspection_outcome outcome =
+        vms_inspection_ask((pid_t)process->pid, &request, vms_joiner_init(&joiner, out), err);
+    if (outcome != VMS_INSPECTED)
+        return outcome;
+    VMS_SCOPED(vms_builder_release) struct vms_builder *notes = vms_builder_create(out);
+    if (selection && !job->sample)
+        mention_others(selection, notes);
+    return vms_builder_check(notes, err) && vms_joiner_finish(&joiner, err) ? VMS_INSPECTED : VMS_INSPECTION_FAILED;
+}
+
 /* A whole snapshot of one process. Without a `selection`, it is one of several that will be joined. */
 static bool capture(const Vms__Process *process, const struct vms_selection *selection, const Vms__CaptureSelected *job,
                     struct vms_snapshot_memory *memory, struct vms_sink *out, struct vms_error *err)
@@ -84,6 +116,9 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
     if (job->header->with_contents && holds_our_secrets(process))
         return vms_fail(err, VMS_ERR_DENIED, "take it without --with-contents",
                         "the memory of %s holds a private key, so its contents are never given out", name_of(process));
+    enum vms_inspection_outcome outcome = ask_keeper(process, selection, job, &memory->visits, out, err);
+    if (outcome != VMS_NOT_INSPECTED)
+        return outcome == VMS_INSPECTED || fail_capture(err);
     VMS_SCOPED(vms_page_survey_deinit) struct vms_page_survey survey;
     struct vms_tee surveyed;
     vms_tee_init(&surveyed, out, vms_page_survey_init(&survey));
@@ -107,11 +142,8 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
         options.sampling = &plan;
     }
     vms_builder_header(builder, job->header);
-    if (!vms_capture_process(process, &options, builder, err)) {
-        if (err->code != VMS_ERR_DENIED)
-            err->code = VMS_ERR_SNAPSHOT_FAILED;
-        return false;
-    }
+    if (!vms_capture_process(process, &options, builder, err))
+        return fail_capture(err);
     if (job->with_pages)
         vms_page_survey_write(&survey, memory->visits.target, &memory->pages, builder);
     if (selection && memory->visits.count == 1) /* later, their figures would be stale */

@@ -36,6 +36,11 @@ void vms_worker_limit_lifetime(void)
     alarm((unsigned)(job_timeout_ns / VMS_SECOND) + 1);
 }
 
+uint64_t vms_worker_timeout_ns(void)
+{
+    return job_timeout_ns;
+}
+
 static bool list_others(struct worker *worker, struct vms_error *err)
 {
     VMS_AUTO_VEC vms_processes all = {0};

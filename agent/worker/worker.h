@@ -9,3 +9,4 @@ void vms_worker_serve(int socket);
 void vms_worker_limit_lifetime(void);
 /* When slow tools must stop, so that the job still has time for the quick sources of all its processes. 0 for never. */
 uint64_t vms_worker_tools_deadline_ns(void);
+uint64_t vms_worker_timeout_ns(void);

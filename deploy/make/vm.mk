@@ -2,6 +2,7 @@
 #
 #   make test-arm64    with 16 KiB pages and pointer authentication
 #   make test-amd64    for what this machine's kernel lacks, such as Yama
+#   make test-yama     on amd64, the tests that need Yama, a step of the clock or hugetlb pages
 #
 # ONLY=word picks other suites, AS=root runs them as root, YAMA=1 sets Yama's scope, and RUN=command replaces them.
 
@@ -22,6 +23,11 @@ $(VM_CPUS:%=test-%): test-%:
 	tests/vm/system.sh $* $(VMS)/$*
 	$(MAKE) $(SUB_MAKE_FLAGS) BUILD=build/vm-$* VM_CPU=$* CC='$(call vm_compiler,gcc)' CXX='$(call vm_compiler,g++)' \
 		AR=$(TRIPLET_$*)-ar CHECK_LIBS='-lcheck_pic -lsubunit -lm' ONLY='$(or $(ONLY),$(VM_SUITES))' run-in-vm
+
+.PHONY: test-yama
+test-yama:
+	YAMA=1 $(MAKE) --no-print-directory test-amd64 ONLY='yama containers'
+	AS=root $(MAKE) --no-print-directory test-amd64 ONLY=machine_settings
 
 run-in-vm: test-programs
 	tests/vm/run.sh $(VM_CPU) $(VMS)/$(VM_CPU) $(BUILD) $(or $(value RUN),tests/run.sh 1 $(CHOSEN_SUITES))

@@ -28,7 +28,8 @@ cd "$checkout"
 echo "Linux $(uname -rm), pages of $(getconf PAGESIZE) bytes, Yama's scope $yama, as $user"
 {
     status=0
-    setpriv --reuid "$user" --regid "$user" --init-groups --reset-env env LANG=C.UTF-8 "$@" </dev/null 2>&1 || status=$?
+    setpriv --reuid "$user" --regid "$user" --init-groups --reset-env \
+        env LANG=C.UTF-8 VMSNAP_DISPOSABLE_MACHINE=1 "$@" </dev/null 2>&1 || status=$?
     echo "$status" >/dev/vdc
 } | cat
 sync /dev/vdc

@@ -42,9 +42,11 @@ static void check_yama(struct vms_report *report)
         return;
     vms_report_add(report, "ptrace_scope",
                    vms_finding(VMS_LIMITED,
-                               scope == '3' ? "lower kernel.yama.ptrace_scope, which takes a reboot"
-                                            : "run the agent as root, or `sysctl kernel.yama.ptrace_scope=0`",
-                               "is %c, which forbids reading the memory of other processes", scope));
+                               scope == '3'   ? "lower kernel.yama.ptrace_scope, which takes a reboot"
+                               : scope == '2' ? "run the agent as root"
+                                              : "start programs with `vmagent run`, or run the agent as root",
+                               "is %c, so Yama forbids reading the memory of other processes%s", scope,
+                               scope == '1' ? "; recorded ones can still be searched for leaks and sampled" : ""));
 }
 
 void vms_doctor_check_system(struct vms_report *report)

@@ -84,6 +84,20 @@ bool vms_target_is_protected(const struct vms_target *target)
     return target->protection != VMS_UNPROTECTED;
 }
 
+/* A task port is granted or refused by other rules, whose hints task.c gives. */
+enum vms_tracers vms_target_tracers(const struct vms_target *target)
+{
+    (void)target;
+    return VMS_TRACERS_UNLIMITED;
+}
+
+void vms_target_advise(struct vms_target *target, const char *command, const char *alternative)
+{
+    (void)target;
+    (void)command;
+    (void)alternative;
+}
+
 bool vms_target_can_read(struct vms_target *target, struct vms_error *why)
 {
     if (!target->task)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/arena.h"
 #include "common/base/file.h"
@@ -18,6 +19,8 @@ enum { ARGUMENTS_TRIED = 3 };
  * the right to read the process's memory. */
 static const char *executed_path(const struct vms_proc *proc, struct vms_arena *arena)
 {
+    if (geteuid() != 0 && vms_yama_scope()) /* every listing would put its refusals in the kernel's log */
+        return NULL;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer vector = {0};
     VMS_AUTO_CLOSE int memory = openat(proc->memory_folder, "mem", O_RDONLY | O_CLOEXEC);
     if (memory < 0 || !vms_proc_read(proc->memory_folder, "auxv", PATH_MAX, &vector))

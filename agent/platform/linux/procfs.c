@@ -213,7 +213,7 @@ bool vms_proc_fail(const struct vms_proc *proc, const char *what, struct vms_err
     if (geteuid() == 0)
         return vms_hint(err, "give the agent CAP_SYS_PTRACE; in a container, add it with --cap-add SYS_PTRACE");
     if (geteuid() == proc->user)
-        return vms_hint(err, "run the agent as root: the process, or kernel.yama.ptrace_scope, keeps its own user out");
+        return vms_hint(err, "run the agent as root: the process, or a security module, keeps its own user out");
     return vms_hint(err, "run the agent as root, or as the owner of the process");
 }
 

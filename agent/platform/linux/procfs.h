@@ -51,5 +51,8 @@ uint64_t vms_boot_id(void);
 /* As Process.start_id, or VMS_UNKNOWN. */
 uint64_t vms_proc_start_id(const struct vms_proc *proc, uint64_t boot_id);
 
+/* yama.c: kernel.yama.ptrace_scope, which is 0 without Yama. */
+int vms_yama_scope(void);
+
 /* names.c: the whole name that it was started by. `executable` may be NULL. The caller frees the result. */
 char *vms_proc_name(const struct vms_proc *proc, const char *executable);

@@ -181,6 +181,9 @@ static struct kind kind_of(const struct walk *walk, const struct vms_mapping *ma
             (!named[i].only_if_shared || (mapping->flags & VMS_MAP_SHARED)))
             return (struct kind){named[i].type, named[i].category, NULL};
     }
+    /* Unlike another file's pages, those on hugetlbfs are in the footprint. */
+    if (mapping->flags & VMS_MAP_HUGETLB && mapping->flags & VMS_MAP_SHARED)
+        return KIND("huge pages", SHARED);
     return mapping->flags & VMS_MAP_DEVICE ? KIND("device", SYSTEM) : file_kind(walk, mapping);
 }
 

@@ -50,7 +50,8 @@ static unsigned parse_vm_flags(const char *at)
         unsigned flag;
     } known[] = {{"mr", VMS_MAP_MAY_READ},        {"mw", VMS_MAP_MAY_WRITE},     {"me", VMS_MAP_MAY_EXECUTE},
                  {"gu", VMS_MAP_MAY_HAVE_GUARDS}, {"nh", VMS_MAP_NO_HUGE_PAGES}, {"io", VMS_MAP_DEVICE},
-                 {"pf", VMS_MAP_DEVICE},          {"dd", VMS_MAP_NOT_DUMPED},    {"rr", VMS_MAP_READ_AT_RANDOM}};
+                 {"pf", VMS_MAP_DEVICE},          {"dd", VMS_MAP_NOT_DUMPED},    {"rr", VMS_MAP_READ_AT_RANDOM},
+                 {"ht", VMS_MAP_HUGETLB}};
     unsigned flags = VMS_MAP_HAS_VM_FLAGS;
     for (; at[0] == ' ' && at[1] && at[2]; at += 3) {
         for (size_t i = 0; i < VMS_COUNT(known); i++)

@@ -20,8 +20,9 @@ enum vms_mapping_flag {
     VMS_MAP_DEVICE = 1 << 10,
     VMS_MAP_NOT_DUMPED = 1 << 11,
     VMS_MAP_READ_AT_RANDOM = 1 << 12,
+    VMS_MAP_HUGETLB = 1 << 13,
     /* This one is from merged.h. */
-    VMS_MAP_THREAD_HEAP = 1 << 13,
+    VMS_MAP_THREAD_HEAP = 1 << 14,
 };
 enum { VMS_MAP_ACCESS = VMS_MAP_READ | VMS_MAP_WRITE | VMS_MAP_EXECUTE, VMS_MAP_MAY_SHIFT = 4 };
 

@@ -49,7 +49,8 @@ static bool open_smaps(const struct vms_capture *capture, void **out, struct vms
     }
     struct vms_memory_map *map = *out = vms_alloc(1, sizeof *map);
     map->target = capture->target;
-    find_stack_pointers(&capture->target->proc, map);
+    if (capture->target->memory >= 0) /* it takes the same right, and the kernel logs each refusal */
+        find_stack_pointers(&capture->target->proc, map);
     if (vms_target_read_map(capture->target, map, why))
         return true;
     close_smaps(map);

@@ -33,6 +33,7 @@ static bool open_target(struct vms_target *target, const Vms__Process *process, 
     target->smaps = target->maps < 0 ? -1 : open_handle(proc, "smaps", "the memory map", &target->why_no_maps);
     target->pagemap = open_handle(proc, "pagemap", "the page map", &target->why_no_pagemap);
     target->memory = open_handle(proc, "mem", "the memory", &target->why_no_memory);
+    vms_target_explain_yama(target);
     target->root = openat(proc->memory_folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     target->executable = openat(proc->memory_folder, "exe", O_RDONLY | O_CLOEXEC);
     return true;

@@ -30,6 +30,7 @@ struct vms_target {
     struct vms_proc proc;
     int maps, smaps, pagemap, memory, root, executable; /* each -1 if it was refused */
     struct vms_error why_no_maps, why_no_pagemap, why_no_memory;
+    int yama_scope; /* if that is why there is no memory, and otherwise 0 */
     vms_modules modules;
     bool modules_are_fresh; /* they have been scanned, but not yet listed */
     /* What the source of regions has read, for as long as that is open. The kernel is slow to print a map. */
@@ -48,6 +49,9 @@ const struct vms_memory_map *vms_target_recent_map(const struct vms_target *targ
 enum { VMS_PAGE_GUARD = 0x80 };
 bool vms_target_page_states_with_guards(struct vms_target *target, uint64_t address, size_t count, uint8_t *states,
                                         struct vms_error *why);
+
+/* yama.c. Looks at a refusal of the memory. */
+void vms_target_explain_yama(struct vms_target *target);
 
 /* images.c. Scanning finds the modules and opens their files, but reads nothing in them; examining does. */
 bool vms_target_scan_modules(struct vms_target *target, struct vms_error *err);

@@ -19,6 +19,12 @@
 
 enum { ANSWER_MS = 2000, SETTLED_SECONDS = 60 };
 
+uint64_t vms_recorder_ptracer_start(pid_t pid)
+{
+    (void)pid;
+    return 0;
+}
+
 void vms_recorder_close_from(int first)
 {
     /* The limit on descriptors may be in the millions. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,6 +70,8 @@ static const struct vms_call vms_other_calls[] = {
     {SYS_madvise, {0, 0, MADV_POPULATE_WRITE}},
     {SYS_madvise, {0, 0, MADV_RANDOM}},
     {SYS_madvise, {0, 0, MADV_WIPEONFORK}},
+    /* Yama */
+    {SYS_prctl, {PR_SET_PTRACER, INT_MAX}},
     /* Threads and stacks */
     {SYS_rt_sigprocmask, {-1}},
     {SYS_rt_sigprocmask, {SIG_SETMASK}},

@@ -11,10 +11,21 @@
 #include <unistd.h>
 
 #include "agent/recorder/door.h"
+#include "agent/recorder/linux/start_ticks.h"
 #include "agent/recorder/linux/thread.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+
+enum { LONGEST_STAT = 4096 };
+
+uint64_t vms_recorder_ptracer_start(pid_t pid)
+{
+    VMS_AUTO_FREE char *path = vms_format("/proc/%d/stat", pid);
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    bool was_read = vms_read_file(path, LONGEST_STAT, &text, &(struct vms_error){0});
+    return was_read ? vms_parse_start_ticks(vms_buffer_text(&text)) : 0;
+}
 
 void vms_recorder_close_from(int first)
 {
@@ -49,7 +60,7 @@ static bool parse_mapping(char *line, struct vms_table_sighting *out, uint64_t *
 /* 0 if the thread has ended, or we may not know. */
 static uint64_t start_of_stack(pid_t pid)
 {
-    enum { FIELDS_TO_STACK = 26, LONGEST_STAT = 4096 };
+    enum { FIELDS_TO_STACK = 26 };
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/stat", pid);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
     struct vms_error ignored = {0};

@@ -38,7 +38,7 @@ static const char *await_pid(struct vms_test_process *container, const char *nam
 
 static json_t *blocks_of(const char *function)
 {
-    return CLIENT("blocks", "./s.vmsnap", "--function", function);
+    return CLIENT("blocks", "./s.vmsnap", "--function", function, "--limit", "5");
 }
 
 static void assert_are_threads_of(json_t *rows, const char *pid)

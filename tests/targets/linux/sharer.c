@@ -1,10 +1,13 @@
 /* Lays out memory whose footprint is easy to misread, prints "ready", and waits for the end of its input. */
+#include <fcntl.h>
 #include <malloc.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 enum { MIB = 1 << 20, BLOCK = 32 << 10, BLOCKS = 1024, CHILDREN = 3, SHARED = 16 * MIB, POOL = 32 * MIB };
@@ -90,6 +93,25 @@ static void fragment(void)
     }
 }
 
+/* The pool in hugetlb pages. `kind` is one of those below, or the path of a file on hugetlbfs. */
+static void map_huge_pages(const char *kind, int sharing)
+{
+    bool is_anonymous = !strcmp(kind, "anonymous");
+    if (!strcmp(kind, "sysv")) {
+        int id = shmget(IPC_PRIVATE, POOL, SHM_HUGETLB | 0600);
+        filled(shmat(id, NULL, 0), POOL);
+        shmctl(id, IPC_RMID, NULL);
+        return;
+    }
+    int fd = is_anonymous             ? -1
+             : !strcmp(kind, "memfd") ? memfd_create("pool", MFD_HUGETLB)
+                                      : open(kind, O_RDWR | O_CREAT, 0600);
+    if (!is_anonymous && ftruncate(fd, POOL))
+        abort();
+    int flags = sharing | (is_anonymous ? MAP_ANONYMOUS | MAP_HUGETLB : 0);
+    filled(mmap(NULL, POOL, PROT_READ | PROT_WRITE, flags, fd, 0), POOL);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -104,6 +126,8 @@ int main(int argc, char **argv)
         blocks[0] = filled(sbrk(POOL), POOL);
     if (!strcmp(mode, "lazy"))
         madvise(mapped(POOL, MAP_PRIVATE), POOL, MADV_FREE);
+    if (!strcmp(mode, "huge") && argc > 3)
+        map_huge_pages(argv[2], strcmp(argv[3], "shared") ? MAP_PRIVATE : MAP_SHARED);
     if (!strcmp(mode, "peak"))
         munmap(mapped(POOL, MAP_PRIVATE), POOL);
     if (!strcmp(mode, "heap"))

@@ -15,6 +15,7 @@
 #include "agent/recorder/preload/linux/exec_program.h"
 #include "agent/recorder/preload/linux/hooks.h"
 #include "agent/recorder/preload/linux/kernel.h"
+#include "agent/recorder/preload/linux/ptracer.h"
 #include "agent/recorder/preload/waiter_calls.h"
 
 typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions_t *, const posix_spawnattr_t *,
@@ -86,6 +87,11 @@ static int start(const struct call *call)
         char **copy = alloca(vms_environment_entries(environment) * sizeof *copy);
         char *text = alloca(vms_environment_text_size(environment));
         vms_environment_drop_library(environment, verdict.obstacle, copy, text);
+        environment = copy;
+    } else if (call->way != AS_CHILD && vms_ptracer_is_chosen() && vms_environment_library(environment, &(size_t){0})) {
+        char **copy = alloca((vms_environment_entries(environment) + 1) * sizeof *copy);
+        char *setting = alloca(VMS_PTRACER_SETTING_SIZE);
+        vms_ptracer_pass_on(environment, copy, setting);
         environment = copy;
     }
     const char *name = !*call->program.path && argv && *argv ? *argv : call->program.path;

@@ -10,6 +10,7 @@
 #include "agent/recorder/preload/keeper_calls.h"
 #include "agent/recorder/preload/linux/filters.h"
 #include "agent/recorder/preload/linux/kernel.h"
+#include "agent/recorder/preload/linux/ptracer.h"
 #include "agent/recorder/preload/linux/space.h"
 #include "agent/recorder/preload/record.h"
 
@@ -89,6 +90,7 @@ void *vms_os_reserve_table(uint64_t size)
     struct rlimit64 file_size = limit_on(RLIMIT_FSIZE), descriptors = limit_on(RLIMIT_NOFILE);
     bool fits = set_soft_limit(RLIMIT_FSIZE, file_size, file_size.rlim_max) || size <= file_size.rlim_cur;
     set_soft_limit(RLIMIT_NOFILE, descriptors, descriptors.rlim_max);
+    vms_ptracer_name_keeper();
     void *table = fits ? create_table(size) : NULL;
     set_soft_limit(RLIMIT_NOFILE, descriptors, descriptors.rlim_cur);
     set_soft_limit(RLIMIT_FSIZE, file_size, file_size.rlim_cur);

@@ -1,4 +1,4 @@
-/* The calls that change what the process is: a fork, a seccomp filter, a thread's name. */
+/* The calls that change what the process is: a fork, a seccomp filter, a thread's name, its tracer. */
 #include <errno.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -10,6 +10,7 @@
 #include "agent/recorder/preload/linux/filters.h"
 #include "agent/recorder/preload/linux/hooks.h"
 #include "agent/recorder/preload/linux/kernel.h"
+#include "agent/recorder/preload/linux/ptracer.h"
 #include "agent/recorder/preload/linux/spare_stack.h"
 #include "agent/recorder/preload/writer.h"
 
@@ -67,6 +68,8 @@ static long after_prctl(long option, struct vms_filter *filter, long result)
     vms_filters_settle(filter, result == 0);
     if ((int)option == PR_SET_NAME)
         vms_record_thread_rename();
+    if ((int)option == PR_SET_PTRACER && result == 0)
+        vms_ptracer_note_choice();
     return result;
 }
 

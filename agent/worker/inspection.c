@@ -1,0 +1,140 @@
+#include "agent/worker/inspection.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "agent/capture/capture.h"
+#include "agent/recorder/door.h"
+#include "agent/recorder/source.h"
+#include "common/base/file.h"
+#include "common/base/os.h"
+#include "common/base/thread.h"
+#include "common/net/connection.h"
+#include "common/snapshot/decoder.h"
+#include "common/snapshot/encoder.h"
+
+enum { ANSWER_MS = 10000, LONGEST_SECONDS = 24 * 60 * 60 };
+
+/* Returns the connection to the keeper's child, or NULL. That lives only as long as *door stays open. */
+static struct vms_connection *call_keeper(pid_t pid, int *door)
+{
+    struct vms_table_sighting sighting;
+    int pair[2];
+    if (!vms_recorder_await_sighting(pid, &sighting) ||
+        (*door = vms_door_connect_to(sighting.door_name, geteuid())) < 0 || !vms_os_socket_pair(pair))
+        return NULL;
+    struct vms_door_message message = {.verb = VMS_DOOR_INSPECT, .value = sighting.inode, .pid = (uint32_t)pid};
+    bool agrees = vms_door_send(*door, message, pair[1]) && vms_door_await(*door, ANSWER_MS) &&
+                  vms_door_receive(*door, &message, NULL) && message.verb == VMS_DOOR_INSPECT;
+    close(pair[1]);
+    if (agrees)
+        return vms_connection_over_socket(pair[0]);
+    close(pair[0]);
+    return NULL;
+}
+
+static bool fail_lost(struct vms_error *err)
+{
+    return vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "try again, or take the snapshot as root",
+                    "the process that its recorder's keeper started to trace it has died");
+}
+
+static bool converse(struct vms_connection *child, const Vms__Inspection *request, struct vms_sink *out,
+                     struct vms_error *err)
+{
+    VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
+    struct vms_reply_handler handler = {.batches = vms_decoder_init(&decoder, VMS_ALL_PARTS, out)};
+    if (!vms_connection_send(child, request, err))
+        return fail_lost(err);
+    for (bool done = false; !done;) {
+        struct vms_record record;
+        if (!vms_connection_receive(child, VMS_NO_TIMEOUT, &record, err))
+            return fail_lost(err);
+        if (!vms_reply_dispatch(&record, &handler, &done, err))
+            return false;
+    }
+    return vms_decoder_finish(&decoder, err);
+}
+
+enum vms_inspection_outcome vms_inspection_ask(pid_t pid, const Vms__Inspection *request, struct vms_sink *out,
+                                               struct vms_error *err)
+{
+    VMS_AUTO_CLOSE int door = -1;
+    VMS_SCOPED(vms_connection_release) struct vms_connection *child = call_keeper(pid, &door);
+    if (!child)
+        return VMS_NOT_INSPECTED;
+    return converse(child, request, out, err) ? VMS_INSPECTED : VMS_INSPECTION_FAILED;
+}
+
+/* SIGTERM waits while a thread's system call is interrupted and not yet mended. */
+static void *end_with_caller(void *caller)
+{
+    while (poll(&(struct pollfd){.fd = (int)(intptr_t)caller, .events = POLLIN}, 1, -1) <= 0)
+        continue;
+    kill(getpid(), SIGTERM);
+    return NULL;
+}
+
+static bool watch_caller(int caller, struct vms_error *err)
+{
+    sigset_t all, former;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &former);
+    bool started = vms_thread_detach(end_with_caller, (void *)(intptr_t)caller, err);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    return started;
+}
+
+struct answer {
+    struct vms_record_sink batches;
+    struct vms_connection *worker;
+};
+
+static bool send_batch(struct vms_record_sink *sink, const struct vms_record *record, struct vms_error *err)
+{
+    return vms_connection_send_record(((struct answer *)sink)->worker, record, err);
+}
+
+static bool inspect(pid_t pid, struct answer *answer, struct vms_error *err)
+{
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    struct vms_record record;
+    const Vms__Inspection *request;
+    if (!vms_connection_receive(answer->worker, VMS_PEER_TIMEOUT, &record, err) ||
+        !vms_record_message(&record, &vms__inspection__descriptor, &arena, &request, err))
+        return false;
+    if (!request->header || request->header->with_contents)
+        return vms_fail(err, VMS_ERR_DENIED, "take the snapshot as root", "a keeper gives out no contents");
+    alarm((unsigned)VMS_MIN(request->timeout_ns / VMS_SECOND, LONGEST_SECONDS) + 1);
+
+    struct vms_capture_options options = {.find_leaks = !request->sample, .with_shares = request->with_shares};
+    struct vms_sampling plan;
+    if (request->sample) {
+        plan = (struct vms_sampling){request->sample->duration_ns, request->sample->every_ns};
+        options.sampling = &plan;
+    }
+    Vms__ProcessInfo *info;
+    if ((request->sample && !vms_sampling_check(&plan, VMS_ERR_INVALID, err)) ||
+        !vms_platform_describe(pid, false, &arena, &info, err))
+        return false;
+    VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
+    VMS_SCOPED(vms_builder_release)
+    struct vms_builder *builder = vms_builder_create(vms_encoder_init(&encoder, &answer->batches));
+    vms_builder_header(builder, request->header);
+    return vms_capture_process(info->process, &options, builder, err) && vms_builder_end(builder, err);
+}
+
+void vms_inspection_serve(pid_t pid, int caller, int socket)
+{
+    VMS_SCOPED(vms_connection_release) struct vms_connection *worker = vms_connection_over_socket(socket);
+    struct vms_error err = {0};
+    /* The user's other processes are not to see our descriptors, nor a core file what we have read. */
+    if (!vms_platform_forbid_inspection() || !watch_caller(caller, &err) ||
+        !vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_INSPECT}, -1))
+        return;
+    if (inspect(pid, &(struct answer){{send_batch}, worker}, &err))
+        vms_connection_send_reply(worker, VMS__REPLY__KIND_DONE, &(Vms__Done)VMS__DONE__INIT, &err);
+    else
+        vms_connection_send_error(worker, &err, &(struct vms_error){0});
+}
