@@ -42,7 +42,7 @@ AGENT_OBJECTS := $(call objects_of,$(filter-out agent/main.c agent/doctor/patien
 VIEWER_OBJECTS := $(call objects_of,$(filter-out viewer/main.c,$(call sources_in,viewer)))
 
 COMMON_LIBS = -lnng -lmbedtls -lmbedx509 $(MBEDTLS_CRYPTO_LIB) -lprotobuf-c -lzstd -lz $(OS_LIBS) -lpthread -lm
-AGENT_LIBS = -lsqlite3
+AGENT_LIBS = -lsqlite3 $(OS_AGENT_LIBS)
 VIEWER_LIBS = -ljansson -lsqlite3 $(CURSES_LIBS)
 LINK = $(PROGRAM_CC) $(CFLAGS) $(SANITIZE_FLAGS) $(OS_LDFLAGS) $(LDFLAGS) -o $@ $^
 

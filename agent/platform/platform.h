@@ -20,6 +20,8 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
 /* The footprint with each shared page divided among the processes that map it, or VMS_UNKNOWN. It is slow for a large
  * process. */
 uint64_t vms_platform_proportional_footprint(pid_t pid);
+/* Comes before that, for a system that can divide pages only within a given group. It holds until the next call. */
+void vms_platform_measure_sharing(const vms_processes *group);
 /* The process that the system holds responsible for this one, or 0. */
 pid_t vms_platform_responsible_pid(pid_t pid);
 /* One process with its argv and threads. What is withheld or cut gets a `missing` entry. */

@@ -128,6 +128,15 @@ static uint64_t counted(uint64_t bytes, const struct vms_charged_region *region,
     return proportional && region->own_share < region->used ? vms_scale(bytes, region->own_share, region->used) : bytes;
 }
 
+static bool is_any_region_divided(const struct vms_footprint *footprint)
+{
+    VMS_EACH(region, &footprint->regions) {
+        if (region->own_share < region->used)
+            return true;
+    }
+    return false;
+}
+
 static bool explain(const struct vms_footprint *footprint, const Vms__Heap *heap, bool proportional,
                     Vms__FootprintParts *out)
 {
@@ -151,6 +160,10 @@ static bool explain(const struct vms_footprint *footprint, const Vms__Heap *heap
         lazy_free = vms_add(lazy_free, counted(region->lazy_free, region, proportional));
         whole_slack += parts.slack;
     }
+    /* macOS divides only the whole footprint, and what it takes off is shared memory. */
+    if (proportional && !is_any_region_divided(footprint) && footprint->total != VMS_UNKNOWN &&
+        footprint->total > footprint->proportional_total)
+        out->shared -= VMS_MIN(out->shared, footprint->total - footprint->proportional_total);
     /* What is beyond the allocator's own count belongs to another user of its regions, such as a caller of sbrk. */
     if (heap->has_extra_bytes && whole_slack > heap->extra_bytes)
         out->slack = vms_scale(out->slack, heap->extra_bytes, whole_slack);

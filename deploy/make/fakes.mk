@@ -38,7 +38,7 @@ $(BUILD)/obj/fake-$(1)/%.o: %.c $(PROTO_STAMP)
 $(FAKE)/tests/$(1)/vmagent: $(BUILD)/obj/agent/main.o $$(FAKE_MAC_$(1)) $(FAKE)/agent.a $(BUILD)/obj/common.a
 	@mkdir -p $$(@D)
 	tests/fakes/check-imports.sh $$(MACH_OBJECTS_$(1))
-	$$(LINK) $(FAKE_WRAPS) $$(AGENT_LIBS) $$(COMMON_LIBS)
+	$$(LINK) $(FAKE_WRAPS) $$(AGENT_LIBS) -ljansson $$(COMMON_LIBS)
 
 $(FAKE)/tests/$(1)/vmclient: $(BUILD)/bin/vmclient
 	@mkdir -p $$(@D)

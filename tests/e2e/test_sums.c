@@ -80,6 +80,29 @@ START_TEST(heaps_overlap_only_among_the_processes_of_the_snapshot)
 }
 END_TEST
 
+START_TEST(a_share_of_the_footprint_alone_comes_off_its_shared_part)
+{
+    struct vms_builder *builder = vms_test_file_begin("s.vmsnap");
+    vms_test_snapshot_begin(builder, false);
+    for (uint64_t pid = 10; pid < 12; pid++) {
+        add_worker(builder, pid, 100, 50);
+        Vms__Region region = VMS__REGION__INIT;
+        VMS_SET(&region, start, MIB);
+        VMS_SET(&region, size, 100 * MIB);
+        VMS_SET(&region, dirty, 100 * MIB);
+        VMS_SET(&region, category, VMS__CATEGORY__SHARED);
+        vms_builder_region_source(builder, "vmmap");
+        vms_builder_region(builder, &region);
+        vms_test_add_heap(builder, VMS_UNKNOWN);
+    }
+    vms_test_snapshot_end(builder);
+    vms_test_file_finish();
+    json_t *shown = CLIENT_JSON("show", "s.vmsnap");
+    ck_assert_uint_eq(vms_test_number(shown, "0.footprint"), 100 * MIB);
+    ck_assert_uint_eq(vms_test_number(shown, "0.footprint_parts.shared"), 100 * MIB);
+}
+END_TEST
+
 START_TEST(diff_compares_footprints_where_there_is_no_heap)
 {
     make_pair("a.vmsnap", 50, 50, true);
@@ -159,7 +182,8 @@ START_TEST(growth_ranks_footprints_without_a_heap_and_leaves_out_the_file_cache)
 }
 END_TEST
 
-VMS_SUITE(a_sum_without_every_share_is_marked, pages_shared_with_outsiders_are_mentioned,
-          heaps_overlap_only_among_the_processes_of_the_snapshot, diff_compares_footprints_where_there_is_no_heap,
+VMS_SUITE(a_share_of_the_footprint_alone_comes_off_its_shared_part, a_sum_without_every_share_is_marked,
+          pages_shared_with_outsiders_are_mentioned, heaps_overlap_only_among_the_processes_of_the_snapshot,
+          diff_compares_footprints_where_there_is_no_heap,
           processes_at_their_own_ends_have_the_highest_peak_and_overlap_by_what_was_inherited,
           growth_ranks_footprints_without_a_heap_and_leaves_out_the_file_cache)

@@ -88,12 +88,13 @@ static void add_process(struct vms_measure *sum, const struct vms_model *alone, 
 }
 
 /* The summary counts only a share of a page that a process outside the snapshot has too, so one process alone may have
- * more. Without shares, Linux charges a page to each process that has it. */
+ * more. Without shares, the kernel charges a page to each process that has it. */
 static void count_pages_once(struct vms_measure *sum, const struct vms_model *model)
 {
     const Vms__Summary *summary = model->summary;
     if (vms_summary_is_plain_sum(summary)) {
-        if (summary->header->os && !strcasecmp(summary->header->os, "linux"))
+        const char *os = summary->header->os;
+        if (os && (!strcasecmp(os, "linux") || !strcasecmp(os, "macos")))
             keep_first(&sum->too_high, (struct vms_doubt){model->processes.items[0], &plain_sum, false});
         return;
     }

@@ -105,13 +105,6 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
     return true;
 }
 
-/* The kernel charges an anonymous page to each task that has it mapped, and keeps no figure that divides it. */
-uint64_t vms_platform_proportional_footprint(pid_t pid)
-{
-    (void)pid;
-    return VMS_UNKNOWN;
-}
-
 pid_t vms_platform_responsible_pid(pid_t pid)
 {
     /* It is private, so a later macOS may lack it. */

@@ -105,6 +105,12 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
     return true;
 }
 
+/* The kernel divides each page among all that map it. */
+void vms_platform_measure_sharing(const vms_processes *group)
+{
+    (void)group;
+}
+
 uint64_t vms_platform_proportional_footprint(pid_t pid)
 {
     VMS_SCOPED(vms_proc_deinit) struct vms_proc proc = VMS_PROC_INIT;

@@ -140,6 +140,72 @@ START_TEST(a_tree_has_those_that_safari_is_responsible_for_and_no_others)
 }
 END_TEST
 
+static const char *shared_view(int pid, int other, int mib)
+{
+    return FORMAT("{'pids': [%d, %d], 'specific_to_pid': %d, 'categories': {'Untagged': {'dirty': %d, 'clean': 9}}}",
+                  VMS_MIN(pid, other), VMS_MAX(pid, other), pid, mib << 20);
+}
+
+/* Safari and its tab are both charged for 40 MiB. The tab also maps 20 MiB that only the third owns. */
+static const char *footprint_report(void)
+{
+    const char *report =
+        FORMAT("{'unit': 'byte', 'bytes per unit': 1, 'errors': [], 'total footprint': %d, 'processes': ["
+               "{'pid': %d, 'footprint': %d}, {'pid': %d, 'footprint': %d}, {'pid': %d, 'footprint': %d}], 'shared': "
+               "[%s, %s, %s, %s]}",
+               490 << 20, FAKE_SAFARI, 100 << 20, FAKE_TAB, 400 << 20, FAKE_NETWORK, 30 << 20,
+               shared_view(FAKE_SAFARI, FAKE_TAB, 40), shared_view(FAKE_TAB, FAKE_SAFARI, 40),
+               shared_view(FAKE_NETWORK, FAKE_TAB, 20), shared_view(FAKE_TAB, FAKE_NETWORK, 0));
+    return vms_test_replace(report, "'", "\"");
+}
+
+static json_t *take_tree_with(const char *report)
+{
+    install_tool("footprint", FORMAT("[ $3 = --json ] && echo '%s' >$4", report));
+    return vms_test_at(MAC_JSON("take", "--by-name", "Safari", "--tree", "--name", "web"), "0");
+}
+
+START_TEST(a_tree_counts_shared_memory_once)
+{
+    boot(0);
+    install_tools();
+    json_t *taken = take_tree_with(footprint_report());
+    ASSERT_CONTAINS(fake->tool_calls,
+                    FORMAT(".json --pid %d --pid %d --pid %d\n", FAKE_SAFARI, FAKE_TAB, FAKE_NETWORK));
+    ck_assert_uint_eq(vms_test_number(taken, "footprint"), 490 << 20);
+    ck_assert(json_is_false(vms_test_at(taken, "plain_sum")));
+    json_t *rows = MAC_JSON("top", "web", "--by", "process");
+    static const unsigned shares[] = {380, 80, 30}, alone[] = {400, 100, 30};
+    for (size_t i = 0; i < VMS_COUNT(shares); i++) {
+        ck_assert_uint_eq(vms_test_number(json_array_get(rows, i), "footprint"), shares[i] << 20);
+        ck_assert_uint_eq(vms_test_number(json_array_get(rows, i), "footprint_alone"), alone[i] << 20);
+    }
+}
+END_TEST
+
+START_TEST(without_a_whole_report_of_footprint_the_sum_is_marked_as_plain)
+{
+    boot(0);
+    install_tools();
+    const char *report = footprint_report();
+    const char *const spoilt[] = {
+        vms_test_before(report, "\"shared\""),
+        vms_test_replace(report, "\"errors\": []", "\"errors\": [\"Unable to analyze process\"]"),
+        vms_test_replace(report, "total footprint", "total"),
+        vms_test_replace(report, "\"bytes per unit\": 1", "\"bytes per unit\": 16384"),
+        vms_test_replace(report, FORMAT("\"pid\": %d", FAKE_NETWORK), "\"pid\": 1"),
+    };
+    for (size_t i = 0; i < VMS_COUNT(spoilt); i++) {
+        json_t *taken = take_tree_with(spoilt[i]);
+        ck_assert_uint_eq(vms_test_number(taken, "footprint"), 530 << 20);
+        ck_assert(json_is_true(vms_test_at(taken, "plain_sum")));
+    }
+    take_tree_with(report);
+    ASSERT_CONTAINS(RUN_FAILS(1, mac_client(), "diff", "web@0", "web@-1", "--metric", "footprint", "--fail-over", "0"),
+                    "may be smaller than shown");
+}
+END_TEST
+
 START_TEST(ones_own_app_is_taken_by_its_name_and_grouped_by_class)
 {
     boot(0);
@@ -176,7 +242,8 @@ START_TEST(a_watch_runs_vmmap_only_if_nothing_else_lists_the_regions)
 }
 END_TEST
 
-VMS_SUITE(names_are_whole_and_include_the_link_and_the_app,
+VMS_SUITE(a_tree_counts_shared_memory_once, without_a_whole_report_of_footprint_the_sum_is_marked_as_plain,
+          names_are_whole_and_include_the_link_and_the_app,
           a_description_has_arguments_environment_threads_and_footprint, a_withheld_environment_is_not_an_empty_one,
           another_users_process_is_listed_but_its_details_are_unknown, private_calls_may_be_gone,
           a_pid_that_is_gone_or_reused_cannot_be_opened, taking_safari_mentions_its_helpers,
