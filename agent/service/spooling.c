@@ -62,8 +62,9 @@ bool vms_spooling_capture(struct vms_spooling *spooling, struct vms_worker *work
     Vms__Summary *summary = spooling->entry.summary;
     if (!summary)
         return vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "restart vmagent", "the agent's worker sent no summary");
-    /* The worker ran as the target's user, so it has no say in the id or the owner. */
-    summary->header = &spooling->header;
+    /* The worker ran as the target's user, so it has no say in the id or the owner. One that read a file ran as us. */
+    if (!job.core_path)
+        summary->header = &spooling->header;
     vms_summary_complete(summary, &spooling->arena);
     return vms_spool_finish(&spooling->spool, err);
 }

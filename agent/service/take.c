@@ -10,7 +10,12 @@ static bool check_request(const struct vms_session *session, const Vms__TakeLive
         err->code = VMS_ERR_INVALID;
         return false;
     }
-    return vms_selector_check(take->selector, err) &&
+    if (take->core_path && session->peer)
+        return vms_fail(err, VMS_ERR_DENIED, "run `vmclient take --core FILE` on the machine that has the file",
+                        "an agent reads no file for a client on the network");
+    if (take->core_path && *take->core_path != '/')
+        return vms_fail(err, VMS_ERR_INVALID, "give its absolute path", "the core's path is relative");
+    return (take->core_path || vms_selector_check(take->selector, err)) &&
            (!take->with_contents || vms_session_require(session, VMS_ROLE_CONTENTS, "read block contents", err));
 }
 
@@ -21,8 +26,10 @@ static bool spool_capture(struct vms_session *session, const Vms__TakeLiveSnapsh
     Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
     VMS_SET(&job, find_leaks, take->find_leaks);
     VMS_SET(&job, omit_heap, take->omit_heap);
+    job.core_path = take->core_path;
     VMS_SET(&spooling->header, with_contents, take->with_contents);
-    return vms_worker_start(&worker, session, err) && vms_spooling_select(spooling, &worker, take->selector, err) &&
+    return vms_worker_start(&worker, session, err) &&
+           (take->core_path || vms_spooling_select(spooling, &worker, take->selector, err)) &&
            vms_session_open_store(session, &spooling->store, err) &&
            vms_spooling_capture(spooling, &worker, job, !take->no_store, err);
 }

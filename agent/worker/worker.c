@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/capture/core.h"
 #include "agent/capture/ended.h"
 #include "agent/recorder/source.h"
 #include "agent/worker/policy.h"
@@ -148,9 +149,17 @@ static bool snapshot_ended(struct worker *worker, const Vms__CaptureSelected *jo
            vms_connection_send_reply(worker->agent, VMS__REPLY__KIND_PROCESS, process, err);
 }
 
+static bool snapshot_core(struct worker *worker, const Vms__CaptureSelected *job, struct vms_sink *out,
+                          const struct vms_summarizer *summarizer, struct vms_error *err)
+{
+    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(out);
+    return vms_capture_core(&(struct vms_core){job->core_path, job->header, job->find_leaks}, builder, err) &&
+           vms_connection_send_reply(worker->agent, VMS__REPLY__KIND_PROCESS, summarizer->summary->process, err);
+}
+
 static bool run_capture(struct worker *worker, const Vms__CaptureSelected *job, struct vms_error *err)
 {
-    if (!job->header || (!job->ended && !worker->selection.chosen.count))
+    if (!job->header || (!job->ended && !job->core_path && !worker->selection.chosen.count))
         return vms_fail(err, VMS_ERR_PROTOCOL, "restart vmagent", "the worker was asked to capture nothing");
     if (!vms_policy_check(worker->policy, &worker->selection.chosen, err))
         return false;
@@ -160,8 +169,10 @@ static bool run_capture(struct worker *worker, const Vms__CaptureSelected *job, 
     vms_tee_init(&both, vms_encoder_init(&encoder, &worker->batches), vms_summarizer_init(&summarizer));
     struct vms_policy_guard guard;
     struct vms_sink *out = vms_policy_guard_init(&guard, worker->policy, &worker->selection.chosen, &both.sink);
-    if (job->ended ? !snapshot_ended(worker, job, out, err)
-                   : !vms_snapshot_selection(&worker->selection, job, &worker->memory, out, err))
+    bool captured = job->ended       ? snapshot_ended(worker, job, out, err)
+                    : job->core_path ? snapshot_core(worker, job, out, &summarizer, err)
+                                     : vms_snapshot_selection(&worker->selection, job, &worker->memory, out, err);
+    if (!captured)
         return false;
     Vms__StoredSnapshot snapshot = VMS__STORED_SNAPSHOT__INIT;
     snapshot.summary = summarizer.summary;

@@ -362,6 +362,15 @@ bool vms_apple_write_marked(struct vms_apple_text *heap, struct vms_apple_text *
     return write_part(leaks, &marks, builder, err) && write_part(heap, &marks, builder, err);
 }
 
+void vms_apple_note_footprint(const struct vms_apple_facts *facts, struct vms_builder *builder)
+{
+    if (facts->process.has_footprint)
+        vms_builder_missing(builder, "exact footprint", "Apple's tools round it", "use `vmclient take`");
+    else
+        vms_builder_missing(builder, "footprint", "the report has no \"Physical footprint\" line",
+                            "keep the report's header, or use `vmclient take`");
+}
+
 static void say_what_the_tool_lacks(const struct vms_apple_facts *facts, struct vms_builder *builder)
 {
     if (facts->tool != VMS_APPLE_VMMAP)
@@ -370,11 +379,7 @@ static void say_what_the_tool_lacks(const struct vms_apple_facts *facts, struct 
     if (facts->tool == VMS_APPLE_SAMPLE)
         vms_builder_missing(builder, "heap", "sample counts where threads are, not what they allocate",
                             "open the output of `heap PID`, or use `vmclient take`");
-    if (facts->process.has_footprint)
-        vms_builder_missing(builder, "exact footprint", "Apple's tools round it", "use `vmclient take`");
-    else
-        vms_builder_missing(builder, "footprint", "the report has no \"Physical footprint\" line",
-                            "keep the report's header, or use `vmclient take`");
+    vms_apple_note_footprint(facts, builder);
 }
 
 bool vms_apple_write_snapshots(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err)

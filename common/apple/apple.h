@@ -49,6 +49,9 @@ VMS_DEFINE_RELEASE(vms_apple_text)
 /* Of the first report; they last as long as the text. */
 const struct vms_apple_facts *vms_apple_text_facts(const struct vms_apple_text *text);
 
+/* For a process that is written from these facts: says that its footprint is rounded, or unknown. */
+void vms_apple_note_footprint(const struct vms_apple_facts *facts, struct vms_builder *builder);
+
 /* A whole snapshot, from header to end mark, for each report in the text. */
 bool vms_apple_write_snapshots(struct vms_apple_text *text, struct vms_builder *builder, struct vms_error *err);
 

@@ -1,4 +1,8 @@
 /* vmclient on the saved output of Apple's tools, from files and pipes. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/os.h"
 #include "tests/support/apple_text.h"
 #include "tests/support/process.h"
 #include "tests/support/samples.h"
@@ -222,7 +226,33 @@ START_TEST(published_warnings_and_names_are_understood)
 }
 END_TEST
 
-VMS_SUITE(a_zone_that_was_not_examined_passes_no_budget_wherever_the_warning_is,
+START_TEST(a_memory_graph_is_told_from_other_files_and_says_what_reads_it)
+{
+    const char *const graphs[] = {saved("new", "MEMGRAPH and so on"), saved("old.memgraph", "bplist00 and so on")};
+    bool is_mac = !strcmp(vms_os_name, "macOS");
+    for (size_t i = 0; i < VMS_COUNT(graphs); i++) {
+        const char *message = RUN_FAILS(1, VMCLIENT, "show", graphs[i]);
+        ASSERT_CONTAINS(message, "is a memory graph");
+        ASSERT_CONTAINS(message, "take --core");
+        message = RUN_FAILS(1, VMCLIENT, "take", "--core", graphs[i], "-o", "out.vmsnap");
+        ASSERT_CONTAINS(message, is_mac ? "cannot read" : "a Mac is needed");
+        ASSERT_CONTAINS(message, is_mac ? "the file is whole" : "`vmmap -wide FILE`");
+        ck_assert_int_ne(access("out.vmsnap", F_OK), 0);
+    }
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("list")), 0);
+    ck_assert_int_eq(mkfifo("pipe.memgraph", 0600), 0);
+    const char *const others[] = {saved("Info.plist", "bplist00 and so on"), saved("empty.memgraph", ""), ".",
+                                  "pipe.memgraph"};
+    for (size_t i = 0; i < VMS_COUNT(others); i++)
+        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "take", "--core", others[i]), "is not a memory graph");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "take", "--core", "absent"), "cannot open absent");
+    ASSERT_CONTAINS(RUN_FAILS(2, VMCLIENT, "take", "--core", "new", "redis"), "either a process or --core");
+    ASSERT_CONTAINS(RUN_FAILS(2, VMCLIENT, "--agent", "lab", "take", "--core", "new"), "never through another agent");
+}
+END_TEST
+
+VMS_SUITE(a_memory_graph_is_told_from_other_files_and_says_what_reads_it,
+          a_zone_that_was_not_examined_passes_no_budget_wherever_the_warning_is,
           a_warning_between_reports_holds_for_the_next_and_for_the_same_process, a_fatal_message_is_the_error,
           classes_have_the_same_names_in_each_launch, typed_allocators_are_no_call_sites_and_the_kernel_gives_no_heap,
           what_was_allocated_before_stack_logging_counts_or_is_missing, published_warnings_and_names_are_understood,

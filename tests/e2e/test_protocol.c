@@ -60,6 +60,19 @@ START_TEST(requests_and_selectors_from_a_newer_client_are_refused_cleanly)
 }
 END_TEST
 
+START_TEST(an_agent_reads_no_file_for_a_client_on_the_network)
+{
+    struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
+    VMS_SCOPED(vms_connection_release) struct vms_connection *connection = vms_test_agent_connect(&agent);
+    vms_test_write_file("app.memgraph", "MEMGRAPH", 8);
+    Vms__TakeLiveSnapshot take = VMS__TAKE_LIVE_SNAPSHOT__INIT;
+    take.core_path = vms_borrow(vms_test_path("app.memgraph"));
+    ck_assert(!call(connection, VMS__REQUEST__KIND_TAKE, &take));
+    ck_assert_int_eq(err.code, VMS_ERR_DENIED);
+    ASSERT_CONTAINS(err.message, "reads no file");
+}
+END_TEST
+
 START_TEST(a_listing_comes_in_pages_and_follows_its_selector)
 {
     struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
@@ -133,6 +146,7 @@ START_TEST(error_codes_have_their_protocol_names)
 }
 END_TEST
 
-VMS_SUITE(requests_and_selectors_from_a_newer_client_are_refused_cleanly,
+VMS_SUITE(an_agent_reads_no_file_for_a_client_on_the_network,
+          requests_and_selectors_from_a_newer_client_are_refused_cleanly,
           a_listing_comes_in_pages_and_follows_its_selector, a_download_resumes_after_any_batch,
           plain_text_gets_no_service_and_stalled_handshakes_block_nobody, error_codes_have_their_protocol_names)

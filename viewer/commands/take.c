@@ -95,18 +95,37 @@ static bool take_on_many(struct vms_client *client, struct vms_fleet *fleet, con
     return vms_client_finish_fleet(client, fleet, err);
 }
 
+/* The file is here, so it goes to this machine's own agent, whichever is the default. The caller frees *path. */
+static bool choose_core(struct vms_client *client, char **path, struct vms_error *err)
+{
+    const struct vms_args *args = client->args;
+    if (vms_client_names_process(client) || vms_args_has(args, "all") || vms_args_has(args, "tree"))
+        return vms_fail(err, VMS_ERR_USAGE, "give either a process or --core FILE",
+                        "--core takes the one process that is in the file");
+    if (vms_args_has(args, "agent") && !vms_text_equal(vms_args_value(args, "agent"), VMS_LOCAL_AGENT))
+        return vms_fail(err, VMS_ERR_USAGE, "copy the file here, and leave --agent out",
+                        "--core reads a file on this machine, and never through another agent");
+    client->remotes.chosen = VMS_LOCAL_AGENT;
+    *path = realpath(vms_args_value(args, "core"), NULL);
+    return *path || vms_fail_errno(err, "open", vms_args_value(args, "core"));
+}
+
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     VMS_CLIENT(client, args);
     Vms__ProcessSelector selector;
     Vms__TakeLiveSnapshot take = VMS__TAKE_LIVE_SNAPSHOT__INIT;
-    take.selector = &selector;
     take.name = vms_borrow(vms_args_value(args, "name"));
     VMS_SET(&take, with_contents, vms_args_has(args, "with-contents"));
     VMS_SET(&take, find_leaks, vms_args_has(args, "find-leaks"));
     VMS_SET(&take, no_store, vms_args_has(args, "no-store"));
-    if (!vms_client_selector(&client, &selector, err) || (take.name && !vms_check_name("snapshot", take.name, err)))
+    VMS_AUTO_FREE char *core_path = NULL;
+    bool is_chosen = vms_args_has(args, "core") ? choose_core(&client, &core_path, err)
+                                                : vms_client_selector(&client, &selector, err);
+    if (!is_chosen || (take.name && !vms_check_name("snapshot", take.name, err)))
         return false;
+    take.core_path = core_path;
+    take.selector = core_path ? NULL : &selector;
 
     VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
     if (!vms_fleet_init(&fleet, &client.remotes, NULL, err))
@@ -140,6 +159,7 @@ static const struct vms_option options[] = {
     VMS_BY_PID_OPTION,
     VMS_ALL_OPTION,
     VMS_TREE_OPTION,
+    {"core", "FILE", "in place of a process, a .memgraph file here; needs a Mac", 0},
     {"name", "NAME", "store it under this name, so that it never expires", 0},
     {"with-contents", NULL, "the bytes in each block too, which may hold secrets", 0},
     {"find-leaks", NULL, "mark the blocks that are lost; pauses the process", 0},
@@ -157,6 +177,7 @@ const struct vms_command vms_client_take = {
                "Stacks need a program that was started with `vmagent run -- PROGRAM`.",
     .examples = "vmclient take redis-server --name before\n"
                 "vmclient take --by-pid 4242 --no-store -o app.vmsnap\n"
+                "vmclient take --core App.memgraph --find-leaks\n"
                 "vmclient --agent lab take --by-name nginx --all",
     .options = options,
     .max_words = 1,

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/apple/memgraph.h"
 #include "common/base/file.h"
+#include "common/base/os.h"
 
 enum { PIPE_CHUNK = 65536 };
 #define LARGEST_TEXT (UINT64_C(2) << 30)
@@ -71,6 +73,14 @@ static bool open_seekable(const char *path, int *fd, struct vms_error *err)
     return spool(pipe_fd, path, fd, err);
 }
 
+static bool fail_memgraph(const char *path, struct vms_error *err)
+{
+    if (strcmp(vms_os_name, "macOS") != 0)
+        return vms_memgraph_fail_without_mac(path, err);
+    vms_fail(err, VMS_ERR_INVALID, "", "%s is a memory graph, and not yet a snapshot", path);
+    return vms_hint(err, "run `vmclient take --core %s --name NAME`, and use that name", path);
+}
+
 bool vms_formats_open(struct vms_series *series, struct vms_error *err)
 {
     const char *path = series->word;
@@ -82,6 +92,8 @@ bool vms_formats_open(struct vms_series *series, struct vms_error *err)
         return vms_fail_errno(err, "read", path);
     if (!status.st_size)
         return vms_fail(err, VMS_ERR_INVALID, "check that what wrote it succeeded", "%s is empty", path);
+    if (vms_memgraph_recognise(fd, path))
+        return fail_memgraph(path, err);
 
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer tried = {0};
     for (size_t i = 0; i < VMS_COUNT(formats); i++) {

@@ -258,7 +258,57 @@ START_TEST(a_worker_that_is_killed_leaves_no_tool_and_no_graph)
 }
 END_TEST
 
-VMS_SUITE(regions_and_blocks_come_from_one_private_graph_of_a_corpse, the_leaks_of_that_graph_mark_all_of_its_blocks,
+static void save_graph(const char *name, const char *text)
+{
+    vms_test_write_file(name, text, strlen(text));
+}
+
+START_TEST(a_memgraph_file_becomes_a_snapshot_of_its_own_time_on_this_machine)
+{
+    boot_with("malloc_history", "fatal 'The target process has no stack logs'");
+    save_graph("-any name", "MEMGRAPH 77\n");
+    setenv("VMSNAP_AGENT", "lab", 1);
+    json_t *taken = vms_test_at(MAC_JSON("take", "--core=-any name", "--name", "app", "--with-contents"), "0");
+    unsetenv("VMSNAP_AGENT");
+    ck_assert_str_eq(tool_calls(), REGIONS("GRAPH") "malloc_history GRAPH -allBySize\n" BLOCKS("GRAPH"));
+    ck_assert_int_eq(access("-any name", F_OK), 0);
+    json_t *const rows[] = {taken, vms_test_at(MAC_JSON("list"), "0"), vms_test_at(MAC_JSON("show", "app"), "0")};
+    for (size_t i = 0; i < VMS_COUNT(rows); i++) {
+        ck_assert_str_eq(vms_test_text(rows[i], "ref"), "local:1");
+        ck_assert_str_eq(vms_test_text(rows[i], "time"), "2025-03-01T10:30:00.250Z");
+        ck_assert_ptr_null(vms_test_text(rows[i], "host"));
+        ck_assert_uint_eq(vms_test_number(rows[i], "process.pid"), 77);
+        ck_assert_uint_eq(vms_test_number(rows[i], "footprint"), 1536 << 10);
+        ck_assert_str_eq(vms_test_text(rows[i], "regions.source"), "vmmap");
+        ck_assert_uint_eq(vms_test_number(rows[i], "heap.bytes"), 2192);
+    }
+    static const char *const gaps[] = {"stacks", "contents", "exact footprint"};
+    for (size_t i = 0; i < VMS_COUNT(gaps); i++)
+        ck_assert_ptr_nonnull(vms_test_find(vms_test_at(taken, "missing"), "what", gaps[i]));
+}
+END_TEST
+
+START_TEST(a_memgraph_file_gives_its_stacks_or_its_leaks_and_no_process_is_touched)
+{
+    boot_with("leaks", "");
+    save_graph("app.memgraph", FORMAT("MEMGRAPH %d\n", FAKE_SAFARI));
+    ck_assert_str_eq(vms_test_text(MAC_JSON("take", "--core", "app.memgraph"), "0.heap.source"), "malloc_history");
+    RUN_OK(mac_client(), "take", "--core", "app.memgraph", "--find-leaks", "--no-store", "-o", "app.vmsnap");
+    RUN_FAILS(3, mac_client(), "leaks", "app.vmsnap", "--fail-over", "1K");
+    ck_assert_uint_eq(json_array_size(MAC_JSON("blocks", "app.vmsnap")), 6);
+
+    install_tool_with("leaks", "fatal 'it is too new'");
+    RUN_OK(mac_client(), "take", "--core", "app.memgraph", "--find-leaks", "--name", "unsearched");
+    RUN_FAILS(1, mac_client(), "leaks", "unsearched", "--fail-over", "1G");
+    save_graph("cut.memgraph", "MEMGRAPH?");
+    ASSERT_CONTAINS(RUN_FAILS(1, mac_client(), "take", "--core", "cut.memgraph"), "check that the file is whole");
+    ASSERT_LACKS(tool_calls(), FORMAT("%d", FAKE_SAFARI));
+}
+END_TEST
+
+VMS_SUITE(a_memgraph_file_becomes_a_snapshot_of_its_own_time_on_this_machine,
+          a_memgraph_file_gives_its_stacks_or_its_leaks_and_no_process_is_touched,
+          regions_and_blocks_come_from_one_private_graph_of_a_corpse, the_leaks_of_that_graph_mark_all_of_its_blocks,
           a_leak_is_kept_even_if_heap_does_not_list_it, one_report_alone_needs_no_graph,
           without_a_corpse_the_graph_is_of_the_process, without_a_graph_the_tools_read_the_process,
           a_graph_that_cannot_be_read_is_passed_over, a_graph_that_grows_too_large_is_given_up,
