@@ -30,7 +30,7 @@ quote() { printf "'%s' " "$(printf %s "$1" | sed "s/'/'\\\\''/g")"; }
 {
     echo "checkout=$(quote "$(pwd -P)") user=$(quote "${AS:-tester}") yama=$(quote "${YAMA:-0}")"
     printf 'set -- '
-    for word in CK_TIMEOUT_MULTIPLIER=10 $(env | grep '^CK_') "$@"; do quote "$word"; done
+    for word in CK_TIMEOUT_MULTIPLIER=3 $(env | grep '^CK_') "$@"; do quote "$word"; done
 } >"$work/disk/job"
 mke2fs -q -t ext4 -O ^has_journal -d "$work/disk" "$work/disk.img" 8G >/dev/null
 rm -rf "$work/disk"
