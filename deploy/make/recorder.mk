@@ -6,13 +6,13 @@ RECORDER_SOURCES := $(sort $(shell find agent/recorder/preload -name '*.c' ! -pa
 RECORDER_CFLAGS ?= -O2 -g $(if $(filter linux,$(OS)),-flto=auto,-flto)
 RECORDER_FLAGS = $(BASE_FLAGS) $(WARNINGS) $(RECORDER_CFLAGS) -fPIC -fvisibility=hidden -fasynchronous-unwind-tables
 RECORDER_INPUTS := $(RECORDER_SOURCES) $(shell find agent/recorder/preload -name '*.h') \
-	$(wildcard agent/recorder/*.h agent/recorder/$(OS)/*.h)
+	$(wildcard agent/recorder/*.h agent/recorder/$(OS)/*.h) common/base/linux/arm64.h
 
 $(BUILD)/tests/targets/sampled: TARGET_LIBS = -lm
 
 ifeq ($(OS),linux)
 RECORDER := $(BUILD)/lib/vmsnap/libvmsnap-recorder.so
-# The same with the unwinder that other CPUs use, so that x86-64 tests it too.
+# The same with the unwinder that other CPUs use, so that it is tested too.
 PORTABLE_RECORDER := $(BUILD)/tests/portable/libvmsnap-recorder.so
 
 ifdef WITHOUT_RECORDER

@@ -121,9 +121,6 @@ END_TEST
 
 START_TEST(a_coroutine_with_1_kib_of_stack_may_allocate_and_map)
 {
-#ifndef __x86_64__
-    SKIP_UNLESS(false, "the compiler's unwinder needs more");
-#endif
     assert_all_is_recorded(RECORD(CONFINED, "small-stack", "1024"));
     RUN_OK(VMAGENT, "run", "--sample", "1K", CONFINED, "small-stack", "1024");
     NEED_SECCOMP();

@@ -111,7 +111,7 @@ START_TEST(thousands_of_frames_are_kept_and_a_cut_is_reported)
 }
 END_TEST
 
-static void assert_unusual_stacks_are_walked(const char *vmagent)
+static const struct vms_test_heap *assert_unusual_stacks_are_walked(const char *vmagent)
 {
     struct vms_test_process *program = vms_test_ready(START(vmagent, "run", TARGET("linux/odd_stacks"), "unusual"));
     const struct vms_test_heap *heap = vms_test_capture(program->pid);
@@ -122,11 +122,13 @@ static void assert_unusual_stacks_are_walked(const char *vmagent)
     ASSERT_CONTAINS(vms_test_stack_of(heap, "after_jump"), "after_jump;unusual;");
     ASSERT_CONTAINS(vms_test_stack_of(heap, "after_jump"), ";main;");
     ASSERT_HOLDS(heap, "under_generated_code", 1, 16);
+    return heap;
 }
 
 START_TEST(signals_coroutines_jumps_and_generated_code_do_no_harm)
 {
-    assert_unusual_stacks_are_walked(VMAGENT);
+    const struct vms_test_heap *heap = assert_unusual_stacks_are_walked(VMAGENT);
+    ASSERT_CONTAINS(vms_test_stack_of(heap, "under_framed_code"), ";call_through_framed_code;unusual;");
 }
 END_TEST
 

@@ -21,6 +21,7 @@ HOLDER(after_jump, 14)
 HOLDER(in_realigned, 15)
 HOLDER(under_generated_code, 16)
 HOLDER(beside_the_loader, 17)
+HOLDER(under_framed_code, 18)
 HOLDER(as_first, 21)
 HOLDER(as_second, 22)
 HOLDER(as_third, 23)
@@ -85,18 +86,39 @@ SEPARATE static void realigned(size_t size)
     used(in_realigned());
 }
 
+static void call_through(const void *code, size_t size, void *(*function)(void))
+{
+    char *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED && mprotect(memcpy(page, code, size), size, PROT_READ | PROT_EXEC) == 0);
+    __builtin___clear_cache(page, page + size);
+    ((void (*)(void *(*)(void)))page)(function);
+}
+
 /* Calls through code that belongs to no image, and leaves a frame pointer that points nowhere. */
 static void call_through_generated_code(void)
 {
 #if defined(__x86_64__)
     /* push %rbp; lea 0x1000000(%rsp), %rbp; call *%rdi; pop %rbp; ret */
     static const uint8_t code[] = {0x55, 0x48, 0x8d, 0xac, 0x24, 0, 0, 0, 1, 0xff, 0xd7, 0x5d, 0xc3};
-    void *page = mmap(NULL, sizeof code, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(page != MAP_FAILED && mprotect(memcpy(page, code, sizeof code), sizeof code, PROT_READ | PROT_EXEC) == 0);
-    ((void (*)(void *(*)(void)))page)(under_generated_code);
 #else
-    under_generated_code();
+    /* stp x29, x30, [sp, #-16]!; add x29, sp, #0xfff000; blr x0; ldp x29, x30, [sp], #16; ret */
+    static const uint32_t code[] = {0xa9bf7bfd, 0x917ffffd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
 #endif
+    call_through(code, sizeof code, under_generated_code);
+}
+
+/* This code keeps a frame pointer, in a frame that has more in it. */
+SEPARATE static void call_through_framed_code(void)
+{
+#if defined(__x86_64__)
+    /* push %rbp; mov %rsp, %rbp; sub $48, %rsp; call *%rdi; leave; ret */
+    static const uint8_t code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0x83, 0xec, 0x30, 0xff, 0xd7, 0xc9, 0xc3};
+#else
+    /* stp x29, x30, [sp, #-64]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #64; ret */
+    static const uint32_t code[] = {0xa9bc7bfd, 0x910003fd, 0xd63f0000, 0xa8c47bfd, 0xd65f03c0};
+#endif
+    call_through(code, sizeof code, under_framed_code);
+    used(NULL);
 }
 
 SEPARATE static void unusual(char **arguments)
@@ -106,6 +128,7 @@ SEPARATE static void unusual(char **arguments)
     interrupted();
     switch_stacks();
     call_through_generated_code();
+    call_through_framed_code();
     realigned(100);
     if (!setjmp(back))
         jump(back);

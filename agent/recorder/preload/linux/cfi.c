@@ -5,7 +5,20 @@
 #include <stdbool.h>
 #include <string.h>
 
-enum { FP_REGISTER = 6, SP_REGISTER = 7, RETURN_REGISTER = 16, NO_REGISTER = 255, REMEMBERED_ROWS = 8 };
+#include "agent/recorder/preload/linux/kernel.h"
+#include "common/base/linux/arm64.h"
+
+#ifdef __aarch64__
+enum { FP_REGISTER = 29, RETURN_REGISTER = 30, SP_REGISTER = 31 };
+#else
+enum { FP_REGISTER = 6, SP_REGISTER = 7, RETURN_REGISTER = 16 };
+#endif
+
+enum { NO_REGISTER = 255, REMEMBERED_ROWS = 8 };
+/* For a return address that is neither on the stack nor in its own register. */
+enum { LOST = 1 };
+/* These say that the return address is signed from here on, or no longer. The unwinder clears a signature anyway. */
+enum { TOGGLE_SIGNING_WITH_PC = 0x2c, TOGGLE_SIGNING = 0x2d };
 
 struct cursor {
     const uint8_t *at, *end;
@@ -198,7 +211,7 @@ static bool change_base(struct machine *machine, uint8_t operation, struct curso
 static bool change_register(struct machine *machine, uint8_t operation, struct cursor *in)
 {
     uint64_t number = read_unsigned(in);
-    int64_t offset = 0;
+    int64_t offset = number == RETURN_REGISTER && operation != DW_CFA_same_value ? LOST : 0;
     switch (operation) {
     case DW_CFA_restore_extended:
         restore_register(machine, number);
@@ -230,6 +243,8 @@ static bool execute_extended(struct machine *machine, uint8_t operation, struct 
 {
     switch (operation) {
     case DW_CFA_nop:
+    case TOGGLE_SIGNING:
+    case TOGGLE_SIGNING_WITH_PC:
         return true;
     case DW_CFA_advance_loc1:
     case DW_CFA_advance_loc2:
@@ -271,6 +286,48 @@ static bool execute(struct machine *machine, struct cursor in, uintptr_t address
     return true;
 }
 
+#ifdef __aarch64__
+
+static bool is_signal_return(uintptr_t address)
+{
+    uint64_t code = 0;
+    if (vms_kernel_can_read(address) && vms_kernel_can_read(address + sizeof code - 1))
+        memcpy(&code, (const void *)address, sizeof code);
+    return code == VMS_ARM64_SIGNAL_RETURN;
+}
+
+static bool is_below_base(int64_t offset)
+{
+    return offset == 0 || (offset <= -8 && offset > INT32_MIN);
+}
+
+static struct vms_rule rule_of(const struct row *row)
+{
+    struct vms_rule rule = {(int32_t)row->base_offset, (int32_t)row->saved_fp, (int32_t)row->saved_return,
+                            .kind = VMS_RULE_FROM_SP};
+    if (rule.base_offset != row->base_offset || !is_below_base(row->saved_fp) || !is_below_base(row->saved_return))
+        return (struct vms_rule){.kind = VMS_RULE_LAST};
+    if (row->base_register == FP_REGISTER && !row->indirect)
+        rule.kind = VMS_RULE_FROM_FP;
+    else if (row->base_register != SP_REGISTER || rule.base_offset < 0) /* as in a frame with SVE's vectors */
+        return VMS_FRAME_POINTER_RULE;
+    /* In an epilogue they have been restored already, from what is now beyond the stack's end. */
+    if (rule.kind == VMS_RULE_FROM_SP && -rule.saved_fp > rule.base_offset)
+        rule.saved_fp = 0;
+    if (rule.kind == VMS_RULE_FROM_SP && -rule.saved_return > rule.base_offset)
+        rule.saved_return = 0;
+    return rule;
+}
+
+#else
+
+/* Its rules say so. */
+static bool is_signal_return(uintptr_t address)
+{
+    (void)address;
+    return false;
+}
+
 static struct vms_rule rule_of(const struct row *row)
 {
     struct vms_rule rule = {.base_offset = (int32_t)row->base_offset, .saved_fp = (int16_t)row->saved_fp};
@@ -288,11 +345,15 @@ static struct vms_rule rule_of(const struct row *row)
     return rule;
 }
 
+#endif
+
 struct vms_rule vms_cfi_rule(const uint8_t *index, uintptr_t address)
 {
     const struct vms_rule last = {.kind = VMS_RULE_LAST};
     static struct common common; /* these are too large for a coroutine's stack */
     static struct machine machine;
+    if (is_signal_return(address + 1))
+        return (struct vms_rule){.kind = VMS_RULE_SIGNAL};
     memset(&machine, 0, sizeof machine);
     machine.common = &common;
     struct cursor in;

@@ -30,9 +30,13 @@ void vms_code_notice_free(const void *block);
 const struct vms_code_cache *vms_code_cache(struct vms_writer *writer);
 struct vms_code_site vms_code_search(struct vms_writer *writer, uint64_t return_address);
 
-/* Calls are at least 2 bytes apart and mostly much more, so the address itself spreads well enough. */
+/* Calls are at least 2 bytes apart and mostly much more, so the address itself spreads well enough. On arm64 its last
+ * two bits are always 0. */
 static inline size_t vms_code_home(uint64_t return_address, size_t mask)
 {
+#ifdef __aarch64__
+    return_address >>= 2;
+#endif
     return return_address & mask;
 }
 

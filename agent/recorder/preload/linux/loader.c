@@ -82,6 +82,34 @@ bool vms_loader_find(uintptr_t address, struct vms_loaded *out)
 
 #endif
 
+#ifdef __aarch64__
+
+/* There a symbol table shares its pages with code, whose branches the loader may have had the CPU check. */
+static int code_protection(const struct vms_loaded *loaded)
+{
+    const struct {
+        ElfW(Nhdr) note;
+        char owner[4];
+        uint32_t type, size, features;
+    } *first = NULL;
+    for (size_t i = 0; i < loaded->segment_count; i++)
+        if (loaded->segments[i].p_type == PT_GNU_PROPERTY && loaded->segments[i].p_memsz >= sizeof *first)
+            first = (const void *)(loaded->bias + loaded->segments[i].p_vaddr);
+    bool is_checked = first && first->type == GNU_PROPERTY_AARCH64_FEATURE_1_AND &&
+                      first->features & GNU_PROPERTY_AARCH64_FEATURE_1_BTI && getauxval(AT_HWCAP2) & HWCAP2_BTI;
+    return PROT_EXEC | (is_checked ? PROT_BTI : 0);
+}
+
+#else
+
+static int code_protection(const struct vms_loaded *loaded)
+{
+    (void)loaded;
+    return PROT_EXEC;
+}
+
+#endif
+
 /* The loader protects only the whole pages of what is read-only after relocation. */
 bool vms_loader_open(const struct vms_loaded *loaded, const void *address, struct vms_opening *out)
 {
@@ -93,7 +121,7 @@ bool vms_loader_open(const struct vms_loaded *loaded, const void *address, struc
     uintptr_t page = (uintptr_t)getpagesize(), start = loaded->bias + segment->p_vaddr;
     uintptr_t end = (start + segment->p_memsz + (relocated ? 0 : page - 1)) & -page;
     struct vms_opening opening = {start & -page, end - (start & -page),
-                                  PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0)};
+                                  PROT_READ | (segment->p_flags & PF_X ? code_protection(loaded) : 0)};
     if (VMS_KERNEL(SYS_mprotect, (long)opening.start, (long)opening.size, opening.protection | PROT_WRITE) != 0)
         return false;
     *out = opening;

@@ -7,12 +7,9 @@
 #include <ucontext.h>
 
 #include "agent/recorder/preload/linux/kernel.h"
+#include "common/base/linux/arm64.h"
 
 enum { PAGE = 4096, NEARBY = 64 << 10, LARGEST_FRAME = 64 << 20, MOST_SIGNAL_FRAMES = 64 };
-
-struct registers {
-    uintptr_t pc, sp, fp;
-};
 
 static uintptr_t load(uintptr_t address)
 {
@@ -48,7 +45,75 @@ static bool can_read(struct vms_thread *thread, uintptr_t sp, uintptr_t address,
     return address >= sp && end > address && (end <= thread->stack_high || extend_stack(thread, end));
 }
 
-/* These return the caller's registers, with a pc of 0 if there is no caller. */
+/* The functions that leave a frame return the caller's registers, with a pc of 0 if there is no caller. */
+
+#ifdef __aarch64__
+
+struct registers {
+    uintptr_t pc, sp, fp;
+    uintptr_t link; /* known only in the innermost frame and in one that a signal interrupted; otherwise 0 */
+    bool sp_is_low; /* after code without rules, whose frame may reach higher than its record */
+};
+
+/* A frame pointer does not tell where a hook's frame ends, so the walk begins here and passes our own frames. */
+static inline __attribute__((always_inline)) struct registers first_registers(const void *hook_frame)
+{
+    (void)hook_frame;
+    register uintptr_t pc __asm__("x0"), sp __asm__("x1"), fp __asm__("x2"), link __asm__("x3");
+    __asm__ volatile("mov %1, sp; mov %2, x29; mov %3, x30; adr %0, . + 4" : "=r"(pc), "=r"(sp), "=r"(fp), "=r"(link));
+    return (struct registers){pc, sp, fp, link, false};
+}
+
+static struct registers leave_signal(struct vms_thread *thread, struct registers at)
+{
+    uintptr_t context = at.sp + VMS_ARM64_SIGNAL_CONTEXT;
+    if (at.sp_is_low || !can_read(thread, at.sp, context, offsetof(ucontext_t, uc_mcontext.pstate)))
+        return (struct registers){0};
+    const mcontext_t *saved = &((const ucontext_t *)context)->uc_mcontext;
+    /* Frames are return addresses, which are looked up one byte earlier. */
+    struct registers caller = {saved->pc + 1, saved->sp, saved->regs[29], saved->regs[30], false};
+    move_to_stack(thread, caller.sp);
+    return caller;
+}
+
+static struct registers leave_irregular(struct vms_thread *thread, struct registers at, struct vms_rule rule)
+{
+    if (rule.kind != VMS_RULE_RECORD || !can_read(thread, at.sp, at.fp, 16))
+        return (struct registers){0};
+    return (struct registers){vms_without_signature(load(at.fp + 8)), at.fp + 16, load(at.fp), 0, true};
+}
+
+static struct registers leave_ordinary(struct vms_thread *thread, struct registers at, struct vms_rule rule)
+{
+    uintptr_t base = at.sp + (uintptr_t)rule.base_offset;
+    if (VMS_RARELY(rule.kind == VMS_RULE_FROM_FP || at.sp_is_low)) {
+        if (rule.kind == VMS_RULE_FROM_FP)
+            base = at.fp + (uintptr_t)rule.base_offset;
+        else if (rule.saved_fp && rule.saved_return == rule.saved_fp + 8) /* the frame pointer points to this pair */
+            base = at.fp - (uintptr_t)rule.saved_fp;
+        else
+            return (struct registers){0};
+        if (base < at.sp || base - at.sp < (uintptr_t)-rule.saved_fp || base - at.sp < (uintptr_t)-rule.saved_return)
+            return (struct registers){0};
+    }
+    if (VMS_RARELY(base > thread->stack_high) && !extend_stack(thread, base))
+        return (struct registers){0};
+    uintptr_t link = rule.saved_return ? load(base + (uintptr_t)rule.saved_return) : at.link;
+    uintptr_t fp = rule.saved_fp ? load(base + (uintptr_t)rule.saved_fp) : at.fp;
+    return (struct registers){vms_without_signature(link), base, fp, 0, false};
+}
+
+#else
+
+struct registers {
+    uintptr_t pc, sp, fp;
+};
+
+static struct registers first_registers(const void *hook_frame)
+{
+    uintptr_t frame = (uintptr_t)hook_frame;
+    return (struct registers){load(frame + 8), frame + 16, load(frame)};
+}
 
 static struct registers leave_signal(struct vms_thread *thread, struct registers at)
 {
@@ -61,10 +126,10 @@ static struct registers leave_signal(struct vms_thread *thread, struct registers
     return caller;
 }
 
-static struct registers leave_realigned(struct vms_thread *thread, struct registers at, struct vms_rule rule)
+static struct registers leave_irregular(struct vms_thread *thread, struct registers at, struct vms_rule rule)
 {
     uintptr_t stored = at.fp + (uintptr_t)rule.base_offset;
-    if (!can_read(thread, at.sp, stored, 8) || !can_read(thread, at.sp, at.fp, 8))
+    if (rule.kind != VMS_RULE_INDIRECT || !can_read(thread, at.sp, stored, 8) || !can_read(thread, at.sp, at.fp, 8))
         return (struct registers){0};
     uintptr_t base = load(stored);
     if (!can_read(thread, at.sp, base - 8, 8))
@@ -85,14 +150,15 @@ static struct registers leave_ordinary(struct vms_thread *thread, struct registe
     return (struct registers){load(base - 8), base, rule.saved_fp ? load(base + (uintptr_t)rule.saved_fp) : at.fp};
 }
 
+#endif
+
 size_t vms_os_unwind(struct vms_thread *thread, const void *hook_frame)
 {
     const struct vms_code_cache *cache = vms_code_cache(thread->writer);
     if (VMS_RARELY(!cache))
         return 0;
     const struct vms_code_slot *slots = cache->slots;
-    uintptr_t frame = (uintptr_t)hook_frame;
-    struct registers at = {load(frame + 8), frame + 16, load(frame)};
+    struct registers at = first_registers(hook_frame);
     if (VMS_RARELY(at.sp < thread->stack_low || at.sp >= thread->stack_high))
         move_to_stack(thread, at.sp);
 
@@ -102,9 +168,9 @@ size_t vms_os_unwind(struct vms_thread *thread, const void *hook_frame)
         depth = vms_code_push(thread->frames, depth, site);
         if (!VMS_RARELY(site.rule.kind > VMS_RULE_FROM_FP))
             at = leave_ordinary(thread, at, site.rule);
-        else if (site.rule.kind == VMS_RULE_INDIRECT)
-            at = leave_realigned(thread, at, site.rule);
-        else if (site.rule.kind == VMS_RULE_SIGNAL && signals++ < MOST_SIGNAL_FRAMES)
+        else if (site.rule.kind != VMS_RULE_SIGNAL)
+            at = leave_irregular(thread, at, site.rule);
+        else if (signals++ < MOST_SIGNAL_FRAMES)
             at = leave_signal(thread, at);
         else
             break;
