@@ -3,9 +3,11 @@
 
 #include <elfutils/libdwfl.h>
 #include <string.h>
+#include <ucontext.h>
 
 #include "agent/capture/source.h"
 #include "agent/platform/linux/target.h"
+#include "common/base/linux/arm64.h"
 
 enum { WINDOW_SIZE = 16 << 10, LARGEST_VDSO = 1 << 20 };
 
@@ -14,11 +16,13 @@ struct vms_unwinder {
     Dwfl *session;      /* NULL if libdw knows none of the images */
     uint64_t signature; /* of the modules that it was told of */
     char *vdso;
+    uint64_t vdso_start, vdso_end;
 
     /* Of the walk in progress. */
-    const struct vms_registers *registers;
+    struct vms_registers registers;
     vms_addresses *stack;
     bool used_unknown_register;
+    bool begins_again; /* with the registers that a signal interrupted */
     uint64_t window_start, window_size;
     char window[WINDOW_SIZE];
 };
@@ -92,12 +96,13 @@ static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void 
             return false;
     }
     memcpy(word, unwinder->window + skipped, sizeof *word);
+    *word = vms_without_signature(*word); /* of the other saved registers only addresses matter, which it keeps */
     return true;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
-    const struct vms_registers *registers = ((struct vms_unwinder *)context)->registers;
+    const struct vms_registers *registers = &((struct vms_unwinder *)context)->registers;
     dwfl_thread_state_register_pc(thread, registers->pc);
     return dwfl_thread_state_registers(thread, 0, (unsigned)registers->general_count, registers->general);
 }
@@ -128,6 +133,10 @@ static void begin_session(struct vms_unwinder *unwinder)
         void **context;
         if (reported && dwfl_module_info(reported, &context, NULL, NULL, NULL, NULL, NULL, NULL))
             *context = unwinder;
+        if (reported && !module->inode) {
+            unwinder->vdso_start = module->start;
+            unwinder->vdso_end = module->end;
+        }
     }
     if (dwfl_report_end(session, NULL, NULL) != 0 ||
         !dwfl_attach_state(session, NULL, unwinder->target->proc.pid, &threads, unwinder))
@@ -164,27 +173,78 @@ void vms_unwinder_destroy(struct vms_unwinder *unwinder)
     free(unwinder);
 }
 
+#ifdef __aarch64__
+
+enum { LINK_REGISTER = 30, SP_REGISTER };
+
+static void begin_at(struct vms_unwinder *unwinder, const struct vms_registers *registers)
+{
+    unwinder->registers = *registers;
+    if (registers->general[LINK_REGISTER] != VMS_UNKNOWN_REGISTER)
+        unwinder->registers.general[LINK_REGISTER] = vms_without_signature(registers->general[LINK_REGISTER]);
+}
+
+/* Without rules libdw would go on by the frame pointer, and miss the function that the signal interrupted. */
+static bool leave_signal(struct vms_unwinder *unwinder, Dwfl_Frame *frame, uint64_t address)
+{
+    uint64_t code;
+    Dwarf_Word sp;
+    ucontext_t saved;
+    size_t size = offsetof(ucontext_t, uc_mcontext.pstate);
+    if (address < unwinder->vdso_start || address >= unwinder->vdso_end ||
+        vms_target_read(unwinder->target, address, &code, sizeof code) != sizeof code ||
+        code != VMS_ARM64_SIGNAL_RETURN || dwfl_frame_reg(frame, SP_REGISTER, &sp) != 0 ||
+        vms_target_read(unwinder->target, sp + VMS_ARM64_SIGNAL_CONTEXT, &saved, size) != size)
+        return false;
+    struct vms_registers registers = {.pc = saved.uc_mcontext.pc, .general_count = SP_REGISTER + 1};
+    memcpy(registers.general, saved.uc_mcontext.regs, sizeof saved.uc_mcontext.regs);
+    registers.general[SP_REGISTER] = saved.uc_mcontext.sp;
+    begin_at(unwinder, &registers);
+    return true;
+}
+
+#else
+
+static void begin_at(struct vms_unwinder *unwinder, const struct vms_registers *registers)
+{
+    unwinder->registers = *registers;
+}
+
+/* The C library has rules for that. */
+static bool leave_signal(struct vms_unwinder *unwinder, Dwfl_Frame *frame, uint64_t address)
+{
+    (void)unwinder, (void)frame, (void)address;
+    return false;
+}
+
+#endif
+
 static int add_frame(Dwfl_Frame *frame, void *context)
 {
-    vms_addresses *stack = ((struct vms_unwinder *)context)->stack;
+    struct vms_unwinder *unwinder = context;
+    vms_addresses *stack = unwinder->stack;
     Dwarf_Addr address;
     bool interrupted;
     if (stack->count == VMS_DEEPEST_SAMPLE || !dwfl_frame_pc(frame, &address, &interrupted) ||
         is_unknown_register(context, address))
         return DWARF_CB_ABORT;
     vms_vec_push(stack, address + interrupted);
-    return DWARF_CB_OK;
+    unwinder->begins_again = leave_signal(unwinder, frame, address);
+    return unwinder->begins_again ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
 bool vms_unwinder_walk(struct vms_unwinder *unwinder, const struct vms_registers *registers, vms_addresses *stack)
 {
     follow_modules(unwinder);
-    unwinder->registers = registers;
+    begin_at(unwinder, registers);
     unwinder->stack = stack;
     unwinder->window_size = stack->count = 0;
-    unwinder->used_unknown_register = false;
-    bool whole = unwinder->session &&
-                 dwfl_getthread_frames(unwinder->session, unwinder->target->proc.pid, add_frame, unwinder) == 0;
+    bool whole;
+    do {
+        unwinder->used_unknown_register = unwinder->begins_again = false;
+        whole = unwinder->session &&
+                dwfl_getthread_frames(unwinder->session, unwinder->target->proc.pid, add_frame, unwinder) == 0;
+    } while (unwinder->begins_again);
     if (!stack->count)
         vms_vec_push(stack, registers->pc + 1);
     return whole && !unwinder->used_unknown_register;
