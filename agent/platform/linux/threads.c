@@ -211,9 +211,7 @@ static bool read_kept_values(struct vms_tracer *tracer, void *values)
         vms_tracee_signal_values(thread->id, false, values);
         if (thread == tracer->all.items)
             vms_tracee_signal_values(thread->id, true, values);
-        /* Compilers keep no pointer there across a call, so a waiting thread's hold only stale copies. */
-        if (!thread->registers.waits)
-            vms_tracee_vector_registers(thread->id, values);
+        vms_tracee_vector_registers(thread->id, thread->registers.waits, values);
     }
     return true;
 }

@@ -7,12 +7,6 @@
 #include "tests/support/linux/stopping.h"
 #include "tests/support/seeded.h"
 
-#ifdef __x86_64__
-#define FINISHES_CALLS true
-#else
-#define FINISHES_CALLS false
-#endif
-
 enum victim { AGENT, CLIENT, WORKER, VICTIMS };
 
 static unsigned long searches(void)
@@ -42,7 +36,6 @@ static void search(const struct vms_test_process *program)
 
 START_TEST(searches_change_no_transfer)
 {
-    SKIP_UNLESS(FINISHES_CALLS, "calls are finished only on x86-64");
     struct vms_test_process *program = start_streams();
     for (unsigned long i = 0; i < searches(); i++)
         search(program);
@@ -53,7 +46,6 @@ END_TEST
 /* The agent and the client get SIGKILL. A worker gets SIGTERM, as from its agent or a service manager. */
 START_TEST(nor_do_searches_that_are_killed)
 {
-    SKIP_UNLESS(FINISHES_CALLS, "calls are finished only on x86-64");
     struct vms_test_process *program = start_streams();
     struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
     uint64_t seed = 3, began = vms_monotonic_ns();

@@ -143,7 +143,12 @@ static ssize_t by_inline_write(int fd)
     REQUIRE(kept_fd == fd && data == pattern && size == SIZE);
     return result;
 #else
-    return by_write(fd);
+    register long result __asm__("x0") = fd, size __asm__("x2") = SIZE, number __asm__("x8") = SYS_write;
+    register const char *data __asm__("x1") = pattern;
+    __asm__ volatile("svc #0" : "+r"(result), "+r"(data), "+r"(size), "+r"(number) : : "memory");
+    long written = result;
+    REQUIRE(data == pattern && size == SIZE && number == SYS_write);
+    return written;
 #endif
 }
 
@@ -249,11 +254,14 @@ static void *generate(void *unused)
 static void forbid_poll(void)
 {
 #ifdef SYS_poll
-    struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_poll, 0, 1),
+    enum { POLL = SYS_poll };
+#else
+    enum { POLL = SYS_ppoll };
+#endif
+    struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, POLL, 0, 1),
                                   BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) == 0);
-#endif
 }
 
 int main(int argc, char **argv)

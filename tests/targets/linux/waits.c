@@ -45,7 +45,15 @@ static bool in_inline_epoll(void)
     __asm__ volatile("syscall" : "+a"(result), "+r"(timeout) : "D"(set), "S"(&event), "d"(1) : "rcx", "r11", "memory");
     return result == 0 && timeout == timeout_ms;
 #else
-    return in_epoll();
+    struct epoll_event event;
+    long set = epoll_create1(0), given = timeout_ms;
+    register long result __asm__("x0") = set, events __asm__("x1") = (long)&event, count __asm__("x2") = 1;
+    register long timeout __asm__("x3") = given, mask __asm__("x4") = 0, number __asm__("x8") = SYS_epoll_pwait;
+    __asm__ volatile("svc #0"
+                     : "+r"(result), "+r"(timeout), "+r"(number)
+                     : "r"(events), "r"(count), "r"(mask)
+                     : "memory");
+    return result == 0 && timeout == given && number == SYS_epoll_pwait;
 #endif
 }
 
@@ -208,6 +216,33 @@ static void play_ended(char **arguments)
     exit(EXIT_SUCCESS);
 }
 
+static void *poll_until_signalled(void *mask)
+{
+    sigset_t own;
+    sigfillset(&own);
+    REQUIRE(!mask || pthread_sigmask(SIG_SETMASK, &own, NULL) == 0);
+    REQUIRE(epoll_pwait(epoll_create1(0), &(struct epoll_event){0}, 1, -1, mask) < 0 && errno == EINTR);
+    return NULL;
+}
+
+/* Each of its other threads waits for SIGUSR1, which one of them blocks outside its call. */
+static void play_signalled(char **arguments)
+{
+    (void)arguments;
+    ssize_t written;
+    sigset_t none;
+    sigemptyset(&none);
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL);
+    pthread_t threads[] = {start_thread(write_too_much, &written), start_thread(poll_until_signalled, NULL),
+                           start_thread(poll_until_signalled, &none)};
+    pause_at("ready");
+    for (size_t i = 0; i < sizeof threads / sizeof *threads; i++)
+        pthread_join(threads[i], NULL);
+    REQUIRE(written > 0 && recv(pair[1], data, LARGE, MSG_DONTWAIT) == written);
+    exit(EXIT_SUCCESS);
+}
+
 static void *receive_with_control(void *unused)
 {
     char control[64];
@@ -339,7 +374,8 @@ int main(int argc, char **argv)
 {
     (void)argc;
     static const struct scene scenes[] = {
-        {"timed", play_timed},   {"ended", play_ended},         {"control", play_control},     {"least", play_least},
-        {"linger", play_linger}, {"restarted", play_restarted}, {"datagrams", play_datagrams}, {0}};
+        {"timed", play_timed},         {"ended", play_ended},         {"control", play_control},
+        {"least", play_least},         {"linger", play_linger},       {"restarted", play_restarted},
+        {"datagrams", play_datagrams}, {"signalled", play_signalled}, {0}};
     return play_scene(scenes, argv);
 }

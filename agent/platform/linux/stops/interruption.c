@@ -76,7 +76,7 @@ bool vms_sleep_may_be_interrupted(struct vms_mender *mender, pid_t thread, const
         return true;
     if (!vms_transfer_can_be_finished(&caller, &sleep->call))
         return false;
-    if (mender->trampoline)
+    if (mender->trampoline && vms_trampoline_can_return(mender->target, &sleep->call))
         return true;
     struct vms_awaited awaited;
     struct vms_continuation rest = vms_continuation_of(&sleep->call);
@@ -92,6 +92,14 @@ static bool restart(pid_t thread, const struct vms_call *call, const uint64_t *a
     memcpy(again->arguments, arguments, sizeof again->arguments);
     again->result = -VMS_RESTART_UNLESS_HANDLED;
     return vms_tracee_set_call(thread, again);
+}
+
+static void end_call(struct vms_interruption *interruption, pid_t thread, int64_t result)
+{
+    interruption->ended = interruption->rest.call;
+    interruption->ended.result = result;
+    interruption->owes_restart = false;
+    vms_tracee_set_call(thread, &interruption->ended);
 }
 
 /* Sets the thread up to go on, for the time that is left now. It may be called again and again. */
@@ -207,10 +215,13 @@ static void repeat_wait(const struct stop *stop)
         if (!is_event_wait(rest->call.number) && !vms_transfer_awaited(&stop->caller, &rest->call, &awaited))
             return;
         mend(stop, VMS_MENDED_IN_PLACE); /* first of all, in case we are killed while finding the deadline */
+        interruption->owes_restart = true;
     } else if (rest->call.result == -VMS_RESTART_SYS) { /* a terminal's timeout would begin again */
         if (rest->call.number != SYS_read && rest->call.number != SYS_readv)
             return;
         vms_transfer_awaited(&stop->caller, &rest->call, &awaited);
+        if (awaited.descriptor.kind != VMS_DESCRIPTOR_DEVICE)
+            return;
     }
     enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
     if (awaited.timeout_ns) {
@@ -237,7 +248,7 @@ static void continue_continuation(const struct stop *stop, const struct vms_call
                !vms_timeout_form(stop->mender->target, &rest->call)) {
         /* Without a poll, the step has waited for the descriptor's whole timeout anew. */
         rest->call.result = rest->done ? rest->done : rest->timeout_result;
-        vms_tracee_set_call(stop->caller.thread, &rest->call);
+        end_call(stop->interruption, stop->caller.thread, rest->call.result);
     } else {
         mend(stop, VMS_MENDED_BY_TRAMPOLINE);
     }
@@ -248,13 +259,28 @@ static bool may_need_mending(int64_t failure)
     return failure == -EINTR || failure == -VMS_RESTART_SYS || failure == -VMS_RESTART_UNLESS_HANDLED;
 }
 
+static bool is_same_place(const struct vms_call *a, const struct vms_call *b)
+{
+    return a->pc == b->pc && a->sp == b->sp;
+}
+
+/* On arm64 the return from a handler looks like the return from the call that it ended. */
+static bool may_have_been_ended(const struct stop *stop, const struct vms_call *own)
+{
+    const struct vms_call *ended = &stop->interruption->ended;
+    return !VMS_KERNEL_RESTARTS_AFTER_STOP && !vms_call_will_restart(own) && is_same_place(own, ended) &&
+           (own->result == ended->result || (own->result == -EINTR && vms_call_will_restart(ended))) &&
+           !(stop->caller.was_asleep && is_same_place(own, &stop->sleep->call));
+}
+
 void vms_interruption_begin(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread,
                             const struct vms_sleep *sleep, int signal_number)
 {
     struct vms_call own;
     interruption->mending = VMS_NOT_MENDED;
-    interruption->has_call = vms_tracee_call(thread, sleep->has_call ? &sleep->call : NULL, &own);
+    interruption->has_call = vms_tracee_call(thread, &own);
     interruption->waits = interruption->has_call && vms_call_will_restart(&own);
+    interruption->owes_restart &= interruption->waits && is_same_place(&own, &interruption->next);
     if (!interruption->has_call)
         return;
     interruption->next = own;
@@ -273,14 +299,14 @@ void vms_interruption_begin(struct vms_interruption *interruption, struct vms_me
     stop.caller.was_asleep = sleep->is_asleep && stop.status.sleeps == sleep->sleeps + 1;
     if (signal_number && (stop.status.caught_signals >> (signal_number - 1) & 1)) {
         /* A handler ends the call anyway, and should find the thread where the program left it. */
-        if (state)
-            vms_tracee_set_call(thread, &interruption->rest.call);
+        if (state || interruption->owes_restart)
+            end_call(interruption, thread, state ? interruption->rest.call.result : -EINTR);
+        else
+            interruption->ended = own;
     } else if (state) {
         continue_continuation(&stop, &own, state);
-    } else if (own.result >= 0) {
-        finish_transfer(&stop, VMS_UNKNOWN);
-    } else if (VMS_KERNEL_RESTARTS_AFTER_STOP || stop.caller.was_asleep) {
-        repeat_wait(&stop);
+    } else if (!may_have_been_ended(&stop, &own)) {
+        own.result >= 0 ? finish_transfer(&stop, VMS_UNKNOWN) : repeat_wait(&stop);
     }
 }
 
@@ -290,9 +316,8 @@ void vms_interruption_end(struct vms_interruption *interruption, struct vms_mend
     if (interruption->mending == VMS_NOT_MENDED)
         return;
     if (!VMS_KERNEL_RESTARTS_AFTER_STOP && vms_thread_status(&mender->target->proc, thread).has_signal_to_handle) {
-        struct vms_call failed = rest->call;
-        failed.result = -EINTR;
-        vms_tracee_set_call(thread, &failed);
+        int64_t failure = rest->call.result == -VMS_RESTART_SYS ? -VMS_RESTART_SYS : -EINTR;
+        end_call(interruption, thread, rest->done ? rest->done : failure);
     } else if (rest->deadline_ns != VMS_UNKNOWN) {
         apply(interruption, mender, thread);
     }

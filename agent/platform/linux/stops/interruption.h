@@ -24,12 +24,15 @@ struct vms_sleep {
 
 enum vms_mending { VMS_NOT_MENDED, VMS_MENDED_IN_PLACE, VMS_MENDED_BY_TRAMPOLINE };
 
-/* Of one stop of one thread. */
+/* Of one thread's latest stop. */
 struct vms_interruption {
     bool has_call, waits;
     struct vms_continuation rest; /* its call is the program's */
     struct vms_call next;         /* the call in which the thread will wait */
     enum vms_mending mending;
+    /* These outlast the stop, and stand in for what the kernel keeps on x86-64. */
+    bool owes_restart;     /* we undid a failure, and it has not been seen to make `next` since */
+    struct vms_call ended; /* the last call that a handler or we ended, and which must stay so */
 };
 
 /* Needs the agent's privileges, and the target's modules. */

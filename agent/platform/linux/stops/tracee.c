@@ -28,13 +28,37 @@ bool vms_tracee_write(pid_t id, uint64_t address, const void *data, size_t size)
     return true;
 }
 
-void vms_tracee_vector_registers(pid_t id, struct vms_buffer *values)
+/* Compilers keep no pointer in the others across a call, so those hold only stale copies. */
+static void append_kept_vector_registers(pid_t id, struct vms_buffer *values)
+{
+#ifdef __aarch64__
+    struct user_fpsimd_struct r;
+    if (syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)NT_PRFPREG, &(struct iovec){&r, sizeof r}) == 0)
+        for (size_t i = 8; i < 16; i++)
+            vms_buffer_append(values, &r.vregs[i], sizeof(uint64_t));
+#else
+    (void)id, (void)values;
+#endif
+}
+
+void vms_tracee_vector_registers(pid_t id, bool waits, struct vms_buffer *values)
 {
     uint64_t words[LARGEST_REGISTER_SET / sizeof(uint64_t)];
     struct iovec set = {words, sizeof words};
-    if (syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)NT_X86_XSTATE, &set) == 0 ||
-        syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)NT_PRFPREG, &set) == 0)
+    if (waits)
+        append_kept_vector_registers(id, values);
+    else if (syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)NT_X86_XSTATE, &set) == 0 ||
+             syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)NT_PRFPREG, &set) == 0)
         vms_buffer_append(values, words, set.iov_len);
+}
+
+bool vms_tracee_has_guarded_returns(pid_t id)
+{
+    enum { ARM_GUARDED_CONTROL_STACK = 0x410, ENABLED = 1 };
+    uint64_t features = 0;
+    syscall(SYS_ptrace, (long)PTRACE_GETREGSET, (long)id, (long)ARM_GUARDED_CONTROL_STACK,
+            &(struct iovec){&features, sizeof features});
+    return features & ENABLED;
 }
 
 void vms_tracee_signal_values(pid_t id, bool of_process, struct vms_buffer *values)
@@ -98,9 +122,8 @@ bool vms_tracee_registers(pid_t id, struct vms_registers *registers)
     return true;
 }
 
-bool vms_tracee_call(pid_t id, const struct vms_call *seen, struct vms_call *call)
+bool vms_tracee_call(pid_t id, struct vms_call *call)
 {
-    (void)seen;
     static const uint8_t instruction[] = {0x0f, 0x05}; /* `int 0x80` numbers the calls differently */
     struct user_regs_struct r;
     if (!read_general(id, &r) || (long long)r.orig_rax < 0 ||
@@ -151,48 +174,70 @@ bool vms_tracee_registers(pid_t id, struct vms_registers *registers)
     struct user_regs_struct r;
     if (!read_general(id, &r))
         return false;
-    /* For a call that it will restart, the kernel has already stepped back. */
-    bool restarts = is_system_call(id, r.pc);
-    *registers = (struct vms_registers){
-        .pc = r.pc + (restarts ? INSTRUCTION : 0), .sp = r.sp, .general_count = SP + 1, .waits = restarts};
+    *registers = (struct vms_registers){.pc = r.pc, .sp = r.sp, .general_count = SP + 1};
     memcpy(registers->general, r.regs, sizeof r.regs);
     registers->general[SP] = r.sp;
     transfer_set(PTRACE_GETREGSET, id, NT_ARM_TLS, &registers->thread_pointer, sizeof registers->thread_pointer);
     return true;
 }
 
-/* The thread could have left the call and made one that differs only in its first argument. That is to be feared of a
- * loop over sockets, and not of these. */
-static bool is_event_wait(uint64_t call)
+/* The result has overwritten it. The kernel has a copy, but tells it only for a stop that is labelled as seccomp's. */
+static bool find_first_argument(pid_t id, struct vms_call *call)
 {
-    return call == SYS_epoll_pwait || call == VMS_EPOLL_PWAIT2 || call == SYS_rt_sigtimedwait ||
-           call == SYS_io_getevents || call == VMS_IO_URING_ENTER || call == SYS_semop || call == SYS_semtimedop;
+    enum { GET_SYSCALL_INFO = 0x420e, OF_SECCOMP = 3, NO_CALL = -1 };
+    struct {
+        uint8_t kind;
+        uint64_t pc, sp, number, first_argument;
+    } shown = {0};
+    int under_way;
+    siginfo_t own, relabelled;
+    if (!transfer_set(PTRACE_GETREGSET, id, NT_ARM_SYSTEM_CALL, &under_way, sizeof under_way) || under_way != NO_CALL ||
+        !vms_tracee_request(PTRACE_GETSIGINFO, id, (uintptr_t)&own))
+        return false;
+    relabelled = own;
+    relabelled.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    vms_tracee_request(PTRACE_SETSIGINFO, id, (uintptr_t)&relabelled);
+    syscall(SYS_ptrace, (long)GET_SYSCALL_INFO, (long)id, sizeof shown, &shown);
+    vms_tracee_request(PTRACE_SETSIGINFO, id, (uintptr_t)&own);
+    call->arguments[0] = shown.first_argument;
+    return shown.kind == OF_SECCOMP;
 }
 
-bool vms_tracee_call(pid_t id, const struct vms_call *seen, struct vms_call *call)
+bool vms_tracee_call(pid_t id, struct vms_call *call)
 {
     struct user_regs_struct r;
-    if (!seen || !read_general(id, &r) || r.regs[CALL_NUMBER] != seen->number || r.sp != seen->sp ||
-        memcmp(r.regs + 1, seen->arguments + 1, (VMS_CALL_ARGUMENTS - 1) * sizeof *r.regs) != 0)
+    if (!read_general(id, &r))
         return false;
-    bool restarts = r.pc == seen->pc - INSTRUCTION && r.regs[0] == seen->arguments[0];
-    *call = *seen;
-    call->result = restarts ? -VMS_RESTART_UNLESS_HANDLED : -EINTR;
-    return restarts || (r.pc == seen->pc && -r.regs[0] == EINTR && is_event_wait(seen->number));
+    *call = (struct vms_call){r.regs[CALL_NUMBER], .sp = r.sp, .pc = r.pc, .result = (int64_t)r.regs[0]};
+    memcpy(call->arguments, r.regs, sizeof call->arguments);
+    if (!is_system_call(id, r.pc))
+        return is_system_call(id, r.pc - INSTRUCTION) && find_first_argument(id, call);
+    /* The kernel has stepped back to the call, and does not say what kind of restart it has in mind. */
+    call->pc += INSTRUCTION;
+    call->result =
+        call->number == SYS_read || call->number == SYS_readv ? -VMS_RESTART_SYS : -VMS_RESTART_UNLESS_HANDLED;
+    return true;
+}
+
+/* Swaps the mask of epoll_pwait for the thread's own, so that a signal from now on interrupts the new call. */
+static bool restore_signal_mask(pid_t id)
+{
+    uint64_t mask;
+    return syscall(SYS_ptrace, (long)PTRACE_GETSIGMASK, (long)id, sizeof mask, &mask) == 0 &&
+           syscall(SYS_ptrace, (long)PTRACE_SETSIGMASK, (long)id, sizeof mask, &mask) == 0;
 }
 
 bool vms_tracee_set_call(pid_t id, const struct vms_call *call)
 {
     struct user_regs_struct r;
-    uint64_t mask;
     bool restarts = vms_call_will_restart(call);
-    /* This swaps the mask of epoll_pwait for the thread's own, so that a signal from now on interrupts the new call. */
-    if (!read_general(id, &r) || syscall(SYS_ptrace, (long)PTRACE_GETSIGMASK, (long)id, sizeof mask, &mask) != 0 ||
-        syscall(SYS_ptrace, (long)PTRACE_SETSIGMASK, (long)id, sizeof mask, &mask) != 0)
+    if (!read_general(id, &r) || (restarts && !restore_signal_mask(id)))
         return false;
     memcpy(r.regs, call->arguments, sizeof call->arguments);
     if (!restarts)
         r.regs[0] = (uint64_t)call->result;
+    r.regs[CALL_NUMBER] = call->number;
+    r.sp = call->sp;
     r.pc = call->pc - (restarts ? INSTRUCTION : 0);
     return write_general(id, &r);
 }
@@ -200,6 +245,8 @@ bool vms_tracee_set_call(pid_t id, const struct vms_call *call)
 void vms_registers_set_call(struct vms_registers *registers, const struct vms_call *call)
 {
     memcpy(registers->general, call->arguments, sizeof call->arguments);
+    if (call->result > 0) /* it may be an address */
+        registers->general[0] = (uint64_t)call->result;
     registers->sp = registers->general[SP] = call->sp;
     registers->pc = call->pc;
     registers->general_count = SP + 1;
@@ -213,9 +260,9 @@ bool vms_tracee_registers(pid_t id, struct vms_registers *registers)
     return false;
 }
 
-bool vms_tracee_call(pid_t id, const struct vms_call *seen, struct vms_call *call)
+bool vms_tracee_call(pid_t id, struct vms_call *call)
 {
-    (void)id, (void)seen, (void)call;
+    (void)id, (void)call;
     return false;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "agent/platform/linux/stops/scratch_register.h"
 #include "agent/platform/linux/stops/tracee.h"
 #include "common/net/stream.h"
 
@@ -25,7 +26,7 @@ struct vms_continuation vms_continuation_of(const struct vms_call *call)
     return continuation;
 }
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 
 enum { CODE_SIZE = 192, MOST_SEGMENTS = 32 };
 
@@ -42,6 +43,8 @@ AT(final_events, 108);
 AT(steps[0].number, 112);
 AT(steps[0].whole, 168);
 AT(steps[1], 176);
+
+#ifdef __x86_64__
 
 /* It changes only what a system call may: rax, rcx, r11 and the flags. A thread enters it as if returning from one of
  * its two calls, with a result that has the kernel restart that call. */
@@ -91,7 +94,89 @@ __asm__(".pushsection .rodata\n"
         ".purgem vms_load_arguments\n"
         ".popsection");
 
-extern const uint8_t vms_trampoline_code[CODE_SIZE], vms_trampoline_polled[], vms_trampoline_stepped[];
+static bool can_return(struct vms_target *target, const struct vms_call *call)
+{
+    (void)target, (void)call;
+    return true;
+}
+
+static void set_poll_timeout(struct vms_continuation *frame, struct vms_call *poll)
+{
+    poll->number = SYS_poll;
+    poll->arguments[2] = (uint64_t)vms_milliseconds_until(frame->deadline_ns);
+}
+
+#else
+
+_Static_assert((VMS_RED_ZONE + sizeof(struct vms_continuation) + 15) / 16 * 16 == 528, "the code has this");
+
+/* The same steps. It changes only x0 and x17, and not the flags. A thread enters it at one of its two calls, and no
+ * branch leads to the instruction after one, where a thread is taken to be returning from that call. */
+__asm__(".pushsection .rodata\n"
+        ".balign 4\n"
+        "vms_trampoline_code:\n"
+        "    svc #0\n"
+        "vms_trampoline_polled:\n"
+        "    tbz x0, #63, 1f\n"
+        "    ldr x1, [sp, #72]\n"
+        "    add x1, x1, #512\n" /* VMS_RESTART_SYS */
+        "    cbz x1, 2f\n"
+        "    b 3f\n"
+        "1:  mov x1, x0\n"
+        "    ldrsw x0, [sp, #104]\n" /* timeout_result */
+        "    cbz x1, 3f\n"
+        "    ldr w1, [sp, #108]\n" /* final_events */
+        "    ldrh w2, [sp, #102]\n"
+        "    and w1, w1, w2\n"
+        "    cbnz w1, 4f\n"
+        "2:  ldr x8, [sp, #88]\n" /* the next step */
+        "    add x8, sp, x8\n"
+        "    ldp x0, x1, [x8, #120]\n"
+        "    ldp x2, x3, [x8, #136]\n"
+        "    ldp x4, x5, [x8, #152]\n"
+        "    ldr x8, [x8, #112]\n"
+        "    svc #0\n"
+        "vms_trampoline_stepped:\n"
+        "    tbnz x0, #63, 3f\n"
+        "    ldp x1, x2, [sp, #80]\n" /* done and step_offset */
+        "    add x1, x1, x0\n"
+        "    add x3, x2, #64\n"
+        "    stp x1, x3, [sp, #80]\n"
+        "    add x2, sp, x2\n"
+        "    ldr x2, [x2, #168]\n" /* whole */
+        "    eor x2, x2, x0\n"
+        "    cbz x2, 2b\n"
+        "3:  ldr x1, [sp, #80]\n"
+        "    cbz x1, 5f\n"
+        "4:  ldr x0, [sp, #80]\n"
+        "5:  ldr x8, [sp]\n"
+        "    ldp x1, x2, [sp, #16]\n"
+        "    ldp x3, x4, [sp, #32]\n"
+        "    ldr x5, [sp, #48]\n"
+        "    ldr x17, [sp, #64]\n"
+        "    add sp, sp, #528\n"
+        "    ret x17\n" /* unlike br, it needs no landing pad */
+        "    .org vms_trampoline_code + 192, 0\n"
+        ".popsection");
+
+static bool can_return(struct vms_target *target, const struct vms_call *call)
+{
+    return call->sp % 16 == 0 && vms_scratch_register_is_free(target, call->pc);
+}
+
+static void set_poll_timeout(struct vms_continuation *frame, struct vms_call *poll)
+{
+    int milliseconds = vms_milliseconds_until(frame->deadline_ns);
+    frame->poll_timeout = (struct timespec){milliseconds / 1000, milliseconds % 1000 * (long)VMS_MILLISECOND};
+    poll->number = SYS_ppoll;
+    poll->arguments[2] = milliseconds < 0 ? 0 : VMS_ADDRESS_IN(frame, poll_timeout);
+}
+
+#endif
+
+/* Hidden, since arm64's linker would give these labels one entry in the GOT. */
+__attribute__((visibility("hidden"))) extern const uint8_t vms_trampoline_code[CODE_SIZE], vms_trampoline_polled[],
+    vms_trampoline_stepped[];
 
 static uint64_t offset_of(const uint8_t *label)
 {
@@ -133,12 +218,13 @@ uint64_t vms_trampoline_room(struct vms_target *target, const struct vms_module 
 bool vms_trampoline_enter(struct vms_target *target, pid_t thread, uint64_t room,
                           const struct vms_continuation *continuation, struct vms_call *first)
 {
+    struct vms_continuation frame;
+    memcpy(&frame, continuation, sizeof frame);
     *first = (struct vms_call){.sp = vms_continuation_address(continuation), .result = -VMS_RESTART_UNLESS_HANDLED};
     if (continuation->ready.fd >= 0) {
-        first->number = SYS_poll;
         first->arguments[0] = VMS_ADDRESS_IN(continuation, ready);
         first->arguments[1] = 1;
-        first->arguments[2] = (uint64_t)vms_milliseconds_until(continuation->deadline_ns);
+        set_poll_timeout(&frame, first);
         first->pc = room + offset_of(vms_trampoline_polled);
     } else {
         const struct vms_step *step = &continuation->steps[continuation->step_offset != 0];
@@ -146,11 +232,10 @@ bool vms_trampoline_enter(struct vms_target *target, pid_t thread, uint64_t room
         memcpy(first->arguments, step->arguments, sizeof step->arguments);
         first->pc = room + offset_of(vms_trampoline_stepped);
     }
-    return room &&
+    return room && can_return(target, &frame.call) && !vms_tracee_has_guarded_returns(thread) &&
            (holds(target, room, vms_trampoline_code) ||
             vms_tracee_write(thread, room, vms_trampoline_code, CODE_SIZE)) &&
-           vms_tracee_write(thread, first->sp, continuation, sizeof *continuation) &&
-           vms_tracee_set_call(thread, first);
+           vms_tracee_write(thread, first->sp, &frame, sizeof frame) && vms_tracee_set_call(thread, first);
 }
 
 /* The trampoline ends where a page does, which rules out nearly every other address at no cost. */
@@ -158,6 +243,12 @@ static bool is_at(struct vms_target *target, uint64_t pc, const uint8_t *label)
 {
     uint64_t room = pc - offset_of(label);
     return (room + CODE_SIZE) % 4096 == 0 && holds(target, room, vms_trampoline_code);
+}
+
+bool vms_trampoline_can_return(struct vms_target *target, const struct vms_call *call)
+{
+    return can_return(target, call) || is_at(target, call->pc, vms_trampoline_polled) ||
+           is_at(target, call->pc, vms_trampoline_stepped);
 }
 
 enum vms_trampoline_state vms_trampoline_find(struct vms_target *target, const struct vms_call *own,
@@ -183,6 +274,12 @@ uint64_t vms_trampoline_room(struct vms_target *target, const struct vms_module 
 {
     (void)target, (void)module;
     return 0;
+}
+
+bool vms_trampoline_can_return(struct vms_target *target, const struct vms_call *call)
+{
+    (void)target, (void)call;
+    return false;
 }
 
 bool vms_trampoline_enter(struct vms_target *target, pid_t thread, uint64_t room,

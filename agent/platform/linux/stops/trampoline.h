@@ -34,6 +34,7 @@ struct vms_continuation {
             struct msghdr messages[2];
         };
     };
+    struct timespec poll_timeout; /* on arm64, which has only ppoll */
 };
 
 /* Where a member is in the thread's memory. */
@@ -45,6 +46,8 @@ struct vms_continuation vms_continuation_of(const struct vms_call *call);
 
 /* An address for the trampoline in the unused end of that code's last page, or 0. */
 uint64_t vms_trampoline_room(struct vms_target *target, const struct vms_module *module);
+/* Whether the trampoline can go back to the code that made this call and leave it none the wiser. */
+bool vms_trampoline_can_return(struct vms_target *target, const struct vms_call *call);
 /* Has the stopped thread go on in the trampoline. *first is the call that it will make there. */
 bool vms_trampoline_enter(struct vms_target *target, pid_t thread, uint64_t room,
                           const struct vms_continuation *continuation, struct vms_call *first);
