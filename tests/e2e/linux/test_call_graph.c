@@ -57,7 +57,7 @@ START_TEST(every_thread_is_sampled_in_each_round_and_a_file_shows_the_same)
     ck_assert_uint_eq(samples_in(rows, "poller", ""), rounds);
     ck_assert_uint_eq(samples_in(rows, "spinner", ""), rounds);
     ck_assert_uint_gt(samples_in(rows, "threaded", "main;"), 0);
-    ck_assert_uint_gt(samples_in(rows, "poller", "epoll_wait;poller;"), 0);
+    ck_assert_uint_gt(samples_in(rows, "poller", "wait;poller;"), 0); /* epoll_pwait on arm64 */
     ck_assert_uint_gt(samples_in(rows, "spinner", "spin_inside;spin_outside;"), 0);
     ck_assert_int_eq(vms_test_finish(program, 0).status, 0);
 
