@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "common/symbols/rust_names.h"
+#include "common/symbols/rust_v0.h"
 
 enum { UUID_SIZE = 16 };
 
@@ -160,7 +161,8 @@ static uint32_t define_frame(struct vms_apple_reader *reader, const struct vms_a
 {
     Vms__Frame frame = VMS__FRAME__INIT;
     VMS_SET_KNOWN(&frame, address, from->address);
-    frame.function = vms_rust_name_finish(from->function);
+    VMS_AUTO_FREE char *rust_name = from->function ? vms_rust_v0_demangle(from->function) : NULL;
+    frame.function = rust_name ? rust_name : vms_rust_name_finish(from->function);
     frame.file = from->file;
     if (from->line)
         VMS_SET(&frame, line, from->line);

@@ -8,6 +8,7 @@
 
 #include "common/base/text.h"
 #include "common/symbols/rust_names.h"
+#include "common/symbols/rust_v0.h"
 
 static char *(*demangle_cxx)(const char *name, char *buffer, size_t *size, int *status);
 static char *(*demangle_swift)(const char *name, size_t length, char *buffer, size_t *size, uint32_t flags);
@@ -40,5 +41,5 @@ char *vms_demangle(const char *name)
         pthread_once(&swift_once, load_swift);
         return demangle_swift ? demangle_swift(name, strlen(name), NULL, NULL, 0) : NULL;
     }
-    return NULL;
+    return vms_rust_v0_demangle(name);
 }
