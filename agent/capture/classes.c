@@ -116,6 +116,12 @@ static struct vms_objects *objects_of(struct vms_capture *capture)
     return classes->objects;
 }
 
+void vms_capture_expect_classes(struct vms_capture *capture, uint64_t address, uint64_t size)
+{
+    if (objects_of(capture))
+        vms_objects_expect(objects_of(capture), address, size);
+}
+
 uint32_t vms_capture_object_class(struct vms_capture *capture, uint64_t first_word, uint64_t size)
 {
     struct vms_objects *objects = objects_of(capture);

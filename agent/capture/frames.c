@@ -80,8 +80,16 @@ static struct vms_symbols *symbols_of(struct vms_capture *capture, struct vms_ca
         image->symbols_sought = true;
         if (capture->state->symbol_cache && image->code.build_id_size)
             image->symbols = vms_target_symbols(capture->state->symbol_cache, &image->code, &why);
-        if (!image->symbols)
+        if (!image->symbols) {
+            why = (struct vms_error){0};
             image->symbols = vms_target_symbols(capture->target, &image->code, &why);
+        }
+        if (image->symbols && why.code && !capture->state->lacks_lines) {
+            capture->state->lacks_lines = true;
+            vms_context(&why, "%s has only the names in its memory",
+                        vms_basename(image->code.path ? image->code.path : "?"));
+            vms_builder_missing(capture->builder, "source lines", why.message, why.hint);
+        }
         if (!image->symbols) {
             image->why_no_symbols = vms_arena_strdup(&capture->state->arena, why.message);
             image->cure = vms_arena_strdup(&capture->state->arena, why.hint);

@@ -40,7 +40,7 @@ struct vms_capture_state {
     struct vms_captured_image no_image;
     vms_keys frame_keys;
     vms_locations locations;
-    bool with_contents, saw_stacks;
+    bool with_contents, saw_stacks, lacks_lines;
     VMS_VEC(struct vms_extent) blocks; /* only with contents */
     struct vms_classes classes;
     struct vms_leak_search *leaks; /* NULL unless it was asked for */

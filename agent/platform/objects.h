@@ -10,5 +10,14 @@ struct vms_objects;
 struct vms_objects *vms_objects_create(struct vms_target *target);
 void vms_objects_destroy(struct vms_objects *objects);
 
+/* Once its static pool is full, Swift keeps generic classes in blocks of 16 KiB, and any above 8 KiB in its own. */
+static inline bool vms_block_may_hold_classes(uint64_t size)
+{
+    return size > 8 << 10 && size <= 16 << 10;
+}
+
+/* Notes heap memory in which a class may lie, in order of address. */
+void vms_objects_expect(struct vms_objects *objects, uint64_t address, uint64_t size);
+
 /* NULL if it is no object. Equal names are one pointer, which lasts as long as `objects`. */
 const char *vms_objects_class(struct vms_objects *objects, uint64_t first_word, uint64_t block_size);

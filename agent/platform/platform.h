@@ -91,6 +91,6 @@ typedef VMS_VEC(struct vms_code_image) vms_code_images;
 /* Those loaded now. Their paths live as long as the target. */
 bool vms_target_images(struct vms_target *target, vms_code_images *out, struct vms_error *err);
 /* Symbols (common/symbols/symbols.h) that are known to be this very image's, or NULL with the reason. The target owns
- * and caches them. */
+ * and caches them. Symbols that come with a reason lack the lines that the agent was kept from reading. */
 struct vms_symbols *vms_target_symbols(struct vms_target *target, const struct vms_code_image *image,
                                        struct vms_error *why);

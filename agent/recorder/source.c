@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/capture/state.h"
+#include "agent/platform/objects.h"
 #include "agent/recorder/absence.h"
 #include "agent/recorder/host.h"
 #include "agent/recorder/keeper.h"
@@ -242,6 +243,18 @@ static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table,
     vms_capture_scan(capture, why_partial(table));
 }
 
+/* A sample lacks most of those blocks, but has few enough to follow every pointer. */
+static void expect_classes(struct vms_capture *capture, const struct vms_instant *instant, bool is_sample)
+{
+    if (is_sample) {
+        vms_capture_expect_classes(capture, 0, UINT64_MAX);
+        return;
+    }
+    VMS_EACH(block, &instant->blocks)
+        if (vms_block_may_hold_classes(vms_live_size(block)))
+            vms_capture_expect_classes(capture, vms_live_address(block), vms_live_size(block));
+}
+
 static void report_unknown_heap(struct vms_capture *capture, Vms__Heap *heap)
 {
     vms_builder_missing(capture->builder, "heap", OWN_MALLOC "; its memory shows as raw mappings", OWN_MALLOC_HINT);
@@ -270,6 +283,7 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
     VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant->threads.count + 1, sizeof *thread_keys);
     struct listing listing = {capture, instant, stacks.keys, thread_keys, interval, 0, 0};
     struct vms_total blocks = {0}, mappings = {0};
+    expect_classes(capture, instant, interval != 0);
     if (!write_blocks(&listing, VMS__BLOCK_KIND__MALLOC, &blocks, err) ||
         !write_blocks(&listing, VMS__BLOCK_KIND__MAPPING, &mappings, err))
         return false;

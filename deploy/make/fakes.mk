@@ -17,7 +17,7 @@ AS_arm64 := -U__x86_64__ -U__x86_64 -U__amd64__ -D__arm64__ -D__aarch64__
 AS_x86_64 := -U__aarch64__ -D__x86_64__
 SHARED_RUNTIME = -shared-libsan -Wl,-rpath,$(shell $(PROGRAM_CC) -print-runtime-dir)
 FAKE_WRAPS := $(foreach name,dlopen dlsym dladdr vms_spawn vms_monotonic_ns vms_recorder_is_recording \
-	vms_recorder_source,-Wl,--wrap=$(name))
+	vms_recorder_source vms_open_regular_file,-Wl,--wrap=$(name))
 # clang links a sanitizer's runtime statically, and its first calls of dlsym would then be wrapped too.
 FAKE_WRAPS += $(if $(and $(SANITIZE),$(filter clang%,$(PROGRAM_CC))),$(SHARED_RUNTIME))
 

@@ -32,6 +32,7 @@ enum { FAKE_USER = 501, FAKE_MAIN_THREAD = 7001, FAKE_WORKER_THREAD };
 #define FAKE_MALLOC_GUARD UINT64_C(0x100100000)
 #define FAKE_MALLOC_BOOKS UINT64_C(0x100104000)
 #define FAKE_TINY UINT64_C(0x101000000)
+#define FAKE_SWIFT_SLAB UINT64_C(0x101008000)
 #define FAKE_LARGE UINT64_C(0x102000000)
 #define FAKE_SWIFT_METADATA UINT64_C(0x103000000)
 #define FAKE_RAW UINT64_C(0x104000000)
@@ -88,8 +89,11 @@ enum fake_quirk {
     FAKE_FOREIGN_DEFAULT_ZONE = 1 << 7,
     FAKE_OTHER_CACHE = 1 << 8,
     FAKE_SAFARI_LOGS = 1 << 9,
-    FAKE_RECORDED = 1 << 10, /* they have the recorder's regions; a table to read is a file of that name */
-    FAKE_PATIENT = 1 << 11,  /* they hold what the doctor's test program does, and FAKE_NOTES has its name */
+    FAKE_RECORDED = 1 << 10,        /* they have the recorder's regions; a table to read is a file of that name */
+    FAKE_PATIENT = 1 << 11,         /* they hold what the doctor's test program does, and FAKE_NOTES has its name */
+    FAKE_ARM64E = 1 << 12,          /* they claim the agent's shared cache, with another slide */
+    FAKE_SWIFT_POOL_FULL = 1 << 13, /* they have libswiftCore, and their generic class is in FAKE_SWIFT_SLAB */
+    FAKE_PRIVACY = 1 << 14,         /* privacy controls keep everyone from the files of their programs */
 };
 
 enum fake_right_kind { FAKE_TASK, FAKE_CORPSE, FAKE_THREAD, FAKE_SUSPENSION, FAKE_MAPPING };

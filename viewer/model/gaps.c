@@ -96,6 +96,7 @@ static const struct gap gaps[] = {
     {"some classes", HARMLESS},
     {"stacks", HARMLESS},
     {"symbols", HARMLESS},
+    {"source lines", HARMLESS},
 };
 // clang-format on
 

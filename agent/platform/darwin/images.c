@@ -1,5 +1,6 @@
 #include "agent/platform/darwin/images.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
 #include <string.h>
@@ -10,6 +11,9 @@
 
 enum { MOST_IMAGES = 1 << 16, LIST_ATTEMPTS = 20, FIRST_USABLE_VERSION = 15 };
 #define IN_SHARED_CACHE (UINT32_C(1) << 31)
+#define FULL_DISK_ACCESS                                                                                              \
+    "give vmagent, or the terminal that runs it, Full Disk Access in System Settings, or give the build or its dSYM " \
+    "with --symbols"
 #define RETRY_PAUSE (5 * VMS_MILLISECOND)
 
 /* The start of dyld_all_image_infos, from dyld's include/mach-o/dyld_images.h. */
@@ -30,6 +34,22 @@ struct dyld_image {
 };
 typedef VMS_VEC(struct dyld_image) dyld_images;
 
+/* From dyld's dyld_cache_format.h. The offsets count from the cache's start, and the addresses are without its slide.
+ */
+struct cache_header {
+    char magic[16];
+    uint32_t mappings; /* each starts with its address, and the first is the header's */
+    uint32_t unused[29];
+    uint64_t images, image_count;
+};
+_Static_assert(offsetof(struct cache_header, images) == 136, "dyld's layout");
+
+struct cached_image {
+    uint8_t uuid[16];
+    uint64_t address;
+    uint32_t text_size, path;
+};
+
 static size_t read_task(void *task, uint64_t address, void *data, size_t size)
 {
     return vms_task_read(*(const vms_port *)task, address, data, size);
@@ -47,12 +67,17 @@ static bool read_infos(vms_port task, struct dyld_infos *infos)
            infos->version >= FIRST_USABLE_VERSION;
 }
 
-bool vms_shares_our_cache(vms_port task)
+/* The kernel gives arm64e processes a shared region of their own, and slides each region by another amount. */
+bool vms_shares_our_cache(vms_port task, struct vms_error *why)
 {
     struct dyld_infos ours, theirs;
-    return read_infos(vms_task_self(), &ours) && read_infos(task, &theirs) && ours.cache_address &&
-           ours.cache_address == theirs.cache_address &&
-           memcmp(ours.cache_uuid, theirs.cache_uuid, sizeof ours.cache_uuid) == 0;
+    if (!read_infos(vms_task_self(), &ours) || !read_infos(task, &theirs) || !ours.cache_address ||
+        memcmp(ours.cache_uuid, theirs.cache_uuid, sizeof ours.cache_uuid) != 0)
+        return vms_fail(why, VMS_ERR_UNSUPPORTED, "",
+                        "it has other system libraries than the agent, as in a simulator");
+    return ours.cache_address == theirs.cache_address ||
+           vms_fail(why, VMS_ERR_UNSUPPORTED, "",
+                    "it has the system's libraries at another address than the agent, as an arm64e process does");
 }
 
 /* False if dyld was changing the list. */
@@ -120,6 +145,13 @@ struct vms_code_image vms_code_image_of(const struct vms_loaded_image *image)
     return code;
 }
 
+/* Privacy controls guard folders such as Documents, from root too. Permissions would give EACCES. */
+static bool is_barred(const char *path)
+{
+    VMS_AUTO_CLOSE int fd = path ? vms_open_regular_file(AT_FDCWD, path) : -1;
+    return path && fd < 0 && errno == EPERM;
+}
+
 /* An image starts where the start of a slice is mapped. The file must still be the one that was. */
 static bool parse_mapped_file(const struct vms_map_entry *entry, struct vms_macho *macho)
 {
@@ -132,26 +164,38 @@ static bool parse_mapped_file(const struct vms_map_entry *entry, struct vms_mach
     return vms_macho_parse(&slice, macho);
 }
 
-static void list_mapped_files(struct vms_target *target, vms_code_images *out)
+/* Returns the path of one that privacy controls keep from us, or NULL. */
+static const char *list_mapped_files(struct vms_target *target, vms_code_images *out)
 {
+    const char *barred = NULL;
     VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
     struct vms_error ignored = {0};
     vms_vm_map_of_pid(target->facts.pid, target->facts.page_size, &map, &ignored);
     VMS_EACH(entry, &map.entries) {
         struct vms_loaded_image image = {.address = entry->start};
-        if (!entry->path || !(entry->protection & VMS_EXECUTABLE) || !parse_mapped_file(entry, &image.macho))
+        if (!entry->path || !(entry->protection & VMS_EXECUTABLE))
             continue;
+        if (!parse_mapped_file(entry, &image.macho)) {
+            if (!barred && is_barred(entry->path))
+                barred = vms_intern_text(&target->paths, entry->path);
+            continue;
+        }
         image.path = vms_intern_text(&target->paths, entry->path);
         vms_vec_push(out, vms_code_image_of(&image));
         vms_macho_deinit(&image.macho);
     }
+    return barred;
 }
 
 bool vms_target_images(struct vms_target *target, vms_code_images *out, struct vms_error *err)
 {
     VMS_SCOPED(vms_loaded_images_deinit) struct vms_loaded_images images = {0};
     if (!vms_target_can_read(target, err) || !vms_loaded_images_read(target, &images, err)) {
-        list_mapped_files(target, out);
+        const char *barred = list_mapped_files(target, out);
+        if (barred)
+            return vms_fail(
+                err, VMS_ERR_DENIED, FULL_DISK_ACCESS,
+                "the system's libraries are not listed, and macOS's privacy controls keep the agent from %s", barred);
         return vms_context(err, "the system's libraries are not listed");
     }
     VMS_EACH(image, &images.all)
@@ -167,14 +211,37 @@ static struct vms_symbols *symbols_in_memory(vms_port *task, uint64_t address, c
     return found ? vms_macho_symbols(&macho) : NULL;
 }
 
-/* The system's libraries have no files. But every native process maps the whole shared cache, at one address, so we
- * have them too, with or without a port. */
+/* The address of that image in our own mapping of the shared cache, whether or not we have loaded it; or 0. */
+static uint64_t find_in_our_cache(vms_port *self, const struct vms_build_id *uuid)
+{
+    struct dyld_infos infos;
+    struct cache_header header;
+    uint64_t linked_at;
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer list = {0};
+    if (uuid->size != sizeof infos.cache_uuid || !read_infos(*self, &infos))
+        return 0;
+    struct vms_reader memory = memory_of(self), cache = vms_reader_slice(&memory, infos.cache_address, UINT64_MAX);
+    if (!vms_reader_read(&cache, 0, &header, sizeof header) || header.image_count > MOST_IMAGES ||
+        !vms_reader_read(&cache, header.mappings, &linked_at, sizeof linked_at) ||
+        !vms_reader_load(&cache, header.images, header.image_count * sizeof(struct cached_image), &list))
+        return 0;
+    for (size_t i = 0; i < header.image_count; i++) {
+        struct cached_image image;
+        memcpy(&image, list.data + i * sizeof image, sizeof image);
+        if (memcmp(image.uuid, uuid->bytes, sizeof image.uuid) == 0)
+            return image.address - linked_at + infos.cache_address;
+    }
+    return 0;
+}
+
+/* The system's libraries have no files. But every native process maps the whole shared cache, if not always at the
+ * same address, so we have them too, with or without a port. */
 static struct vms_symbols *open_symbols(struct vms_target *target, const struct vms_code_image *image,
                                         const struct vms_build_id *uuid)
 {
     struct vms_symbols *symbols = image->path ? vms_macho_find_symbols(image->path, uuid) : NULL;
     if (!symbols)
-        symbols = symbols_in_memory(&target->own_task, image->load_address, uuid);
+        symbols = symbols_in_memory(&target->own_task, find_in_our_cache(&target->own_task, uuid), uuid);
     return symbols ? symbols : symbols_in_memory(&target->task, image->load_address, uuid);
 }
 
@@ -188,12 +255,17 @@ struct vms_symbols *vms_target_symbols(struct vms_target *target, const struct v
     }
     VMS_EACH(cached, &target->symbols) {
         if (vms_build_id_equal(&cached->uuid, &added.uuid))
-            return cached->symbols;
+            added = *cached;
     }
-    added.symbols = open_symbols(target, image, &added.uuid);
-    if (added.symbols)
-        vms_vec_push(&target->symbols, added);
-    else
+    if (!added.symbols) {
+        added.symbols = open_symbols(target, image, &added.uuid);
+        added.file_is_barred = is_barred(image->path);
+        if (added.symbols)
+            vms_vec_push(&target->symbols, added);
+    }
+    if (added.file_is_barred)
+        vms_fail(why, VMS_ERR_DENIED, FULL_DISK_ACCESS, "macOS's privacy controls keep the agent from its folder");
+    else if (!added.symbols)
         vms_fail(why, VMS_ERR_NOT_FOUND, "run the agent as root, or give that build or its dSYM with --symbols",
                  "no file has its UUID, and its memory cannot be read");
     return added.symbols;

@@ -21,4 +21,4 @@ void vms_loaded_images_deinit(struct vms_loaded_images *images);
 struct vms_code_image vms_code_image_of(const struct vms_loaded_image *image);
 
 /* Whether the task has our shared cache at our address, so that the system's code and data lie where ours do. */
-bool vms_shares_our_cache(vms_port task);
+bool vms_shares_our_cache(vms_port task, struct vms_error *why);

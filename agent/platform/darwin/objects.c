@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "agent/leaks/spans.h"
 #include "agent/platform/darwin/images.h"
 #include "agent/platform/darwin/vm_map.h"
 #include "common/base/text.h"
@@ -43,7 +44,9 @@ struct vms_objects {
     struct vms_vm_map map;
     struct vms_loaded_images images;
     vms_ranges data_segments; /* to indices in `images` */
-    struct vms_map numbers;   /* from an address to its index in `known`, plus 1 */
+    bool has_swift;
+    vms_spans metadata_blocks;
+    struct vms_map numbers; /* from an address to its index in `known`, plus 1 */
     VMS_VEC(struct class) known;
     struct vms_interner names;
 };
@@ -58,6 +61,7 @@ struct vms_objects *vms_objects_create(struct vms_target *target)
     vms_vm_map_of_task(target->task, target->facts.pid, target->facts.page_size, &objects->map, &ignored);
     vms_loaded_images_read(target, &objects->images, &ignored);
     VMS_EACH(image, &objects->images.all) {
+        objects->has_swift |= image->path && vms_text_equal(vms_basename(image->path), "libswiftCore.dylib");
         VMS_EACH(segment, &image->macho.segments) {
             uint64_t start = segment->address + image->macho.slide;
             if (vms_starts_with(segment->name, "__DATA") || vms_starts_with(segment->name, "__AUTH"))
@@ -76,6 +80,7 @@ void vms_objects_destroy(struct vms_objects *objects)
     vms_vm_map_deinit(&objects->map);
     vms_loaded_images_deinit(&objects->images);
     vms_vec_deinit(&objects->data_segments);
+    vms_vec_deinit(&objects->metadata_blocks);
     vms_map_deinit(&objects->numbers);
     vms_vec_deinit(&objects->known);
     vms_interner_deinit(&objects->names);
@@ -181,13 +186,25 @@ static struct class cxx_class_at(struct vms_objects *objects, uint64_t address)
     return (struct class){vms_intern_text(&objects->names, name + strlen(prefix)), sizeof address};
 }
 
-/* Spares a read for most words that are numbers, text or links between blocks. Only classes that Objective-C makes at
- * run time are in the heap, and it packs their isa. */
+void vms_objects_expect(struct vms_objects *objects, uint64_t address, uint64_t size)
+{
+    if (objects->has_swift)
+        vms_spans_add(&objects->metadata_blocks, address, vms_add(address, size));
+}
+
+static bool may_be_swift_metadata(const struct vms_objects *objects, uint64_t address)
+{
+    size_t next = vms_spans_seek(&objects->metadata_blocks, address);
+    return next < objects->metadata_blocks.count && objects->metadata_blocks.items[next].start <= address;
+}
+
+/* Spares a read for most words that are numbers, text or links between blocks. The heap has the classes that
+ * Objective-C makes at run time, whose isa is packed, and Swift's generic ones, whose isa is a plain pointer. */
 static bool may_point_to_class(const struct vms_objects *objects, uint64_t word)
 {
     const struct vms_map_entry *entry = vms_vm_map_find(&objects->map, pointer_in(word));
     return entry && (entry->protection & VMS_READABLE) && entry->tag != VMS_TAG_STACK &&
-           ((word & PACKED_ISA) || !vms_is_malloc_tag(entry->tag));
+           ((word & PACKED_ISA) || !vms_is_malloc_tag(entry->tag) || may_be_swift_metadata(objects, pointer_in(word)));
 }
 
 const char *vms_objects_class(struct vms_objects *objects, uint64_t first_word, uint64_t block_size)

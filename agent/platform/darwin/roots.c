@@ -76,8 +76,9 @@ static bool add_kevent_data(pid_t pid, struct vms_buffer *values)
 static bool add_unrecorded_memory(struct vms_target *target, vms_spans *recorded, vms_spans *roots)
 {
     VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
-    if (!target->walker || !vms_shares_our_cache(target->task) ||
-        !vms_walker_walk(target->walker, &walk, &(struct vms_error){0}))
+    struct vms_error ignored = {0};
+    if (!target->walker || !vms_shares_our_cache(target->task, &ignored) ||
+        !vms_walker_walk(target->walker, &walk, &ignored))
         return false;
     VMS_EACH(block, &walk.blocks) {
         size_t next = vms_spans_seek(recorded, block->address);

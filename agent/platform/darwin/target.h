@@ -12,6 +12,7 @@
 struct vms_cached_symbols {
     struct vms_build_id uuid;
     struct vms_symbols *symbols;
+    bool file_is_barred;
 };
 
 struct vms_target {

@@ -3,6 +3,7 @@
 
 #include "agent/platform/darwin/images.h"
 #include "agent/platform/darwin/walker.h"
+#include "agent/platform/objects.h"
 #include "common/apple/messages.h"
 
 /* The walker belongs to the target, since a watch opens its sources again after it has given up its privileges. */
@@ -26,6 +27,9 @@ static void scan_blocks(struct vms_capture *capture, const struct vms_zone_walk 
 
 static void write_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
 {
+    VMS_EACH(found, &walk->blocks)
+        if (vms_block_may_hold_classes(found->size))
+            vms_capture_expect_classes(capture, found->address, found->size);
     VMS_EACH(found, &walk->blocks) {
         struct vms_block block = {found->address, found->size, VMS_UNKNOWN,
                                   .block_class = vms_capture_object_class(capture, found->first_word, found->size)};
@@ -37,11 +41,7 @@ static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles
 {
     (void)handles;
     VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
-    if (!vms_shares_our_cache(capture->target->task)) {
-        vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it has other system libraries than the agent, as in a simulator");
-        return VMS_UNAVAILABLE;
-    }
-    if (!vms_walker_walk(capture->target->walker, &walk, why))
+    if (!vms_shares_our_cache(capture->target->task, why) || !vms_walker_walk(capture->target->walker, &walk, why))
         return VMS_UNAVAILABLE;
     scan_blocks(capture, &walk);
     write_blocks(capture, &walk);

@@ -12,6 +12,11 @@ void vms_objects_destroy(struct vms_objects *objects)
     (void)objects;
 }
 
+void vms_objects_expect(struct vms_objects *objects, uint64_t address, uint64_t size)
+{
+    (void)objects, (void)address, (void)size;
+}
+
 const char *vms_objects_class(struct vms_objects *objects, uint64_t first_word, uint64_t block_size)
 {
     (void)objects, (void)first_word, (void)block_size;

@@ -138,15 +138,34 @@ static void list_images(struct process *process, uint8_t cache_build)
 {
     uint64_t array = DYLD_INFOS + 0x200;
     struct writer paths = {process, DYLD_INFOS + 0x400};
-    uint64_t program = add_text(&paths, process->path), libsystem = add_text(&paths, "/usr/lib/libSystem.B.dylib");
+    uint64_t program = add_text(&paths, process->path);
+    uint64_t libsystem = add_text(&paths, fake->quirks & FAKE_SWIFT_POOL_FULL ? "/usr/lib/swift/libswiftCore.dylib"
+                                                                              : "/usr/lib/libSystem.B.dylib");
     const uint64_t rows[][3] = {{FAKE_PROGRAM, program}, {FAKE_LIBSYSTEM, libsystem}, {0x7000000, program}};
     fake_put(process, array, rows, sizeof rows); /* the last has just been unloaded */
     fake_put_word(process, DYLD_INFOS, VMS_COUNT(rows) << 32 | 17);
     fake_put_word(process, DYLD_INFOS + 8, array);
     fake_put_word(process, DYLD_INFOS + 32, FAKE_DYLD);
     fake_put_word(process, DYLD_INFOS + 160, cache_build);
-    fake_put_word(process, DYLD_INFOS + 176, FAKE_CACHE);
+    fake_put_word(process, DYLD_INFOS + 176,
+                  FAKE_CACHE + (process->pid != FAKE_LAUNCHD && fake->quirks & FAKE_ARM64E ? SLIDE : 0));
     fake_put_word(process, DYLD_INFOS + 192, add_text(&paths, "/usr/lib/dyld"));
+}
+
+/* By the offsets of dyld_cache_header. */
+static void describe_cache(struct process *process)
+{
+    enum { MAPPINGS = 0x200, IMAGES = 0x300 };
+    const struct {
+        uint8_t uuid[16];
+        uint64_t address, size_and_path;
+    } images[] = {{{0xab, (uint8_t)(FAKE_DYLD >> 16), 1}, FAKE_DYLD - SLIDE, TEXT_SIZE},
+                  {{0xab, (uint8_t)(FAKE_LIBSYSTEM >> 16), 1}, FAKE_LIBSYSTEM - SLIDE, TEXT_SIZE}};
+    fake_put_word(process, FAKE_CACHE + 16, UINT64_C(1) << 32 | MAPPINGS);
+    fake_put_word(process, FAKE_CACHE + 136, IMAGES);
+    fake_put_word(process, FAKE_CACHE + 144, VMS_COUNT(images));
+    fake_put_word(process, FAKE_CACHE + MAPPINGS, FAKE_CACHE - SLIDE);
+    fake_put(process, FAKE_CACHE + IMAGES, images, sizeof images);
 }
 
 void fake_load_images(struct process *process)
@@ -174,4 +193,6 @@ void fake_load_images(struct process *process)
     load(process, &dyld, cache_build);
     load(process, &libsystem, cache_build);
     list_images(process, cache_build);
+    if (is_ours)
+        describe_cache(process);
 }

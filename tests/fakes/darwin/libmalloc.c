@@ -102,7 +102,8 @@ void fake_make_zones(struct process *process)
         return;
     }
     const vm_range_t nano[] = {{FAKE_NANO, 16}, {(FAKE_NANO + 16) | MEMORY_TAG, 16}};
-    vm_range_t rest[FAKE_TINY_BLOCKS + 1] = {{FAKE_LARGE, 1 << 20}};
+    vm_range_t rest[FAKE_TINY_BLOCKS + 2] = {{FAKE_LARGE, 1 << 20},
+                                             [FAKE_TINY_BLOCKS + 1] = {FAKE_SWIFT_SLAB, 16 << 10}};
     for (int i = 0; i < FAKE_TINY_BLOCKS; i++)
         rest[i + 1] = (vm_range_t){FAKE_BLOCK(i), i == FAKE_TOO_SMALL ? 16 : 48};
     uint64_t books = FAKE_MALLOC_BOOKS + 0x1000, list = FAKE_MALLOC_BOOKS + 0x2000;
@@ -112,7 +113,8 @@ void fake_make_zones(struct process *process)
     const uint64_t zones[] = {
         put_zone(process, 0, "DefaultMallocZone", FAKE_NANO + NANO_BOOKS, VMS_COUNT(nano),
                  fake->quirks & FAKE_FOREIGN_DEFAULT_ZONE),
-        put_zone(process, 1, "MallocHelperZone", books, VMS_COUNT(rest), false),
+        put_zone(process, 1, "MallocHelperZone", books, VMS_COUNT(rest) - !(fake->quirks & FAKE_SWIFT_POOL_FULL),
+                 false),
         put_zone(process, 2, "ProbGuardMallocZone", books, 3, false), /* wraps the one before */
         (uintptr_t)&virtual_zone,
         put_zone(process, 3, "WebKit Malloc", books, 0, true),

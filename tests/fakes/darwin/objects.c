@@ -84,7 +84,8 @@ void fake_make_objects(struct process *process)
     uint64_t note = define_class(process, data, data, "Note", REALIZED);
     uint64_t observed = define_class(process, FAKE_BLOCK(FAKE_CLASS_BLOCK), data + 0x400, "NSKVONotifying_Note", 0);
     uint64_t page = define_class(process, data + 0x800, data + 0x800, "_TtC5Notes4Page", REALIZED | EXTENDED | SWIFT);
-    uint64_t box = define_class(process, FAKE_SWIFT_METADATA, FAKE_SWIFT_METADATA, NULL, REALIZED | SWIFT);
+    uint64_t pool = fake->quirks & FAKE_SWIFT_POOL_FULL ? FAKE_SWIFT_SLAB + 0x400 : FAKE_SWIFT_METADATA;
+    uint64_t box = define_class(process, pool, pool, NULL, REALIZED | SWIFT);
     describe_generic(process, box);
 
     fake_put_word(process, FAKE_BLOCK(FAKE_NOTE), PACKED(note));

@@ -67,6 +67,7 @@ static const struct region layout[] = {
     {FAKE_STACK_GUARD, K16, 0, VM_MEMORY_STACK, SM_EMPTY},
     {FAKE_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
     {FAKE_WORKER_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
+    {FAKE_CACHE, K16, R, 0, SM_COW, K16},     /* its header, which is read only in the agent's own memory */
     {FAKE_DYLD, 2 * K64, RX, 0, SM_COW, K64}, /* and a library that is not loaded */
     {FAKE_LIBSYSTEM, K64, RX, 0, SM_COW, K32},
     {FAKE_CACHE_LINKEDIT, K64, R, 0, SM_COW, K16},
@@ -120,7 +121,7 @@ static void build(struct process *process)
     if (process->pid == FAKE_NOTES && (fake->quirks & FAKE_PATIENT))
         process->path = "/opt/vmsnap/lib/vmsnap/" VMS_PATIENT_NAME;
     for (size_t i = 0; i < VMS_COUNT(layout); i++) {
-        if (!is_laid_out(layout[i].start))
+        if (!is_laid_out(layout[i].start) || (layout[i].start == FAKE_CACHE && process->pid != FAKE_LAUNCHD))
             continue;
         struct region *region = &process->regions[process->region_count++];
         *region = layout[i];

@@ -164,6 +164,15 @@ bool __wrap_vms_recorder_is_recording(const void *process)
     return fake->quirks & FAKE_RECORDED;
 }
 
+int __real_vms_open_regular_file(int folder, const char *path);
+int __wrap_vms_open_regular_file(int folder, const char *path)
+{
+    if (!fake || !(fake->quirks & FAKE_PRIVACY) || !vms_starts_with(path, "/Applications/"))
+        return __real_vms_open_regular_file(folder, path);
+    errno = EPERM;
+    return -1;
+}
+
 /* A recorder's table is a file beside the ledger. */
 extern const struct vms_source __real_vms_recorder_source;
 static bool open_table(const struct vms_capture *capture, void **handles, struct vms_error *why)

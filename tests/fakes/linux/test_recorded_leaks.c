@@ -1,4 +1,4 @@
-/* The search for leaks in a recorded process, with a task port and without. */
+/* A recorded process: its classes, and the search for its leaks with a task port and without. */
 #include "tests/fakes/linux/harness.h"
 
 #include "agent/recorder/table.h"
@@ -19,8 +19,11 @@ static void record(uint64_t dropped_blocks, const uint64_t *addresses)
     } file;
     uint32_t count = 1;
     for (; *addresses; addresses++)
-        file.blocks[count++] = (struct vms_table_block){
-            .place = *addresses + VMS_TABLE_DISGUISE, .size_low = RECORDED_SIZE, .stack = 1, .life = VMS_LIFE_LIVE};
+        file.blocks[count++] =
+            (struct vms_table_block){.place = *addresses + VMS_TABLE_DISGUISE,
+                                     .size_low = *addresses == FAKE_SWIFT_SLAB ? 16 << 10 : RECORDED_SIZE,
+                                     .stack = 1,
+                                     .life = VMS_LIFE_LIVE};
     file.stacks[1].frame = FAKE_PROGRAM + FAKE_WORK;
     file.header = (struct vms_table){.magic = VMS_TABLE_MAGIC,
                                      .version = VMS_TABLE_VERSION,
@@ -113,6 +116,14 @@ START_TEST(a_pointer_beyond_the_size_that_was_asked_for_counts)
 }
 END_TEST
 
-VMS_SUITE(a_pointer_beyond_the_size_that_was_asked_for_counts, the_marks_of_apples_leaks_go_to_the_recorders_blocks,
-          leaks_that_cannot_be_given_to_a_block_are_reported, without_apples_leaks_the_recorded_heap_is_unmarked,
-          a_block_from_before_the_recorder_keeps_what_it_points_to)
+START_TEST(a_recorded_object_of_a_generic_swift_class_has_its_name)
+{
+    boot(FAKE_RECORDED | FAKE_SWIFT_POOL_FULL);
+    RECORD(0, FAKE_BLOCK(FAKE_SWIFT_GENERIC), FAKE_SWIFT_SLAB);
+    ck_assert_str_eq(class_at(take(FAKE_NOTES), FAKE_BLOCK(FAKE_SWIFT_GENERIC)), "Notes.Box");
+}
+END_TEST
+
+VMS_SUITE(a_recorded_object_of_a_generic_swift_class_has_its_name, a_pointer_beyond_the_size_that_was_asked_for_counts,
+          the_marks_of_apples_leaks_go_to_the_recorders_blocks, leaks_that_cannot_be_given_to_a_block_are_reported,
+          without_apples_leaks_the_recorded_heap_is_unmarked, a_block_from_before_the_recorder_keeps_what_it_points_to)

@@ -117,6 +117,13 @@ START_TEST(every_block_is_listed_once_with_its_class)
 }
 END_TEST
 
+START_TEST(a_generic_swift_class_in_the_heap_has_its_name)
+{
+    boot(FAKE_SWIFT_POOL_FULL);
+    ck_assert_str_eq(class_at(take(FAKE_NOTES), FAKE_BLOCK(FAKE_SWIFT_GENERIC)), "Notes.Box");
+}
+END_TEST
+
 /* As the recorder's source asks, which knows only addresses and sizes. */
 START_TEST(blocks_from_another_source_get_their_classes_too)
 {
@@ -231,6 +238,12 @@ END_TEST
 START_TEST(another_shared_cache_is_left_to_heap)
 {
     assert_falls_to_heap(FAKE_OTHER_CACHE, "other system libraries");
+}
+END_TEST
+
+START_TEST(the_same_cache_at_another_address_is_left_to_heap)
+{
+    assert_falls_to_heap(FAKE_ARM64E, "as an arm64e process does");
 }
 END_TEST
 
@@ -358,8 +371,27 @@ START_TEST(symbols_come_from_memory_and_for_the_shared_cache_need_no_port)
     ck_assert_str_eq(function_at(closed, &libsystem, FAKE_TRAP), "mach_msg2_trap");
     ck_assert_str_eq(function_at(closed, &libsystem, FAKE_SWIFT_FUNCTION), "Notes.Page.load() -> ()");
     ck_assert_str_eq(function_at(closed, &libsystem, FAKE_REDACTED), "none");
+    libsystem.load_address += 0x4000; /* as in an arm64e process */
+    ck_assert_str_eq(function_at(closed, &libsystem, FAKE_TRAP), "mach_msg2_trap");
     libsystem.build_id[2]++; /* as in Rosetta's cache */
     ASSERT_CONTAINS(function_at(closed, &libsystem, FAKE_TRAP), "no file has its UUID");
+}
+END_TEST
+
+START_TEST(a_folder_that_privacy_controls_guard_gets_its_own_hint)
+{
+    boot(FAKE_PRIVACY);
+    ASSERT_CONTAINS(missing(take(FAKE_CHAT), "images"), "MacOS/Chat (give vmagent, or the terminal that runs it, Full");
+    struct vms_capture_options sampling = {.sampling = &(struct vms_sampling){1, 1}};
+    ASSERT_CONTAINS(missing(take_with(FAKE_NOTES, sampling), "source lines"), "Full Disk Access");
+
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_target_release) struct vms_target *closed = open_target(FAKE_CHAT);
+    struct vms_code_image program = {.load_address = FAKE_PROGRAM, .path = NOTES, .build_id_size = 16};
+    ASSERT_CONTAINS(function_at(closed, &program, FAKE_WORK), "privacy controls");
+    fake->quirks = 0;
+    ck_assert_ptr_null(vms_target_symbols(closed, &program, &err));
+    ASSERT_LACKS(err.hint, "Full Disk Access");
 }
 END_TEST
 
@@ -404,7 +436,9 @@ START_TEST(page_states_and_reads_stop_where_the_memory_does)
 }
 END_TEST
 
-VMS_SUITE(regions_are_named_as_vmmap_names_them, splitting_regions_loses_no_dirty_byte_and_counts_none_twice,
+VMS_SUITE(a_generic_swift_class_in_the_heap_has_its_name, the_same_cache_at_another_address_is_left_to_heap,
+          a_folder_that_privacy_controls_guard_gets_its_own_hint, regions_are_named_as_vmmap_names_them,
+          splitting_regions_loses_no_dirty_byte_and_counts_none_twice,
           images_have_uuids_even_while_dyld_is_busy_at_first, without_dylds_list_vmmap_names_the_regions,
           every_block_is_listed_once_with_its_class, blocks_from_another_source_get_their_classes_too,
           the_recorders_memory_is_set_apart_whichever_source_lists_it, without_a_corpse_it_is_suspended_and_resumed,
