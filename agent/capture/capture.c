@@ -134,8 +134,9 @@ static bool mark_with_tool(struct vms_capture *capture, struct ladder *heap, str
 {
     VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
     VMS_SCOPED(vms_builder_release) struct vms_builder *listener = vms_leak_search_listen(capture);
-    struct vms_capture aside = {
-        .target = capture->target, .process = capture->process, .builder = listener, .state = &state};
+    struct vms_capture aside = *capture;
+    aside.builder = listener;
+    aside.state = &state;
     if (!descend(tools, &aside, false, err))
         return false;
     if (!tools->used)

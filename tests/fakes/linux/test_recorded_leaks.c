@@ -78,6 +78,12 @@ START_TEST(leaks_that_cannot_be_given_to_a_block_are_reported)
     const char *longer = vms_test_replace(fixture("leaks"), "5 leaks for 1168", "6 leaks for 1200");
     install_tool("leaks", vms_test_replace(vms_test_read_file("leaks", NULL), fixture("leaks"), longer));
     ASSERT_CONTAINS(missing(take_with(FAKE_NOTES, searching), "some leaks"), "does not list them all");
+
+    install_tool_with("leaks", "echo \"Can't examine target process's malloc zone Pool_0x11c8a4000, so memory analysis "
+                               "will be incomplete or incorrect.\" >&2");
+    struct vms_test_kept *kept = take_with(FAKE_NOTES, searching);
+    ASSERT_CONTAINS(missing(kept, "some leaks"), "Pool");
+    ck_assert_ptr_null(vms_test_kept_missing(kept, "zones")); /* its blocks are recorded all the same */
 }
 END_TEST
 

@@ -56,6 +56,7 @@ static void *reallocate(malloc_zone_t *zone, void *old_block, size_t size, const
     uint32_t move = moves ? vms_record_move_begin(vms_disguised((uintptr_t)old_block)) : 0;
     const void *outer_frame = pthread_getspecific(hook_key);
     pthread_setspecific(hook_key, hook_frame);
+    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): a size of 0 is the program's
     void *block = zone ? malloc_zone_realloc(zone, old_block, size) : realloc(old_block, size);
     pthread_setspecific(hook_key, outer_frame);
     if (moves && block)
