@@ -5,6 +5,9 @@
 #include "agent/recorder/door.h"
 #include "common/base/error.h"
 
+/* The first word of a keeper's command line. */
+#define VMS_KEEPER_NAME "vmsnap-keeper"
+
 /* Chooses a name and a secret. */
 bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err);
 /* Puts the door in the environment, where the library finds it. */

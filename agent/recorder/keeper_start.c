@@ -114,7 +114,7 @@ bool vms_keeper_start(struct vms_door *door, pid_t program, const char *const *a
     VMS_AUTO_FREE char *setting = vms_format(VMS_DOOR_VARIABLE "=%s", text);
     VMS_AUTO_FREE char *pid = vms_format("%d", program);
     VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};
-    vms_vec_push(&argv, "vmsnap-keeper");
+    vms_vec_push(&argv, VMS_KEEPER_NAME);
     while (*arguments)
         vms_vec_push(&argv, *arguments++);
     vms_vec_push(&argv, pid);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "agent/recorder/keeper.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 
@@ -128,6 +129,36 @@ static void find_matches(const vms_processes *running, const Vms__ProcessSelecto
     }
 }
 
+static bool is_agent(const Vms__Process *process)
+{
+    return answers_to(process, "vmagent", strcmp);
+}
+
+static bool is_keeper(const Vms__Process *process)
+{
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    Vms__ProcessInfo *info;
+    return is_agent(process) &&
+           vms_platform_describe((pid_t)process->pid, false, &arena, &info, &(struct vms_error){0}) &&
+           info->process->n_argv && vms_text_equal(info->process->argv[0], VMS_KEEPER_NAME);
+}
+
+/* Below a container's first process or a subreaper, a keeper is a descendant. It may have a parent of its own. */
+static bool is_keeper_or_its_parent(const vms_processes *running, const Vms__Process *process)
+{
+    if (!is_agent(process))
+        return false;
+    const Vms__Process *child = NULL;
+    size_t children = 0;
+    VMS_EACH(each, running) {
+        if ((*each)->parent_pid == process->pid) {
+            child = *each;
+            children++;
+        }
+    }
+    return is_keeper(process) || (children == 1 && is_keeper(child));
+}
+
 /* Descendants and those it is responsible for, and theirs in turn. */
 static void find_helpers(const vms_processes *running, const vms_processes *matches, vms_processes *helpers)
 {
@@ -141,7 +172,8 @@ static void find_helpers(const vms_processes *running, const vms_processes *matc
             Vms__Process *process = *each;
             if (vms_map_get(&family, process->pid) ||
                 (!vms_map_get(&family, process->parent_pid) &&
-                 !vms_map_get(&family, (uint64_t)vms_platform_responsible_pid((pid_t)process->pid))))
+                 !vms_map_get(&family, (uint64_t)vms_platform_responsible_pid((pid_t)process->pid))) ||
+                is_keeper_or_its_parent(running, process))
                 continue;
             *vms_map_at(&family, process->pid) = grew = true;
             vms_vec_push(helpers, process);

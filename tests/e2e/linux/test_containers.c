@@ -99,6 +99,18 @@ START_TEST(inherited_blocks_have_our_ids_for_the_parents_threads)
 }
 END_TEST
 
+START_TEST(the_keeper_is_no_part_of_a_containers_tree)
+{
+    NEED(UNSHARE);
+    const char *pid = await_pid(START(UNSHARE, VMAGENT, "run", GUARDED, "threads"), "guarded");
+    ASSERT_LACKS(client(ARGV("take", pid, "--no-store")), "helper");
+    ck_assert_uint_eq(json_array_size(CLIENT("info", pid, "--tree")), 1);
+
+    struct vms_test_process *below_shell = START(UNSHARE, "sh", "-c", "\"$0\" run \"$1\" fork; :", VMAGENT, GUARDED);
+    ck_assert_uint_eq(json_array_size(CLIENT("info", await_pid(below_shell, "sh"), "--tree")), 3);
+}
+END_TEST
+
 #define AHEAD "unshare", "--map-root-user", "--time", "--monotonic=1000000", "--fork", "--kill-child"
 
 static void assert_is_young(const char *function)
@@ -140,6 +152,6 @@ END_TEST
 
 VMS_SUITE(a_container_of_unshare_gives_stacks_and_our_thread_ids, so_does_one_of_bubblewrap_with_nested_user_namespaces,
           so_does_one_that_shares_our_network, inherited_blocks_have_our_ids_for_the_parents_threads,
-          a_busy_program_with_another_clock_gives_snapshots_and_true_ages,
+          the_keeper_is_no_part_of_a_containers_tree, a_busy_program_with_another_clock_gives_snapshots_and_true_ages,
           so_does_one_whose_clock_cannot_be_read_from_inside,
           ages_are_true_for_an_ended_program_and_for_a_reader_with_another_clock)
