@@ -8,6 +8,7 @@
 #include "agent/service/settings.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/os.h"
 #include "common/base/thread.h"
 #include "common/net/tcp.h"
 
@@ -211,7 +212,7 @@ bool vms_visitors_create(const struct vms_identity *identity, const struct vms_s
     visitors->identity = identity;
     visitors->model = *model;
     pthread_mutex_init(&visitors->lock, NULL);
-    pthread_cond_init(&visitors->changed, NULL);
+    vms_os_condition_init(&visitors->changed);
     errno = pthread_create(&visitors->warden, NULL, guard, visitors);
     if (errno) {
         free(visitors);

@@ -1,7 +1,9 @@
 /* What both programs need from the operating system beyond POSIX. linux/ and darwin/ each implement it. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 extern const char vms_os_name[];
 extern const char vms_os_system_state_folder[];
@@ -19,3 +21,7 @@ char *vms_os_restart_path(void);
 bool vms_os_sync(int fd);
 /* A connected pair of close-on-exec stream sockets; false with errno. */
 bool vms_os_socket_pair(int fds[2]);
+
+/* A condition whose timed waits a step of the clock does not lengthen, and the clock for their deadlines. */
+void vms_os_condition_init(pthread_cond_t *condition);
+uint64_t vms_os_condition_clock_ns(void);

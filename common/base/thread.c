@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/base/os.h"
 #include "common/base/units.h"
 
 enum { STACK_SIZE = 512 << 10 };
@@ -21,6 +22,6 @@ bool vms_thread_detach(void *(*function)(void *), void *argument, struct vms_err
 
 void vms_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t ns)
 {
-    uint64_t end = vms_wall_clock_ns() + ns;
+    uint64_t end = vms_os_condition_clock_ns() + ns;
     pthread_cond_timedwait(condition, lock, &(struct timespec){(time_t)(end / VMS_SECOND), (long)(end % VMS_SECOND)});
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/base/units.h"
 
 const char vms_os_name[] = "macOS";
 const char vms_os_system_state_folder[] = "/var/db/vmsnap";
@@ -43,4 +44,15 @@ bool vms_os_socket_pair(int fds[2])
     fcntl(fds[0], F_SETFD, FD_CLOEXEC);
     fcntl(fds[1], F_SETFD, FD_CLOEXEC);
     return true;
+}
+
+/* There is no choice of clock, but a wait turns its deadline into a length as it begins. */
+void vms_os_condition_init(pthread_cond_t *condition)
+{
+    pthread_cond_init(condition, NULL);
+}
+
+uint64_t vms_os_condition_clock_ns(void)
+{
+    return vms_wall_clock_ns();
 }

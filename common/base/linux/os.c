@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/memory.h"
+#include "common/base/units.h"
 
 const char vms_os_name[] = "Linux";
 const char vms_os_system_state_folder[] = "/var/lib/vmsnap";
@@ -33,4 +34,18 @@ bool vms_os_sync(int fd)
 bool vms_os_socket_pair(int fds[2])
 {
     return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) == 0;
+}
+
+void vms_os_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+uint64_t vms_os_condition_clock_ns(void)
+{
+    return vms_monotonic_ns();
 }

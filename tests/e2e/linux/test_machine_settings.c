@@ -53,6 +53,22 @@ START_TEST(a_step_of_the_clock_ends_no_watch_and_changes_no_rate)
 }
 END_TEST
 
+START_TEST(a_step_back_does_not_hold_up_a_sample)
+{
+    NEED_OWN_MACHINE();
+    vms_test_forgo_system_debug_files();
+    struct vms_test_holder holder = vms_test_holder_start(true, 1);
+    struct vms_test_process *client = START(VMCLIENT, "sample", holder.pid, "--duration", "5s", "--every", "500ms");
+    WAIT_UNTIL(!strstr(vms_test_read_file(FORMAT("/proc/%s/status", holder.pid), NULL), "TracerPid:\t0\n"));
+    for (int i = 0; i < 3; i++) { /* so that one comes between two samples */
+        step_clock(-DAY);
+        vms_sleep_ns(300 * VMS_MILLISECOND);
+    }
+    ck_assert_int_eq(vms_test_finish(client, 0).status, 0);
+    step_clock((time_t)3 * DAY);
+}
+END_TEST
+
 static void assert_pool_is(const char *part, struct vms_test_process *program)
 {
     vms_test_await(program, "ready");
@@ -83,4 +99,5 @@ START_TEST(hugetlb_pages_have_their_place_in_the_footprint)
 }
 END_TEST
 
-VMS_SUITE(a_step_of_the_clock_ends_no_watch_and_changes_no_rate, hugetlb_pages_have_their_place_in_the_footprint)
+VMS_SUITE(a_step_of_the_clock_ends_no_watch_and_changes_no_rate, a_step_back_does_not_hold_up_a_sample,
+          hugetlb_pages_have_their_place_in_the_footprint)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/platform/linux/stops/tracee.h"
+#include "common/base/os.h"
 #include "common/base/text.h"
 
 #define LONGEST_WAIT_FOR_STOPS (2 * VMS_SECOND)
@@ -291,7 +292,8 @@ static void deinit(struct vms_tracer *tracer)
 
 bool vms_tracer_start(struct vms_tracer *tracer, struct vms_target *target, struct vms_error *err)
 {
-    *tracer = (struct vms_tracer){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *tracer = (struct vms_tracer){.lock = PTHREAD_MUTEX_INITIALIZER};
+    vms_os_condition_init(&tracer->changed);
     vms_mender_init(&tracer->mender, target);
     sigset_t mask = tracer->former_mask = block_all_signals();
     errno = pthread_create(&tracer->thread, NULL, trace, tracer);
