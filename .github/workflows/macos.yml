@@ -26,7 +26,7 @@ jobs:
         run: |
           build/bin/vmagent doctor --listen 127.0.0.1:0 --save results/user
           tests/check-doctor.sh results/user 'regions: vmmap' 'heap: recorder' 'heap: heap' 'heap: malloc_history' \
-            leaks 'leaks: leaks' 'samples: sample' 'protected program'
+            leaks 'leaks: leaks' 'samples: sample' 'protected program' 'shared memory'
       # These Macs have SIP off, so only an ordinary user is refused a task port and takes the path that Safari needs.
       - name: A snapshot of one of Apple's programs, as an ordinary user
         if: ${{ !cancelled() && steps.build.outcome == 'success' }}
@@ -54,7 +54,7 @@ jobs:
         run: |
           sudo /opt/vmsnap/bin/vmagent doctor --listen 127.0.0.1:7464 --save results/root
           tests/check-doctor.sh results/root contents 'regions: task port' 'heap: malloc zones' 'heap: recorder' leaks \
-            'protected program' port
+            'protected program' 'shared memory' port
       - name: A snapshot of one of Apple's programs, through the daemon
         if: ${{ !cancelled() && steps.daemon.outcome == 'success' }}
         run: |

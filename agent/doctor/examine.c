@@ -165,3 +165,37 @@ struct vms_finding vms_examine_contents(const struct vms_patient *patient)
 {
     return vms_isolate(read_patient, patient, TIMEOUT);
 }
+
+static struct vms_finding sum_patient_and_child(const void *context)
+{
+    const struct vms_patient *patient = context;
+    const pid_t pids[] = {patient->pid, (pid_t)patient->truth.sharer};
+    struct vms_error why = {0};
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    VMS_AUTO_VEC vms_processes group = {0};
+    for (size_t i = 0; i < VMS_COUNT(pids); i++) {
+        Vms__ProcessInfo *info;
+        if (!vms_platform_describe(pids[i], false, &arena, &info, &why))
+            return vms_finding_from(VMS_BROKEN, &why);
+        vms_vec_push(&group, info->process);
+    }
+    if (!vms_platform_measure_sharing(&group, &why))
+        return why.code == VMS_ERR_INVALID || (why.code == VMS_ERR_FAILED && geteuid() == 0)
+                   ? vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "%s", why.message)
+                   : judge_refusal(&why);
+    uint64_t shared = VMS_PATIENT_SHARED_SIZE;
+    uint64_t sum = vms_add(vms_platform_proportional_footprint(pids[0]), vms_platform_proportional_footprint(pids[1]));
+    if (sum == VMS_UNKNOWN)
+        return vms_finding(VMS_LIMITED, "read the footprint of several processes as an upper bound",
+                           "the system gives no share of it for each process");
+    if (sum < shared - shared / 4 || sum > shared + shared / 2)
+        return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "two programs that share %s have a footprint of %s",
+                           vms_size_label(shared).text, vms_size_label(sum).text);
+    return vms_finding(VMS_WORKS, "", "%s that two programs share counts once in their footprint",
+                       vms_size_label(shared).text);
+}
+
+struct vms_finding vms_examine_sharing(const struct vms_patient *patient)
+{
+    return vms_isolate(sum_patient_and_child, patient, TIMEOUT);
+}

@@ -19,6 +19,8 @@ struct vms_finding vms_examine_source(const struct vms_patient *patient, const s
 struct vms_finding vms_examine_listing(const struct vms_patient *patient);
 /* That its memory can be read. */
 struct vms_finding vms_examine_contents(const struct vms_patient *patient);
+/* That the memory which one that was started with VMS_PATIENT_SHARE shares with its child counts once in their sum. */
+struct vms_finding vms_examine_sharing(const struct vms_patient *patient);
 /* That a search finds the block that this recorded one has lost, with its stack, and none that it holds. */
 struct vms_finding vms_examine_leaks(const struct vms_patient *patient);
 /* That a snapshot of a program of the system's own has regions and a heap. Only its pid is used. */

@@ -1,6 +1,7 @@
 #include "agent/doctor/patient.h"
 
 #include <signal.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent/doctor/isolate.h"
@@ -9,6 +10,7 @@
 #include "common/base/spawn.h"
 
 #define START_TIMEOUT (30 * VMS_SECOND)
+#define EXIT_TIMEOUT (5 * VMS_SECOND)
 
 /* It is ready once it has written the truth, or, if it `echoes`, the one byte that it is sent. */
 static bool start(const char *const *argv, bool echoes, struct vms_patient **out, struct vms_error *err)
@@ -52,6 +54,11 @@ void vms_patient_destroy(struct vms_patient *patient)
 {
     if (!patient)
         return;
+    char nothing;
+    bool timed_out;
+    /* It is given the time to reap its child, which ends with its input. */
+    if (patient->truth.sharer && shutdown(patient->socket, SHUT_WR) == 0)
+        vms_receive_within(patient->socket, &nothing, 1, EXIT_TIMEOUT, &timed_out);
     kill(patient->pid, SIGKILL); /* a source that crashed may have left it suspended */
     vms_wait(patient->pid);
     vms_close(&patient->socket);

@@ -103,6 +103,15 @@ static uint64_t check_recorder(struct vms_report *report, const char *agent, con
     return finding.figure;
 }
 
+static void check_sharing(struct vms_report *report, const char *program)
+{
+    VMS_SCOPED(vms_patient_release)
+    struct vms_patient *patient =
+        admit(report, "shared memory", (const char *const[]){program, VMS_PATIENT_SHARE, NULL});
+    if (patient)
+        vms_report_add(report, "shared memory", vms_examine_sharing(patient));
+}
+
 static void check_protected_program(struct vms_report *report)
 {
     struct vms_error err = {0};
@@ -130,6 +139,7 @@ void vms_doctor_check_sources(struct vms_report *report)
     vms_report_add(report, "processes", vms_examine_listing(plain));
     vms_report_add(report, "contents", vms_examine_contents(plain));
     vms_doctor_check_ladder(report, vms_platform_region_sources, VMS_DUTY_REGIONS, plain, NULL, VMS_UNKNOWN);
+    check_sharing(report, program);
 
     uint64_t recorded_blocks = check_recorder(report, agent, program);
     const char *const with_logging[] = {"/usr/bin/env", vms_doctor_stack_logging, program, NULL};

@@ -21,7 +21,7 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
  * process. */
 uint64_t vms_platform_proportional_footprint(pid_t pid);
 /* Comes before that, for a system that can divide pages only within a given group. It holds until the next call. */
-void vms_platform_measure_sharing(const vms_processes *group);
+bool vms_platform_measure_sharing(const vms_processes *group, struct vms_error *err);
 /* The process that the system holds responsible for this one, or 0. */
 pid_t vms_platform_responsible_pid(pid_t pid);
 /* One process with its argv and threads. What is withheld or cut gets a `missing` entry. */

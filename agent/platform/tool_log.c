@@ -61,6 +61,8 @@ bool vms_tool_log_add(const struct vms_logged_run *run, struct vms_error *err)
         VMS_AUTO_FREE char *name = vms_format("%s.command", stem);
         is_taken = faccessat(log_folder, name, F_OK, 0) == 0;
     }
+    VMS_AUTO_CLOSE int json = run->json_path ? open(run->json_path, O_RDONLY | O_CLOEXEC) : -1;
     return save_line(stem, "command", run->command_line, err) && save_file(stem, "stdout", run->output, err) &&
-           save_file(stem, "stderr", run->errors, err) && save_line(stem, "status", run->status, err);
+           save_file(stem, "stderr", run->errors, err) && save_line(stem, "status", run->status, err) &&
+           (json < 0 || save_file(stem, "json", json, err));
 }

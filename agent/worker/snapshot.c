@@ -219,7 +219,8 @@ static bool snapshot_several(const struct vms_selection *selection, const Vms__C
 {
     struct vms_joiner joiner;
     vms_joiner_init(&joiner, out);
-    vms_platform_measure_sharing(&selection->chosen);
+    /* Without it, the footprints are marked as a plain sum. */
+    vms_platform_measure_sharing(&selection->chosen, &(struct vms_error){0});
     VMS_AUTO_VEC VMS_VEC(struct vms_error) failures = {0};
     VMS_EACH(process, &selection->chosen) {
         bool captured = false;

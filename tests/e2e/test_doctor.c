@@ -61,6 +61,7 @@ START_TEST(a_healthy_machine_passes_with_a_line_for_every_source)
         ASSERT_CONTAINS(result.out, FORMAT("heap: %s ", (*source)->name));
     ASSERT_CONTAINS(result.out, FORMAT("%sall 10,000 known blocks, with exact sizes", line("ok", "heap: recorder")));
     ASSERT_CONTAINS(result.out, FORMAT("%sthe planted leak with its stack", line("ok", "leaks")));
+    ASSERT_CONTAINS(result.out, FORMAT("%s32.0 MiB that two programs share", line("ok", "shared memory")));
     ASSERT_CONTAINS(result.out, line("note", "clients"));
     ASSERT_CONTAINS(result.out, "cure: run `vmagent allow");
 
@@ -103,6 +104,16 @@ START_TEST(a_heap_that_differs_from_the_truth_is_caught)
     assert_broken(EXAMINE(), "wrong size for 1 known");
     truth->blocks[8].address++;
     assert_broken(EXAMINE(), "finds 9,999 of 10,000");
+}
+END_TEST
+
+START_TEST(the_child_that_shares_memory_ends_with_its_parent)
+{
+    struct vms_patient *patient = start(ARGV(PATIENT, VMS_PATIENT_SHARE));
+    pid_t child = (pid_t)patient->truth.sharer;
+    ck_assert_int_eq(kill(child, 0), 0);
+    vms_patient_destroy(patient);
+    ck_assert_int_eq(kill(child, 0), -1);
 }
 END_TEST
 
@@ -194,8 +205,8 @@ START_TEST(an_open_key_an_open_list_and_an_unusable_store_fail)
 }
 END_TEST
 
-VMS_SUITE(a_healthy_machine_passes_with_a_line_for_every_source, a_copy_without_its_library_folder_fails,
-          a_heap_that_differs_from_the_truth_is_caught, a_program_of_the_system_has_regions_and_a_heap,
-          regions_that_differ_from_the_truth_or_each_other_are_caught,
+VMS_SUITE(the_child_that_shares_memory_ends_with_its_parent, a_healthy_machine_passes_with_a_line_for_every_source,
+          a_copy_without_its_library_folder_fails, a_heap_that_differs_from_the_truth_is_caught,
+          a_program_of_the_system_has_regions_and_a_heap, regions_that_differ_from_the_truth_or_each_other_are_caught,
           a_source_that_crashes_hangs_or_declines_costs_only_its_line, the_daemon_on_the_port_is_known_by_its_key,
           an_open_key_an_open_list_and_an_unusable_store_fail)

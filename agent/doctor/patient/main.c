@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/doctor/truth.h"
@@ -107,14 +108,8 @@ static void fill_mapping(void)
     truth.mapping = (uintptr_t)(all + GUARD);
 }
 
-int main(void)
+static int tell_truth_and_wait(void)
 {
-    truth.code = (uintptr_t)allocate_known_block;
-    truth.stack = (uintptr_t)__builtin_frame_address(0);
-    lose_block();
-    wipe_stack();
-    fill_mapping();
-    fill_heap();
     for (size_t done = 0; done < sizeof truth;) {
         ssize_t written = write(STDOUT_FILENO, (const char *)&truth + done, sizeof truth - done);
         if (written < 0)
@@ -125,4 +120,32 @@ int main(void)
     while (read(STDIN_FILENO, &byte, 1) > 0) {
     }
     return EXIT_SUCCESS;
+}
+
+/* Each writes to the memory, since a process is charged only for the pages that it has touched. */
+static int share_with_child(void)
+{
+    char *shared = mmap(NULL, VMS_PATIENT_SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    if (shared == MAP_FAILED)
+        return EXIT_FAILURE;
+    memset(shared, VMS_PATIENT_BYTE, VMS_PATIENT_SHARED_SIZE);
+    pid_t child = fork();
+    if (child != 0)
+        return child > 0 && waitpid(child, NULL, 0) == child ? EXIT_SUCCESS : EXIT_FAILURE;
+    memset(shared, ~VMS_PATIENT_BYTE, VMS_PATIENT_SHARED_SIZE);
+    truth.sharer = (uint64_t)getpid();
+    return tell_truth_and_wait();
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && strcmp(argv[1], VMS_PATIENT_SHARE) == 0)
+        return share_with_child();
+    truth.code = (uintptr_t)allocate_known_block;
+    truth.stack = (uintptr_t)__builtin_frame_address(0);
+    lose_block();
+    wipe_stack();
+    fill_mapping();
+    fill_heap();
+    return tell_truth_and_wait();
 }

@@ -2,10 +2,13 @@
  * `footprint` finds what a group of processes have in common. */
 #include <inttypes.h>
 #include <jansson.h>
+#include <string.h>
 
+#include "agent/platform/darwin/hints.h"
 #include "agent/platform/darwin/kernel.h"
 #include "agent/platform/darwin/tool_process.h"
 #include "agent/platform/platform.h"
+#include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/snapshot/shares.h"
 
@@ -71,8 +74,7 @@ static uint64_t weigh(const views *all, uint64_t pid)
 static bool read_members(const json_t *report, members *out)
 {
     uint64_t total = number_at(report, "total footprint"), sum = 0, weights = 0;
-    if (number_at(report, "bytes per unit") != 1 || total == VMS_UNKNOWN ||
-        json_array_size(json_object_get(report, "errors")))
+    if (number_at(report, "bytes per unit") != 1 || total == VMS_UNKNOWN)
         return false;
     VMS_AUTO_VEC views all = {0};
     read_views(report, &all);
@@ -98,13 +100,21 @@ static bool read_members(const json_t *report, members *out)
     return true;
 }
 
-static json_t *run_footprint(const vms_processes *group)
+static bool fail_with_status(const struct vms_tool_streams *streams, int status, struct vms_error *err)
 {
-    struct vms_error ignored = {0};
+    char said[256] = "";
+    vms_read_at(fileno(streams->errors), said, sizeof said - 1, 0);
+    return vms_fail(err, VMS_ERR_FAILED, VMS_RUN_AS_OWNER, "footprint ended with status %d%s%.*s", status,
+                    *said ? ": " : "", (int)strcspn(said, "\n"), said);
+}
+
+/* *report is NULL if it wrote no JSON. */
+static bool run_footprint(const vms_processes *group, json_t **report, struct vms_error *err)
+{
     VMS_SCOPED(vms_private_folder_remove) struct vms_private_folder folder = {0};
     VMS_SCOPED(vms_tool_streams_close) struct vms_tool_streams streams = {0};
-    if (!vms_private_folder_create(&folder, &ignored) || !vms_tool_streams_open(&streams, &ignored))
-        return NULL;
+    if (!vms_private_folder_create(&folder, err) || !vms_tool_streams_open(&streams, err))
+        return false;
     VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     const char *path = vms_arena_format(&arena, "%s/footprint.json", folder.path);
     const char *const options[] = {"footprint", "--format", "bytes", "--json", path};
@@ -118,17 +128,34 @@ static json_t *run_footprint(const vms_processes *group)
     *next = NULL;
     struct vms_tool_ending ending;
     vms_tool_process_run(argv, TIME_LIMIT, &folder, &streams, &ending);
-    bool has_run = vms_tool_process_conclude(argv[0], &streams, &ending, &ignored) && !ending.status;
-    return has_run ? json_load_file(path, 0, NULL) : NULL;
+    if (!vms_tool_process_conclude(argv[0], &streams, &ending, path, err))
+        return false;
+    if (ending.status)
+        return fail_with_status(&streams, ending.status, err);
+    *report = json_load_file(path, 0, NULL);
+    return true;
 }
 
-void vms_platform_measure_sharing(const vms_processes *group)
+static bool read_report(const json_t *report, members *out, struct vms_error *err)
 {
-    json_t *report = run_footprint(group);
+    const json_t *errors = json_object_get(report, "errors");
+    const char *first = json_string_value(json_array_get(errors, 0));
+    if (json_array_size(errors))
+        return vms_fail(err, VMS_ERR_FAILED, VMS_RUN_AS_OWNER, "footprint could not examine every process%s%s",
+                        first ? ": " : "", first ? first : "");
+    return read_members(report, out) ||
+           vms_fail(err, VMS_ERR_INVALID, VMS_RUN_DOCTOR, "footprint wrote no JSON with the figures that we know");
+}
+
+bool vms_platform_measure_sharing(const vms_processes *group, struct vms_error *err)
+{
+    json_t *report = NULL;
     measured.count = 0;
-    if (!read_members(report, &measured))
+    bool is_measured = run_footprint(group, &report, err) && read_report(report, &measured, err);
+    if (!is_measured)
         measured.count = 0;
     json_decref(report);
+    return is_measured;
 }
 
 uint64_t vms_platform_proportional_footprint(pid_t pid)

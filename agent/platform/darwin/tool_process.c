@@ -145,10 +145,11 @@ void vms_tool_process_run(const char *const *argv, uint64_t time_limit_ns, const
 }
 
 bool vms_tool_process_conclude(const char *tool, const struct vms_tool_streams *streams,
-                               const struct vms_tool_ending *ending, struct vms_error *why)
+                               const struct vms_tool_ending *ending, const char *json_path, struct vms_error *why)
 {
     VMS_AUTO_FREE char *status = ending->why.code ? vms_strdup(ending->why.message) : vms_format("%d", ending->status);
-    struct vms_logged_run run = {tool, ending->command_line, status, fileno(streams->output), fileno(streams->errors)};
+    struct vms_logged_run run = {
+        tool, ending->command_line, status, fileno(streams->output), fileno(streams->errors), json_path};
     if (!vms_tool_log_add(&run, why))
         return false;
     if (ending->why.code)

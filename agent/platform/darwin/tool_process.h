@@ -24,6 +24,7 @@ void vms_tool_streams_close(struct vms_tool_streams *streams);
 /* Leaves none of the tool's descendants behind. What it writes in `folder`, which may be none, counts as output. */
 void vms_tool_process_run(const char *const *argv, uint64_t time_limit_ns, const struct vms_private_folder *folder,
                           const struct vms_tool_streams *streams, struct vms_tool_ending *ending);
-/* Adds the run to the log, if one is kept. False if that fails, or if the tool did not reach its end. */
+/* Adds the run to the log, if one is kept, with the JSON file that it was to write, or NULL. False if that fails, or if
+ * the tool did not reach its end. */
 bool vms_tool_process_conclude(const char *tool, const struct vms_tool_streams *streams,
-                               const struct vms_tool_ending *ending, struct vms_error *why);
+                               const struct vms_tool_ending *ending, const char *json_path, struct vms_error *why);

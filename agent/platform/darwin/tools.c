@@ -71,7 +71,7 @@ static bool judge(struct attempt *attempt)
     const struct vms_tool_streams *streams = &attempt->report->streams;
     bool makes_graph = attempt->command.job == VMS_TOOL_GRAPH;
     int status = attempt->ending.status;
-    if (!vms_tool_process_conclude(name, streams, &attempt->ending, attempt->why) ||
+    if (!vms_tool_process_conclude(name, streams, &attempt->ending, NULL, attempt->why) ||
         !vms_apple_read_messages(&attempt->said, fileno(streams->errors), name, attempt->why) ||
         (makes_graph && !vms_apple_read_messages(&attempt->said, fileno(streams->output), name, attempt->why)))
         return false;

@@ -106,9 +106,10 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
 }
 
 /* The kernel divides each page among all that map it. */
-void vms_platform_measure_sharing(const vms_processes *group)
+bool vms_platform_measure_sharing(const vms_processes *group, struct vms_error *err)
 {
-    (void)group;
+    (void)group, (void)err;
+    return true;
 }
 
 uint64_t vms_platform_proportional_footprint(pid_t pid)

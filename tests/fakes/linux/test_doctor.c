@@ -141,5 +141,67 @@ START_TEST(the_tools_are_judged_and_their_raw_output_is_saved)
 }
 END_TEST
 
-VMS_SUITE(the_tools_are_judged_and_their_raw_output_is_saved, for_root_every_source_works_and_they_agree,
+/* The kernel charges these two with 30 and 50 MiB. */
+static const char *footprint_json(int total_mib)
+{
+    const char *report = FORMAT("{'bytes per unit': 1, 'errors': [], 'total footprint': %d, 'processes': "
+                                "[{'pid': %d, 'footprint': %d}, {'pid': %d, 'footprint': %d}]}",
+                                total_mib << 20, FAKE_NETWORK, 30 << 20, FAKE_OTHER_TAB, 50 << 20);
+    return vms_test_replace(report, "'", "\"");
+}
+
+static const char *examine_sharing(void)
+{
+    patient.pid = FAKE_NETWORK;
+    patient.truth.sharer = FAKE_OTHER_TAB;
+    VMS_AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    struct vms_report report = {.out = open_memstream(&text, &size)};
+    vms_report_add(&report, "sharing", vms_examine_sharing(&patient));
+    fclose(report.out);
+    assert_clean();
+    return squeeze(text);
+}
+
+static const char *examine_sharing_with(const char *json)
+{
+    install_tool("footprint", FORMAT("echo 'Summary Footprint'; echo '%s' >$4", json));
+    return examine_sharing();
+}
+
+START_TEST(footprint_is_judged_and_its_json_is_saved)
+{
+    struct vms_error err = {0};
+    boot(0);
+    struct vms_report saving = {0};
+    ASSERT_OK(vms_doctor_save_to(&saving, "saved", &err));
+    ASSERT_CONTAINS(examine_sharing_with(footprint_json(34)), "ok sharing 32.0 MiB that two programs share");
+    ASSERT_CONTAINS(examine_sharing_with("a later layout"), "FAIL sharing footprint wrote no JSON");
+    ASSERT_CONTAINS(examine_sharing_with(footprint_json(80)),
+                    "FAIL sharing two programs that share 32.0 MiB have a footprint of 80.0 MiB");
+    ASSERT_CONTAINS(examine_sharing_with(vms_test_replace(footprint_json(34), "[]", "[\"Unable to analyze\"]")),
+                    "FAIL sharing footprint could not examine every process: Unable to analyze");
+    ASSERT_OK(vms_doctor_finish_saving(&saving, "saved", &err));
+    ck_assert_str_eq(vms_test_read_file("saved/01-footprint.json", NULL), FORMAT("%s\n", footprint_json(34)));
+    ck_assert_str_eq(vms_test_read_file("saved/01-footprint.stdout", NULL), "Summary Footprint\n");
+    ck_assert_str_eq(vms_test_read_file("saved/02-footprint.json", NULL), "a later layout\n");
+}
+END_TEST
+
+START_TEST(footprint_may_refuse_an_ordinary_user_but_not_root)
+{
+    struct vms_error err = {0};
+    boot(0);
+    install_tool("footprint", "echo 'Must run as root.' >&2; exit 1");
+    ASSERT_CONTAINS(examine_sharing(), "FAIL sharing footprint ended with status 1: Must run as root.");
+    fake->agent_user = FAKE_USER;
+    ASSERT_OK(vms_become_user(FAKE_USER, 20, &err));
+    const char *report = examine_sharing();
+    ASSERT_CONTAINS(report, "note sharing footprint ended with status 1");
+    ASSERT_CONTAINS(report, "cure: run the agent as root");
+}
+END_TEST
+
+VMS_SUITE(footprint_is_judged_and_its_json_is_saved, footprint_may_refuse_an_ordinary_user_but_not_root,
+          the_tools_are_judged_and_their_raw_output_is_saved, for_root_every_source_works_and_they_agree,
           an_ordinary_user_without_the_tools_gets_cures_and_no_failure, a_tool_that_is_misread_fails_its_own_line)
