@@ -63,9 +63,7 @@ jobs:
           sleep 300 &
           build/bin/vmclient --json take --by-pid $! -o results/daemon.vmsnap | tee results/daemon.json
           kill $!
-          # The walk of zones is refused for an arm64e program, whose shared cache is at another address.
-          jq -e '.regions.source == "task port" and (.heap.source | test("^(malloc zones|heap)$")) and .heap.bytes > 0' \
-            results/daemon.json
+          jq -e '.regions.source == "task port" and .heap.source == "malloc zones" and .heap.bytes > 0' results/daemon.json
       - name: Uninstall
         if: ${{ !cancelled() && steps.daemon.outcome == 'success' }}
         run: |

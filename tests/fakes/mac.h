@@ -91,7 +91,7 @@ enum fake_quirk {
     FAKE_SAFARI_LOGS = 1 << 9,
     FAKE_RECORDED = 1 << 10,        /* they have the recorder's regions; a table to read is a file of that name */
     FAKE_PATIENT = 1 << 11,         /* they hold what the doctor's test program does, and FAKE_NOTES has its name */
-    FAKE_ARM64E = 1 << 12,          /* they claim the agent's shared cache, with another slide */
+    FAKE_RESLID = 1 << 12,          /* they claim the agent's shared cache, with another slide */
     FAKE_SWIFT_POOL_FULL = 1 << 13, /* they have libswiftCore, and their generic class is in FAKE_SWIFT_SLAB */
     FAKE_PRIVACY = 1 << 14,         /* privacy controls keep everyone from the files of their programs */
 };

@@ -67,7 +67,8 @@ static bool read_infos(vms_port task, struct dyld_infos *infos)
            infos->version >= FIRST_USABLE_VERSION;
 }
 
-/* The kernel gives arm64e processes a shared region of their own, and slides each region by another amount. */
+/* arm64 and arm64e processes have one shared region. A process that was spawned with _POSIX_SPAWN_RESLIDE has another,
+ * with a slide of its own. */
 bool vms_shares_our_cache(vms_port task, struct vms_error *why)
 {
     struct dyld_infos ours, theirs;
@@ -77,7 +78,7 @@ bool vms_shares_our_cache(vms_port task, struct vms_error *why)
                         "it has other system libraries than the agent, as in a simulator");
     return ours.cache_address == theirs.cache_address ||
            vms_fail(why, VMS_ERR_UNSUPPORTED, "",
-                    "it has the system's libraries at another address than the agent, as an arm64e process does");
+                    "it has the system's libraries at another address than the agent");
 }
 
 /* False if dyld was changing the list. */

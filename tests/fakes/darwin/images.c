@@ -148,7 +148,7 @@ static void list_images(struct process *process, uint8_t cache_build)
     fake_put_word(process, DYLD_INFOS + 32, FAKE_DYLD);
     fake_put_word(process, DYLD_INFOS + 160, cache_build);
     fake_put_word(process, DYLD_INFOS + 176,
-                  FAKE_CACHE + (process->pid != FAKE_LAUNCHD && fake->quirks & FAKE_ARM64E ? SLIDE : 0));
+                  FAKE_CACHE + (process->pid != FAKE_LAUNCHD && fake->quirks & FAKE_RESLID ? SLIDE : 0));
     fake_put_word(process, DYLD_INFOS + 192, add_text(&paths, "/usr/lib/dyld"));
 }
 

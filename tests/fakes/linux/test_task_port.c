@@ -243,7 +243,7 @@ END_TEST
 
 START_TEST(the_same_cache_at_another_address_is_left_to_heap)
 {
-    assert_falls_to_heap(FAKE_ARM64E, "as an arm64e process does");
+    assert_falls_to_heap(FAKE_RESLID, "at another address than the agent");
 }
 END_TEST
 
@@ -371,7 +371,7 @@ START_TEST(symbols_come_from_memory_and_for_the_shared_cache_need_no_port)
     ck_assert_str_eq(function_at(closed, &libsystem, FAKE_TRAP), "mach_msg2_trap");
     ck_assert_str_eq(function_at(closed, &libsystem, FAKE_SWIFT_FUNCTION), "Notes.Page.load() -> ()");
     ck_assert_str_eq(function_at(closed, &libsystem, FAKE_REDACTED), "none");
-    libsystem.load_address += 0x4000; /* as in an arm64e process */
+    libsystem.load_address += 0x4000; /* as in a process whose cache was slid again */
     ck_assert_str_eq(function_at(closed, &libsystem, FAKE_TRAP), "mach_msg2_trap");
     libsystem.build_id[2]++; /* as in Rosetta's cache */
     ASSERT_CONTAINS(function_at(closed, &libsystem, FAKE_TRAP), "no file has its UUID");
