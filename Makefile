@@ -32,13 +32,13 @@ all:
 include deploy/make/$(OS).mk
 
 # Code for one system lives in a folder named after it, at any depth.
-sources_in = $(sort $(shell find $(1) -name '*.c' ! -path '*/$(OTHER_OS)/*' ! -path 'agent/recorder/preload/*'))
+sources_in = $(sort $(shell find $(1) -name '*.c' ! -path '*/$(OTHER_OS)/*' ! -path 'agent/recorder/library/*'))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 PROTO_SOURCES := $(patsubst proto/%.proto,$(GENERATED)/%.pb-c.c,$(wildcard proto/*.proto))
 PROTO_STAMP := $(GENERATED)/stamp
 COMMON_OBJECTS := $(call objects_of,$(call sources_in,common)) $(PROTO_SOURCES:.c=.o)
-AGENT_OBJECTS := $(call objects_of,$(filter-out agent/main.c agent/doctor/patient/%,$(call sources_in,agent)))
+AGENT_OBJECTS := $(call objects_of,$(filter-out agent/main.c agent/doctor/test_program/%,$(call sources_in,agent)))
 VIEWER_OBJECTS := $(call objects_of,$(filter-out viewer/main.c,$(call sources_in,viewer)))
 
 COMMON_LIBS = -lnng -lmbedtls -lmbedx509 $(MBEDTLS_CRYPTO_LIB) -lprotobuf-c -lzstd -lz $(OS_LIBS) -lpthread -lm
@@ -78,7 +78,8 @@ $(PROTO_STAMP): $(wildcard proto/*.proto)
 	$(PROTOC_C) -Iproto --c_out=$(@D) $^
 	@touch $@
 
-include $(filter-out deploy/make/linux.mk deploy/make/darwin.mk,$(sort $(wildcard deploy/make/*.mk)))
+include deploy/make/programs.mk deploy/make/install.mk
+include tests/make/suites.mk tests/make/checks.mk tests/make/darwin_on_linux.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 .PHONY: clean

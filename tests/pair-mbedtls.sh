@@ -6,7 +6,7 @@ set -eu
 old=$1/bin new=$2/bin
 fail() { echo "$*" >&2; exit 1; }
 
-for program in "$new/vmagent" "$new/vmclient" "$2/tests/unit/test_tls"; do
+for program in "$new/vmagent" "$new/vmclient" "$2/tests/unit/common/test_tls"; do
     ldd "$program" | grep -q libtfpsacrypto || fail "$program does not load mbedTLS 4"
     if ldd "$program" | grep libmbed | grep -v /mbedtls4/; then fail "$program also loads another mbedTLS"; fi
 done

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/capture/source.h"
-#include "agent/platform/unwind.h"
+#include "agent/capture/unwind.h"
 #include "common/base/map.h"
 
 /* Zeroed is empty. */

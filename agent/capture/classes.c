@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "agent/platform/objects.h"
+#include "agent/capture/objects.h"
 #include "common/base/text.h"
 #include "common/symbols/demangle.h"
 

@@ -61,7 +61,7 @@ void vms_capture_block(struct vms_capture *capture, const struct vms_block *bloc
 uint32_t vms_capture_class(struct vms_capture *capture, uint64_t first_word);
 /* Before the next two, for each block of which vms_block_may_hold_classes is true, in order of address. */
 void vms_capture_expect_classes(struct vms_capture *capture, uint64_t address, uint64_t size);
-/* As vms_capture_class, after trying the system's own runtimes (agent/platform/objects.h). */
+/* As vms_capture_class, after trying the system's own runtimes (agent/capture/objects.h). */
 uint32_t vms_capture_object_class(struct vms_capture *capture, uint64_t first_word, uint64_t size);
 /* That, for a source that has not read its blocks and asks in order of address. It reads only if there is a runtime. */
 uint32_t vms_capture_class_of_block(struct vms_capture *capture, uint64_t address, uint64_t size);

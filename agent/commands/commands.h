@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/service/daemon.h"
+#include "agent/daemon/server/daemon.h"
 #include "common/cli/program.h"
 
 extern const struct vms_command vms_command_serve, vms_command_embedded, vms_command_worker, vms_command_doctor;

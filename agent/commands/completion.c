@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "agent/commands/commands.h"
-#include "agent/service/clients.h"
+#include "agent/daemon/config/clients.h"
 #include "common/base/memory.h"
 #include "common/cli/complete.h"
 

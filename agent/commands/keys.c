@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "agent/commands/commands.h"
-#include "agent/service/clients.h"
-#include "agent/service/daemon.h"
-#include "agent/watch/owners.h"
+#include "agent/daemon/config/clients.h"
+#include "agent/daemon/server/daemon.h"
+#include "agent/daemon/watch/owners.h"
 #include "common/base/os.h"
 #include "common/base/text.h"
 

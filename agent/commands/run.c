@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "agent/commands/commands.h"
-#include "agent/recorder/keeper.h"
-#include "agent/recorder/table.h"
+#include "agent/recorder/keeper/keeper.h"
+#include "agent/recorder/abi/table.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/base/units.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/recorder/door.h"
-#include "agent/recorder/launch.h"
+#include "agent/recorder/abi/socket.h"
+#include "agent/recorder/inject/launch.h"
 #include "common/cli/program.h"
 
 extern const struct vms_command vms_command_run, vms_command_keeper;

@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/capture/ended.h"
-#include "agent/recorder/host.h"
-#include "agent/recorder/view.h"
+#include "agent/sources/recorder/ended.h"
+#include "agent/recorder/keeper/host.h"
+#include "agent/sources/recorder/view.h"
 #include "common/base/text.h"
 
 enum {

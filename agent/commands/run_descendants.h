@@ -3,9 +3,9 @@
 #pragma once
 
 #include "agent/commands/run_file.h"
-#include "agent/recorder/callers.h"
-#include "agent/recorder/door.h"
-#include "agent/recorder/obstacle.h"
+#include "agent/recorder/keeper/callers.h"
+#include "agent/recorder/abi/socket.h"
+#include "agent/recorder/abi/obstacle.h"
 #include "common/base/map.h"
 
 struct vms_descendants {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "agent/capture/capture.h"
-#include "agent/capture/ended.h"
-#include "agent/capture/joiner.h"
+#include "agent/worker/process.h"
+#include "agent/sources/recorder/ended.h"
+#include "common/snapshot/joiner.h"
 #include "common/snapshot/decoder.h"
 #include "common/snapshot/encoder.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/platform/platform.h"
-#include "agent/service/spooling.h"
+#include "agent/daemon/jobs/snapshot_job.h"
 #include "common/base/file.h"
 
 /* One process's snapshot, compressed. Zeroed is empty. */

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "agent/commands/run.h"
-#include "agent/recorder/host.h"
-#include "agent/recorder/keeper.h"
-#include "agent/service/program_door.h"
-#include "agent/service/program_snapshot.h"
-#include "agent/service/settings.h"
+#include "agent/recorder/keeper/host.h"
+#include "agent/recorder/keeper/keeper.h"
+#include "agent/daemon/server/local_socket.h"
+#include "agent/daemon/jobs/program_snapshot.h"
+#include "agent/daemon/config/settings.h"
 #include "agent/worker/inspection.h"
 #include "common/base/file.h"
 #include "common/base/log.h"

@@ -7,8 +7,8 @@
 
 #include "agent/commands/run.h"
 #include "agent/commands/run_descendants.h"
-#include "agent/recorder/keeper.h"
-#include "agent/recorder/orphans.h"
+#include "agent/recorder/keeper/keeper.h"
+#include "agent/recorder/keeper/orphans.h"
 #include "common/base/os.h"
 
 #define LINGER_AFTER_SIGNAL VMS_SECOND

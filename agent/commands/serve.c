@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "agent/commands/commands.h"
-#include "agent/service/daemon.h"
-#include "agent/service/session.h"
-#include "agent/watch/roster.h"
+#include "agent/daemon/server/daemon.h"
+#include "agent/daemon/server/session.h"
+#include "agent/daemon/watch/registry.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"
 #include "common/base/text.h"

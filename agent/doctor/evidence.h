@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/doctor/finding.h"
-#include "agent/doctor/truth.h"
+#include "agent/doctor/expected.h"
 #include "common/base/map.h"
 #include "common/snapshot/checker.h"
 

@@ -3,7 +3,7 @@
 
 #include "agent/capture/source.h"
 #include "agent/doctor/finding.h"
-#include "agent/doctor/patient.h"
+#include "agent/doctor/test_process.h"
 
 enum vms_duty {
     VMS_DUTY_REGIONS,

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/service/clients.h"
-#include "agent/store/store.h"
+#include "agent/daemon/config/clients.h"
+#include "agent/daemon/store/store.h"
 #include "common/base/text.h"
 #include "common/net/connection.h"
 #include "common/net/tcp.h"

@@ -1,9 +1,9 @@
 #include "agent/doctor/doctor.h"
 
-#include "agent/platform/roots.h"
-#include "agent/platform/unwind.h"
-#include "agent/recorder/launch.h"
-#include "agent/recorder/source.h"
+#include "agent/capture/roots.h"
+#include "agent/capture/unwind.h"
+#include "agent/recorder/inject/launch.h"
+#include "agent/sources/recorder/source.h"
 #include "common/base/os.h"
 #include "common/base/spawn.h"
 

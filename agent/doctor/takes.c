@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "agent/capture/capture.h"
+#include "agent/worker/process.h"
 #include "agent/doctor/evidence.h"
 #include "agent/doctor/isolate.h"
 #include "common/base/text.h"

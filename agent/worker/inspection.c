@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "agent/capture/capture.h"
-#include "agent/recorder/door.h"
-#include "agent/recorder/source.h"
+#include "agent/worker/process.h"
+#include "agent/recorder/abi/socket.h"
+#include "agent/sources/recorder/source.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
 #include "common/base/thread.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/capture/joiner.h"
+#include "common/snapshot/joiner.h"
 #include "agent/worker/inspection.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"

@@ -1,9 +1,9 @@
 /* One whole snapshot of a selection of processes. */
 #pragma once
 
-#include "agent/capture/capture.h"
-#include "agent/capture/pages.h"
-#include "agent/worker/select.h"
+#include "agent/worker/process.h"
+#include "agent/worker/pages.h"
+#include "agent/broker/select.h"
 #include "worker.pb-c.h"
 
 /* What is kept between snapshots of the same single process. Zeroed is empty. */

@@ -3,7 +3,7 @@
 
 #include "agent/doctor/doctor.h"
 #include "agent/doctor/isolate.h"
-#include "agent/recorder/source.h"
+#include "agent/sources/recorder/source.h"
 #include "tests/support/agent.h"
 #include "tests/support/suite.h"
 

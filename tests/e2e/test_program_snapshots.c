@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "agent/service/program_door.h"
-#include "agent/service/program_snapshot.h"
+#include "agent/daemon/server/local_socket.h"
+#include "agent/daemon/jobs/program_snapshot.h"
 #include "common/base/file.h"
 #include "tests/support/agent.h"
 #include "tests/support/holder.h"

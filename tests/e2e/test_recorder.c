@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "agent/recorder/source.h"
+#include "agent/sources/recorder/source.h"
 #include "common/base/os.h"
 #include "common/base/text.h"
 #include "tests/support/holder.h"

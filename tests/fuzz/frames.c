@@ -2,13 +2,13 @@
  * read it, so that no input reaches a process. */
 #include <string.h>
 
-#include "agent/service/session.h"
-#include "agent/watch/roster.h"
+#include "agent/daemon/server/session.h"
+#include "agent/daemon/watch/registry.h"
 #include "common/net/stream.h"
 #include "common/snapshot/decoder.h"
 #include "tests/fuzz/fuzz.h"
 #include "viewer/model/model.h"
-#include "viewer/output/stored_rows.h"
+#include "viewer/print/stored_rows.h"
 
 struct peer {
     struct vms_stream stream;

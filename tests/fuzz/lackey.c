@@ -5,7 +5,7 @@
 #include "common/snapshot/encoder.h"
 #include "common/snapshot/file_writer.h"
 #include "tests/fuzz/fuzz.h"
-#include "viewer/model/access_steps.h"
+#include "viewer/analysis/space/access_steps.h"
 #include "viewer/trace/lackey.h"
 
 static void save(const struct vms_access_steps *steps, const struct vms_access_state *state)

@@ -7,7 +7,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "viewer/commands/commands.h"
 #include "viewer/import/formats.h"
-#include "viewer/model/tree_layout.h"
+#include "viewer/analysis/calls/tree_layout.h"
 #include "viewer/trace/saved.h"
 
 #define INPUT "./input"

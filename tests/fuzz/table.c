@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "agent/capture/state.h"
-#include "agent/recorder/stack_keys.h"
+#include "agent/sources/recorder/stack_keys.h"
 #include "common/base/file.h"
 #include "common/snapshot/checker.h"
 #include "tests/fuzz/fuzz.h"

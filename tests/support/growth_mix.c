@@ -5,7 +5,7 @@
 
 #include "common/snapshot/builder.h"
 #include "tests/support/seeded.h"
-#include "viewer/model/growth.h"
+#include "viewer/analysis/growth/growth.h"
 
 enum { STACKS = 12, RUN_SECONDS = 3600 };
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "tests/support/seeded.h"
-#include "viewer/model/history.h"
+#include "viewer/analysis/growth/history.h"
 
 enum { BLOCK_SIZE = 64, WALK_START = 10000 };
 

@@ -1,6 +1,6 @@
 #include "tests/support/recording.h"
 
-#include "agent/capture/capture.h"
+#include "agent/worker/process.h"
 #include "common/base/buffer.h"
 
 static struct vms_test_heap latest;

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "agent/recorder/vmsnap.h"
+#include "agent/recorder/abi/vmsnap.h"
 #include "tests/targets/recorded.h"
 
 HOLDER(first_block, 1000)

@@ -4,7 +4,7 @@
 #include "common/cli/args.h"
 #include "viewer/import/series.h"
 #include "viewer/model/call_site.h"
-#include "viewer/output/overview.h"
+#include "viewer/print/overview.h"
 #include "viewer/remote/fleet.h"
 
 // clang-format off

@@ -5,7 +5,7 @@
 
 #include "common/base/text.h"
 #include "viewer/commands/client.h"
-#include "viewer/output/groups.h"
+#include "viewer/print/groups.h"
 #include "viewer/remote/requests.h"
 
 struct offer {

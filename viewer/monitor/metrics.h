@@ -1,7 +1,7 @@
 /* A census in the formats that Prometheus reads. docs/monitoring.md lists the metrics and labels. */
 #pragma once
 
-#include "viewer/monitor/census.h"
+#include "viewer/monitor/watch_status.h"
 
 #define VMS_METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 

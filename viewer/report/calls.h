@@ -2,7 +2,7 @@
  * first and callees first, so a snapshot is only a list of amounts, and the page can compare any two. */
 #pragma once
 
-#include "viewer/model/merged_tree.h"
+#include "viewer/analysis/calls/merged_tree.h"
 #include "viewer/report/pack.h"
 
 struct vms_call_node {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "viewer/import/series.h"
-#include "viewer/model/timeline.h"
+#include "viewer/analysis/growth/timeline.h"
 #include "viewer/report/pack.h"
 
 struct vms_outline_point {

@@ -1,12 +1,12 @@
 #include "viewer/report/summary.h"
 
-#include "viewer/model/access_steps.h"
+#include "viewer/analysis/space/access_steps.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/leaks.h"
-#include "viewer/output/footprint.h"
+#include "viewer/print/footprint.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/overview.h"
-#include "viewer/output/sharing.h"
+#include "viewer/print/overview.h"
+#include "viewer/print/sharing.h"
 
 static json_t *add_row(json_t *rows)
 {

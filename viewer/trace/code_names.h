@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/symbols/elf.h"
-#include "viewer/model/access_state.h"
+#include "viewer/analysis/space/access_state.h"
 
 struct vms_traced_image {
     const char *path;

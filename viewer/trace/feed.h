@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "viewer/model/access_steps.h"
-#include "viewer/trace/survey.h"
+#include "viewer/analysis/space/access_steps.h"
+#include "viewer/trace/trace_layout.h"
 
 /* Zeroed, then given its first five members. */
 struct vms_feed {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "viewer/model/access_state.h"
+#include "viewer/analysis/space/access_state.h"
 
 enum { MOST_HEX_DIGITS = 16 };
 

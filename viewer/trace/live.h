@@ -2,7 +2,7 @@
  * looks whenever it draws. One thread at a time may call these. */
 #pragma once
 
-#include "viewer/model/access_steps.h"
+#include "viewer/analysis/space/access_steps.h"
 
 struct vms_trace;
 

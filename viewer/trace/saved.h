@@ -2,7 +2,7 @@
 #pragma once
 
 #include "viewer/import/series.h"
-#include "viewer/model/access_steps.h"
+#include "viewer/analysis/space/access_steps.h"
 
 /* False too if its first point cannot be read, which any other use of the series then reports. */
 bool vms_series_is_trace(struct vms_series *series);

@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
 #include "viewer/trace/live.h"
-#include "viewer/tui/app.h"
+#include "viewer/tui/app/app.h"
 
 #define SPINNER_STEP (120 * VMS_MILLISECOND)
 enum { LEAST_WIDTH = 40, LEAST_HEIGHT = 10, LONGEST_TITLE = 28 };

@@ -1,4 +1,4 @@
-#include "viewer/tui/app.h"
+#include "viewer/tui/app/app.h"
 
 enum { KEY_COLUMN = 13, COLUMN = 60 };
 

@@ -5,7 +5,7 @@
 
 #include "common/cli/program.h"
 #include "common/net/stream.h"
-#include "viewer/tui/screen.h"
+#include "viewer/tui/screen/screen.h"
 
 #define MOMENT (100 * VMS_MILLISECOND)
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "agent/platform/darwin/deputy.h"
+#include "agent/broker/darwin/root_helper.h"
 #include "agent/platform/darwin/vm_map.h"
-#include "agent/platform/darwin/walker.h"
+#include "agent/capture/darwin/zones_child.h"
 
 bool vms_fail_gone(pid_t pid, struct vms_error *err)
 {

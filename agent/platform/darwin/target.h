@@ -4,7 +4,7 @@
 #include "agent/platform/darwin/hints.h"
 #include "agent/platform/darwin/kernel.h"
 #include "agent/platform/darwin/task.h"
-#include "agent/platform/darwin/tools.h"
+#include "agent/sources/darwin/tools.h"
 #include "agent/platform/platform.h"
 #include "common/base/map.h"
 #include "common/symbols/symbols.h"

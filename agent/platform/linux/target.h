@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/platform/linux/procfs.h"
-#include "agent/platform/linux/regions.h"
+#include "agent/sources/linux/regions.h"
 #include "agent/platform/platform.h"
 #include "common/symbols/symbols.h"
 

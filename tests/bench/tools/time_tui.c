@@ -7,8 +7,8 @@
 
 #include "common/cli/program.h"
 #include "viewer/output/terminal.h"
-#include "viewer/tui/app.h"
-#include "viewer/tui/painter.h"
+#include "viewer/tui/app/app.h"
+#include "viewer/tui/screen/painter.h"
 
 static struct vms_canvas canvas;
 static struct vms_painter painter = {.palette = VMS_TRUE_COLOUR, .unicode = true};

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "agent/recorder/darwin/layout.h"
-#include "agent/recorder/door.h"
+#include "agent/recorder/abi/darwin/layout.h"
+#include "agent/recorder/abi/socket.h"
 #include "common/base/units.h"
 #include "tests/support/mac_programs.h"
 #include "tests/support/recording.h"

@@ -1,7 +1,7 @@
 /* Every way into the allocator, from every kind of stack. */
 #include <sys/stat.h>
 
-#include "agent/recorder/table.h"
+#include "agent/recorder/abi/table.h"
 #include "common/base/text.h"
 #include "tests/support/linux/recording.h"
 

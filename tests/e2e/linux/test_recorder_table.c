@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "agent/recorder/host.h"
-#include "agent/recorder/instant.h"
-#include "agent/recorder/keeper.h"
-#include "agent/recorder/lease.h"
+#include "agent/recorder/keeper/host.h"
+#include "agent/sources/recorder/table_copy.h"
+#include "agent/recorder/keeper/keeper.h"
+#include "agent/sources/recorder/lease.h"
 #include "common/base/file.h"
 #include "common/base/spawn.h"
 #include "tests/support/linux/recording.h"

@@ -3,7 +3,7 @@
 #include <gnu/libc-version.h>
 #include <signal.h>
 
-#include "agent/capture/capture.h"
+#include "agent/worker/process.h"
 #include "tests/support/kept.h"
 #include "tests/support/linux/layout.h"
 #include "tests/support/recording.h"

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "agent/doctor/truth.h"
+#include "agent/doctor/expected.h"
 
 #define MEMORY_TAG (UINT64_C(5) << 56)
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/doctor/truth.h"
+#include "agent/doctor/expected.h"
 
 enum { SELF = 0x203, FIRST_NAME = 0x1000, LARGEST_COPY = 16 << 20 };
 

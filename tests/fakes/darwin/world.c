@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/doctor/truth.h"
-#include "agent/recorder/darwin/layout.h"
+#include "agent/doctor/expected.h"
+#include "agent/recorder/abi/darwin/layout.h"
 
 #define WEBKIT "/System/Library/Frameworks/WebKit.framework/Versions/A/XPCServices/"
 #define SERVICE(name) WEBKIT name ".xpc/Contents/MacOS/" name

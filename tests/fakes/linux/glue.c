@@ -1,4 +1,4 @@
-/* What the fake needs of Linux, and the calls that the linker diverts to it (see deploy/make/fakes.mk). */
+/* What the fake needs of Linux, and the calls that the linker diverts to it (see tests/make/darwin_on_linux.mk). */
 #include "tests/fakes/mac.h"
 
 #include <dlfcn.h>
@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/recorder/source.h"
+#include "agent/sources/recorder/source.h"
 #include "common/base/file.h"
 #include "common/base/spawn.h"
 #include "common/base/text.h"

@@ -1,7 +1,7 @@
 /* What the suites of the fake Mac share. */
 #pragma once
 
-#include "agent/capture/capture.h"
+#include "agent/worker/process.h"
 #include "tests/fakes/mac.h"
 #include "tests/support/apple_text.h"
 #include "tests/support/kept.h"

@@ -1,7 +1,7 @@
 /* A recorded process: its classes, and the search for its leaks with a task port and without. */
 #include "tests/fakes/linux/harness.h"
 
-#include "agent/recorder/table.h"
+#include "agent/recorder/abi/table.h"
 
 #define NANO(offset) (FAKE_NANO + (offset))
 

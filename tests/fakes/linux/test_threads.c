@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "agent/platform/unwind.h"
+#include "agent/capture/unwind.h"
 #include "common/base/spawn.h"
 
 static struct vms_threads *attach(struct vms_target *target)

@@ -1,7 +1,7 @@
 /* The walk of glibc's heap, over a small sound one that the input damages. */
 #include <string.h>
 
-#include "agent/platform/linux/glibc/internal.h"
+#include "agent/inspect/allocators/glibc/internal.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { PAGE = 4096, DATA = 0, BRK, THREAD, MAPPED, PAGES, HEAP_HEADER = 48, CACHE_CHUNK = 656, RUN = 12 };

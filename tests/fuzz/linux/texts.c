@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "agent/platform/linux/smaps.h"
-#include "agent/recorder/launch_plist.h"
-#include "agent/service/clients.h"
-#include "agent/service/settings.h"
+#include "agent/recorder/inject/plist.h"
+#include "agent/daemon/config/clients.h"
+#include "agent/daemon/config/settings.h"
 #include "common/base/file.h"
 #include "tests/fuzz/fuzz.h"
 #include "viewer/remote/known_agents.h"

@@ -1,7 +1,7 @@
 #include "tests/support/linux/recording.h"
 
-#include "agent/recorder/host.h"
-#include "agent/recorder/keeper.h"
+#include "agent/recorder/keeper/host.h"
+#include "agent/recorder/keeper/keeper.h"
 
 /* The allocator is preloaded in a shell's child, since a sanitized vmagent could not start with it. */
 struct vms_test_process *vms_test_record_with(const char *allocator, const char *program, const char *argument)

@@ -1,7 +1,7 @@
 /* Recorded programs with other allocators, and their tables. */
 #pragma once
 
-#include "agent/recorder/view.h"
+#include "agent/sources/recorder/view.h"
 #include "tests/support/recording.h"
 
 #define JEMALLOC "libjemalloc.so.2"

@@ -8,7 +8,7 @@ import { colourNumber, mix, siteColour, theme } from './theme.js';
 const TILE_CELLS = 4096, OLDEST_CHANGE = 16, ROUNDING = 1e-6;
 const RESIDENT = 0x0d9488, SWAPPED = 0xa855f7, CHANGED = 0xfde047, ALLOCATED = 0xf97316, FRESH = 0xfde047, FREED = 0x3b82f6;
 const UNTOUCHED = 0x52525b, RELEASED = 0x18181b;
-/** When fresh and when old, as in viewer/model/access_state.c. */
+/** When fresh and when old, as in viewer/analysis/space/access_state.c. */
 const ACCESS_COLOURS = { read: [0x33ff66, 0x14328c], write: [0xffee33, 0x8b1010], fetch: [0xff8ad8, 0x581c87] };
 
 /** @param {number} operation */

@@ -1,4 +1,4 @@
-// Folds the address line into a picture of cells, in the layouts of viewer/model/address_map.h.
+// Folds the address line into a picture of cells, in the layouts of viewer/analysis/space/address_map.h.
 
 const FIT_ORDER = 8, HILBERT_TILE = 64, BLOCK_SIDE = 8;
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/wait.h>
 
-#include "agent/recorder/vmsnap.h"
+#include "agent/recorder/abi/vmsnap.h"
 #include "tests/targets/recorded.h"
 
 #define ZONE_HOLDER(name, call)      \

@@ -1,0 +1,253 @@
+/* libdw follows each image's call frame information, and frame pointers where there is none. */
+#include "agent/capture/unwind.h"
+
+#include <elfutils/libdwfl.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include "agent/capture/source.h"
+#include "agent/platform/linux/target.h"
+#include "agent/recorder/abi/linux/arm64.h"
+
+enum { WINDOW_SIZE = 16 << 10, LARGEST_VDSO = 1 << 20 };
+
+struct vms_unwinder {
+    struct vms_target *target;
+    Dwfl *session;      /* NULL if libdw knows none of the images */
+    uint64_t signature; /* of the modules that it was told of */
+    char *vdso;
+    uint64_t vdso_start, vdso_end;
+
+    /* Of the walk in progress. */
+    struct vms_registers registers;
+    vms_addresses *stack;
+    bool used_unknown_register;
+    bool begins_again; /* with the registers that a signal interrupted */
+    uint64_t window_start, window_size;
+    char window[WINDOW_SIZE];
+};
+
+static Elf *copy_vdso(struct vms_unwinder *unwinder, const struct vms_module *module)
+{
+    size_t size = (size_t)VMS_MIN(module->end - module->start, LARGEST_VDSO);
+    if (unwinder->vdso)
+        return NULL;
+    unwinder->vdso = vms_alloc(1, size);
+    return elf_memory(unwinder->vdso, vms_target_read(unwinder->target, module->start, unwinder->vdso, size));
+}
+
+/* libdw gets only the files that are mapped, and never looks for one by name or on a server. */
+static int find_elf(Dwfl_Module *unused, void **context, const char *name, Dwarf_Addr base, char **file_name, Elf **elf)
+{
+    (void)unused, (void)name, (void)file_name;
+    struct vms_unwinder *unwinder = *context;
+    VMS_EACH(module, &unwinder->target->modules) {
+        if (module->load_address != base)
+            continue;
+        if (module->inode)
+            return vms_target_open_module(unwinder->target, module);
+        *elf = copy_vdso(unwinder, module);
+        break;
+    }
+    return -1;
+}
+
+static int find_no_debug_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+                              const char *file_name, const char *link, GElf_Word checksum, char **found)
+{
+    (void)module, (void)context, (void)name, (void)base, (void)file_name, (void)link, (void)checksum, (void)found;
+    return -1;
+}
+
+static pid_t list_no_threads(Dwfl *session, void *unwinder, void **thread)
+{
+    (void)session, (void)unwinder, (void)thread;
+    return 0;
+}
+
+static bool get_thread(Dwfl *session, pid_t id, void *unwinder, void **thread)
+{
+    (void)session, (void)id;
+    *thread = unwinder;
+    return true;
+}
+
+/* Or a value that was computed from one. libdw would take the failure that follows for the end of the stack. */
+static bool is_unknown_register(struct vms_unwinder *unwinder, uint64_t value)
+{
+    bool is_unknown = value >> 40 == VMS_UNKNOWN_REGISTER >> 40;
+    unwinder->used_unknown_register |= is_unknown;
+    return is_unknown;
+}
+
+static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void *context)
+{
+    (void)session;
+    struct vms_unwinder *unwinder = context;
+    if (is_unknown_register(unwinder, address))
+        return false;
+    uint64_t skipped = address - unwinder->window_start;
+    if (skipped >= unwinder->window_size || unwinder->window_size - skipped < sizeof *word) {
+        /* A frame's saved registers are not read in order of address. */
+        skipped = address % 256;
+        unwinder->window_start = address - skipped;
+        unwinder->window_size = vms_target_read(unwinder->target, address - skipped, unwinder->window, WINDOW_SIZE);
+        if (unwinder->window_size < skipped + sizeof *word)
+            return false;
+    }
+    memcpy(word, unwinder->window + skipped, sizeof *word);
+    *word = vms_without_signature(*word); /* of the other saved registers only addresses matter, which it keeps */
+    return true;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *context)
+{
+    const struct vms_registers *registers = &((struct vms_unwinder *)context)->registers;
+    dwfl_thread_state_register_pc(thread, registers->pc);
+    return dwfl_thread_state_registers(thread, 0, (unsigned)registers->general_count, registers->general);
+}
+
+static void end_session(struct vms_unwinder *unwinder)
+{
+    dwfl_end(unwinder->session);
+    free(unwinder->vdso);
+    unwinder->session = NULL;
+    unwinder->vdso = NULL;
+}
+
+static void begin_session(struct vms_unwinder *unwinder)
+{
+    static const Dwfl_Callbacks files = {.find_elf = find_elf, .find_debuginfo = find_no_debug_file};
+    static const Dwfl_Thread_Callbacks threads = {.next_thread = list_no_threads,
+                                                  .get_thread = get_thread,
+                                                  .memory_read = read_word,
+                                                  .set_initial_registers = set_registers};
+    Dwfl *session = unwinder->session = dwfl_begin(&files);
+    if (!session)
+        return;
+    vms_target_examine_modules(unwinder->target);
+    VMS_EACH(module, &unwinder->target->modules) {
+        Dwfl_Module *reported = module->image_end
+                                    ? dwfl_report_module(session, module->path, module->load_address, module->image_end)
+                                    : NULL;
+        void **context;
+        if (reported && dwfl_module_info(reported, &context, NULL, NULL, NULL, NULL, NULL, NULL))
+            *context = unwinder;
+        if (reported && !module->inode) {
+            unwinder->vdso_start = module->start;
+            unwinder->vdso_end = module->end;
+        }
+    }
+    if (dwfl_report_end(session, NULL, NULL) != 0 ||
+        !dwfl_attach_state(session, NULL, unwinder->target->proc.pid, &threads, unwinder))
+        end_session(unwinder);
+}
+
+/* The target's modules change whenever its images are listed again. */
+static void follow_modules(struct vms_unwinder *unwinder)
+{
+    uint64_t signature = 1;
+    VMS_EACH(module, &unwinder->target->modules)
+        signature = signature * 31 + module->start + module->inode;
+    if (signature == unwinder->signature)
+        return;
+    unwinder->signature = signature;
+    end_session(unwinder);
+    begin_session(unwinder);
+}
+
+bool vms_unwinder_create(struct vms_target *target, struct vms_unwinder **out, struct vms_error *err)
+{
+    if (!vms_target_can_read(target, err))
+        return false;
+    *out = vms_alloc(1, sizeof **out);
+    (*out)->target = target;
+    follow_modules(*out);
+    return true;
+}
+
+void vms_unwinder_destroy(struct vms_unwinder *unwinder)
+{
+    if (unwinder)
+        end_session(unwinder);
+    free(unwinder);
+}
+
+#ifdef __aarch64__
+
+enum { LINK_REGISTER = 30, SP_REGISTER };
+
+static void begin_at(struct vms_unwinder *unwinder, const struct vms_registers *registers)
+{
+    unwinder->registers = *registers;
+    if (registers->general[LINK_REGISTER] != VMS_UNKNOWN_REGISTER)
+        unwinder->registers.general[LINK_REGISTER] = vms_without_signature(registers->general[LINK_REGISTER]);
+}
+
+/* Without rules libdw would go on by the frame pointer, and miss the function that the signal interrupted. */
+static bool leave_signal(struct vms_unwinder *unwinder, Dwfl_Frame *frame, uint64_t address)
+{
+    uint64_t code;
+    Dwarf_Word sp;
+    ucontext_t saved;
+    size_t size = offsetof(ucontext_t, uc_mcontext.pstate);
+    if (address < unwinder->vdso_start || address >= unwinder->vdso_end ||
+        vms_target_read(unwinder->target, address, &code, sizeof code) != sizeof code ||
+        code != VMS_ARM64_SIGNAL_RETURN || dwfl_frame_reg(frame, SP_REGISTER, &sp) != 0 ||
+        vms_target_read(unwinder->target, sp + VMS_ARM64_SIGNAL_CONTEXT, &saved, size) != size)
+        return false;
+    struct vms_registers registers = {.pc = saved.uc_mcontext.pc, .general_count = SP_REGISTER + 1};
+    memcpy(registers.general, saved.uc_mcontext.regs, sizeof saved.uc_mcontext.regs);
+    registers.general[SP_REGISTER] = saved.uc_mcontext.sp;
+    begin_at(unwinder, &registers);
+    return true;
+}
+
+#else
+
+static void begin_at(struct vms_unwinder *unwinder, const struct vms_registers *registers)
+{
+    unwinder->registers = *registers;
+}
+
+/* The C library has rules for that. */
+static bool leave_signal(struct vms_unwinder *unwinder, Dwfl_Frame *frame, uint64_t address)
+{
+    (void)unwinder, (void)frame, (void)address;
+    return false;
+}
+
+#endif
+
+static int add_frame(Dwfl_Frame *frame, void *context)
+{
+    struct vms_unwinder *unwinder = context;
+    vms_addresses *stack = unwinder->stack;
+    Dwarf_Addr address;
+    bool interrupted;
+    if (stack->count == VMS_DEEPEST_SAMPLE || !dwfl_frame_pc(frame, &address, &interrupted) ||
+        is_unknown_register(context, address))
+        return DWARF_CB_ABORT;
+    vms_vec_push(stack, address + interrupted);
+    unwinder->begins_again = leave_signal(unwinder, frame, address);
+    return unwinder->begins_again ? DWARF_CB_ABORT : DWARF_CB_OK;
+}
+
+bool vms_unwinder_walk(struct vms_unwinder *unwinder, const struct vms_registers *registers, vms_addresses *stack)
+{
+    follow_modules(unwinder);
+    begin_at(unwinder, registers);
+    unwinder->stack = stack;
+    unwinder->window_size = stack->count = 0;
+    bool whole;
+    do {
+        unwinder->used_unknown_register = unwinder->begins_again = false;
+        whole = unwinder->session &&
+                dwfl_getthread_frames(unwinder->session, unwinder->target->proc.pid, add_frame, unwinder) == 0;
+    } while (unwinder->begins_again);
+    if (!stack->count)
+        vms_vec_push(stack, registers->pc + 1);
+    return whole && !unwinder->used_unknown_register;
+}
+
+const struct vms_source *const vms_platform_samplers[] = {NULL};

@@ -1,0 +1,31 @@
+/* The agent's side of a worker: the child process that does everything that touches a target, so that no target can
+ * crash or hang the agent. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/daemon/server/session.h"
+#include "worker.pb-c.h"
+
+/* Called about once a second while a job runs. If it fails, the job is abandoned with that error. */
+typedef bool vms_heartbeat(void *context, const Vms__Progress *progress, struct vms_error *err);
+
+struct vms_worker {
+    vms_heartbeat *heartbeat;
+    void *context;
+    pid_t pid;
+    struct vms_connection *connection;
+    bool has_slot, idle;
+    uint64_t progress_due, bytes_received;
+};
+
+/* For one request, whose client gets progress.
+ * Waits its turn if too many are at work, and in the end fails with VMS_ERR_BUSY. Stop it even if this fails. */
+bool vms_worker_start(struct vms_worker *worker, struct vms_session *session, struct vms_error *err);
+/* For one that stays, as a watch's does. It waits no turn: the caller limits their number. */
+bool vms_worker_start_resident(struct vms_worker *worker, vms_heartbeat *heartbeat, void *context,
+                               struct vms_error *err);
+/* Runs a job to its end. After a failure the worker can only be stopped. */
+bool vms_worker_run(struct vms_worker *worker, Vms__Job__KindCase kind, const void *job,
+                    const struct vms_reply_handler *handler, struct vms_error *err);
+void vms_worker_stop(struct vms_worker *worker);

@@ -1,0 +1,51 @@
+/* What each operating system owes the agent's side of the recorder. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "agent/recorder/abi/socket.h"
+#include "common/base/error.h"
+#include "common/base/units.h"
+
+#define VMS_FILTER_HINT "to record it, run it without that filter, or allow the calls that docs/recorder.md lists"
+
+/* For starting a program. */
+
+/* Sets the environment so that programs executed from now on load the library. Where a library that cannot load
+ * ends a program, it is handed on to the programs that those spawn only with `follow_exec`. */
+bool vms_recorder_preload(bool follow_exec, struct vms_error *err);
+
+/* What the library recognises a process by before naming it as its tracer; 0 where the system has no such thing. */
+uint64_t vms_recorder_ptracer_start(pid_t pid);
+
+/* For the keeper. */
+
+/* Whether the program in that file can be given the library. */
+enum vms_door_verdict vms_recorder_judge(int program);
+/* Closes every descriptor from `first` up. */
+void vms_recorder_close_from(int first);
+/* A descriptor that becomes readable when the process has ended, or -1 with errno: ESRCH if it has already. */
+int vms_recorder_watch_exit(pid_t pid);
+
+/* For readers. */
+
+/* The table that a process has mapped. */
+struct vms_table_sighting {
+    uint64_t door_name;
+    uint64_t address, end; /* of its first mapping */
+    uint64_t inode;
+};
+
+/* False with errno: ENOENT if it has none, and EINPROGRESS if it has been forked and has none yet. */
+bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out);
+/* Whether a process without a table has the library nevertheless. If so, `why` says what kept that from working. */
+bool vms_recorder_has_failed(pid_t pid, struct vms_error *why);
+/* Replaces `why` if a sandbox keeps the process's table from its keeper. */
+void vms_recorder_explain_isolation(pid_t pid, struct vms_error *why);
+/* Opens the table without its keeper, which may take privilege; -1 on failure. */
+int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting);
+/* Whether the descriptor is that table, and cannot shrink under a reader. An ended process has no sighting: NULL. */
+bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting);
+/* The memory that a table has been given, or VMS_UNKNOWN. */
+uint64_t vms_recorder_table_memory(int fd);

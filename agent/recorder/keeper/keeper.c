@@ -1,0 +1,234 @@
+#include "agent/recorder/keeper/keeper.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/recorder/keeper/callers.h"
+#include "agent/recorder/keeper/host.h"
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "common/base/vec.h"
+
+enum {
+    LISTENER = 3,
+    /* A process may exit before the child that it has just started reports. */
+    LINGER_MS = 1500,
+    CHECK_MS = 500,
+    ANSWER_MS = 10000,
+};
+
+/* A process that keeps the keeper alive. */
+struct ward {
+    pid_t pid;
+    int table;                    /* -1 until it gives one */
+    uint64_t inode;               /* of the table */
+    struct vms_door_message deed; /* what readers get with the table */
+    int watch;                    /* -1 where the system cannot watch it */
+    bool ended;
+};
+
+struct keeper {
+    struct vms_keeper_plan *plan;
+    bool program_has_ended;
+    pid_t last_reader; /* the child of on_end, for which the program's last table stays */
+    VMS_VEC(struct ward) wards;
+    struct vms_callers callers;
+    vms_polls polls;
+};
+
+static struct ward *find_ward(struct keeper *keeper, pid_t pid)
+{
+    VMS_EACH(ward, &keeper->wards)
+        if (ward->pid == pid)
+            return ward;
+    return NULL;
+}
+
+static struct ward *find_table(struct keeper *keeper, uint64_t inode)
+{
+    VMS_EACH(ward, &keeper->wards)
+        if (inode && ward->inode == inode)
+            return ward;
+    return NULL;
+}
+
+static void release_ward(struct keeper *keeper, struct ward *ward)
+{
+    vms_close(&ward->table);
+    vms_close(&ward->watch);
+    *ward = keeper->wards.items[--keeper->wards.count];
+}
+
+static struct ward *add_ward(struct keeper *keeper, pid_t pid)
+{
+    if (pid <= 0)
+        return NULL;
+    int watch = vms_recorder_watch_exit(pid);
+    vms_vec_push(&keeper->wards,
+                 (struct ward){.pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH});
+    return &keeper->wards.items[keeper->wards.count - 1];
+}
+
+/* After exec, a process's new table replaces its old one. Another process may also have got an ended one's pid. */
+static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_door_message *request, int *table)
+{
+    struct ward *ward = find_ward(keeper, pid);
+    if (ward && pid == keeper->plan->program && keeper->program_has_ended && ward->ended)
+        return;
+    if (ward && pid != keeper->plan->program) {
+        release_ward(keeper, ward);
+        ward = NULL;
+    }
+    ward = ward ? ward : add_ward(keeper, pid);
+    if (!ward)
+        return;
+    vms_close(&ward->table);
+    ward->table = *table;
+    *table = -1;
+    struct stat status;
+    ward->inode = fstat(ward->table, &status) == 0 ? status.st_ino : 0;
+    ward->deed = (struct vms_door_message){.verb = VMS_DOOR_TABLE, .mark = request->mark, .user = user};
+    vms_door_set_text(&ward->deed, request->text);
+}
+
+static void hand_over(struct keeper *keeper, int caller, uid_t user, const struct vms_door_message *request)
+{
+    const struct ward *ward = find_table(keeper, request->value);
+    ward = ward ? ward : find_ward(keeper, (pid_t)request->pid);
+    if (!ward || ward->table < 0)
+        vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_UNKNOWN}, -1);
+    else if (user != 0 && user != ward->deed.user)
+        vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_DENIED}, -1);
+    else
+        vms_door_send(caller, ward->deed, ward->table);
+}
+
+/* The caller's pids must be ours, since they end up in its snapshot. */
+static void lend_right_to_trace(struct keeper *keeper, int caller, uid_t user, const struct vms_door_message *request,
+                                int socket)
+{
+    const struct ward *ward = find_table(keeper, request->value);
+    if (ward && !ward->ended && ward->pid == (pid_t)request->pid && user == geteuid() && user == ward->deed.user)
+        add_ward(keeper, keeper->plan->on_inspection(ward->pid, caller, socket));
+}
+
+static void serve(void *context, int caller)
+{
+    struct keeper *keeper = context;
+    struct vms_door_message request;
+    VMS_AUTO_CLOSE int fd = -1;
+    pid_t pid;
+    uid_t user;
+    if (!vms_door_receive(caller, &request, &fd) || !vms_door_peer(caller, &pid, &user))
+        return;
+    bool descends = request.value == keeper->plan->door.secret;
+    if (request.verb == VMS_DOOR_KEEP && descends && fd >= 0)
+        keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &fd);
+    else if (request.verb == VMS_DOOR_FETCH)
+        hand_over(keeper, caller, user, &request);
+    else if (request.verb == VMS_DOOR_JUDGE && descends && fd >= 0)
+        vms_door_send(caller, (struct vms_door_message){VMS_DOOR_RESULT, .value = vms_recorder_judge(fd)}, -1);
+    else if (request.verb == VMS_DOOR_INSPECT && fd >= 0)
+        lend_right_to_trace(keeper, caller, user, &request, fd);
+    else if (request.verb == VMS_DOOR_SNAPSHOT && descends && pid > 0)
+        add_ward(keeper,
+                 keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));
+}
+
+/* Waits for anything to happen, and marks the wards that have ended. False once there is nothing left to keep. */
+static bool await_events(struct keeper *keeper)
+{
+    int timeout_ms = keeper->wards.count ? -1 : LINGER_MS;
+    keeper->polls.count = 0;
+    VMS_EACH(ward, &keeper->wards) {
+        vms_vec_push(&keeper->polls, (struct pollfd){.fd = ward->ended ? -1 : ward->watch, .events = POLLIN});
+        if (ward->watch < 0 && !ward->ended)
+            timeout_ms = CHECK_MS;
+    }
+    vms_callers_watch(&keeper->callers, &keeper->polls);
+    if (poll(keeper->polls.items, (nfds_t)keeper->polls.count, timeout_ms) == 0 && !keeper->wards.count)
+        return false;
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    for (size_t i = 0; i < keeper->wards.count; i++) {
+        struct ward *ward = &keeper->wards.items[i];
+        ward->ended |=
+            ward->watch < 0 ? kill(ward->pid, 0) != 0 && errno == ESRCH : keeper->polls.items[i].revents != 0;
+    }
+    return true;
+}
+
+static bool is_running(struct keeper *keeper, pid_t pid)
+{
+    const struct ward *ward = find_ward(keeper, pid);
+    return ward && !ward->ended;
+}
+
+/* It follows the callers, since a short-lived program may have ended before its table is received. */
+static void release_ended(struct keeper *keeper)
+{
+    struct vms_keeper_plan *plan = keeper->plan;
+    if (!keeper->program_has_ended && !is_running(keeper, plan->program)) {
+        keeper->program_has_ended = true;
+        keeper->last_reader = plan->on_end(plan);
+        add_ward(keeper, keeper->last_reader);
+    }
+    bool is_wanted = is_running(keeper, keeper->last_reader);
+    for (size_t i = keeper->wards.count; i--;) {
+        struct ward *ward = &keeper->wards.items[i];
+        if (ward->ended && !(is_wanted && ward->pid == plan->program))
+            release_ward(keeper, ward);
+    }
+}
+
+void vms_keeper_serve(struct vms_keeper_plan *plan)
+{
+    struct keeper keeper = {.plan = plan, .callers = {.listener = LISTENER}};
+    vms_recorder_close_from(LISTENER + 1);
+    vms_allow_many_descriptors();
+    add_ward(&keeper, plan->program);
+    do {
+        vms_callers_serve(&keeper.callers, serve, &keeper);
+        release_ended(&keeper);
+    } while (await_events(&keeper));
+    vms_door_remove(plan->door.name);
+    vms_vec_deinit(&keeper.wards);
+    vms_callers_deinit(&keeper.callers);
+    vms_vec_deinit(&keeper.polls);
+}
+
+bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_error *err)
+{
+    return vms_keeper_fetch_described(door_name, pid, table, &(struct vms_door_message){0}, err);
+}
+
+bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
+                                struct vms_error *err)
+{
+    VMS_AUTO_CLOSE int keeper = vms_door_connect(door_name);
+    return vms_keeper_fetch_over(keeper, pid, 0, table, reply, err);
+}
+
+bool vms_keeper_fetch_over(int keeper, pid_t pid, uint64_t inode, int *table, struct vms_door_message *reply,
+                           struct vms_error *err)
+{
+    static const char hint[] = "start the program again; on Linux, a root agent also does without the keeper";
+    *table = -1;
+    if (keeper < 0)
+        return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper has ended or is out of reach");
+    struct vms_door_message request = {.verb = VMS_DOOR_FETCH, .value = inode, .pid = (uint32_t)pid};
+    if (!vms_door_ask(keeper, request, ANSWER_MS, reply, table))
+        reply->verb = 0;
+    if (reply->verb == VMS_DOOR_TABLE && *table >= 0)
+        return true;
+    vms_close(table);
+    if (reply->verb == VMS_DOOR_DENIED)
+        return vms_fail(err, VMS_ERR_DENIED, "run the agent as that user or as root",
+                        "its recording belongs to another user");
+    return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper %s",
+                    reply->verb == VMS_DOOR_UNKNOWN ? "does not hold its table" : "does not answer");
+}

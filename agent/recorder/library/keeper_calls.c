@@ -1,0 +1,88 @@
+#include "agent/recorder/library/keeper_calls.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "agent/recorder/library/os.h"
+#include "agent/recorder/library/waiter_calls.h"
+#include "agent/recorder/abi/vmsnap.h"
+
+enum { SNAPSHOT_MS = 2 * 60 * 1000, VERDICT_MS = 5000, WIPED_WORDS = 256 };
+
+static struct vms_door door;
+static bool has_door;
+
+const struct vms_door *vms_keeper_door(void)
+{
+    if (!has_door)
+        has_door = vms_door_from_environment(&door);
+    return has_door ? &door : NULL;
+}
+
+/* The connection queues, so the program does not wait for the keeper. */
+void vms_keeper_give(int table, const void *mark, const char *name)
+{
+    vms_waiter_give(table, name);
+    int connection = vms_door_connect_to(door.name, door.user);
+    if (connection < 0)
+        return;
+    struct vms_door_message message = {
+        .verb = VMS_DOOR_KEEP, .value = door.secret, .mark = (uintptr_t)mark, .pid = (uint32_t)getpid()};
+    vms_door_set_text(&message, name);
+    vms_door_send(connection, message, table);
+    close(connection);
+}
+
+enum vms_door_verdict vms_keeper_judge(int program)
+{
+    struct vms_door_message message = {.verb = VMS_DOOR_JUDGE, .value = door.secret};
+    int connection = vms_door_connect_to(door.name, door.user);
+    if (connection < 0)
+        return VMS_VERDICT_UNKNOWN;
+    bool answered = vms_door_send(connection, message, program) && vms_door_await(connection, VERDICT_MS) &&
+                    vms_door_receive(connection, &message, NULL) && message.verb == VMS_DOOR_RESULT;
+    close(connection);
+    return answered && message.value <= VMS_VERDICT_CANNOT_LOAD ? (enum vms_door_verdict)message.value
+                                                                : VMS_VERDICT_UNKNOWN;
+}
+
+/* The reply's verb is 0 if there is none. */
+static struct vms_door_message ask(uint64_t name, uid_t user, struct vms_door_message request, int timeout_ms)
+{
+    struct vms_door_message reply;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int connection = vms_door_connect_to(name, user);
+    if (connection < 0 || !vms_door_ask(connection, request, timeout_ms, &reply, NULL))
+        reply = (struct vms_door_message){0};
+    if (connection >= 0)
+        close(connection);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+    return reply;
+}
+
+__attribute__((visibility("default"))) enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name);
+
+/* The program itself calls on a daemon, which takes no one's word for who is asking. */
+enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name)
+{
+    if (!has_door)
+        return VMSNAP_NOT_RECORDED;
+    struct vms_door_message request = {.verb = VMS_DOOR_SNAPSHOT, .value = door.secret};
+    vms_door_set_text(&request, name);
+    struct vms_door_message reply = ask(door.name, door.user, request, SNAPSHOT_MS);
+    request.value = 0;
+    if (reply.verb == VMS_DOOR_ELSEWHERE)
+        reply = ask(reply.value, reply.user, request, SNAPSHOT_MS);
+    return reply.verb == VMS_DOOR_RESULT && reply.value <= VMSNAP_FAILED ? (enum vmsnap_result)reply.value
+                                                                         : VMSNAP_FAILED;
+}
+
+__attribute__((noinline)) void vms_wipe_dead_stack(void)
+{
+    volatile uintptr_t words[WIPED_WORDS];
+    for (size_t i = 0; i < WIPED_WORDS; i++)
+        words[i] = 0;
+    (void)words;
+}

@@ -1,0 +1,345 @@
+#include "agent/worker/process.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "agent/capture/state.h"
+#include "agent/capture/roots.h"
+#include "agent/capture/unwind.h"
+#include "agent/sources/recorder/source.h"
+#include "agent/sources/sampler.h"
+#include "common/base/text.h"
+
+#define RECORD_HINT "start the program with `vmagent run -- PROGRAM`"
+
+struct rung {
+    const struct vms_source *source;
+    void *handles;
+    bool opened, tried;
+    struct vms_error why; /* it is unavailable */
+};
+
+struct ladder {
+    VMS_VEC(struct rung) rungs;
+    const struct vms_source *used;
+};
+
+static void open_source(struct ladder *ladder, const struct vms_capture *capture, const struct vms_source *source)
+{
+    struct rung rung = {.source = source};
+    rung.opened = !source->open || source->open(capture, &rung.handles, &rung.why);
+    vms_vec_push(&ladder->rungs, rung);
+}
+
+static void open_sources(struct ladder *ladder, const struct vms_capture *capture,
+                         const struct vms_source *const *sources)
+{
+    for (; *sources; sources++)
+        open_source(ladder, capture, *sources);
+}
+
+static void open_region_sources(struct ladder *ladder, const struct vms_capture *capture, bool avoid_pauses)
+{
+    for (int put_off = 0; put_off <= 1; put_off++)
+        for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
+            if ((avoid_pauses && (*source)->pauses_target) == put_off)
+                open_source(ladder, capture, *source);
+}
+
+static void close_ladder(struct ladder *ladder)
+{
+    VMS_EACH(rung, &ladder->rungs) {
+        if (rung->opened && rung->source->close)
+            rung->source->close(rung->handles);
+    }
+    vms_vec_deinit(&ladder->rungs);
+}
+
+/* Tries each source that has not been tried, until one captures. False if one fails the snapshot. */
+static bool descend(struct ladder *ladder, struct vms_capture *capture, bool for_scan, struct vms_error *err)
+{
+    VMS_EACH(rung, &ladder->rungs) {
+        if (!rung->opened || rung->tried || (for_scan && !rung->source->can_be_scanned))
+            continue;
+        rung->tried = true;
+        enum vms_outcome outcome = rung->source->capture(capture, rung->handles, &rung->why);
+        if (outcome == VMS_FAILED) {
+            *err = rung->why;
+            return false;
+        }
+        if (outcome == VMS_CAPTURED) {
+            ladder->used = rung->source;
+            break;
+        }
+    }
+    return vms_builder_check(capture->builder, err);
+}
+
+/* Gives the reasons of the sources that were passed over, and the best one's hint. If the system bars the best, it is
+ * the last one's. */
+static void report_missing(struct vms_capture *capture, const struct ladder *ladder, const char *what,
+                           const char *usual_reason, const char *usual_hint)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer why = {0};
+    const char *hint = NULL, *previous = "";
+    VMS_EACH(rung, &ladder->rungs) {
+        if (rung->source == ladder->used)
+            break;
+        if (*rung->why.message && !vms_text_equal(rung->why.message, previous))
+            vms_buffer_printf(&why, "%s%s", why.size ? "; " : "", rung->why.message);
+        bool names_both = vms_target_tracers(capture->target) && rung->why.code == VMS_ERR_DENIED;
+        if ((!hint || names_both || vms_target_is_protected(capture->target)) && *rung->why.hint)
+            hint = rung->why.hint;
+        previous = rung->why.message;
+    }
+    vms_builder_missing(capture->builder, what, why.size ? vms_buffer_text(&why) : usual_reason,
+                        hint ? hint : usual_hint);
+}
+
+static void report_gaps(struct vms_capture *capture, const struct ladder *regions, const struct ladder *heap)
+{
+    static const char not_recorded[] = "the process is not being recorded";
+    if (!regions->used)
+        report_missing(capture, regions, "regions", "the system does not list them", "run `vmagent doctor`");
+    if (!heap->rungs.count)
+        vms_builder_missing(capture->builder, "heap", "only the regions were asked for", "use `vmclient take`");
+    else if (!heap->used)
+        report_missing(capture, heap, "heap", not_recorded, RECORD_HINT);
+    else if (!heap->used->has_stacks && !capture->state->saw_stacks &&
+             !(capture->process->recorded && heap->used == heap->rungs.items[0].source))
+        report_missing(capture, heap, "stacks", not_recorded, RECORD_HINT);
+    vms_capture_report_classes(capture);
+    vms_capture_report_symbols(capture);
+}
+
+/* The recorder comes first, and knows whether this process could be recorded at all. */
+static const char *record_hint(const struct ladder *heap)
+{
+    return heap->rungs.count && *heap->rungs.items[0].why.hint ? heap->rungs.items[0].why.hint : RECORD_HINT;
+}
+
+static bool add_contents(struct vms_capture *capture, const struct ladder *heap, struct vms_error *err)
+{
+    if (!capture->state->with_contents)
+        return true;
+    if (heap->used)
+        return vms_capture_contents(capture, err);
+    vms_builder_missing(capture->builder, "contents", "the heap's blocks are unknown", record_hint(heap));
+    return true;
+}
+
+/* The recorder has stacks that the system's tool lacks, so the tool only marks the recorder's blocks. */
+static bool mark_with_tool(struct vms_capture *capture, struct ladder *heap, struct ladder *tools,
+                           struct vms_error *err)
+{
+    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
+    VMS_SCOPED(vms_builder_release) struct vms_builder *listener = vms_leak_search_listen(capture);
+    struct vms_capture aside = *capture;
+    aside.builder = listener;
+    aside.state = &state;
+    if (!descend(tools, &aside, false, err))
+        return false;
+    if (!tools->used)
+        return true;
+    vms_leak_search_adopt_marks(capture->state->leaks);
+    if (!descend(heap, capture, true, err))
+        return false;
+    if (heap->used)
+        vms_leak_search_report_marks(capture->state->leaks);
+    return true;
+}
+
+static bool ask_tools(struct vms_capture *capture, struct ladder *heap, struct ladder *tools, struct vms_error *err)
+{
+    const struct rung *recorder = &heap->rungs.items[0];
+    if (tools->rungs.count && recorder->opened && !recorder->tried)
+        return mark_with_tool(capture, heap, tools, err);
+    bool going = descend(tools, capture, false, err);
+    heap->used = tools->used;
+    return going;
+}
+
+/* Our own scan, else the system's tool. If neither gives the heap, the rest of its ladder is still to be tried. */
+static bool find_leaks(struct vms_capture *capture, struct ladder *heap, struct ladder *tools, struct vms_error *err)
+{
+    bool going = !vms_leak_search_pause(capture) || descend(heap, capture, true, err);
+    vms_leak_search_resume(capture);
+    if (!going || (!heap->used && !ask_tools(capture, heap, tools, err)))
+        return false;
+    const struct vms_error *failure = vms_leak_search_failure(capture->state->leaks);
+    if (!heap->used && !tools->used && tools->rungs.count)
+        report_missing(capture, tools, "leaks", "the system's tool is unavailable", RECORD_HINT);
+    else if (failure && !tools->used)
+        vms_builder_missing(capture->builder, "leaks", failure->message, failure->hint);
+    else if (!heap->used)
+        vms_builder_missing(capture->builder, "leaks", "the heap's blocks are unknown", record_hint(heap));
+    return true;
+}
+
+static bool capture_parts(struct vms_capture *capture, struct ladder *regions, struct ladder *heap,
+                          struct ladder *leak_tools, struct vms_error *err)
+{
+    if (!descend(regions, capture, false, err))
+        return false;
+    vms_capture_loaded_images(capture);
+    if ((capture->state->leaks && !find_leaks(capture, heap, leak_tools, err)) ||
+        (!heap->used && !descend(heap, capture, false, err)))
+        return false;
+    if (!regions->used && !heap->used && regions->rungs.count) {
+        *err = regions->rungs.items[regions->rungs.count - 1].why; /* the source that asks for least */
+        return false;
+    }
+    report_gaps(capture, regions, heap);
+    return add_contents(capture, heap, err) && vms_builder_check(capture->builder, err);
+}
+
+/* The process as it is now, with its argv. */
+static Vms__ProcessInfo *describe(const Vms__Process *process, struct vms_arena *arena, struct vms_error *err)
+{
+    Vms__ProcessInfo *info;
+    if (!vms_platform_describe((pid_t)process->pid, false, arena, &info, err))
+        return NULL;
+    VMS_SET(info->process, recorded, vms_recorder_is_recording(info->process));
+    return info;
+}
+
+static void write_process(struct vms_builder *builder, const Vms__ProcessInfo *info)
+{
+    vms_builder_process(builder, info->process);
+    for (size_t i = 0; i < info->n_missing; i++) {
+        const Vms__Missing *missing = info->missing[i];
+        if (vms_text_equal(missing->what, "argv"))
+            vms_builder_missing(builder, missing->what, missing->why, missing->hint);
+    }
+}
+
+static bool note_visit(struct vms_visits *visits, const struct ladder *regions, const struct ladder *heap,
+                       struct vms_error *err)
+{
+    if (!visits)
+        return true;
+    if (visits->count++ && (visits->region_source != regions->used || visits->heap_source != heap->used))
+        return vms_fail(err, VMS_ERR_BUSY, "take the snapshot again", "the sources that the process allows changed");
+    visits->region_source = regions->used;
+    visits->heap_source = heap->used;
+    return true;
+}
+
+static bool capture_target(struct vms_target *target, const Vms__Process *process,
+                           const struct vms_capture_options *options, struct vms_builder *builder,
+                           struct vms_error *err)
+{
+    VMS_SCOPED(vms_capture_state_deinit)
+    struct vms_capture_state state = {.symbol_cache = options->symbol_cache, .with_contents = options->with_contents};
+    Vms__ProcessInfo *info = describe(process, &state.arena, err);
+    if (!info)
+        return false;
+    struct vms_capture capture = {.target = target,
+                                  .process = info->process,
+                                  .state = &state,
+                                  .spares_swap = options->spares_swap,
+                                  .deadline_ns = options->deadline_ns};
+
+    VMS_SCOPED(close_ladder) struct ladder regions = {0};
+    VMS_SCOPED(close_ladder) struct ladder heap = {0};
+    open_region_sources(&regions, &capture, options->avoid_pauses);
+    if (options->with_shares)
+        VMS_SET_KNOWN(info->process, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
+    if (!options->omit_heap) {
+        open_source(&heap, &capture, &vms_recorder_source);
+        open_sources(&heap, &capture, vms_platform_heap_sources);
+    }
+    VMS_SCOPED(close_ladder) struct ladder leak_tools = {0};
+    if (options->find_leaks && !options->omit_heap) {
+        open_sources(&leak_tools, &capture, vms_platform_leak_tools);
+        vms_leak_search_begin(&capture);
+    }
+    if (options->drop_privileges && !vms_become_owner_of(target, err))
+        return false;
+
+    capture.builder = builder;
+    write_process(builder, info);
+    return capture_parts(&capture, &regions, &heap, &leak_tools, err) &&
+           note_visit(options->visits, &regions, &heap, err);
+}
+
+static bool sample_target(struct vms_target *target, const Vms__Process *process,
+                          const struct vms_capture_options *options, struct vms_builder *builder, struct vms_error *err)
+{
+    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
+    Vms__ProcessInfo *info = describe(process, &state.arena, err);
+    if (!info)
+        return false;
+    struct vms_capture capture = {
+        .target = target, .process = info->process, .state = &state, .sampling = options->sampling};
+    VMS_SCOPED(close_ladder) struct ladder samplers = {0};
+    open_source(&samplers, &capture, &vms_sampler_source);
+    open_sources(&samplers, &capture, vms_platform_samplers);
+    if (options->drop_privileges && !vms_become_owner_of(target, err))
+        return false;
+
+    capture.builder = builder;
+    write_process(builder, info);
+    vms_capture_loaded_images(&capture);
+    if (!descend(&samplers, &capture, false, err))
+        return false;
+    if (!samplers.used) {
+        *err = samplers.rungs.items[samplers.rungs.count - 1].why;
+        return false;
+    }
+    vms_capture_report_symbols(&capture);
+    vms_builder_missing(builder, "regions", "it holds only CPU samples", "use `vmclient take`");
+    vms_builder_missing(builder, "heap", "it holds only CPU samples", "use `vmclient take`");
+    return vms_builder_check(builder, err);
+}
+
+bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
+                         struct vms_builder *builder, struct vms_error *err)
+{
+    VMS_SCOPED(vms_visits_deinit) struct vms_visits once = {0};
+    struct vms_visits *visits = options->visits ? options->visits : &once;
+    if (!visits->target && !vms_target_open(process, &visits->target, err))
+        return false;
+    struct vms_target *target = visits->target;
+    vms_capture_advise(target, process, options);
+    if (options->sampling)
+        return sample_target(target, process, options, builder, err);
+    bool captured = capture_target(target, process, options, builder, err);
+    if (!vms_builder_check(builder, err))
+        return false;
+    /* A process that ends takes its memory map with it, which looks like a short map and not like an error. */
+    if (!vms_target_is_alive(target))
+        return vms_fail(err, VMS_ERR_GONE,
+                        "to see the heap of a program that ends, start it with `vmagent run --snapshot-at-exit NAME`",
+                        "%s (pid %" PRIu64 ") exited or became another program during the snapshot",
+                        process->name ? process->name : "the process", process->pid);
+    return captured;
+}
+
+void vms_visits_deinit(struct vms_visits *visits)
+{
+    vms_target_destroy(visits->target);
+    *visits = (struct vms_visits){0};
+}
+
+static bool names_pausing_source(const char *names, const struct vms_source *const *sources)
+{
+    for (; *sources; sources++)
+        if ((*sources)->pauses_target && strstr(names, (*sources)->name))
+            return true;
+    return false;
+}
+
+bool vms_capture_source_pauses(const char *names)
+{
+    return names && (names_pausing_source(names, vms_platform_region_sources) ||
+                     names_pausing_source(names, vms_platform_heap_sources));
+}
+
+bool vms_capture_source_walks(const char *names)
+{
+    for (const struct vms_source *const *source = vms_platform_heap_sources; names && *source; source++)
+        if ((*source)->walks_heap && strstr(names, (*source)->name))
+            return true;
+    return false;
+}

@@ -1,0 +1,180 @@
+#include "viewer/analysis/growth/growth.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/text.h"
+#include "viewer/analysis/growth/diff.h"
+
+/* Which of these a run has is known only at its end, so all are followed. */
+static const enum vms_group_by choices[VMS_MOST_TRACKS] = {VMS_BY_STACK, VMS_BY_CLASS, VMS_BY_REGION, VMS_BY_PROCESS,
+                                                           VMS_BY_FOOTPRINT};
+
+void vms_growth_init(struct vms_growth *growth, const enum vms_group_by *by, struct vms_wrappers *wrappers)
+{
+    *growth = (struct vms_growth){.track_count = !by ? VMS_MOST_TRACKS : *by == VMS_BY_PROCESS ? 2 : 1};
+    const enum vms_group_by chosen[] = {by ? *by : VMS_BY_STACK, VMS_BY_FOOTPRINT};
+    for (size_t i = 0; i < growth->track_count; i++)
+        growth->tracks[i].ledger =
+            (struct vms_ledger){.by = by ? chosen[i] : choices[i], .wrappers = wrappers, .without_file_cache = true};
+}
+
+static bool has_own_clock(const Vms__Header *header)
+{
+    return header->has_elapsed && header->elapsed_unit && isfinite(header->elapsed);
+}
+
+static const char *unit_of(const Vms__Header *header)
+{
+    if (has_own_clock(header))
+        return strcmp(header->elapsed_unit, "ms") != 0 ? header->elapsed_unit : "s";
+    return header->time_ns != VMS_UNKNOWN ? "s" : "snapshot";
+}
+
+/* Since the run's first point. */
+static double time_of(const struct vms_growth_run *run, const Vms__Header *header)
+{
+    const Vms__Header *first = run->first->header;
+    if (has_own_clock(first) && has_own_clock(header))
+        return (header->elapsed - first->elapsed) / (strcmp(first->elapsed_unit, "ms") != 0 ? 1 : 1000);
+    if (first->has_monotonic_ns && header->has_monotonic_ns)
+        return (double)vms_difference(first->monotonic_ns, header->monotonic_ns) / (double)VMS_SECOND;
+    if (first->time_ns == VMS_UNKNOWN)
+        return (double)run->points;
+    if (header->time_ns == VMS_UNKNOWN)
+        return run->span;
+    return (double)vms_difference(first->time_ns, header->time_ns) / (double)VMS_SECOND;
+}
+
+static void rank_track(const struct vms_growth_track *track, struct vms_growth_run *run)
+{
+    const struct vms_history *history = &track->history;
+    vms_vec_push(&run->groupings, track->ledger.by);
+    run->used_points = VMS_MAX(run->used_points, history->points);
+    run->noisy_rows = VMS_MAX(run->noisy_rows, vms_noise_rows(&history->byte_noise));
+    for (size_t i = 0; i < history->accounts.count; i++) {
+        const struct vms_account_history *account = &history->accounts.items[i];
+        if (account->first.bytes == account->last.bytes)
+            continue;
+        struct vms_growth_row row = {.subject = track->subjects.items[i],
+                                     .trend = vms_history_trend(history, i),
+                                     .first = account->first,
+                                     .last = account->last,
+                                     .bytes = vms_difference(account->first.bytes, account->last.bytes),
+                                     .rate = vms_history_rate(history, i),
+                                     .variance = account->first.variance + account->last.variance,
+                                     .arrival = run->rows.count};
+        run->unproven_rows += row.trend == VMS_TREND_UNPROVEN;
+        vms_vec_push(&run->rows, row);
+    }
+}
+
+static int most_suspect_first(const void *left, const void *right)
+{
+    const struct vms_growth_row *a = left, *b = right;
+    int order = VMS_COMPARE(a->trend, b->trend);
+    if (!order && a->trend == VMS_TREND_STEADY)
+        order = VMS_COMPARE(b->rate, a->rate);
+    if (!order)
+        order = VMS_COMPARE(b->bytes, a->bytes);
+    return order ? order : VMS_COMPARE(a->arrival, b->arrival);
+}
+
+static void close_run(struct vms_growth *growth, struct vms_growth_run *run)
+{
+    run->last = vms_message_copy(&growth->arena, run->last);
+    for (size_t i = 0; i < growth->track_count; i++) {
+        struct vms_growth_track *track = &growth->tracks[i];
+        /* Classes say nothing of memory outside the heap, so region types stand beside them. */
+        bool is_wanted =
+            !run->groupings.count || (track->ledger.by == VMS_BY_REGION && run->groupings.items[0] == VMS_BY_CLASS);
+        bool may_be_empty = i + 1 == growth->track_count || track->ledger.by == VMS_BY_PROCESS;
+        if (is_wanted && track->history.points > 1 && (track->knows_any || may_be_empty))
+            rank_track(track, run);
+        vms_history_deinit(&track->history);
+        VMS_EACH(subject, &track->subjects) {
+            subject->process = NULL;
+        }
+        track->knows_any = false;
+    }
+    vms_vec_sort(&run->rows, most_suspect_first);
+}
+
+/* Each run keeps its own copies, since addresses change with a restart. */
+static void keep_subjects(struct vms_growth *growth, struct vms_growth_track *track)
+{
+    for (size_t i = 0; i < track->ledger.accounts.count; i++) {
+        const struct vms_account *account = &track->ledger.accounts.items[i];
+        if (i == track->subjects.count)
+            vms_vec_push(&track->subjects, (struct vms_subject){0});
+        struct vms_subject *subject = &track->subjects.items[i];
+        if (!account->present || subject->process)
+            continue;
+        *subject = account->subject;
+        track->knows_any |= subject->known;
+        subject->leaf =
+            vms_keep_stack(&growth->stacks, subject->process, subject->by == VMS_BY_STACK ? subject->leaf : 0);
+        subject->process = &growth->stacks.tree;
+    }
+}
+
+static struct vms_growth_run *run_of(struct vms_growth *growth, size_t point, const Vms__Summary *summary)
+{
+    struct vms_growth_run *run = growth->runs.count ? &growth->runs.items[growth->runs.count - 1] : NULL;
+    if (run && vms_same_run(run->last, summary))
+        return run;
+    if (run)
+        close_run(growth, run);
+    const Vms__Summary *first = vms_message_copy(&growth->arena, summary);
+    vms_vec_push(&growth->runs,
+                 (struct vms_growth_run){.first = first, .first_point = point, .unit = unit_of(first->header)});
+    return &growth->runs.items[growth->runs.count - 1];
+}
+
+void vms_growth_add(struct vms_growth *growth, size_t point, const struct vms_model *model,
+                    const struct vms_grouping *blocks)
+{
+    const Vms__Summary *summary = model->summary;
+    struct vms_growth_run *run = run_of(growth, point, summary);
+    run->span = fmax(run->span, time_of(run, summary->header));
+    run->points++;
+    run->last_point = point;
+    vms_arena_reset(&growth->latest);
+    run->last = vms_message_copy(&growth->latest, summary);
+    for (size_t i = 0; i < growth->track_count; i++) {
+        struct vms_growth_track *track = &growth->tracks[i];
+        if (!vms_ledger_suits(track->ledger.by, model, blocks))
+            continue;
+        vms_ledger_post(&track->ledger, model, blocks);
+        keep_subjects(growth, track);
+        vms_history_add(&track->history, &track->ledger, run->span);
+    }
+}
+
+void vms_growth_finish(struct vms_growth *growth)
+{
+    if (growth->runs.count)
+        close_run(growth, &growth->runs.items[growth->runs.count - 1]);
+}
+
+bool vms_run_is_too_short(const struct vms_growth_run *run)
+{
+    return run->unproven_rows || run->used_points < vms_points_to_tell(run->noisy_rows);
+}
+
+void vms_growth_deinit(struct vms_growth *growth)
+{
+    VMS_EACH(run, &growth->runs) {
+        vms_vec_deinit(&run->groupings);
+        vms_vec_deinit(&run->rows);
+    }
+    vms_vec_deinit(&growth->runs);
+    for (size_t i = 0; i < growth->track_count; i++) {
+        vms_ledger_deinit(&growth->tracks[i].ledger);
+        vms_history_deinit(&growth->tracks[i].history);
+        vms_vec_deinit(&growth->tracks[i].subjects);
+    }
+    vms_kept_stacks_deinit(&growth->stacks);
+    vms_arena_deinit(&growth->arena);
+    vms_arena_deinit(&growth->latest);
+}

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "viewer/import/series.h"
-#include "viewer/model/block_selection.h"
-#include "viewer/output/block_rows.h"
-
-/* Reads the point again for its contents, and prints each kept block as they come; last, those that have none. */
-bool vms_print_with_contents(struct vms_series *series, const struct vms_block_selection *selection,
-                             struct vms_block_rows *rows, struct vms_error *err);

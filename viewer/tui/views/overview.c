@@ -1,0 +1,309 @@
+#include <string.h>
+
+#include "viewer/print/footprint.h"
+#include "viewer/output/labels.h"
+#include "viewer/print/sharing.h"
+#include "viewer/tui/app/app.h"
+
+enum { TWO_COLUMNS = 130, MOST_LARGEST = 12, MOST_CALLERS = 6, ENDLESS = 10000 };
+
+static int draw_title(const struct vms_shot *shot, struct vms_canvas *canvas, struct vms_rect area)
+{
+    const Vms__Summary *summary = shot->model.summary;
+    const Vms__Header *header = summary->header;
+    struct vms_pen pen = vms_pen_at(canvas, area, 0);
+    vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_or(summary->process->name, "A process"));
+    if (summary->process->pid != VMS_UNKNOWN)
+        vms_pen_write(&pen, VMS_FAINT, " (pid %s)", vms_id_label(summary->process->pid).text);
+    if (summary->process_count > 1)
+        vms_pen_write(&pen, VMS_INK, " and %s more", vms_count_label(summary->process_count - 1).text);
+    if (header->host)
+        vms_pen_write(&pen, VMS_FAINT, " on %s", header->host);
+    if (header->time_ns != VMS_UNKNOWN)
+        vms_pen_write(&pen, VMS_FAINT, ", %s", vms_local_time_label(header->time_ns, true).text);
+    if (header->description && strcmp(header->description, "(none)") != 0)
+        vms_pen_write(&pen, VMS_FAINT, " (%s)", header->description);
+    if (summary->heap->source)
+        vms_pen_write_last(&pen, VMS_FAINT, "  heap from %s", summary->heap->source);
+    return 2;
+}
+
+struct card {
+    const char *title;
+    uint32_t colour;
+    uint64_t value;
+    double variance;
+    struct vms_label remark;
+};
+
+static struct vms_label size_remark(const char *before, uint64_t bytes, const char *after)
+{
+    struct vms_label label = {""};
+    if (bytes != VMS_UNKNOWN)
+        snprintf(label.text, sizeof label.text, "%.10s%.14s%.14s", before, vms_size_label(bytes).text, after);
+    return label;
+}
+
+/* A card is too narrow for the words of `show`. */
+static struct vms_label footprint_remark(const Vms__Summary *summary)
+{
+    const Vms__Process *process = summary->process;
+    if (summary->process_count > 1 && summary->header->at_each_end)
+        return (struct vms_label){"each at its end"};
+    if (summary->process_count > 1)
+        return summary->proportional ? (struct vms_label){"each page once"} : (struct vms_label){"at most"};
+    return size_remark(process->peak_includes_files ? "max RSS " : "peak ", process->peak_footprint, "");
+}
+
+enum { CARDS = 4 };
+
+static void fill_cards(const Vms__Summary *summary, struct card cards[CARDS])
+{
+    const Vms__Heap *heap = summary->heap;
+    const Vms__Region *sum = summary->regions->sum;
+    struct vms_label none = {""};
+    cards[0] = (struct card){"Footprint", VMS_ACCENT, summary->footprint, 0, footprint_remark(summary)};
+    cards[1] = (struct card){"Heap", VMS_WARM, heap->bytes, heap->variance, size_remark("peak ", heap->peak_bytes, "")};
+    if (heap->blocks != VMS_UNKNOWN)
+        snprintf(cards[1].remark.text, sizeof none.text, "%s%.36s", heap->sample_interval ? "~" : "",
+                 vms_quantity_label(heap->blocks, "block").text);
+    if (!summary->region_source && heap->stack_bytes != VMS_UNKNOWN) {
+        cards[0] = (struct card){"Total", VMS_ACCENT, vms_summary_total(summary), 0, none};
+        cards[2] = (struct card){"Extra", VMS_WARNING, heap->extra_bytes, 0, {"allocator's own"}};
+        cards[3] = (struct card){"Stacks", VMS_GROWN, heap->stack_bytes, 0, none};
+        return;
+    }
+    cards[2] = (struct card){"Resident", VMS_GOOD, sum->resident, 0, size_remark("", sum->swapped, " swapped")};
+    cards[3] = (struct card){
+        "Virtual", vms_category_colour(VMS__CATEGORY__MAPPED), sum->size, 0,
+        summary->regions->count == VMS_UNKNOWN ? none : vms_quantity_label(summary->regions->count, "region")};
+}
+
+static int draw_cards(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+{
+    struct card cards[CARDS], before[CARDS];
+    fill_cards(tab->shot->model.summary, cards);
+    fill_cards((tab->base ? tab->base : tab->shot)->model.summary, before);
+    int width = (area.width + 1) / CARDS;
+    for (int i = 0; i < CARDS; i++) {
+        const struct card *card = &cards[i];
+        struct vms_rect box = {area.x + i * width, area.y, i + 1 < CARDS ? width - 1 : area.width - i * width, 3};
+        vms_canvas_fill(canvas, box, VMS_PANEL);
+        for (int y = 0; y < box.height; y++)
+            vms_canvas_put(canvas, box.x, box.y + y, (struct vms_cell){L'▎', card->colour, VMS_CLEAR});
+        vms_rect_cut_left(&box, width > 24 ? 2 : 1);
+        struct vms_pen pen = vms_pen_at(canvas, box, 0);
+        vms_pen_write(&pen, card->colour, "%s", card->title);
+        pen = vms_pen_at(canvas, box, 1);
+        vms_pen_write(&pen, card->value == VMS_UNKNOWN ? VMS_FAINT : VMS_BRIGHT, "%s",
+                      card->value == VMS_UNKNOWN ? "unknown" : vms_estimate_label(card->value, card->variance).text);
+        uint64_t earlier = strcmp(before[i].title, card->title) ? VMS_UNKNOWN : before[i].value;
+        bool changes = tab->base && card->value != VMS_UNKNOWN;
+        struct vms_label change = vms_signed_label(earlier, card->value, vms_size_label);
+        bool fits = pen.x + vms_cells_of(change.text) + 2 <= pen.end;
+        if (changes && fits)
+            vms_pen_write(&pen, vms_change_ink(earlier, card->value), "  %s", change.text);
+        pen = vms_pen_at(canvas, box, 2);
+        if (changes && !fits)
+            vms_pen_write(&pen, vms_change_ink(earlier, card->value), "%s", change.text);
+        else
+            vms_pen_write(&pen, VMS_FAINT, "%s", card->remark.text);
+    }
+    return 4;
+}
+
+static int draw_sharing(const struct vms_model *model, struct vms_canvas *canvas, struct vms_rect area)
+{
+    VMS_AUTO_FREE char *note = vms_sharing_note(model);
+    return note ? vms_draw_wrapped(canvas, area, VMS_WARNING, note) + 1 : 0;
+}
+
+static int draw_footprint(const Vms__Summary *summary, struct vms_canvas *canvas, struct vms_rect area)
+{
+    struct vms_footprint_part parts[VMS_FOOTPRINT_PARTS];
+    int count = (int)vms_footprint_parts(summary, parts);
+    if (!count)
+        return 0;
+    vms_draw_heading(vms_pen_at(canvas, area, 0), "Where the footprint went");
+    double done = 0;
+    for (int i = 0; i < count; i++) {
+        struct vms_pixel pixel = vms_category_pixel(parts[i].category);
+        if (i && parts[i].category == parts[i - 1].category)
+            pixel = (struct vms_pixel){vms_blend(pixel.colour, VMS_PAPER, 0.5), '.'};
+        int from = (int)(done * area.width + 0.5);
+        done += vms_share(parts[i].size, parts[i].whole);
+        for (int x = from; x < VMS_MIN(area.width, (int)(done * area.width + 0.5)); x++)
+            vms_canvas_put(canvas, area.x + x, area.y + 1,
+                           (struct vms_cell){canvas->blocks ? L'▀' : (uint32_t)pixel.letter, pixel.colour, VMS_CLEAR});
+        struct vms_pen pen = vms_pen_at(canvas, area, i + 2);
+        vms_draw_swatch(&pen, pixel, VMS_INK, parts[i].title);
+        pen.x = area.x + 20;
+        vms_pen_column(&pen, summary->heap->variance > 0 ? VMS_ESTIMATE_WIDTH : 10, VMS_BRIGHT,
+                       vms_estimate_label(parts[i].size, parts[i].variance).text);
+        vms_pen_column(&pen, 6, VMS_FAINT, vms_percent_label(parts[i].size, parts[i].whole).text);
+        vms_draw_bar(&pen, pen.end - pen.x, pixel.colour, vms_share(parts[i].size, parts[i].whole));
+    }
+    return count + 3;
+}
+
+static int draw_categories(const struct vms_model *model, struct vms_canvas *canvas, struct vms_rect area)
+{
+    struct vms_model_region sums[VMS_CATEGORY_COUNT], all = {0};
+    int count = (int)vms_model_categories(model, sums);
+    if (!count)
+        return 0;
+    vms_draw_heading(vms_pen_at(canvas, area, 0), "Regions");
+    struct vms_pen pen = vms_pen_at(canvas, area, 1);
+    vms_pen_write(&pen, VMS_FAINT, "%-8s %10s %10s %10s %10s %6s", "", "RESIDENT", "DIRTY", "SWAPPED", "VIRTUAL",
+                  "COUNT");
+    for (int i = 0; i < count; i++)
+        vms_region_accumulate(&all, &sums[i]);
+    for (int i = 0; i < count; i++) {
+        const struct vms_model_region *sum = &sums[i];
+        pen = vms_pen_at(canvas, area, i + 2);
+        vms_draw_swatch(&pen, vms_category_pixel(sum->category), VMS_INK, vms_category_name(sum->category));
+        pen.x = area.x + 9;
+        vms_pen_column(&pen, 10, VMS_BRIGHT, vms_size_label(sum->resident).text);
+        vms_pen_column(&pen, 10, VMS_INK, vms_size_label(sum->dirty).text);
+        vms_pen_column(&pen, 10, sum->swapped ? VMS_INK : VMS_FAINT, vms_size_label(sum->swapped).text);
+        vms_pen_column(&pen, 10, VMS_FAINT, vms_size_label(sum->size).text);
+        vms_pen_column(&pen, 6, VMS_FAINT, vms_count_label(sum->count).text);
+        vms_draw_bar(&pen, pen.end - pen.x, vms_category_colour(sum->category),
+                     vms_share(vms_add_known(sum->resident, sum->swapped), vms_region_weight(&all)));
+    }
+    return count + 3;
+}
+
+static void draw_group_name(struct vms_pen *pen, struct vms_shot *shot, const struct vms_group *group)
+{
+    if (group->mapping)
+        vms_pen_write(pen, vms_category_colour(VMS__CATEGORY__MAPPED), VMS_MAPPING_MARK);
+    vms_pen_write(pen, group->known ? VMS_BRIGHT : VMS_FAINT, "%s",
+                  group->known ? vms_or(group->name, "?") : "(unknown)");
+    if (shot->largest.by != VMS_BY_FUNCTION || !group->known)
+        return;
+    uint32_t node = vms_call_site(&shot->wrappers, group->process, group->leaf);
+    for (int shown = 0; shown < MOST_CALLERS && pen->x < pen->end && (node = vms_node_caller(group->process, node));) {
+        const char *function = vms_node_frame(group->process, node)->function;
+        if (function)
+            vms_pen_write(pen, VMS_FAINT, " ← %s", function);
+        shown += function != NULL;
+    }
+}
+
+int vms_draw_largest(struct vms_shot *shot, struct vms_canvas *canvas, struct vms_rect area)
+{
+    const struct vms_grouping *largest = &shot->largest;
+    if (area.height < 3 || !vms_grouping_knows_any(largest))
+        return 0;
+    vms_draw_heading(vms_pen_at(canvas, area, 0),
+                     largest->by == VMS_BY_FUNCTION ? "Largest by function" : "Largest by class");
+    size_t room = (size_t)area.height - 1, count = largest->groups.count <= room ? largest->groups.count : room - 1;
+    uint64_t whole = vms_add(largest->bytes, largest->mapped_bytes), rest = whole;
+    for (size_t i = 0; i < count; i++) {
+        const struct vms_group *group = &largest->groups.items[i];
+        struct vms_pen pen = vms_pen_at(canvas, area, (int)i + 1);
+        vms_pen_column(&pen, shot->model.summary->heap->sample_interval ? VMS_ESTIMATE_WIDTH : 10, VMS_INK,
+                       vms_estimate_label(group->bytes, group->variance).text);
+        vms_pen_column(&pen, 6, VMS_FAINT, vms_percent_label(group->bytes, whole).text);
+        vms_draw_bar(&pen, 10, group->mapping ? vms_category_colour(VMS__CATEGORY__MAPPED) : VMS_WARM,
+                     vms_share(group->bytes, largest->groups.items[0].bytes));
+        draw_group_name(&pen, shot, group);
+        rest -= VMS_MIN(rest, group->bytes);
+    }
+    if (count == largest->groups.count)
+        return (int)count + 2;
+    struct vms_pen pen = vms_pen_at(canvas, area, (int)count + 1);
+    vms_pen_write(&pen, VMS_FAINT, "%10s in %s more; 5 lists every frame", vms_size_label(rest).text,
+                  vms_count_label(largest->groups.count - count).text);
+    return (int)count + 3;
+}
+
+static int draw_processes(const struct vms_model *model, struct vms_canvas *canvas, struct vms_rect area)
+{
+    if (model->processes.count < 2)
+        return 0;
+    vms_draw_heading(vms_pen_at(canvas, area, 0), "Footprint by process");
+    VMS_EACH(process, &model->processes) {
+        const Vms__Process *info = (*process)->info;
+        struct vms_pen pen = vms_pen_at(canvas, area, (int)(*process)->index + 1);
+        uint64_t share = vms_process_footprint_share(*process);
+        vms_pen_column(&pen, 10, VMS_INK, vms_size_label(share).text);
+        vms_draw_bar(&pen, 17, VMS_ACCENT, vms_share(share, model->summary->footprint));
+        vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_or(info->name, "?"));
+        vms_pen_write(&pen, VMS_FAINT, " pid %s", vms_id_label(info->pid).text);
+    }
+    return (int)model->processes.count + 2;
+}
+
+static int draw_missing(const Vms__Summary *summary, struct vms_canvas *canvas, struct vms_rect area)
+{
+    if (!summary->n_missing)
+        return 0;
+    int top = area.y;
+    vms_draw_heading(vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0), "Missing");
+    for (size_t i = 0; i < summary->n_missing; i++) {
+        const Vms__Missing *missing = summary->missing[i];
+        VMS_AUTO_FREE char *text =
+            vms_format("%s: %s", vms_or(missing->what, "?"), vms_or(missing->why, "no reason given"));
+        vms_rect_cut_top(&area, vms_draw_wrapped(canvas, area, VMS_WARNING, text));
+        struct vms_rect indented = {area.x + 2, area.y, area.width - 2, area.height};
+        if (vms_or(missing->hint, NULL))
+            vms_rect_cut_top(&area, vms_draw_wrapped(canvas, indented, VMS_FAINT, missing->hint));
+    }
+    return area.y - top + 1;
+}
+
+static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+{
+    (void)app;
+    const struct vms_model *model = &tab->shot->model;
+    struct vms_rect left = {area.x, area.y - tab->overview_scroll, area.width, ENDLESS}, right = {0};
+    vms_rect_cut_top(&left, draw_title(tab->shot, canvas, left));
+    vms_rect_cut_top(&left, draw_cards(tab, canvas, left));
+    vms_rect_cut_top(&left, draw_sharing(model, canvas, left));
+    struct vms_rect *second = &left;
+    if (area.width >= TWO_COLUMNS && model->summary->region_source && vms_grouping_knows_any(&tab->shot->largest)) {
+        right = vms_rect_cut_right(&left, area.width / 2);
+        vms_rect_cut_right(&left, 3);
+        second = &right;
+    }
+    vms_rect_cut_top(&left, draw_footprint(model->summary, canvas, left));
+    struct vms_rect largest = *second;
+    largest.height =
+        VMS_MAX(MOST_LARGEST / 2, second == &right ? area.height - 7 : VMS_MIN(MOST_LARGEST, area.height / 3));
+    if (!model->summary->region_source && !model->summary->n_missing)
+        largest.height = VMS_MAX(largest.height, area.height - 7);
+    vms_rect_cut_top(second, vms_draw_largest(tab->shot, canvas, largest));
+    vms_rect_cut_top(&left, draw_categories(model, canvas, left));
+    vms_rect_cut_top(&left, draw_processes(model, canvas, left));
+    vms_rect_cut_top(&left, draw_missing(model->summary, canvas, left));
+
+    int below = VMS_MAX(left.y, right.y) - 1 - (area.y + area.height);
+    tab->overview_scroll_limit = VMS_MAX(0, tab->overview_scroll + below);
+    tab->overview_scroll = VMS_MIN(tab->overview_scroll, tab->overview_scroll_limit);
+    struct vms_pen pen = vms_pen_at(canvas, area, area.height - 1);
+    pen.paper = VMS_CHOSEN;
+    if (below > 0)
+        vms_pen_write_last(&pen, VMS_INK, model->summary->n_missing ? " ↓ more, and what is missing " : " ↓ more ");
+}
+
+static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+{
+    (void)app;
+    struct vms_list scroll = {.row = (size_t)tab->overview_scroll, .height = 16};
+    if (event->key == VMS_KEY_LEFT || event->key == VMS_KEY_RIGHT)
+        vms_tab_go_to(tab, event->key == VMS_KEY_RIGHT ? tab->point + 1 : tab->point - 1);
+    else if (!vms_list_handle(&scroll, event, (size_t)tab->overview_scroll_limit + 1))
+        return false;
+    tab->overview_scroll = (int)scroll.row;
+    return true;
+}
+
+static const struct vms_key_help keys[] = {
+    {"↑ ↓", "scroll", VMS_KEY_DOWN, "scroll"},
+    {"← →", "the snapshot before, or after", 0, NULL},
+    {0},
+};
+
+const struct vms_view vms_overview_view = {"Overview", VMS_NEEDS_SHOT, keys, draw, handle};

@@ -1,0 +1,258 @@
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "viewer/output/labels.h"
+#include "viewer/print/sharing.h"
+#include "viewer/output/snapshot_file.h"
+#include "viewer/remote/requests.h"
+#include "viewer/tui/app/app.h"
+
+/* A series, or one snapshot. */
+struct row {
+    const Vms__Summary *newest;
+    uint64_t count, size;
+};
+
+typedef VMS_VEC(struct row) stored_rows;
+
+static bool is_in_row(const struct vms_home *home, const struct row *row, const Vms__Summary *summary)
+{
+    const Vms__Header *header = summary->header, *newest = row->newest->header;
+    return header == newest || (!home->splits_series && header->name && vms_text_equal(header->name, newest->name) &&
+                                vms_text_equal(header->owner, newest->owner) &&
+                                vms_text_equal(summary->process->name, row->newest->process->name));
+}
+
+/* Newest first. */
+static stored_rows list_rows(struct vms_home *home)
+{
+    stored_rows rows = {0};
+    VMS_SCOPED(vms_interner_deinit) struct vms_interner seen = {0};
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer key = {0};
+    for (size_t i = home->stored.items.count; i--;) {
+        const Vms__StoredSnapshot *stored = home->stored.items.items[i];
+        const Vms__Header *header = stored->summary->header;
+        key.size = 0;
+        vms_buffer_printf(&key, "%s\n%s\n%s", vms_or(header->name, ""), vms_or(header->owner, ""),
+                          vms_or(stored->summary->process->name, ""));
+        if (!strcasestr(vms_buffer_text(&key), vms_buffer_text(&home->stored.filter)))
+            continue;
+        if (home->splits_series || !header->name)
+            vms_buffer_printf(&key, "\n%zu", i);
+        size_t index = vms_intern(&seen, key.data, key.size, NULL) - 1;
+        if (index >= rows.count)
+            vms_vec_push(&rows, (struct row){.newest = stored->summary});
+        rows.items[index].count++;
+        rows.items[index].size = vms_add(rows.items[index].size, stored->size);
+    }
+    home->stored.list.row = VMS_MIN(home->stored.list.row, rows.count ? rows.count - 1 : 0);
+    return rows;
+}
+
+static void draw_cells(struct vms_pen pen, const char *const cells[9], bool is_heading)
+{
+    static const struct {
+        int width, needs; /* it shows on a screen of that many columns */
+        uint32_t ink;
+    } columns[] = {{6, 0, VMS_FAINT}, {-20, 0, VMS_BRIGHT}, {6, 0, VMS_INK},
+                   {-14, 0, VMS_INK}, {-16, 0, VMS_FAINT},  {10, 0, VMS_INK},
+                   {10, 91, VMS_INK}, {10, 102, VMS_FAINT}, {-12, 115, VMS_FAINT}};
+    int width = pen.end - pen.x;
+    for (size_t i = 0; i < VMS_COUNT(columns) && columns[i].needs <= width; i++)
+        vms_pen_column(&pen, columns[i].width, is_heading ? VMS_FAINT : columns[i].ink, cells[i]);
+}
+
+static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+{
+    (void)tab;
+    struct vms_listing *listing = &app->home.stored;
+    if (!vms_home_draw_top(app, listing, canvas, &area))
+        return;
+    VMS_AUTO_VEC stored_rows rows = list_rows(&app->home);
+    draw_cells(vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0),
+               (const char *[]){"ID", "NAME", "POINTS", "PROCESS", "TAKEN", "FOOTPRINT", "HEAP", "FILE SIZE", "OWNER"},
+               true);
+    if (!rows.count)
+        vms_draw_notice(canvas, area, listing->items.count ? "No snapshot matches." : "Nothing is stored here.",
+                        "a lists the processes, and Enter there takes a snapshot");
+    for (int i = 0, shown = vms_list_draw(&listing->list, canvas, area, rows.count); i < shown; i++) {
+        const struct row *row = &rows.items[listing->list.top + (size_t)i];
+        const Vms__Header *header = row->newest->header;
+        struct vms_label taken = vms_local_time_label(header->time_ns, false);
+        taken.text[strlen("2000-01-01 00:00")] = '\0';
+        draw_cells(vms_pen_at(canvas, area, i),
+                   (const char *[]){vms_id_label(header->id).text, vms_or(header->name, "-"),
+                                    vms_count_label(row->count).text, vms_or(row->newest->process->name, "?"),
+                                    taken.text, vms_footprint_label(row->newest).text,
+                                    vms_size_label(row->newest->heap->bytes).text, vms_size_label(row->size).text,
+                                    vms_or(header->owner, "?")},
+                   false);
+    }
+}
+
+/* Downloads the snapshots if it has a path, and else deletes them. */
+struct errand {
+    struct vms_job job;
+    struct vms_links *links;
+    char *agent, *path;
+    VMS_VEC(uint64_t) ids;
+    char *temporary_path; /* under the job's lock */
+};
+
+static bool download_all(struct errand *errand, struct vms_remote *remote, struct vms_error *err)
+{
+    struct vms_job_sink guard;
+    VMS_SCOPED(vms_snapshot_file_deinit) struct vms_snapshot_file file = VMS_SNAPSHOT_FILE_INIT;
+    if (!vms_snapshot_file_open(&file, errand->path, vms_job_sink_init(&guard, &errand->job, NULL), err))
+        return false;
+    pthread_mutex_lock(&errand->job.lock);
+    errand->temporary_path = vms_strdup(file.file.temporary_path);
+    pthread_mutex_unlock(&errand->job.lock);
+    VMS_EACH(id, &errand->ids) {
+        if (!vms_remote_download(remote, *id, &(struct vms_transfer){.parts = VMS_ALL_PARTS, .out = &file.sink}, err))
+            return false;
+    }
+    return vms_snapshot_file_commit(&file, err);
+}
+
+static bool run_errand(struct vms_job *job, struct vms_error *err)
+{
+    struct errand *errand = (struct errand *)job;
+    struct vms_link *link = vms_links_borrow(errand->links);
+    struct vms_remote *remote;
+    bool done = vms_remotes_connect(&link->remotes, errand->agent, &remote, err);
+    if (errand->path)
+        done = done && download_all(errand, remote, err);
+    for (size_t i = 0; done && !errand->path && i < errand->ids.count; i++)
+        done = vms_job_goes_on(job, err) && vms_remote_delete(remote, errand->ids.items[i], err);
+    return vms_links_return(errand->links, link, done);
+}
+
+static void finish_errand(struct vms_job *job, struct vms_app *app)
+{
+    struct errand *errand = (struct errand *)job;
+    struct vms_label count = vms_quantity_label(errand->ids.count, "snapshot");
+    vms_job_cancel(app->home.stored.job);
+    app->home.stored.due_ns = 0;
+    if (!job->succeeded)
+        vms_app_complain(app, &job->err);
+    else if (errand->path)
+        vms_app_say(app, VMS_GOOD, "Wrote %s to %s", count.text, errand->path);
+    else
+        vms_app_say(app, VMS_GOOD, "Deleted %s", count.text);
+}
+
+static void release_errand(struct vms_job *job)
+{
+    struct errand *errand = (struct errand *)job;
+    vms_vec_deinit(&errand->ids);
+    free(errand->agent);
+    free(errand->path);
+    free(errand->temporary_path);
+}
+
+static void abandon_errand(struct vms_job *job)
+{
+    pthread_mutex_lock(&job->lock);
+    if (((struct errand *)job)->temporary_path)
+        unlink(((struct errand *)job)->temporary_path);
+    pthread_mutex_unlock(&job->lock);
+}
+
+static void start_errand(struct vms_app *app, const char *path)
+{
+    static const struct vms_job_kind kind = {run_errand, NULL, finish_errand, release_errand, abandon_errand};
+    struct errand *errand = vms_alloc(1, sizeof *errand);
+    *errand = (struct errand){.links = &app->links, .agent = vms_strdup(app->subject.agent), .path = vms_strdup(path)};
+    VMS_EACH(id, &app->subject_ids)
+        vms_vec_push(&errand->ids, *id);
+    snprintf(errand->job.title, sizeof errand->job.title, "%s %s", path ? "Downloading" : "Deleting",
+             vms_quantity_label(errand->ids.count, "snapshot").text);
+    vms_jobs_start(&app->jobs, &errand->job, &kind, path ? &app->download : NULL);
+}
+
+static void download(struct vms_app *app, const char *text)
+{
+    VMS_AUTO_FREE char *path = vms_expand_home(text);
+    if (app->download)
+        vms_app_say(app, VMS_WARNING, "Another download is under way; Esc cancels it");
+    else if (access(path, F_OK) == 0)
+        vms_app_say(app, VMS_GROWN, "%s is there already, and was left alone (give another name)", path);
+    else if (*path)
+        start_errand(app, path);
+}
+
+static void delete_if_confirmed(struct vms_app *app, const char *answer)
+{
+    if (!strcmp(answer, "y"))
+        start_errand(app, NULL);
+}
+
+static void act_on(struct vms_app *app, const struct row *row, int key)
+{
+    const struct vms_home *home = &app->home;
+    const Vms__Header *header = row->newest->header;
+    snprintf(app->subject.agent, sizeof app->subject.agent, "%s", home->agents.items[home->agent]);
+    app->subject_ids.count = 0;
+    VMS_EACH(item, &home->stored.items) {
+        const Vms__Summary *summary = ((const Vms__StoredSnapshot *)*item)->summary;
+        if (is_in_row(home, row, summary))
+            vms_vec_push(&app->subject_ids, summary->header->id);
+    }
+    VMS_AUTO_FREE char *snap = header->name && !home->splits_series
+                                   ? vms_format("%s:%s%s%s", app->subject.agent, vms_or(header->owner, ""),
+                                                header->owner ? "/" : "", header->name)
+                                   : vms_format("%s:%" PRIu64, app->subject.agent, header->id);
+    if (key == 'd') {
+        VMS_AUTO_FREE char *path = vms_format("%s.vmsnap", vms_basename(strchr(snap, ':') + 1));
+        vms_prompt_open(app, (struct vms_prompt){"Download to", download, .completes_paths = true}, path);
+    } else if (key == 'D') {
+        VMS_AUTO_FREE char *label =
+            vms_format("Delete %s of %s? y/n", vms_quantity_label(row->count, "snapshot").text, snap);
+        vms_prompt_open(app, (struct vms_prompt){label, delete_if_confirmed, .takes_one_key = true}, "");
+    } else {
+        vms_app_open(app, snap);
+    }
+}
+
+static void set_filter(struct vms_app *app, const char *text)
+{
+    app->home.stored.filter.size = 0;
+    vms_buffer_puts(&app->home.stored.filter, text);
+}
+
+static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+{
+    (void)tab;
+    struct vms_listing *listing = &app->home.stored;
+    VMS_AUTO_VEC stored_rows rows = list_rows(&app->home);
+    int key = event->key == VMS_KEY_PICK_ROW && event->value == listing->list.row ? VMS_KEY_ENTER : event->key;
+    if (key == VMS_KEY_ENTER || key == 'd' || key == 'D') {
+        if (rows.count)
+            act_on(app, &rows.items[listing->list.row], key);
+    } else if (key == 'e') {
+        app->home.splits_series = !app->home.splits_series;
+    } else if (key == '/') {
+        vms_prompt_open(app, (struct vms_prompt){"Filter", .change = set_filter}, vms_buffer_text(&listing->filter));
+    } else if (key == VMS_KEY_ESCAPE) {
+        app->home.shows_stored = listing->filter.size != 0;
+        listing->filter.size = 0;
+    } else {
+        return vms_list_handle(&listing->list, event, rows.count) || vms_home_handle(app, event);
+    }
+    return true;
+}
+
+static const struct vms_key_help keys[] = {
+    {"Enter", "open it in a tab", VMS_KEY_ENTER, "open"},
+    {"d", "download it to a file", 'd', "download"},
+    {"D", "delete it", 'D', "delete"},
+    {"e", "list each snapshot, or each series", 'e', "each"},
+    {"/", "filter", '/', "filter"},
+    {"← →", "choose the agent", VMS_KEY_RIGHT, "agent"},
+    {0},
+};
+
+const struct vms_view vms_stored_view = {"Stored", VMS_NEEDS_SHOT, keys, draw, handle};
