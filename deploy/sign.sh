@@ -33,7 +33,7 @@ require_only_apples_libraries "$build/bin/vmclient"
 for file in "$build"/lib/vmsnap/* "$build/bin/vmclient" "$build/bin/vmagent"; do
     case $file in
     */vmagent) set -- --entitlements "$here/entitlements/vmagent.plist" ;;
-    */vmsnap-patient) set -- --entitlements "$here/entitlements/inspectable.plist" ;;
+    */vmsnap-selftest) set -- --entitlements "$here/entitlements/inspectable.plist" ;;
     *) set -- ;;
     esac
     codesign --force --options runtime "$timestamp" --sign "$identity" ${1+"$@"} "$file" ||

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "agent/recorder/keeper.h"
+#include "agent/recorder/keeper/keeper.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 

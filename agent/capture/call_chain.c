@@ -1,7 +1,7 @@
 #include "agent/capture/call_chain.h"
 
-#include "agent/capture/state.h"
 #include "agent/capture/roots.h"
+#include "agent/capture/state.h"
 
 enum { ARM64_LR = 30, WORDS_AT_A_TIME = 1024, LARGEST_STACK = 64 << 20 };
 /* The bits above hold a signature on arm64. */

@@ -92,7 +92,7 @@ static struct vms_symbols *symbols_of(struct vms_capture *capture, struct vms_ca
         }
         if (!image->symbols) {
             image->why_no_symbols = vms_arena_strdup(&capture->state->arena, why.message);
-            image->cure = vms_arena_strdup(&capture->state->arena, why.hint);
+            image->hint = vms_arena_strdup(&capture->state->arena, why.hint);
         }
     }
     return image->symbols;
@@ -169,11 +169,11 @@ void vms_capture_report_symbols(struct vms_capture *capture)
     }
     if (lacking.count > IMAGES_NAMED)
         vms_buffer_printf(&why, " and %zu more", lacking.count - IMAGES_NAMED);
-    const char *cure = lacking.items[0].cure;
-    if (!cure || !*cure)
-        cure = "install their debug symbols on that machine (a -dbgsym package, or a dSYM), or build them with -g and "
+    const char *hint = lacking.items[0].hint;
+    if (!hint || !*hint)
+        hint = "install their debug symbols on that machine (a -dbgsym package, or a dSYM), or build them with -g and "
                "leave them unstripped";
-    vms_builder_missing(capture->builder, "symbols", vms_buffer_text(&why), cure);
+    vms_builder_missing(capture->builder, "symbols", vms_buffer_text(&why), hint);
 }
 
 void vms_capture_state_deinit(struct vms_capture_state *state)

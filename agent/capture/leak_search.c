@@ -2,9 +2,9 @@
 #include "agent/capture/state.h"
 
 #include "agent/capture/call_chain.h"
+#include "agent/capture/roots.h"
 #include "agent/capture/tool_marks.h"
 #include "agent/inspect/graph/scan.h"
-#include "agent/capture/roots.h"
 #include "common/base/text.h"
 
 #define LONGEST_PAUSE (60 * VMS_SECOND)

@@ -1,9 +1,9 @@
 /* What a search for leaks needs of the system. linux/ and darwin/ implement it. */
 #pragma once
 
-#include "common/base/spans.h"
 #include "agent/platform/threads.h"
 #include "common/base/buffer.h"
+#include "common/base/spans.h"
 
 /* What takes the agent's privileges to open. It serves one search, and may be NULL. */
 struct vms_root_handles;

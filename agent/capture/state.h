@@ -12,7 +12,7 @@ struct vms_captured_image {
     struct vms_map frames; /* from a return address to its place in `frame_keys`: first << 32 | count */
     bool symbols_sought;
     struct vms_symbols *symbols;
-    const char *why_no_symbols, *cure;
+    const char *why_no_symbols, *hint;
     uint64_t unnamed_frames;
 };
 

@@ -22,7 +22,7 @@ static bool run_doctor(const struct vms_args *args, struct vms_error *err)
     if (folder && !vms_doctor_finish_saving(&report, folder, err))
         return false;
     if (report.broken)
-        return vms_fail(err, VMS_ERR_FAILED, "follow the cure under each line marked FAIL", "%zu of %zu checks failed",
+        return vms_fail(err, VMS_ERR_FAILED, "follow the hint under each line marked FAIL", "%zu of %zu checks failed",
                         report.broken, report.checks);
     printf("All that should work here does.\n");
     return true;

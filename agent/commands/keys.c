@@ -37,9 +37,9 @@ static void warn_if_system_daemon_differs(const char *state_folder)
 }
 
 /* A key that is allowed again keeps its name, and so its snapshots. A new one is named after its first characters. */
-static void choose_name(const char *state_folder, struct vms_client *client)
+static void choose_name(const char *state_folder, struct vms_allowed_client *client)
 {
-    struct vms_client known;
+    struct vms_allowed_client known;
     struct vms_error unknown = {0};
     if (vms_clients_find(state_folder, &client->fingerprint, &known, &unknown)) {
         memcpy(client->name, known.name, sizeof client->name);
@@ -52,7 +52,7 @@ static void choose_name(const char *state_folder, struct vms_client *client)
 }
 
 /* Snapshots and watches belong to a name, and not to a key. */
-static void note_what_the_name_means(const vms_clients *earlier, const struct vms_client *client)
+static void note_what_the_name_means(const vms_clients *earlier, const struct vms_allowed_client *client)
 {
     bool is_shared = false;
     VMS_EACH(other, earlier) {
@@ -71,7 +71,7 @@ static void note_what_the_name_means(const vms_clients *earlier, const struct vm
 
 static bool run_allow(const struct vms_args *args, struct vms_error *err)
 {
-    struct vms_client client = {.role = VMS_ROLE_STANDARD};
+    struct vms_allowed_client client = {.role = VMS_ROLE_STANDARD};
     const char *name = vms_args_value(args, "name");
     if (!vms_args_exclusive(args, "read-only", "contents", err) ||
         !vms_fingerprint_parse(args->words.items[0], &client.fingerprint, err) ||

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "agent/commands/commands.h"
-#include "agent/recorder/keeper/keeper.h"
 #include "agent/recorder/abi/table.h"
+#include "agent/recorder/keeper/keeper.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -47,7 +47,7 @@ static bool set_sampling(const struct vms_args *args, struct vms_error *err)
 
 static bool become_program(struct vms_run *run, struct vms_error *err)
 {
-    return vms_run_start_keeper(run, getpid(), err) && vms_keeper_publish_door(&run->door, err) &&
+    return vms_run_start_keeper(run, getpid(), err) && vms_keeper_publish_endpoint(&run->endpoint, err) &&
            vms_launch_exec(run->launch, err);
 }
 
@@ -64,7 +64,7 @@ static bool run_program(const struct vms_args *args, struct vms_launch *launch, 
     if (!vms_launch_check_build(err) || !check_options(args, err) ||
         !vms_args_duration(args, "linger", &run.linger_ns, err) || !set_sampling(args, err) ||
         !vms_launch_init(launch, args->words.items, args->words.count, err) ||
-        (run.name_at_exit && !vms_run_check_stores(&run.stores, err)) || !vms_keeper_new_door(&run.door, err))
+        (run.name_at_exit && !vms_run_check_stores(&run.stores, err)) || !vms_keeper_new_endpoint(&run.endpoint, err))
         return false;
     if (launch->obstacle)
         vms_context(&launch->doubt, "running it without the recorder");
@@ -72,7 +72,7 @@ static bool run_program(const struct vms_args *args, struct vms_launch *launch, 
         vms_print_error("vmagent", &launch->doubt);
     if (!run.output)
         return become_program(&run, err);
-    run.door.waiter = vms_args_has(args, "find-leaks") ? VMS_WAITER_SEARCHES : VMS_WAITER_COLLECTS;
+    run.endpoint.waiter = vms_args_has(args, "find-leaks") ? VMS_WAITER_SEARCHES : VMS_WAITER_COLLECTS;
     return vms_run_to_file(&run, status, err);
 }
 

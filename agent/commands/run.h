@@ -16,7 +16,7 @@ struct vms_run_stores {
 
 struct vms_run {
     struct vms_launch *launch;
-    struct vms_door door;
+    struct vms_keeper_endpoint endpoint;
     struct vms_run_stores stores;
     const char *name_at_exit; /* or NULL */
     const char *output;       /* the file of -o, or NULL */

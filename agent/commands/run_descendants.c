@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/sources/recorder/ended.h"
 #include "agent/recorder/keeper/host.h"
+#include "agent/sources/recorder/ended.h"
 #include "agent/sources/recorder/view.h"
 #include "common/base/text.h"
 
@@ -39,31 +39,32 @@ struct sender {
     bool shares_our_pids;
 };
 
-static uint64_t door_name(const struct vms_descendants *descendants)
+static uint64_t socket_name(const struct vms_descendants *descendants)
 {
-    return descendants->door->name | VMS_DOOR_NO_KEEPER;
+    return descendants->endpoint->name | VMS_SOCKET_NO_KEEPER;
 }
 
-bool vms_descendants_init(struct vms_descendants *descendants, struct vms_door *door, struct vms_error *err)
+bool vms_descendants_init(struct vms_descendants *descendants, struct vms_keeper_endpoint *endpoint,
+                          struct vms_error *err)
 {
-    *descendants = (struct vms_descendants){.door = door, .file = vms_run_file_init()};
-    descendants->tally = vms_door_create_tally(door);
-    descendants->callers.listener = vms_door_listen(door_name(descendants));
+    *descendants = (struct vms_descendants){.endpoint = endpoint, .file = vms_run_file_init()};
+    descendants->tally = vms_tally_create(endpoint);
+    descendants->callers.listener = vms_recorder_socket_listen(socket_name(descendants));
     return (descendants->callers.listener >= 0 && listen(descendants->callers.listener, BACKLOG) == 0) ||
            vms_fail_errno(err, "open", "a socket for the program's processes");
 }
 
-static void close_door(struct vms_descendants *descendants)
+static void close_endpoint(struct vms_descendants *descendants)
 {
     if (descendants->callers.listener >= 0)
-        vms_door_remove(door_name(descendants));
+        vms_recorder_socket_remove(socket_name(descendants));
     vms_close(&descendants->callers.listener);
     vms_callers_deinit(&descendants->callers);
 }
 
 void vms_descendants_deinit(struct vms_descendants *descendants)
 {
-    close_door(descendants);
+    close_endpoint(descendants);
     VMS_EACH(each, &descendants->all) {
         vms_close(&(*each)->table);
         vms_close(&(*each)->watch);
@@ -140,7 +141,7 @@ static void capture(struct vms_descendants *descendants, struct vms_descendant *
     struct vms_run_gap gaps[3] = {0}, *gap = gaps;
     if (unfinished)
         *gap++ = (struct vms_run_gap){"end", unfinished};
-    if (descendants->door->waiter == VMS_WAITER_SEARCHES)
+    if (descendants->endpoint->waiter == VMS_WAITER_SEARCHES)
         *gap = (struct vms_run_gap){"leaks", unfinished                     ? unfinished
                                              : descendant->why_not_searched ? descendant->why_not_searched
                                                                             : &not_held};
@@ -182,22 +183,22 @@ static struct vms_descendant *find_original(const struct vms_descendants *descen
 }
 
 static void take_table(struct vms_descendants *descendants, struct sender sender,
-                       const struct vms_door_message *message, int table)
+                       const struct vms_recorder_message *message, int table)
 {
     size_t earlier = index_of(descendants, sender.pid);
     if (earlier < descendants->running.count) {
-        descendants->running.items[earlier]->has_executed |= message->verb == VMS_DOOR_STARTED;
+        descendants->running.items[earlier]->has_executed |= message->verb == VMS_VERB_STARTED;
         retire(descendants, earlier, NULL);
     }
     struct vms_descendant *announced = latest_of(descendants, sender.pid);
-    if (announced && announced->awaited_path && message->verb == VMS_DOOR_STARTED)
+    if (announced && announced->awaited_path && message->verb == VMS_VERB_STARTED)
         announced->is_left_out = true;
     struct vms_descendant *added = add(descendants, sender.pid, message->text);
     VMS_AUTO_FREE char *user = vms_user_name(sender.user);
     added->process.user = vms_arena_strdup(&descendants->arena, user);
     added->process.recorded = true;
     VMS_SET_KNOWN(&added->process, parent_pid, sender.shares_our_pids ? message->mark : VMS_UNKNOWN);
-    if (message->verb == VMS_DOOR_FORKED)
+    if (message->verb == VMS_VERB_FORKED)
         added->original = find_original(descendants, (pid_t)message->mark);
     added->own_pid = (pid_t)message->pid;
     added->table = table;
@@ -208,7 +209,7 @@ static void take_table(struct vms_descendants *descendants, struct sender sender
 /* The process goes on when its connection closes. Signals wait, so that none disturbs the threads' stop. */
 static void search_held(struct vms_descendants *descendants, struct vms_descendant *held)
 {
-    if (descendants->door->waiter != VMS_WAITER_SEARCHES || was_only_a_copy(held))
+    if (descendants->endpoint->waiter != VMS_WAITER_SEARCHES || was_only_a_copy(held))
         return;
     sigset_t all, old_mask;
     struct vms_error why = {0};
@@ -246,18 +247,19 @@ static void take_back_exec(struct vms_descendants *descendants, pid_t pid, struc
     }
 }
 
-static void take_news(struct vms_descendants *descendants, struct sender sender, const struct vms_door_message *message)
+static void take_news(struct vms_descendants *descendants, struct sender sender,
+                      const struct vms_recorder_message *message)
 {
     size_t index = index_of(descendants, sender.pid);
     /* A child of vfork has no table, and so is not among them. */
     struct vms_descendant *known = index < descendants->running.count ? descendants->running.items[index] : NULL;
     enum vms_obstacle obstacle = message->mark < VMS_OBSTACLES ? (enum vms_obstacle)message->mark : VMS_OBSTACLE_NONE;
-    if (message->verb == VMS_DOOR_SPAWNED) {
+    if (message->verb == VMS_VERB_SPAWNED) {
         pid_t child = sender.shares_our_pids ? (pid_t)message->user : 0;
         /* The child may have been quicker to report than its parent. */
         if (obstacle || !latest_of(descendants, child))
             announce(descendants, child, message->text, obstacle);
-    } else if (message->verb == VMS_DOOR_EXECUTING) {
+    } else if (message->verb == VMS_VERB_EXECUTING) {
         /* One exec passes two hooks if a library of the program's implements it with syscall. */
         struct vms_descendant *earlier = latest_of(descendants, sender.pid);
         if (earlier && earlier->awaited_path && vms_text_equal(earlier->awaited_path, message->text))
@@ -267,9 +269,9 @@ static void take_news(struct vms_descendants *descendants, struct sender sender,
             known->has_executed = true;
             search_held(descendants, known);
         }
-    } else if (message->verb == VMS_DOOR_EXEC_FAILED) {
+    } else if (message->verb == VMS_VERB_EXEC_FAILED) {
         take_back_exec(descendants, sender.pid, known, obstacle);
-    } else if (message->verb == VMS_DOOR_EXITING && known) {
+    } else if (message->verb == VMS_VERB_EXITING && known) {
         search_held(descendants, known);
     }
 }
@@ -277,15 +279,15 @@ static void take_news(struct vms_descendants *descendants, struct sender sender,
 static void serve(void *context, int connection)
 {
     struct vms_descendants *descendants = context;
-    struct vms_door_message message;
+    struct vms_recorder_message message;
     struct sender sender;
     VMS_AUTO_CLOSE int table = -1;
-    if (!vms_door_receive(connection, &message, &table) || message.value != descendants->door->secret ||
-        !vms_door_peer(connection, &sender.pid, &sender.user))
+    if (!vms_recorder_socket_receive(connection, &message, &table) || message.value != descendants->endpoint->secret ||
+        !vms_recorder_socket_peer(connection, &sender.pid, &sender.user))
         return;
     sender.pid = sender.pid ? sender.pid : (pid_t)message.pid;
     sender.shares_our_pids = sender.pid == (pid_t)message.pid;
-    if (message.verb != VMS_DOOR_STARTED && message.verb != VMS_DOOR_FORKED) {
+    if (message.verb != VMS_VERB_STARTED && message.verb != VMS_VERB_FORKED) {
         take_news(descendants, sender, &message);
     } else if (vms_recorder_is_table(table, NULL)) {
         take_table(descendants, sender, &message, table);
@@ -335,7 +337,7 @@ size_t vms_descendants_give_up(struct vms_descendants *descendants, uint64_t wai
     vms_fail(&why, VMS_ERR_TIMED_OUT, "let the program wait for it or end it, or give `vmagent run` a longer --linger",
              "the process was still running %s after the program had ended, and is shown as it was then",
              vms_duration_label(waited_ns).text);
-    close_door(descendants);
+    close_endpoint(descendants);
     size_t count = 0;
     while (descendants->running.count) {
         const struct vms_descendant *each = descendants->running.items[0];

@@ -1,15 +1,15 @@
-/* The programs that run under `vmagent run -o`, as they report to its door, each captured when it ends. It captures in
- * this process and not in a worker, since under Yama only an ancestor may read their memory. */
+/* The programs that run under `vmagent run -o`, as they report to its socket, each captured when it ends. It captures
+ * in this process and not in a worker, since under Yama only an ancestor may read their memory. */
 #pragma once
 
 #include "agent/commands/run_file.h"
-#include "agent/recorder/keeper/callers.h"
-#include "agent/recorder/abi/socket.h"
 #include "agent/recorder/abi/obstacle.h"
+#include "agent/recorder/abi/socket.h"
+#include "agent/recorder/keeper/callers.h"
 #include "common/base/map.h"
 
 struct vms_descendants {
-    const struct vms_door *door;
+    const struct vms_keeper_endpoint *endpoint;
     struct vms_tally *tally; /* or NULL */
     struct vms_callers callers;
     struct vms_run_file file;
@@ -20,8 +20,9 @@ struct vms_descendants {
     struct vms_arena arena;
 };
 
-/* Opens the waiter's door, and gives `door` its tally. Release it even if this fails. */
-bool vms_descendants_init(struct vms_descendants *descendants, struct vms_door *door, struct vms_error *err);
+/* Opens the waiter's socket, and gives `socket` its tally. Release it even if this fails. */
+bool vms_descendants_init(struct vms_descendants *descendants, struct vms_keeper_endpoint *endpoint,
+                          struct vms_error *err);
 void vms_descendants_deinit(struct vms_descendants *descendants);
 
 /* Waits until a process reports or ends, `wake_up` is readable or the time is over, and deals with what has happened.

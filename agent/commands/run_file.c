@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "agent/worker/process.h"
 #include "agent/sources/recorder/ended.h"
-#include "common/snapshot/joiner.h"
+#include "agent/worker/process.h"
 #include "common/snapshot/decoder.h"
 #include "common/snapshot/encoder.h"
+#include "common/snapshot/joiner.h"
 
 /* The stand-in keeps the symbols of every program that it has seen, so it is replaced now and then. */
 enum { USES_OF_A_STAND_IN = 256 };

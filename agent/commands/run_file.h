@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "agent/platform/platform.h"
 #include "agent/daemon/jobs/snapshot_job.h"
+#include "agent/platform/platform.h"
 #include "common/base/file.h"
 
 /* One process's snapshot, compressed. Zeroed is empty. */

@@ -72,13 +72,13 @@ static sigset_t handled_set(void)
     return set;
 }
 
-/* It waits for the door, which names the keeper. The connection closes on exec, unless there is a failure to tell. */
+/* It waits for the socket, which names the keeper. The connection closes on exec, unless there is a failure to tell. */
 static _Noreturn void become_program(struct vms_launch *launch, int parent)
 {
-    struct vms_door door;
+    struct vms_keeper_endpoint endpoint;
     struct failure failure = {0};
-    if (read(parent, &door, sizeof door) == sizeof door) {
-        if (vms_keeper_publish_door(&door, &failure.error))
+    if (read(parent, &endpoint, sizeof endpoint) == sizeof endpoint) {
+        if (vms_keeper_publish_endpoint(&endpoint, &failure.error))
             vms_launch_exec(launch, &failure.error);
         failure.shell_status = launch->shell_status;
         vms_write_all(parent, &failure, sizeof failure, "the report", &(struct vms_error){0});
@@ -125,7 +125,7 @@ static bool start_program(struct waiting *waiting, struct vms_error *err)
     waiting->adopts_orphans = vms_orphans_adopt();
     vms_allow_many_descriptors();
     struct failure failure;
-    if (write(child, &run->door, sizeof run->door) == sizeof run->door &&
+    if (write(child, &run->endpoint, sizeof run->endpoint) == sizeof run->endpoint &&
         read(child, &failure, sizeof failure) == sizeof failure) {
         *err = failure.error;
         run->launch->shell_status = failure.shell_status;
@@ -219,7 +219,7 @@ static bool write_file(struct waiting *waiting, struct vms_error *err)
 bool vms_run_to_file(struct vms_run *run, int *status, struct vms_error *err)
 {
     VMS_SCOPED(waiting_deinit) struct waiting waiting = {.run = run, .file = VMS_NEW_FILE_INIT};
-    if (!vms_descendants_init(&waiting.descendants, &run->door, err) || !try_file(&waiting, err) ||
+    if (!vms_descendants_init(&waiting.descendants, &run->endpoint, err) || !try_file(&waiting, err) ||
         !start_program(&waiting, err))
         return false;
     await_program(&waiting);

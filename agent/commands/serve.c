@@ -84,7 +84,7 @@ static bool check_input_is_socket(struct vms_error *err)
                     "only vmsnap itself starts this command");
 }
 
-static void name_local_user(struct vms_client *client)
+static void name_local_user(struct vms_allowed_client *client)
 {
     const struct passwd *user = getpwuid(geteuid());
     struct vms_error unusable = {0};
@@ -102,7 +102,7 @@ static bool run_embedded(const struct vms_args *args, struct vms_error *err)
     signal(SIGINT, SIG_IGN); /* ^C ends the client, and we tidy up when its socket closes */
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     VMS_SCOPED(vms_connection_release) struct vms_connection *connection = vms_connection_over_socket(STDIN_FILENO);
-    VMS_SCOPED(vms_roster_release) struct vms_roster *watches = vms_roster_create();
+    VMS_SCOPED(vms_registry_release) struct vms_registry *watches = vms_registry_create();
     struct vms_session session = {
         .connection = connection, .watches = watches, .state_folder = state_folder, .client.role = VMS_ROLE_LOCAL};
     name_local_user(&session.client);

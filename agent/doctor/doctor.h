@@ -4,15 +4,16 @@
 #include "agent/doctor/examine.h"
 #include "common/net/address.h"
 
-/* sources.c: the process list, the platform's ladders and the recorder, each against a child with known memory. */
+/* sources.c: the process list, the platform's source lists and the recorder, each against a child with known memory. */
 void vms_doctor_check_sources(struct vms_report *report);
-/* Each source of a ladder, and then whether they agree. `logging` is a second patient for a source that the first
- * does not suit, or NULL. `reference` is a figure that they must agree with too, or VMS_UNKNOWN. */
-void vms_doctor_check_ladder(struct vms_report *report, const struct vms_source *const *ladder, enum vms_duty duty,
-                             const struct vms_patient *plain, const struct vms_patient *logging, uint64_t reference);
+/* Each source of a source list, and then whether they agree. `logging` is a second test process for a source that the
+ * first does not suit, or NULL. `reference` is a figure that they must agree with too, or VMS_UNKNOWN. */
+void vms_doctor_check_source_list(struct vms_report *report, const struct vms_source *const *list,
+                                  enum vms_checked_part checked, const struct vms_selftest_process *plain,
+                                  const struct vms_selftest_process *logging, uint64_t reference);
 
 /* Each of the system's tools that finds leaks or samples threads. */
-void vms_doctor_check_tools(struct vms_report *report, const struct vms_patient *patient);
+void vms_doctor_check_tools(struct vms_report *report, const struct vms_selftest_process *test_process);
 
 /* saving.c: from now on the report, and the raw output of each system tool, also go to this new or empty folder. */
 bool vms_doctor_save_to(struct vms_report *report, const char *folder, struct vms_error *err);

@@ -5,7 +5,7 @@
 #include "common/snapshot/columns.h"
 
 #define FREED UINT64_MAX
-#define WRONG(...) vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, __VA_ARGS__)
+#define WRONG(...) vms_finding(VMS_BROKEN, VMS_HINT_OUR_FAULT, __VA_ARGS__)
 #define COUNT(count) vms_count_label(count).text
 #define SIZE(size) vms_size_label(size).text
 
@@ -23,10 +23,10 @@ static uint64_t in_memory(const Vms__Region *region)
 static void note_region(struct vms_evidence *evidence, const Vms__Region *region)
 {
     evidence->regions.listed++;
-    evidence->regions.has_code |= holds(region, evidence->truth->code, 'x');
-    evidence->regions.has_stack |= holds(region, evidence->truth->stack, 'w');
+    evidence->regions.has_code |= holds(region, evidence->expected->code, 'x');
+    evidence->regions.has_stack |= holds(region, evidence->expected->stack, 'w');
     /* A kernel may split a mapping, and the pieces add up. */
-    if (region->start - evidence->truth->mapping < VMS_PATIENT_MAPPING_SIZE && holds(region, region->start, 'w')) {
+    if (region->start - evidence->expected->mapping < VMS_EXPECTED_MAPPING_SIZE && holds(region, region->start, 'w')) {
         evidence->regions.mapping_size = vms_add(evidence->regions.mapping_size, region->size);
         evidence->regions.mapping_in_memory = vms_add(evidence->regions.mapping_in_memory, in_memory(region));
     }
@@ -54,7 +54,7 @@ static void note_stacks(struct vms_evidence *evidence, const Vms__Stacks *stacks
 
 static void note_lost_block(struct vms_evidence *evidence, const struct vms_block *block, bool is_held)
 {
-    if (block->address == ~evidence->truth->lost_inverted) {
+    if (block->address == ~evidence->expected->lost_inverted) {
         evidence->leaks.found_planted = true;
         evidence->leaks.planted_in_function = vms_map_get(&evidence->stacks_in_function, block->stack);
     } else if (is_held) {
@@ -95,7 +95,7 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
         note_region_total(evidence, element->region_total);
         break;
     case VMS__ELEMENT__KIND_FRAME:
-        if (element->frame->function && strstr(element->frame->function, VMS_PATIENT_FUNCTION))
+        if (element->frame->function && strstr(element->frame->function, VMS_EXPECTED_FUNCTION))
             *vms_map_at(&evidence->frames_in_function, element->frame->key) = 1;
         break;
     case VMS__ELEMENT__KIND_STACKS:
@@ -121,17 +121,17 @@ static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_e
     return true;
 }
 
-struct vms_sink *vms_evidence_init(struct vms_evidence *evidence, const struct vms_truth *truth)
+struct vms_sink *vms_evidence_init(struct vms_evidence *evidence, const struct vms_expected *expected)
 {
     *evidence = (struct vms_evidence){.sink = {put},
-                                      .truth = truth,
+                                      .expected = expected,
                                       .checker.parts = VMS_ALL_PARTS,
                                       .regions.in_memory = VMS_UNKNOWN,
                                       .heap = {.blocks = VMS_UNKNOWN, .bytes = VMS_UNKNOWN}};
-    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
-        *vms_map_at(&evidence->sizes, truth->blocks[i].address) = truth->blocks[i].size;
-    for (size_t i = 0; i < VMS_PATIENT_FREED_BLOCKS; i++)
-        *vms_map_at(&evidence->sizes, truth->freed[i]) = FREED;
+    for (size_t i = 0; i < VMS_EXPECTED_BLOCKS; i++)
+        *vms_map_at(&evidence->sizes, expected->blocks[i].address) = expected->blocks[i].size;
+    for (size_t i = 0; i < VMS_EXPECTED_FREED_BLOCKS; i++)
+        *vms_map_at(&evidence->sizes, expected->freed[i]) = FREED;
     return &evidence->sink;
 }
 
@@ -146,9 +146,9 @@ static struct vms_finding judge_region_totals(const struct vms_evidence *evidenc
 {
     if (!evidence->regions.totalled)
         return WRONG("gives no region");
-    if (evidence->regions.in_memory < VMS_PATIENT_WRITTEN_SIZE)
+    if (evidence->regions.in_memory < VMS_EXPECTED_WRITTEN_SIZE)
         return WRONG("has %s in memory, though %s was written to one mapping alone", SIZE(evidence->regions.in_memory),
-                     SIZE(VMS_PATIENT_WRITTEN_SIZE));
+                     SIZE(VMS_EXPECTED_WRITTEN_SIZE));
     return vms_finding(VMS_WORKS, "", "totals only, with %s in memory", SIZE(evidence->regions.in_memory));
 }
 
@@ -158,11 +158,11 @@ struct vms_finding vms_judge_regions(const struct vms_evidence *evidence)
         return judge_region_totals(evidence);
     if (!evidence->regions.has_code || !evidence->regions.has_stack)
         return WRONG("has no region for the program's %s", evidence->regions.has_code ? "stack" : "code");
-    if (evidence->regions.mapping_size != VMS_PATIENT_MAPPING_SIZE)
+    if (evidence->regions.mapping_size != VMS_EXPECTED_MAPPING_SIZE)
         return WRONG("gives %s for a mapping of %s", SIZE(evidence->regions.mapping_size),
-                     SIZE(VMS_PATIENT_MAPPING_SIZE));
+                     SIZE(VMS_EXPECTED_MAPPING_SIZE));
     /* Tools round their figures, and huge pages bring in more than was written. */
-    uint64_t used = evidence->regions.mapping_in_memory, written = VMS_PATIENT_WRITTEN_SIZE;
+    uint64_t used = evidence->regions.mapping_in_memory, written = VMS_EXPECTED_WRITTEN_SIZE;
     if (used != VMS_UNKNOWN && (used < written - written / 16 || used > 2 * written))
         return WRONG("has %s of a mapping in memory, where %s was written", SIZE(used), SIZE(written));
     struct vms_finding finding = vms_finding(VMS_WORKS, "", "%s regions, with the code, the stack and a known mapping",
@@ -174,24 +174,24 @@ struct vms_finding vms_judge_regions(const struct vms_evidence *evidence)
 static struct vms_finding judge_blocks(const struct vms_evidence *evidence, bool exact)
 {
     const __typeof__(evidence->heap) *heap = &evidence->heap;
-    if (heap->found != VMS_PATIENT_BLOCKS)
-        return WRONG("finds %s of %s known blocks", COUNT(heap->found), COUNT(VMS_PATIENT_BLOCKS));
+    if (heap->found != VMS_EXPECTED_BLOCKS)
+        return WRONG("finds %s of %s known blocks", COUNT(heap->found), COUNT(VMS_EXPECTED_BLOCKS));
     uint64_t wrong_sizes = heap->too_small + (exact ? heap->rounded : heap->too_large);
     if (wrong_sizes)
         return WRONG("gives the wrong size for %s known blocks", COUNT(wrong_sizes));
     /* From outside, the few blocks in an allocator's caches can look live. */
-    if (heap->freed > (exact ? 0 : VMS_PATIENT_FREED_BLOCKS / 10))
+    if (heap->freed > (exact ? 0 : VMS_EXPECTED_FREED_BLOCKS / 10))
         return WRONG("lists %s blocks that were freed", COUNT(heap->freed));
-    if ((exact || heap->with_stack) && heap->in_function != VMS_PATIENT_BLOCKS)
+    if ((exact || heap->with_stack) && heap->in_function != VMS_EXPECTED_BLOCKS)
         return WRONG("names the function that allocated them for only %s of %s known blocks", COUNT(heap->in_function),
-                     COUNT(VMS_PATIENT_BLOCKS));
+                     COUNT(VMS_EXPECTED_BLOCKS));
     return vms_finding(VMS_WORKS, "", "all %s known blocks, with %s sizes and %s stacks", COUNT(heap->found),
                        heap->rounded ? "rounded" : "exact", heap->with_stack ? "their" : "no");
 }
 
 struct vms_finding vms_judge_heap(const struct vms_evidence *evidence, bool exact)
 {
-    uint64_t bytes = evidence->heap.bytes, held = evidence->truth->bytes;
+    uint64_t bytes = evidence->heap.bytes, held = evidence->expected->bytes;
     struct vms_finding finding =
         exact || evidence->heap.listed
             ? judge_blocks(evidence, exact)
@@ -201,8 +201,8 @@ struct vms_finding vms_judge_heap(const struct vms_evidence *evidence, bool exac
     /* Rounding and the system's own blocks come on top. */
     if (bytes < held || bytes > held + held / 2)
         return WRONG("gives %s for a heap of %s", SIZE(bytes), SIZE(held));
-    if (evidence->heap.blocks < VMS_PATIENT_BLOCKS)
-        return WRONG("counts %s blocks in a heap of %s", COUNT(evidence->heap.blocks), COUNT(VMS_PATIENT_BLOCKS));
+    if (evidence->heap.blocks < VMS_EXPECTED_BLOCKS)
+        return WRONG("counts %s blocks in a heap of %s", COUNT(evidence->heap.blocks), COUNT(VMS_EXPECTED_BLOCKS));
     finding.figure = evidence->heap.blocks;
     return finding;
 }

@@ -1,14 +1,14 @@
-/* A sink that holds a snapshot of the patient against the truth. */
+/* A sink that holds a snapshot of the test process against the expected figures. */
 #pragma once
 
-#include "agent/doctor/finding.h"
 #include "agent/doctor/expected.h"
+#include "agent/doctor/finding.h"
 #include "common/base/map.h"
 #include "common/snapshot/checker.h"
 
 struct vms_evidence {
     struct vms_sink sink;
-    const struct vms_truth *truth;
+    const struct vms_expected *expected;
     struct vms_checker checker;
     struct vms_map sizes; /* by address, of known blocks that have not come yet and of freed ones */
     struct vms_map frames_in_function, stacks_in_function;
@@ -28,7 +28,7 @@ struct vms_evidence {
     uint64_t cpu_samples; /* with a stack */
 };
 
-struct vms_sink *vms_evidence_init(struct vms_evidence *evidence, const struct vms_truth *truth);
+struct vms_sink *vms_evidence_init(struct vms_evidence *evidence, const struct vms_expected *expected);
 void vms_evidence_deinit(struct vms_evidence *evidence);
 
 /* Its figure is how much of the known mapping is in memory. */

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 
-struct vms_finding vms_finding(enum vms_verdict verdict, const char *cure, const char *format, ...)
+struct vms_finding vms_finding(enum vms_verdict verdict, const char *hint, const char *format, ...)
 {
     struct vms_finding finding = {.verdict = verdict, .figure = VMS_UNKNOWN};
     char message[2 * sizeof finding.text.message];
@@ -12,7 +12,7 @@ struct vms_finding vms_finding(enum vms_verdict verdict, const char *cure, const
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    vms_error_set(&finding.text, VMS_ERR_FAILED, cure, "%s", message);
+    vms_error_set(&finding.text, VMS_ERR_FAILED, hint, "%s", message);
     return finding;
 }
 
@@ -27,7 +27,7 @@ static void print_finding(FILE *out, const char *subject, const struct vms_findi
     fprintf(out, "%-4s  %-22s  ", marks[finding->verdict], subject);
     vms_print_escaped(out, finding->text.message);
     if (*finding->text.hint) {
-        fprintf(out, "\n%30scure: ", "");
+        fprintf(out, "\n%30shint: ", "");
         vms_print_escaped(out, finding->text.hint);
     }
     fputc('\n', out);

@@ -14,11 +14,11 @@ enum vms_verdict {
 /* Holds no pointer, so that it can be sent from a child. */
 struct vms_finding {
     enum vms_verdict verdict;
-    struct vms_error text; /* the hint is the cure */
+    struct vms_error text; /* the hint is the hint */
     uint64_t figure;       /* one on which sources of a kind should agree, or VMS_UNKNOWN */
 };
 
-struct vms_finding vms_finding(enum vms_verdict verdict, const char *cure, const char *format, ...) VMS_PRINTF(3);
+struct vms_finding vms_finding(enum vms_verdict verdict, const char *hint, const char *format, ...) VMS_PRINTF(3);
 struct vms_finding vms_finding_from(enum vms_verdict verdict, const struct vms_error *why);
 
 struct vms_report {
@@ -28,6 +28,6 @@ struct vms_report {
 
 void vms_report_add(struct vms_report *report, const char *subject, struct vms_finding finding);
 
-/* The cure for a wrong answer from our own code. */
-#define VMS_CURE_OUR_FAULT \
+/* The hint for a wrong answer from our own code. */
+#define VMS_HINT_OUR_FAULT \
     "this is a fault in vmsnap: report it with the folder that `vmagent doctor --save DIR` writes"

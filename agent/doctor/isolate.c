@@ -59,5 +59,5 @@ struct vms_finding vms_isolate(struct vms_finding (*check)(const void *context),
     if (timed_out)
         return vms_finding(VMS_BROKEN, "if the machine is very busy, try again; else look for a dialog on its screen",
                            "gave no answer in %s", vms_duration_label(timeout_ns).text);
-    return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "crashed with status %d", status);
+    return vms_finding(VMS_BROKEN, VMS_HINT_OUR_FAULT, "crashed with status %d", status);
 }

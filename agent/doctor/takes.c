@@ -3,9 +3,9 @@
 
 #include <unistd.h>
 
-#include "agent/worker/process.h"
 #include "agent/doctor/evidence.h"
 #include "agent/doctor/isolate.h"
+#include "agent/worker/process.h"
 #include "common/base/text.h"
 #include "common/snapshot/summary.h"
 
@@ -37,32 +37,32 @@ static struct vms_finding finding_from_missing(enum vms_verdict verdict, const V
     return vms_finding(verdict, missing->hint ? missing->hint : "", "no %s: %s", missing->what, missing->why);
 }
 
-static struct vms_finding search_patient(const void *context)
+static struct vms_finding search_test_process(const void *context)
 {
-    const struct vms_patient *patient = context;
+    const struct vms_selftest_process *test_process = context;
     struct vms_error err = {0};
     struct vms_tee tee;
     VMS_SCOPED(vms_evidence_deinit) struct vms_evidence evidence;
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
     struct vms_sink *sink =
-        vms_tee_init(&tee, vms_evidence_init(&evidence, &patient->truth), vms_summarizer_init(&summarizer));
-    if (!take(patient->pid, true, sink, &err))
+        vms_tee_init(&tee, vms_evidence_init(&evidence, &test_process->expected), vms_summarizer_init(&summarizer));
+    if (!take(test_process->pid, true, sink, &err))
         return vms_finding_from(VMS_BROKEN, &err);
     const Vms__Missing *refusal = find_missing(summarizer.summary, "leaks");
     return refusal ? finding_from_missing(VMS_LIMITED, refusal) : vms_judge_leaks(&evidence, true);
 }
 
-struct vms_finding vms_examine_leaks(const struct vms_patient *patient)
+struct vms_finding vms_examine_leaks(const struct vms_selftest_process *test_process)
 {
-    return vms_isolate(search_patient, patient, TIMEOUT);
+    return vms_isolate(search_test_process, test_process, TIMEOUT);
 }
 
 static struct vms_finding take_protected(const void *context)
 {
-    const struct vms_patient *patient = context;
+    const struct vms_selftest_process *test_process = context;
     struct vms_error err = {0};
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
-    if (!take(patient->pid, false, vms_summarizer_init(&summarizer), &err))
+    if (!take(test_process->pid, false, vms_summarizer_init(&summarizer), &err))
         return vms_finding_from(VMS_BROKEN, &err);
     const Vms__Summary *summary = summarizer.summary;
     const Vms__Missing *missing = find_missing(summary, "regions");
@@ -72,12 +72,12 @@ static struct vms_finding take_protected(const void *context)
     /* The system's libraries allocate before any program's main. */
     if (!summary->region_source || !summary->heap->source || !summary->heap->bytes ||
         summary->heap->bytes == VMS_UNKNOWN)
-        return vms_finding(VMS_BROKEN, VMS_CURE_OUR_FAULT, "its snapshot is empty, and does not say why");
+        return vms_finding(VMS_BROKEN, VMS_HINT_OUR_FAULT, "its snapshot is empty, and does not say why");
     return vms_finding(VMS_WORKS, "", "regions from %s, and a heap of %s from %s", summary->region_source,
                        vms_size_label(summary->heap->bytes).text, summary->heap->source);
 }
 
-struct vms_finding vms_examine_protected(const struct vms_patient *patient)
+struct vms_finding vms_examine_protected(const struct vms_selftest_process *test_process)
 {
-    return vms_isolate(take_protected, patient, TIMEOUT);
+    return vms_isolate(take_protected, test_process, TIMEOUT);
 }

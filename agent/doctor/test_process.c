@@ -12,55 +12,55 @@
 #define START_TIMEOUT (30 * VMS_SECOND)
 #define EXIT_TIMEOUT (5 * VMS_SECOND)
 
-/* It is ready once it has written the truth, or, if it `echoes`, the one byte that it is sent. */
-static bool start(const char *const *argv, bool echoes, struct vms_patient **out, struct vms_error *err)
+/* It is ready once it has written the expected figures, or, if it `echoes`, the one byte that it is sent. */
+static bool start(const char *const *argv, bool echoes, struct vms_selftest_process **out, struct vms_error *err)
 {
     int pair[2];
     if (!vms_os_socket_pair(pair))
         return vms_fail_errno(err, "start", argv[0]);
-    VMS_AUTO_FREE struct vms_patient *patient = vms_alloc(1, sizeof *patient);
+    VMS_AUTO_FREE struct vms_selftest_process *test_process = vms_alloc(1, sizeof *test_process);
     VMS_AUTO_CLOSE int ours = pair[0];
     struct vms_spawn spawn = {.path = argv[0], .argv = argv, .fds = {pair[1], pair[1], STDERR_FILENO, VMS_SPAWN_NULL}};
     bool timed_out, started = (!echoes || write(ours, "", 1) == 1 || vms_fail_errno(err, "start", argv[0])) &&
-                              vms_spawn(&spawn, &patient->pid, err);
+                              vms_spawn(&spawn, &test_process->pid, err);
     vms_close(&pair[1]);
     if (!started)
         return false;
-    if (!vms_receive_within(ours, &patient->truth, echoes ? 1 : sizeof patient->truth, START_TIMEOUT, &timed_out)) {
-        kill(patient->pid, SIGKILL);
-        int status = vms_wait(patient->pid);
+    if (!vms_receive_within(ours, &test_process->expected, echoes ? 1 : sizeof test_process->expected, START_TIMEOUT, &timed_out)) {
+        kill(test_process->pid, SIGKILL);
+        int status = vms_wait(test_process->pid);
         static const char hint[] = "see what it printed above, and install vmsnap again if a file is missing";
         return timed_out ? vms_fail(err, VMS_ERR_TIMED_OUT, hint, "the test program hangs as it starts")
                          : vms_fail(err, VMS_ERR_FAILED, hint, "the test program ended with status %d", status);
     }
-    patient->socket = ours;
+    test_process->socket = ours;
     ours = -1;
-    *out = patient;
-    patient = NULL;
+    *out = test_process;
+    test_process = NULL;
     return true;
 }
 
-bool vms_patient_start(const char *const *argv, struct vms_patient **out, struct vms_error *err)
+bool vms_selftest_process_start(const char *const *argv, struct vms_selftest_process **out, struct vms_error *err)
 {
     return start(argv, false, out, err);
 }
 
-bool vms_patient_start_echo(const char *path, struct vms_patient **out, struct vms_error *err)
+bool vms_selftest_process_start_echo(const char *path, struct vms_selftest_process **out, struct vms_error *err)
 {
     return start((const char *const[]){path, NULL}, true, out, err);
 }
 
-void vms_patient_destroy(struct vms_patient *patient)
+void vms_selftest_process_destroy(struct vms_selftest_process *test_process)
 {
-    if (!patient)
+    if (!test_process)
         return;
     char nothing;
     bool timed_out;
     /* It is given the time to reap its child, which ends with its input. */
-    if (patient->truth.sharer && shutdown(patient->socket, SHUT_WR) == 0)
-        vms_receive_within(patient->socket, &nothing, 1, EXIT_TIMEOUT, &timed_out);
-    kill(patient->pid, SIGKILL); /* a source that crashed may have left it suspended */
-    vms_wait(patient->pid);
-    vms_close(&patient->socket);
-    free(patient);
+    if (test_process->expected.sharer && shutdown(test_process->socket, SHUT_WR) == 0)
+        vms_receive_within(test_process->socket, &nothing, 1, EXIT_TIMEOUT, &timed_out);
+    kill(test_process->pid, SIGKILL); /* a source that crashed may have left it suspended */
+    vms_wait(test_process->pid);
+    vms_close(&test_process->socket);
+    free(test_process);
 }

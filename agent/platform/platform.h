@@ -31,7 +31,8 @@ bool vms_platform_describe(pid_t pid, bool with_environment, struct vms_arena *a
 /* Keeps the user that we have become from reading our memory or taking our handles. False with errno. */
 bool vms_platform_forbid_inspection(void);
 
-/* The ladders, best first and ending with NULL (see agent/capture/source.h). The recorder comes before the second. */
+/* The source lists, best first and ending with NULL (see agent/capture/source.h). The recorder comes before the second.
+ */
 extern const struct vms_source *const vms_platform_region_sources[];
 extern const struct vms_source *const vms_platform_heap_sources[];
 

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "agent/worker/process.h"
 #include "agent/sources/recorder/absence.h"
 #include "agent/sources/recorder/source.h"
+#include "agent/worker/process.h"
 #include "common/base/spawn.h"
 
 /* sudo has a PATH of its own. */

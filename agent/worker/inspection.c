@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "agent/worker/process.h"
 #include "agent/recorder/abi/socket.h"
 #include "agent/sources/recorder/source.h"
+#include "agent/worker/process.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
 #include "common/base/thread.h"
@@ -16,17 +16,20 @@
 
 enum { ANSWER_MS = 10000, LONGEST_SECONDS = 24 * 60 * 60 };
 
-/* Returns the connection to the keeper's child, or NULL. That lives only as long as *door stays open. */
-static struct vms_connection *call_keeper(pid_t pid, int *door)
+/* Returns the connection to the keeper's child, or NULL. That lives only as long as *socket stays open. */
+static struct vms_connection *call_keeper(pid_t pid, int *endpoint)
 {
-    struct vms_table_sighting sighting;
+    struct vms_table_mapping table_mapping;
     int pair[2];
-    if (!vms_recorder_await_sighting(pid, &sighting) ||
-        (*door = vms_door_connect_to(sighting.door_name, geteuid())) < 0 || !vms_os_socket_pair(pair))
+    if (!vms_recorder_await_table_mapping(pid, &table_mapping) ||
+        (*endpoint = vms_recorder_socket_connect_to(table_mapping.socket_name, geteuid())) < 0 ||
+        !vms_os_socket_pair(pair))
         return NULL;
-    struct vms_door_message message = {.verb = VMS_DOOR_INSPECT, .value = sighting.inode, .pid = (uint32_t)pid};
-    bool agrees = vms_door_send(*door, message, pair[1]) && vms_door_await(*door, ANSWER_MS) &&
-                  vms_door_receive(*door, &message, NULL) && message.verb == VMS_DOOR_INSPECT;
+    struct vms_recorder_message message = {
+        .verb = VMS_VERB_INSPECT, .value = table_mapping.inode, .pid = (uint32_t)pid};
+    bool agrees = vms_recorder_socket_send(*endpoint, message, pair[1]) &&
+                  vms_recorder_socket_await(*endpoint, ANSWER_MS) &&
+                  vms_recorder_socket_receive(*endpoint, &message, NULL) && message.verb == VMS_VERB_INSPECT;
     close(pair[1]);
     if (agrees)
         return vms_connection_over_socket(pair[0]);
@@ -60,8 +63,8 @@ static bool converse(struct vms_connection *child, const Vms__Inspection *reques
 enum vms_inspection_outcome vms_inspection_ask(pid_t pid, const Vms__Inspection *request, struct vms_sink *out,
                                                struct vms_error *err)
 {
-    VMS_AUTO_CLOSE int door = -1;
-    VMS_SCOPED(vms_connection_release) struct vms_connection *child = call_keeper(pid, &door);
+    VMS_AUTO_CLOSE int endpoint = -1;
+    VMS_SCOPED(vms_connection_release) struct vms_connection *child = call_keeper(pid, &endpoint);
     if (!child)
         return VMS_NOT_INSPECTED;
     return converse(child, request, out, err) ? VMS_INSPECTED : VMS_INSPECTION_FAILED;
@@ -131,7 +134,7 @@ void vms_inspection_serve(pid_t pid, int caller, int socket)
     struct vms_error err = {0};
     /* The user's other processes are not to see our descriptors, nor a core file what we have read. */
     if (!vms_platform_forbid_inspection() || !watch_caller(caller, &err) ||
-        !vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_INSPECT}, -1))
+        !vms_recorder_socket_send(caller, (struct vms_recorder_message){.verb = VMS_VERB_INSPECT}, -1))
         return;
     if (inspect(pid, &(struct answer){{send_batch}, worker}, &err))
         vms_connection_send_reply(worker, VMS__REPLY__KIND_DONE, &(Vms__Done)VMS__DONE__INIT, &err);

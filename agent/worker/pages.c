@@ -32,28 +32,28 @@ static bool is_device(const Vms__Region *region)
 static bool note_element(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
 {
     (void)err;
-    struct vms_page_survey *survey = (struct vms_page_survey *)sink;
+    struct vms_page_regions *regions = (struct vms_page_regions *)sink;
     if (element->kind_case == VMS__ELEMENT__KIND_PROCESS)
-        survey->page_size = element->process->page_size;
+        regions->page_size = element->process->page_size;
     if (element->kind_case != VMS__ELEMENT__KIND_REGION)
         return true;
     const Vms__Region *region = element->region;
     uint64_t occupied = vms_add_known(region->resident, region->swapped);
     bool can_change = region->protection && vms_starts_with(region->protection, "rw") && !is_device(region);
     if (occupied && region->has_start && region->has_size)
-        vms_vec_push(&survey->regions, (struct vms_paged_region){region->start, region->size, occupied, can_change});
+        vms_vec_push(&regions->regions, (struct vms_paged_region){region->start, region->size, occupied, can_change});
     return true;
 }
 
-struct vms_sink *vms_page_survey_init(struct vms_page_survey *survey)
+struct vms_sink *vms_page_regions_init(struct vms_page_regions *regions)
 {
-    *survey = (struct vms_page_survey){.sink = {note_element}, .page_size = VMS_UNKNOWN};
-    return &survey->sink;
+    *regions = (struct vms_page_regions){.sink = {note_element}, .page_size = VMS_UNKNOWN};
+    return &regions->sink;
 }
 
-void vms_page_survey_deinit(struct vms_page_survey *survey)
+void vms_page_regions_deinit(struct vms_page_regions *regions)
 {
-    vms_vec_deinit(&survey->regions);
+    vms_vec_deinit(&regions->regions);
 }
 
 /* These pages are resident, so reading them brings nothing in. */
@@ -106,10 +106,10 @@ static bool write_region(struct scan *scan, const struct vms_paged_region *regio
     return true;
 }
 
-static bool write_regions(struct scan *scan, const struct vms_page_survey *survey, struct vms_error *why)
+static bool write_regions(struct scan *scan, const struct vms_page_regions *regions, struct vms_error *why)
 {
     uint64_t budget = MOST_PAGES, skipped = 0, skipped_bytes = 0;
-    VMS_EACH(region, &survey->regions) {
+    VMS_EACH(region, &regions->regions) {
         uint64_t pages = region->size / scan->page_size;
         if (pages > budget || (region->size > VAST_SIZE && region->occupied < region->size / SPARSEST_SHARE)) {
             skipped++;
@@ -128,18 +128,18 @@ static bool write_regions(struct scan *scan, const struct vms_page_survey *surve
     return true;
 }
 
-void vms_page_survey_write(const struct vms_page_survey *survey, struct vms_target *target,
-                           struct vms_page_history *history, struct vms_builder *builder)
+void vms_page_regions_write(const struct vms_page_regions *regions, struct vms_target *target,
+                            struct vms_page_history *history, struct vms_builder *builder)
 {
-    if (survey->page_size == VMS_UNKNOWN || !survey->page_size || !survey->regions.count) {
+    if (regions->page_size == VMS_UNKNOWN || !regions->page_size || !regions->regions.count) {
         vms_builder_missing(builder, "pages", "the process's regions are unknown", "run `vmagent doctor`");
         return;
     }
     struct vms_error why = {0}, why_unread = {0};
-    VMS_AUTO_FREE uint8_t *contents = vms_alloc(PAGES_PER_READ, (size_t)survey->page_size);
-    struct scan scan = {target,  builder, survey->page_size, history, {0}, vms_target_can_read(target, &why_unread),
+    VMS_AUTO_FREE uint8_t *contents = vms_alloc(PAGES_PER_READ, (size_t)regions->page_size);
+    struct scan scan = {target,  builder, regions->page_size, history, {0}, vms_target_can_read(target, &why_unread),
                         contents};
-    bool written = write_regions(&scan, survey, &why);
+    bool written = write_regions(&scan, regions, &why);
     if (!written)
         vms_builder_missing(builder, "pages", why.message, why.hint);
     else if (!scan.can_read)

@@ -17,15 +17,15 @@ struct vms_paged_region {
 };
 
 /* A sink that notes the regions of a process as they pass. */
-struct vms_page_survey {
+struct vms_page_regions {
     struct vms_sink sink;
     uint64_t page_size;
     VMS_VEC(struct vms_paged_region) regions;
 };
 
-struct vms_sink *vms_page_survey_init(struct vms_page_survey *survey);
-void vms_page_survey_deinit(struct vms_page_survey *survey);
+struct vms_sink *vms_page_regions_init(struct vms_page_regions *regions);
+void vms_page_regions_deinit(struct vms_page_regions *regions);
 /* Writes the pages of the surveyed regions, and "missing" entries for those that it cannot. */
-void vms_page_survey_write(const struct vms_page_survey *survey, struct vms_target *target,
-                           struct vms_page_history *history, struct vms_builder *builder);
+void vms_page_regions_write(const struct vms_page_regions *regions, struct vms_target *target,
+                            struct vms_page_history *history, struct vms_builder *builder);
 void vms_page_history_deinit(struct vms_page_history *history);

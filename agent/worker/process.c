@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "agent/capture/state.h"
 #include "agent/capture/roots.h"
+#include "agent/capture/state.h"
 #include "agent/capture/unwind.h"
 #include "agent/sources/recorder/source.h"
 #include "agent/sources/sampler.h"
@@ -12,63 +12,63 @@
 
 #define RECORD_HINT "start the program with `vmagent run -- PROGRAM`"
 
-struct rung {
+struct candidate {
     const struct vms_source *source;
     void *handles;
     bool opened, tried;
     struct vms_error why; /* it is unavailable */
 };
 
-struct ladder {
-    VMS_VEC(struct rung) rungs;
+struct source_list {
+    VMS_VEC(struct candidate) candidates;
     const struct vms_source *used;
 };
 
-static void open_source(struct ladder *ladder, const struct vms_capture *capture, const struct vms_source *source)
+static void open_source(struct source_list *list, const struct vms_capture *capture, const struct vms_source *source)
 {
-    struct rung rung = {.source = source};
-    rung.opened = !source->open || source->open(capture, &rung.handles, &rung.why);
-    vms_vec_push(&ladder->rungs, rung);
+    struct candidate candidate = {.source = source};
+    candidate.opened = !source->open || source->open(capture, &candidate.handles, &candidate.why);
+    vms_vec_push(&list->candidates, candidate);
 }
 
-static void open_sources(struct ladder *ladder, const struct vms_capture *capture,
+static void open_sources(struct source_list *list, const struct vms_capture *capture,
                          const struct vms_source *const *sources)
 {
     for (; *sources; sources++)
-        open_source(ladder, capture, *sources);
+        open_source(list, capture, *sources);
 }
 
-static void open_region_sources(struct ladder *ladder, const struct vms_capture *capture, bool avoid_pauses)
+static void open_region_sources(struct source_list *list, const struct vms_capture *capture, bool avoid_pauses)
 {
     for (int put_off = 0; put_off <= 1; put_off++)
         for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
             if ((avoid_pauses && (*source)->pauses_target) == put_off)
-                open_source(ladder, capture, *source);
+                open_source(list, capture, *source);
 }
 
-static void close_ladder(struct ladder *ladder)
+static void close_source_list(struct source_list *list)
 {
-    VMS_EACH(rung, &ladder->rungs) {
-        if (rung->opened && rung->source->close)
-            rung->source->close(rung->handles);
+    VMS_EACH(candidate, &list->candidates) {
+        if (candidate->opened && candidate->source->close)
+            candidate->source->close(candidate->handles);
     }
-    vms_vec_deinit(&ladder->rungs);
+    vms_vec_deinit(&list->candidates);
 }
 
 /* Tries each source that has not been tried, until one captures. False if one fails the snapshot. */
-static bool descend(struct ladder *ladder, struct vms_capture *capture, bool for_scan, struct vms_error *err)
+static bool try_sources(struct source_list *list, struct vms_capture *capture, bool for_scan, struct vms_error *err)
 {
-    VMS_EACH(rung, &ladder->rungs) {
-        if (!rung->opened || rung->tried || (for_scan && !rung->source->can_be_scanned))
+    VMS_EACH(candidate, &list->candidates) {
+        if (!candidate->opened || candidate->tried || (for_scan && !candidate->source->can_be_scanned))
             continue;
-        rung->tried = true;
-        enum vms_outcome outcome = rung->source->capture(capture, rung->handles, &rung->why);
+        candidate->tried = true;
+        enum vms_outcome outcome = candidate->source->capture(capture, candidate->handles, &candidate->why);
         if (outcome == VMS_FAILED) {
-            *err = rung->why;
+            *err = candidate->why;
             return false;
         }
         if (outcome == VMS_CAPTURED) {
-            ladder->used = rung->source;
+            list->used = candidate->source;
             break;
         }
     }
@@ -77,48 +77,49 @@ static bool descend(struct ladder *ladder, struct vms_capture *capture, bool for
 
 /* Gives the reasons of the sources that were passed over, and the best one's hint. If the system bars the best, it is
  * the last one's. */
-static void report_missing(struct vms_capture *capture, const struct ladder *ladder, const char *what,
+static void report_missing(struct vms_capture *capture, const struct source_list *list, const char *what,
                            const char *usual_reason, const char *usual_hint)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer why = {0};
     const char *hint = NULL, *previous = "";
-    VMS_EACH(rung, &ladder->rungs) {
-        if (rung->source == ladder->used)
+    VMS_EACH(candidate, &list->candidates) {
+        if (candidate->source == list->used)
             break;
-        if (*rung->why.message && !vms_text_equal(rung->why.message, previous))
-            vms_buffer_printf(&why, "%s%s", why.size ? "; " : "", rung->why.message);
-        bool names_both = vms_target_tracers(capture->target) && rung->why.code == VMS_ERR_DENIED;
-        if ((!hint || names_both || vms_target_is_protected(capture->target)) && *rung->why.hint)
-            hint = rung->why.hint;
-        previous = rung->why.message;
+        if (*candidate->why.message && !vms_text_equal(candidate->why.message, previous))
+            vms_buffer_printf(&why, "%s%s", why.size ? "; " : "", candidate->why.message);
+        bool names_both = vms_target_tracers(capture->target) && candidate->why.code == VMS_ERR_DENIED;
+        if ((!hint || names_both || vms_target_is_protected(capture->target)) && *candidate->why.hint)
+            hint = candidate->why.hint;
+        previous = candidate->why.message;
     }
     vms_builder_missing(capture->builder, what, why.size ? vms_buffer_text(&why) : usual_reason,
                         hint ? hint : usual_hint);
 }
 
-static void report_gaps(struct vms_capture *capture, const struct ladder *regions, const struct ladder *heap)
+static void report_gaps(struct vms_capture *capture, const struct source_list *regions, const struct source_list *heap)
 {
     static const char not_recorded[] = "the process is not being recorded";
     if (!regions->used)
         report_missing(capture, regions, "regions", "the system does not list them", "run `vmagent doctor`");
-    if (!heap->rungs.count)
+    if (!heap->candidates.count)
         vms_builder_missing(capture->builder, "heap", "only the regions were asked for", "use `vmclient take`");
     else if (!heap->used)
         report_missing(capture, heap, "heap", not_recorded, RECORD_HINT);
     else if (!heap->used->has_stacks && !capture->state->saw_stacks &&
-             !(capture->process->recorded && heap->used == heap->rungs.items[0].source))
+             !(capture->process->recorded && heap->used == heap->candidates.items[0].source))
         report_missing(capture, heap, "stacks", not_recorded, RECORD_HINT);
     vms_capture_report_classes(capture);
     vms_capture_report_symbols(capture);
 }
 
 /* The recorder comes first, and knows whether this process could be recorded at all. */
-static const char *record_hint(const struct ladder *heap)
+static const char *record_hint(const struct source_list *heap)
 {
-    return heap->rungs.count && *heap->rungs.items[0].why.hint ? heap->rungs.items[0].why.hint : RECORD_HINT;
+    return heap->candidates.count && *heap->candidates.items[0].why.hint ? heap->candidates.items[0].why.hint
+                                                                         : RECORD_HINT;
 }
 
-static bool add_contents(struct vms_capture *capture, const struct ladder *heap, struct vms_error *err)
+static bool add_contents(struct vms_capture *capture, const struct source_list *heap, struct vms_error *err)
 {
     if (!capture->state->with_contents)
         return true;
@@ -129,7 +130,7 @@ static bool add_contents(struct vms_capture *capture, const struct ladder *heap,
 }
 
 /* The recorder has stacks that the system's tool lacks, so the tool only marks the recorder's blocks. */
-static bool mark_with_tool(struct vms_capture *capture, struct ladder *heap, struct ladder *tools,
+static bool mark_with_tool(struct vms_capture *capture, struct source_list *heap, struct source_list *tools,
                            struct vms_error *err)
 {
     VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
@@ -137,37 +138,39 @@ static bool mark_with_tool(struct vms_capture *capture, struct ladder *heap, str
     struct vms_capture aside = *capture;
     aside.builder = listener;
     aside.state = &state;
-    if (!descend(tools, &aside, false, err))
+    if (!try_sources(tools, &aside, false, err))
         return false;
     if (!tools->used)
         return true;
     vms_leak_search_adopt_marks(capture->state->leaks);
-    if (!descend(heap, capture, true, err))
+    if (!try_sources(heap, capture, true, err))
         return false;
     if (heap->used)
         vms_leak_search_report_marks(capture->state->leaks);
     return true;
 }
 
-static bool ask_tools(struct vms_capture *capture, struct ladder *heap, struct ladder *tools, struct vms_error *err)
+static bool ask_tools(struct vms_capture *capture, struct source_list *heap, struct source_list *tools,
+                      struct vms_error *err)
 {
-    const struct rung *recorder = &heap->rungs.items[0];
-    if (tools->rungs.count && recorder->opened && !recorder->tried)
+    const struct candidate *recorder = &heap->candidates.items[0];
+    if (tools->candidates.count && recorder->opened && !recorder->tried)
         return mark_with_tool(capture, heap, tools, err);
-    bool going = descend(tools, capture, false, err);
+    bool going = try_sources(tools, capture, false, err);
     heap->used = tools->used;
     return going;
 }
 
-/* Our own scan, else the system's tool. If neither gives the heap, the rest of its ladder is still to be tried. */
-static bool find_leaks(struct vms_capture *capture, struct ladder *heap, struct ladder *tools, struct vms_error *err)
+/* Our own scan, else the system's tool. If neither gives the heap, the rest of its source list is still to be tried. */
+static bool find_leaks(struct vms_capture *capture, struct source_list *heap, struct source_list *tools,
+                       struct vms_error *err)
 {
-    bool going = !vms_leak_search_pause(capture) || descend(heap, capture, true, err);
+    bool going = !vms_leak_search_pause(capture) || try_sources(heap, capture, true, err);
     vms_leak_search_resume(capture);
     if (!going || (!heap->used && !ask_tools(capture, heap, tools, err)))
         return false;
     const struct vms_error *failure = vms_leak_search_failure(capture->state->leaks);
-    if (!heap->used && !tools->used && tools->rungs.count)
+    if (!heap->used && !tools->used && tools->candidates.count)
         report_missing(capture, tools, "leaks", "the system's tool is unavailable", RECORD_HINT);
     else if (failure && !tools->used)
         vms_builder_missing(capture->builder, "leaks", failure->message, failure->hint);
@@ -176,17 +179,17 @@ static bool find_leaks(struct vms_capture *capture, struct ladder *heap, struct 
     return true;
 }
 
-static bool capture_parts(struct vms_capture *capture, struct ladder *regions, struct ladder *heap,
-                          struct ladder *leak_tools, struct vms_error *err)
+static bool capture_parts(struct vms_capture *capture, struct source_list *regions, struct source_list *heap,
+                          struct source_list *leak_tools, struct vms_error *err)
 {
-    if (!descend(regions, capture, false, err))
+    if (!try_sources(regions, capture, false, err))
         return false;
     vms_capture_loaded_images(capture);
     if ((capture->state->leaks && !find_leaks(capture, heap, leak_tools, err)) ||
-        (!heap->used && !descend(heap, capture, false, err)))
+        (!heap->used && !try_sources(heap, capture, false, err)))
         return false;
-    if (!regions->used && !heap->used && regions->rungs.count) {
-        *err = regions->rungs.items[regions->rungs.count - 1].why; /* the source that asks for least */
+    if (!regions->used && !heap->used && regions->candidates.count) {
+        *err = regions->candidates.items[regions->candidates.count - 1].why; /* the source that asks for least */
         return false;
     }
     report_gaps(capture, regions, heap);
@@ -213,15 +216,15 @@ static void write_process(struct vms_builder *builder, const Vms__ProcessInfo *i
     }
 }
 
-static bool note_visit(struct vms_visits *visits, const struct ladder *regions, const struct ladder *heap,
-                       struct vms_error *err)
+static bool note_capture(struct vms_capture_cache *cache, const struct source_list *regions,
+                         const struct source_list *heap, struct vms_error *err)
 {
-    if (!visits)
+    if (!cache)
         return true;
-    if (visits->count++ && (visits->region_source != regions->used || visits->heap_source != heap->used))
+    if (cache->count++ && (cache->region_source != regions->used || cache->heap_source != heap->used))
         return vms_fail(err, VMS_ERR_BUSY, "take the snapshot again", "the sources that the process allows changed");
-    visits->region_source = regions->used;
-    visits->heap_source = heap->used;
+    cache->region_source = regions->used;
+    cache->heap_source = heap->used;
     return true;
 }
 
@@ -240,8 +243,8 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
                                   .spares_swap = options->spares_swap,
                                   .deadline_ns = options->deadline_ns};
 
-    VMS_SCOPED(close_ladder) struct ladder regions = {0};
-    VMS_SCOPED(close_ladder) struct ladder heap = {0};
+    VMS_SCOPED(close_source_list) struct source_list regions = {0};
+    VMS_SCOPED(close_source_list) struct source_list heap = {0};
     open_region_sources(&regions, &capture, options->avoid_pauses);
     if (options->with_shares)
         VMS_SET_KNOWN(info->process, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
@@ -249,7 +252,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
         open_source(&heap, &capture, &vms_recorder_source);
         open_sources(&heap, &capture, vms_platform_heap_sources);
     }
-    VMS_SCOPED(close_ladder) struct ladder leak_tools = {0};
+    VMS_SCOPED(close_source_list) struct source_list leak_tools = {0};
     if (options->find_leaks && !options->omit_heap) {
         open_sources(&leak_tools, &capture, vms_platform_leak_tools);
         vms_leak_search_begin(&capture);
@@ -260,7 +263,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     capture.builder = builder;
     write_process(builder, info);
     return capture_parts(&capture, &regions, &heap, &leak_tools, err) &&
-           note_visit(options->visits, &regions, &heap, err);
+           note_capture(options->cache, &regions, &heap, err);
 }
 
 static bool sample_target(struct vms_target *target, const Vms__Process *process,
@@ -272,7 +275,7 @@ static bool sample_target(struct vms_target *target, const Vms__Process *process
         return false;
     struct vms_capture capture = {
         .target = target, .process = info->process, .state = &state, .sampling = options->sampling};
-    VMS_SCOPED(close_ladder) struct ladder samplers = {0};
+    VMS_SCOPED(close_source_list) struct source_list samplers = {0};
     open_source(&samplers, &capture, &vms_sampler_source);
     open_sources(&samplers, &capture, vms_platform_samplers);
     if (options->drop_privileges && !vms_become_owner_of(target, err))
@@ -281,10 +284,10 @@ static bool sample_target(struct vms_target *target, const Vms__Process *process
     capture.builder = builder;
     write_process(builder, info);
     vms_capture_loaded_images(&capture);
-    if (!descend(&samplers, &capture, false, err))
+    if (!try_sources(&samplers, &capture, false, err))
         return false;
     if (!samplers.used) {
-        *err = samplers.rungs.items[samplers.rungs.count - 1].why;
+        *err = samplers.candidates.items[samplers.candidates.count - 1].why;
         return false;
     }
     vms_capture_report_symbols(&capture);
@@ -296,11 +299,11 @@ static bool sample_target(struct vms_target *target, const Vms__Process *process
 bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
                          struct vms_builder *builder, struct vms_error *err)
 {
-    VMS_SCOPED(vms_visits_deinit) struct vms_visits once = {0};
-    struct vms_visits *visits = options->visits ? options->visits : &once;
-    if (!visits->target && !vms_target_open(process, &visits->target, err))
+    VMS_SCOPED(vms_capture_cache_deinit) struct vms_capture_cache once = {0};
+    struct vms_capture_cache *cache = options->cache ? options->cache : &once;
+    if (!cache->target && !vms_target_open(process, &cache->target, err))
         return false;
-    struct vms_target *target = visits->target;
+    struct vms_target *target = cache->target;
     vms_capture_advise(target, process, options);
     if (options->sampling)
         return sample_target(target, process, options, builder, err);
@@ -316,10 +319,10 @@ bool vms_capture_process(const Vms__Process *process, const struct vms_capture_o
     return captured;
 }
 
-void vms_visits_deinit(struct vms_visits *visits)
+void vms_capture_cache_deinit(struct vms_capture_cache *cache)
 {
-    vms_target_destroy(visits->target);
-    *visits = (struct vms_visits){0};
+    vms_target_destroy(cache->target);
+    *cache = (struct vms_capture_cache){0};
 }
 
 static bool names_pausing_source(const char *names, const struct vms_source *const *sources)

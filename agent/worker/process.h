@@ -5,13 +5,13 @@
 
 /* What a caller that captures one process again and again keeps in between: its handles and symbols. Zeroed is empty.
  */
-struct vms_visits {
+struct vms_capture_cache {
     struct vms_target *target;
     const struct vms_source *region_source, *heap_source;
     uint64_t count;
 };
 
-void vms_visits_deinit(struct vms_visits *visits);
+void vms_capture_cache_deinit(struct vms_capture_cache *cache);
 
 struct vms_capture_options {
     bool with_contents;
@@ -32,8 +32,8 @@ struct vms_capture_options {
     uint64_t deadline_ns;
     /* A root caller becomes the target's user, for good, once it holds its handles. */
     bool drop_privileges;
-    /* Optional. A later visit fails if it gets other sources than the first, since the privileges may be gone. */
-    struct vms_visits *visits;
+    /* Optional. A later capture fails if it gets other sources than the first, since the privileges may be gone. */
+    struct vms_capture_cache *cache;
     /* Optional. A target that outlasts several captures, and keeps the symbols that they share. */
     struct vms_target *symbol_cache;
 };

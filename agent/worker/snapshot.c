@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/snapshot/joiner.h"
 #include "agent/worker/inspection.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"
@@ -14,6 +13,7 @@
 #include "common/snapshot/encoder.h"
 #include "common/snapshot/file_reader.h"
 #include "common/snapshot/file_writer.h"
+#include "common/snapshot/joiner.h"
 
 enum { MOST_HELPERS_NAMED = 3 };
 
@@ -86,12 +86,12 @@ static bool fail_capture(struct vms_error *err)
 }
 
 static enum vms_inspection_outcome ask_keeper(const Vms__Process *process, const struct vms_selection *selection,
-                                              const Vms__CaptureSelected *job, struct vms_visits *visits,
+                                              const Vms__CaptureSelected *job, struct vms_capture_cache *cache,
                                               struct vms_sink *out, struct vms_error *err)
 {
     bool traces = job->sample || (job->find_leaks && !job->omit_heap && !job->header->with_contents);
-    if (!traces || (!visits->target && !vms_target_open(process, &visits->target, &(struct vms_error){0})) ||
-        vms_target_tracers(visits->target) != VMS_TRACERS_NAMED)
+    if (!traces || (!cache->target && !vms_target_open(process, &cache->target, &(struct vms_error){0})) ||
+        vms_target_tracers(cache->target) != VMS_TRACERS_NAMED)
         return VMS_NOT_INSPECTED;
     Vms__Inspection request = VMS__INSPECTION__INIT;
     request.header = job->header;
@@ -116,14 +116,14 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
     if (job->header->with_contents && holds_our_secrets(process))
         return vms_fail(err, VMS_ERR_DENIED, "take it without --with-contents",
                         "the memory of %s holds a private key, so its contents are never given out", name_of(process));
-    enum vms_inspection_outcome outcome = ask_keeper(process, selection, job, &memory->visits, out, err);
+    enum vms_inspection_outcome outcome = ask_keeper(process, selection, job, &memory->cache, out, err);
     if (outcome != VMS_NOT_INSPECTED)
         return outcome == VMS_INSPECTED || fail_capture(err);
-    VMS_SCOPED(vms_page_survey_deinit) struct vms_page_survey survey;
-    struct vms_tee surveyed;
-    vms_tee_init(&surveyed, out, vms_page_survey_init(&survey));
+    VMS_SCOPED(vms_page_regions_deinit) struct vms_page_regions regions;
+    struct vms_tee with_regions;
+    vms_tee_init(&with_regions, out, vms_page_regions_init(&regions));
     VMS_SCOPED(vms_builder_release)
-    struct vms_builder *builder = vms_builder_create(job->with_pages ? &surveyed.sink : out);
+    struct vms_builder *builder = vms_builder_create(job->with_pages ? &with_regions.sink : out);
     if (job->omit_blocks)
         vms_builder_omit_blocks(builder, "a watch keeps only totals", "add --blocks to the watch");
 
@@ -135,7 +135,7 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
                                           .with_shares = !selection,
                                           .deadline_ns = vms_worker_tools_deadline_ns(),
                                           .drop_privileges = true,
-                                          .visits = &memory->visits};
+                                          .cache = &memory->cache};
     struct vms_sampling plan = {0};
     if (job->sample) {
         plan = (struct vms_sampling){job->sample->duration_ns, job->sample->every_ns};
@@ -145,15 +145,15 @@ static bool capture(const Vms__Process *process, const struct vms_selection *sel
     if (!vms_capture_process(process, &options, builder, err))
         return fail_capture(err);
     if (job->with_pages)
-        vms_page_survey_write(&survey, memory->visits.target, &memory->pages, builder);
-    if (selection && memory->visits.count == 1) /* later, their figures would be stale */
+        vms_page_regions_write(&regions, memory->cache.target, &memory->pages, builder);
+    if (selection && memory->cache.count == 1) /* later, their figures would be stale */
         mention_others(selection, builder);
     return vms_builder_end(builder, err);
 }
 
 void vms_snapshot_memory_deinit(struct vms_snapshot_memory *memory)
 {
-    vms_visits_deinit(&memory->visits);
+    vms_capture_cache_deinit(&memory->cache);
     vms_page_history_deinit(&memory->pages);
     *memory = (struct vms_snapshot_memory){0};
 }

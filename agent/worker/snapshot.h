@@ -1,14 +1,14 @@
 /* One whole snapshot of a selection of processes. */
 #pragma once
 
-#include "agent/worker/process.h"
-#include "agent/worker/pages.h"
 #include "agent/broker/select.h"
+#include "agent/worker/pages.h"
+#include "agent/worker/process.h"
 #include "worker.pb-c.h"
 
 /* What is kept between snapshots of the same single process. Zeroed is empty. */
 struct vms_snapshot_memory {
-    struct vms_visits visits;
+    struct vms_capture_cache cache;
     struct vms_page_history pages;
 };
 

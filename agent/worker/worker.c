@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/broker/policy.h"
 #include "agent/sources/core.h"
 #include "agent/sources/recorder/ended.h"
 #include "agent/sources/recorder/source.h"
-#include "agent/broker/policy.h"
 #include "agent/worker/snapshot.h"
 #include "common/net/connection.h"
 #include "common/snapshot/encoder.h"

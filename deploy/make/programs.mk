@@ -46,10 +46,10 @@ endif
 
 # The child that `vmagent doctor` examines. It is never sanitized, since that would replace its allocator.
 
-PATIENT := $(BUILD)/lib/vmsnap/vmsnap-patient
-all: $(PATIENT)
+TEST_PROGRAM := $(BUILD)/lib/vmsnap/vmsnap-selftest
+all: $(TEST_PROGRAM)
 
-$(PATIENT): agent/doctor/test_program/main.c agent/doctor/expected.h
+$(TEST_PROGRAM): agent/doctor/test_program/main.c agent/doctor/expected.h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(WARNINGS) -O1 -rdynamic -o $@ $< -lpthread
 

@@ -7,7 +7,7 @@
 #include "tests/support/agent.h"
 #include "tests/support/suite.h"
 
-#define PATIENT (VMS_BUILD_DIR "/lib/vmsnap/" VMS_PATIENT_NAME)
+#define TEST_PROGRAM (VMS_BUILD_DIR "/lib/vmsnap/" VMS_TEST_PROGRAM_NAME)
 #define ANY_PORT "--listen=127.0.0.1:0"
 
 static const char *line(const char *mark, const char *subject)
@@ -15,12 +15,12 @@ static const char *line(const char *mark, const char *subject)
     return FORMAT("%-4s  %-22s  ", mark, subject);
 }
 
-static struct vms_patient *start(const char *const *argv)
+static struct vms_selftest_process *start(const char *const *argv)
 {
     struct vms_error err = {0};
-    struct vms_patient *patient = NULL;
-    ASSERT_OK(vms_patient_start(argv, &patient, &err));
-    return patient;
+    struct vms_selftest_process *test_process = NULL;
+    ASSERT_OK(vms_selftest_process_start(argv, &test_process, &err));
+    return test_process;
 }
 
 static void assert_broken(struct vms_finding finding, const char *text)
@@ -41,11 +41,11 @@ static const char *check_setup(const char *state, const char *listen)
     return vms_test_read_file("report", NULL);
 }
 
-static const char *check_regions(const struct vms_source *const *ladder, const struct vms_patient *patient,
+static const char *check_regions(const struct vms_source *const *list, const struct vms_selftest_process *test_process,
                                  uint64_t reference)
 {
     struct vms_report report = {.out = fopen("report", "w")};
-    vms_doctor_check_ladder(&report, ladder, VMS_DUTY_REGIONS, patient, NULL, reference);
+    vms_doctor_check_source_list(&report, list, VMS_CHECKED_REGIONS, test_process, NULL, reference);
     fclose(report.out);
     return vms_test_read_file("report", NULL);
 }
@@ -63,7 +63,7 @@ START_TEST(a_healthy_machine_passes_with_a_line_for_every_source)
     ASSERT_CONTAINS(result.out, FORMAT("%sthe planted leak with its stack", line("ok", "leaks")));
     ASSERT_CONTAINS(result.out, FORMAT("%s32.0 MiB that two programs share", line("ok", "shared memory")));
     ASSERT_CONTAINS(result.out, line("note", "clients"));
-    ASSERT_CONTAINS(result.out, "cure: run `vmagent allow");
+    ASSERT_CONTAINS(result.out, "hint: run `vmagent allow");
 
     const char *saved = vms_test_read_file("saved/results.txt", NULL);
     ASSERT_CONTAINS(FORMAT("%sAll that should work here does.\n", saved), result.out);
@@ -88,31 +88,31 @@ START_TEST(a_copy_without_its_library_folder_fails)
 }
 END_TEST
 
-/* Changing the truth is the same as a source that is wrong. */
-START_TEST(a_heap_that_differs_from_the_truth_is_caught)
+/* Changing the expected figures is the same as a source that is wrong. */
+START_TEST(a_heap_that_differs_from_the_expected_figures_is_caught)
 {
-    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = start(ARGV(VMAGENT, "run", PATIENT));
-    struct vms_truth *truth = &patient->truth;
-#define EXAMINE() vms_examine_source(patient, &vms_recorder_source, VMS_DUTY_EXACT_HEAP)
-    uint64_t lost = ~truth->lost_inverted;
-    truth->lost_inverted = ~truth->blocks[0].address;
-    assert_broken(vms_examine_leaks(patient), "misses the block that the test program lost");
-    truth->lost_inverted = ~lost;
-    truth->bytes *= 2;
+    VMS_SCOPED(vms_selftest_process_release) struct vms_selftest_process *test_process = start(ARGV(VMAGENT, "run", TEST_PROGRAM));
+    struct vms_expected *expected = &test_process->expected;
+#define EXAMINE() vms_examine_source(test_process, &vms_recorder_source, VMS_CHECKED_EXACT_HEAP)
+    uint64_t lost = ~expected->lost_inverted;
+    expected->lost_inverted = ~expected->blocks[0].address;
+    assert_broken(vms_examine_leaks(test_process), "misses the block that the test program lost");
+    expected->lost_inverted = ~lost;
+    expected->bytes *= 2;
     assert_broken(EXAMINE(), "for a heap of");
-    truth->blocks[7].size--;
+    expected->blocks[7].size--;
     assert_broken(EXAMINE(), "wrong size for 1 known");
-    truth->blocks[8].address++;
+    expected->blocks[8].address++;
     assert_broken(EXAMINE(), "finds 9,999 of 10,000");
 }
 END_TEST
 
 START_TEST(the_child_that_shares_memory_ends_with_its_parent)
 {
-    struct vms_patient *patient = start(ARGV(PATIENT, VMS_PATIENT_SHARE));
-    pid_t child = (pid_t)patient->truth.sharer;
+    struct vms_selftest_process *test_process = start(ARGV(TEST_PROGRAM, VMS_EXPECTED_SHARE));
+    pid_t child = (pid_t)test_process->expected.sharer;
     ck_assert_int_eq(kill(child, 0), 0);
-    vms_patient_destroy(patient);
+    vms_selftest_process_destroy(test_process);
     ck_assert_int_eq(kill(child, 0), -1);
 }
 END_TEST
@@ -121,26 +121,26 @@ END_TEST
 START_TEST(a_program_of_the_system_has_regions_and_a_heap)
 {
     struct vms_error err = {0};
-    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = NULL;
-    ASSERT_OK(vms_patient_start_echo("/bin/cat", &patient, &err));
-    struct vms_finding finding = vms_examine_protected(patient);
+    VMS_SCOPED(vms_selftest_process_release) struct vms_selftest_process *test_process = NULL;
+    ASSERT_OK(vms_selftest_process_start_echo("/bin/cat", &test_process, &err));
+    struct vms_finding finding = vms_examine_protected(test_process);
     SKIP_UNLESS(finding.verdict != VMS_LIMITED, "this user may not read it");
     ASSERT_CONTAINS(finding.text.message, ", and a heap of ");
     ck_assert_int_eq(finding.verdict, VMS_WORKS);
 }
 END_TEST
 
-START_TEST(regions_that_differ_from_the_truth_or_each_other_are_caught)
+START_TEST(regions_that_differ_from_the_expected_figures_or_each_other_are_caught)
 {
-    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = start(ARGV(PATIENT));
-    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, patient, VMS_PATIENT_WRITTEN_SIZE / 2),
+    VMS_SCOPED(vms_selftest_process_release) struct vms_selftest_process *test_process = start(ARGV(TEST_PROGRAM));
+    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, test_process, VMS_EXPECTED_WRITTEN_SIZE / 2),
                     FORMAT("%sfor the bytes in memory", line("FAIL", "regions")));
-    patient->truth.mapping += VMS_PATIENT_WRITTEN_SIZE;
-    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, patient, VMS_UNKNOWN), "for a mapping of 16");
-    patient->truth.code = 1;
-    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, patient, VMS_UNKNOWN), "the program's code");
-    patient->truth.bytes *= 100;
-    assert_broken(vms_examine_listing(patient), "has a footprint of");
+    test_process->expected.mapping += VMS_EXPECTED_WRITTEN_SIZE;
+    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, test_process, VMS_UNKNOWN), "for a mapping of 16");
+    test_process->expected.code = 1;
+    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, test_process, VMS_UNKNOWN), "the program's code");
+    test_process->expected.bytes *= 100;
+    assert_broken(vms_examine_listing(test_process), "has a footprint of");
 }
 END_TEST
 
@@ -167,14 +167,14 @@ static struct vms_finding hang(const void *context)
 
 START_TEST(a_source_that_crashes_hangs_or_declines_costs_only_its_line)
 {
-    VMS_SCOPED(vms_patient_release) struct vms_patient *patient = start(ARGV(PATIENT));
+    VMS_SCOPED(vms_selftest_process_release) struct vms_selftest_process *test_process = start(ARGV(TEST_PROGRAM));
     const struct vms_source crashing = {.name = "one", .capture = crash};
     const struct vms_source declining = {.name = "two", .capture = decline};
     const char *report =
-        check_regions((const struct vms_source *[]){&crashing, &declining, NULL}, patient, VMS_UNKNOWN);
+        check_regions((const struct vms_source *[]){&crashing, &declining, NULL}, test_process, VMS_UNKNOWN);
     ASSERT_CONTAINS(report, FORMAT("%scrashed", line("FAIL", "regions: one")));
     ASSERT_CONTAINS(report, FORMAT("%sno \\x1b[2Jtool", line("note", "regions: two")));
-    ASSERT_CONTAINS(report, "cure: install the tool");
+    ASSERT_CONTAINS(report, "hint: install the tool");
     ASSERT_CONTAINS(report, FORMAT("%sno source gives them", line("FAIL", "regions")));
     assert_broken(vms_isolate(hang, NULL, VMS_MILLISECOND), "gave no answer");
 }
@@ -206,7 +206,7 @@ START_TEST(an_open_key_an_open_list_and_an_unusable_store_fail)
 END_TEST
 
 VMS_SUITE(the_child_that_shares_memory_ends_with_its_parent, a_healthy_machine_passes_with_a_line_for_every_source,
-          a_copy_without_its_library_folder_fails, a_heap_that_differs_from_the_truth_is_caught,
-          a_program_of_the_system_has_regions_and_a_heap, regions_that_differ_from_the_truth_or_each_other_are_caught,
+          a_copy_without_its_library_folder_fails, a_heap_that_differs_from_the_expected_figures_is_caught,
+          a_program_of_the_system_has_regions_and_a_heap, regions_that_differ_from_the_expected_figures_or_each_other_are_caught,
           a_source_that_crashes_hangs_or_declines_costs_only_its_line, the_daemon_on_the_port_is_known_by_its_key,
           an_open_key_an_open_list_and_an_unusable_store_fail)

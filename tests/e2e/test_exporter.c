@@ -261,10 +261,10 @@ START_TEST(labels_stay_text_and_unknown_figures_are_absent)
     Vms__Watch watch = VMS__WATCH__INIT;
     watch.settings = &settings;
     watch.points = 1;
-    VMS_SCOPED(vms_census_deinit) struct vms_census census = {0};
-    vms_vec_push(&census.watches, (struct vms_counted_watch){"lab", &watch, &summary});
+    VMS_SCOPED(vms_watch_status_deinit) struct vms_watch_status watch_status = {0};
+    vms_vec_push(&watch_status.watches, (struct vms_counted_watch){"lab", &watch, &summary});
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer page = {0};
-    vms_metrics_write(&census, &page);
+    vms_metrics_write(&watch_status, &page);
     ASSERT_CONTAINS(vms_buffer_text(&page), "\nvmsnap_footprint_bytes{agent=\"lab\",owner=\"\",watch=\"w\","
                                             "process=\"a\\\"} 1 evil{x=\\\"\\\\\\\\xff\"} 0\n");
     ASSERT_LACKS(vms_buffer_text(&page), "heap");

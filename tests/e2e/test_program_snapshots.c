@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "agent/daemon/server/local_socket.h"
 #include "agent/daemon/jobs/program_snapshot.h"
+#include "agent/daemon/server/local_socket.h"
 #include "common/base/file.h"
 #include "tests/support/agent.h"
 #include "tests/support/holder.h"
@@ -97,7 +97,7 @@ START_TEST(a_running_daemon_stores_it_and_a_child_gets_its_own)
     assert_from_program(await_stored("killed"), "killed");
     ck_assert_uint_eq(bytes_of("killed", "first_block"), 1000);
     ck_assert_int_eq(vms_test_finish(agent.process, SIGTERM).status, 0);
-    ck_assert_int_eq(vms_door_connect(vms_program_door_name(agent.state)), -1);
+    ck_assert_int_eq(vms_recorder_socket_connect(vms_local_socket_name(agent.state)), -1);
 }
 END_TEST
 
@@ -112,11 +112,11 @@ START_TEST(a_root_daemon_files_it_under_the_callers_user)
 }
 END_TEST
 
-static struct vms_door_message ask_daemon(const struct vms_test_agent *agent, struct vms_door_message request)
+static struct vms_recorder_message ask_daemon(const struct vms_test_agent *agent, struct vms_recorder_message request)
 {
-    VMS_AUTO_CLOSE int daemon = vms_door_connect(vms_program_door_name(agent->state));
-    struct vms_door_message reply;
-    ck_assert(vms_door_ask(daemon, request, 60000, &reply, NULL));
+    VMS_AUTO_CLOSE int daemon = vms_recorder_socket_connect(vms_local_socket_name(agent->state));
+    struct vms_recorder_message reply;
+    ck_assert(vms_recorder_socket_ask(daemon, request, 60000, &reply, NULL));
     return reply;
 }
 
@@ -125,11 +125,11 @@ START_TEST(the_daemon_takes_only_its_caller_and_outlasts_bad_requests)
     struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
     pid_t other = RECORD(PORTRAIT, "end", "wait")->pid;
     for (int i = 0; i < 20; i++)
-        ck_assert_int_ge(vms_door_connect(vms_program_door_name(agent.state)), 0); /* and say nothing */
-    ck_assert_uint_eq(ask_daemon(&agent, (struct vms_door_message){99, .text = "odd"}).value, VMSNAP_FAILED);
-    struct vms_door_message request = {VMS_DOOR_LAST_HEAP, .pid = (uint32_t)other, .text = "other"};
+        ck_assert_int_ge(vms_recorder_socket_connect(vms_local_socket_name(agent.state)), 0); /* and say nothing */
+    ck_assert_uint_eq(ask_daemon(&agent, (struct vms_recorder_message){99, .text = "odd"}).value, VMSNAP_FAILED);
+    struct vms_recorder_message request = {VMS_VERB_LAST_HEAP, .pid = (uint32_t)other, .text = "other"};
     ck_assert_uint_eq(ask_daemon(&agent, request).value, VMSNAP_FAILED);
-    request.verb = VMS_DOOR_SNAPSHOT;
+    request.verb = VMS_VERB_SNAPSHOT;
     ck_assert_uint_eq(ask_daemon(&agent, request).value, VMSNAP_STORED);
     ck_assert_uint_eq(vms_test_number(only_row(CLIENT_JSON("list")), "process.pid"), getpid());
 }
@@ -147,12 +147,12 @@ END_TEST
 
 START_TEST(ten_requests_pass_in_a_row_and_then_one_a_second)
 {
-    struct vms_allowance allowance = {0};
+    struct vms_rate_limit rate_limit = {0};
     for (int i = 0; i < 10; i++)
-        ck_assert_int_eq(vms_program_request_admit("a", &allowance, VMS_SECOND), VMSNAP_STORED);
-    ck_assert_int_eq(vms_program_request_admit("a", &allowance, 2 * VMS_SECOND - 1), VMSNAP_TOO_OFTEN);
-    ck_assert_int_eq(vms_program_request_admit("a", &allowance, 2 * VMS_SECOND), VMSNAP_STORED);
-    ck_assert_int_eq(vms_program_request_admit("a", &allowance, 2 * VMS_SECOND), VMSNAP_TOO_OFTEN);
+        ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, VMS_SECOND), VMSNAP_STORED);
+    ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, 2 * VMS_SECOND - 1), VMSNAP_TOO_OFTEN);
+    ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, 2 * VMS_SECOND), VMSNAP_STORED);
+    ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, 2 * VMS_SECOND), VMSNAP_TOO_OFTEN);
 
     struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
     uint64_t start = vms_monotonic_ns();

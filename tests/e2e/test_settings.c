@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "agent/daemon/config/settings.h"
 #include "agent/broker/policy.h"
+#include "agent/daemon/config/settings.h"
 #include "tests/support/agent.h"
 #include "tests/support/holder.h"
 #include "tests/support/suite.h"

@@ -46,7 +46,7 @@ static void forget(struct vms_stream *stream)
 static void be_agent(struct peer peer)
 {
     VMS_SCOPED(vms_connection_release) struct vms_connection *client = vms_connection_over_stream(&peer.stream, NULL);
-    VMS_SCOPED(vms_roster_release) struct vms_roster *watches = vms_roster_create();
+    VMS_SCOPED(vms_registry_release) struct vms_registry *watches = vms_registry_create();
     vms_session_serve(&(struct vms_session){.connection = client,
                                             .state_folder = "agent",
                                             .client = {.name = "dev", .role = VMS_ROLE_READ_ONLY},

@@ -5,9 +5,9 @@
 
 #include "common/base/file.h"
 #include "tests/fuzz/fuzz.h"
+#include "viewer/analysis/calls/tree_layout.h"
 #include "viewer/commands/commands.h"
 #include "viewer/import/formats.h"
-#include "viewer/analysis/calls/tree_layout.h"
 #include "viewer/trace/saved.h"
 
 #define INPUT "./input"

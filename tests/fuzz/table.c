@@ -67,7 +67,7 @@ static bool check_element(struct vms_sink *sink, const Vms__Element *element, st
 }
 
 /* The target is this process, which has none of the table's images. */
-static void define_stacks(const struct vms_table_view *view, const struct vms_instant *instant)
+static void define_stacks(const struct vms_table_view *view, const struct vms_table_copy *table_copy)
 {
     static struct vms_target *target;
     struct vms_error err = {0};
@@ -80,8 +80,8 @@ static void define_stacks(const struct vms_table_view *view, const struct vms_in
     VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
     vms_builder_header(builder, &(Vms__Header)VMS__HEADER__INIT);
     vms_builder_process(builder, &process);
-    if (vms_stack_keys_init(&stacks, &(struct vms_capture){target, &process, builder, .state = &state}, view, instant,
-                            &err))
+    if (vms_stack_keys_init(&stacks, &(struct vms_capture){target, &process, builder, .state = &state}, view,
+                            table_copy, &err))
         REQUIRE(vms_builder_end(builder, &err));
 }
 
@@ -104,16 +104,16 @@ static void run(const uint8_t *data, size_t size)
     struct vms_error err = {0};
     VMS_AUTO_CLOSE int fd = write_table(&parts);
     VMS_SCOPED(vms_table_view_deinit) struct vms_table_view view = {0};
-    VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
-    bool was_read = vms_table_view_init(&view, fd, &err) && vms_instant_read(&instant, &view, &err);
-    REQUIRE(size || instant.blocks.count + instant.mappings.count == BLOCKS - 1);
+    VMS_SCOPED(vms_table_copy_deinit) struct vms_table_copy table_copy = {0};
+    bool was_read = vms_table_view_init(&view, fd, &err) && vms_table_copy_read(&table_copy, &view, &err);
+    REQUIRE(size || table_copy.blocks.count + table_copy.mappings.count == BLOCKS - 1);
     if (!was_read)
         return;
-    check_blocks(&instant.blocks, &view, instant.threads.count);
-    check_blocks(&instant.mappings, &view, instant.threads.count);
+    check_blocks(&table_copy.blocks, &view, table_copy.threads.count);
+    check_blocks(&table_copy.mappings, &view, table_copy.threads.count);
     /* Listing this process's images is slow. */
     if (size % 8 == 0)
-        define_stacks(&view, &instant);
+        define_stacks(&view, &table_copy);
 }
 
 const struct vms_fuzz_target vms_fuzz_table = {"table", run, NULL};

@@ -108,14 +108,14 @@ ifeq ($(OS),linux)
 LIBSYSTEM := $(BUILD)/tests/libsystem
 LIBSYSTEM_FAKES := tests/fakes/libsystem/linux
 # Short enough for a socket's address, wherever the checkout is.
-LIBSYSTEM_DOORS := /tmp/vmsnap-doors-$(shell id -u)-$(firstword $(shell echo '$(abspath $(BUILD))' | cksum))
-LIBSYSTEM_FLAGS = $(BASE_FLAGS) $(TEST_WARNINGS) -I$(LIBSYSTEM)/include -DVMS_DOOR_FOLDER='"$(LIBSYSTEM_DOORS)"' -g -MMD -MP
+LIBSYSTEM_SOCKETS := /tmp/vmsnap-sockets-$(shell id -u)-$(firstword $(shell echo '$(abspath $(BUILD))' | cksum))
+LIBSYSTEM_FLAGS = $(BASE_FLAGS) $(TEST_WARNINGS) -I$(LIBSYSTEM)/include -DVMS_SOCKET_FOLDER='"$(LIBSYSTEM_SOCKETS)"' -g -MMD -MP
 LIBSYSTEM_HEADERS := libproc.h mach/mach.h mach-o/dyld.h mach-o/loader.h malloc/malloc.h sys/event.h sys/sysctl.h
 libsystem_objects = $(patsubst %.c,$(BUILD)/obj/libsystem/%.o,$(1))
 
 test-programs: $(addprefix $(LIBSYSTEM)/,program bin/vmagent bin/vmclient)
 $(BUILD)/obj/tests/e2e/linux/test_recorder_darwin.o $(BUILD)/obj/lint/tests/e2e/linux/test_recorder_darwin.c.tidy: \
-	CPPFLAGS += -DVMS_DOOR_FOLDER='"$(LIBSYSTEM_DOORS)"'
+	CPPFLAGS += -DVMS_SOCKET_FOLDER='"$(LIBSYSTEM_SOCKETS)"'
 
 # Apple's headers are empty here. The library is too, since the program has it linked in.
 $(LIBSYSTEM)/ready:

@@ -13,7 +13,7 @@ void vms_series_deinit(struct vms_series *series)
         series->source->close(series);
     vms_vec_deinit(&series->points);
     vms_arena_deinit(&series->arena);
-    vms_arena_deinit(&series->glance);
+    vms_arena_deinit(&series->peeked);
     *series = (struct vms_series){0};
 }
 
@@ -80,11 +80,11 @@ const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, 
     return summarise(series, index, &series->arena, err);
 }
 
-const Vms__Summary *vms_series_glance(struct vms_series *series, size_t index, struct vms_error *err)
+const Vms__Summary *vms_series_peek_summary(struct vms_series *series, size_t index, struct vms_error *err)
 {
-    vms_arena_reset(&series->glance);
+    vms_arena_reset(&series->peeked);
     /* Without an outline it is too dear to make twice. */
-    return summarise(series, index, series->outline ? &series->glance : &series->arena, err);
+    return summarise(series, index, series->outline ? &series->peeked : &series->arena, err);
 }
 
 char *vms_series_ref(const struct vms_series *series, size_t index)

@@ -44,7 +44,7 @@ struct vms_series {
     bool (*outline)(struct vms_series *series, size_t index, struct vms_sink *out, struct vms_error *err);
     const struct vms_series_peaks *known_peaks; /* if the source found them while opening */
     void *state;                                /* the source's */
-    struct vms_arena arena, glance;
+    struct vms_arena arena, peeked;
 };
 
 /* `series` starts zeroed, and is released even if this fails. On success it has at least one point. */
@@ -64,7 +64,7 @@ void vms_series_note_lost(const struct vms_series *series, size_t lost);
 /* Lasts as long as the series. NULL on failure. */
 const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err);
 /* The same, but it lasts only until the next glance, so that a pass over a long series takes no memory. */
-const Vms__Summary *vms_series_glance(struct vms_series *series, size_t index, struct vms_error *err);
+const Vms__Summary *vms_series_peek_summary(struct vms_series *series, size_t index, struct vms_error *err);
 /* A SNAP that means just this point. The caller frees it. */
 char *vms_series_ref(const struct vms_series *series, size_t index);
 

@@ -64,7 +64,7 @@ static bool note_missed_peak(struct vms_series *series, size_t index, struct vms
 {
     uint64_t peak = 0, heap = VMS_UNKNOWN;
     for (size_t i = 0; i < series->points.count; i++) {
-        const Vms__Summary *summary = vms_series_glance(series, i, err);
+        const Vms__Summary *summary = vms_series_peek_summary(series, i, err);
         if (!summary)
             return false;
         heap = i == index ? summary->heap->bytes : heap;

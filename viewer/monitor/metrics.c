@@ -81,15 +81,15 @@ static void put_heading(struct vms_buffer *out, const char *name, const char *he
                       vms_ends_with(name, "_total") ? "counter" : "gauge");
 }
 
-static void put_agents(const struct vms_census *census, struct vms_buffer *out)
+static void put_agents(const struct vms_watch_status *watch_status, struct vms_buffer *out)
 {
     put_heading(out, "agent_up", "Whether the agent answered.");
-    VMS_EACH(agent, &census->agents) {
+    VMS_EACH(agent, &watch_status->agents) {
         put_label(out, "vmsnap_agent_up{", "agent", agent->name);
         vms_buffer_printf(out, "} %d\n", agent->hello != NULL);
     }
     put_heading(out, "agent_info", "What the agent says of itself, or why it did not answer.");
-    VMS_EACH(agent, &census->agents) {
+    VMS_EACH(agent, &watch_status->agents) {
         put_label(out, "vmsnap_agent_info{", "agent", agent->name);
         if (agent->hello) {
             put_label(out, ",", "host", agent->hello->host);
@@ -116,23 +116,23 @@ static void put_sample(struct vms_buffer *out, const struct vms_counted_watch *c
         vms_buffer_printf(out, "} %" PRIu64 "\n", figure->value);
 }
 
-void vms_metrics_write(const struct vms_census *census, struct vms_buffer *out)
+void vms_metrics_write(const struct vms_watch_status *watch_status, struct vms_buffer *out)
 {
-    put_agents(census, out);
+    put_agents(watch_status, out);
     VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     Vms__Summary unknown = VMS__SUMMARY__INIT;
     vms_summary_complete(&unknown, &arena);
-    struct figures *figures = vms_arena_alloc(&arena, census->watches.count, sizeof *figures);
-    for (size_t i = 0; i < census->watches.count; i++)
-        figures[i] = figures_of(&census->watches.items[i], &unknown);
+    struct figures *figures = vms_arena_alloc(&arena, watch_status->watches.count, sizeof *figures);
+    for (size_t i = 0; i < watch_status->watches.count; i++)
+        figures[i] = figures_of(&watch_status->watches.items[i], &unknown);
     for (size_t column = 0; column < FIGURES; column++) {
-        for (size_t i = 0, written = 0; i < census->watches.count; i++) {
+        for (size_t i = 0, written = 0; i < watch_status->watches.count; i++) {
             const struct figure *figure = &figures[i].all[column];
             if (figure->value == VMS_UNKNOWN)
                 continue;
             if (!written++)
                 put_heading(out, figure->name, figure->help);
-            put_sample(out, &census->watches.items[i], figure);
+            put_sample(out, &watch_status->watches.items[i], figure);
         }
     }
 }
@@ -164,12 +164,12 @@ static json_t *target_of(const struct vms_counted_watch *counted, const char *ho
     return group;
 }
 
-void vms_targets_write(const struct vms_census *census, const char *host, struct vms_buffer *out)
+void vms_targets_write(const struct vms_watch_status *watch_status, const char *host, struct vms_buffer *out)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer valid_host = {0};
     vms_buffer_escaped(&valid_host, host);
     json_t *groups = json_array();
-    VMS_EACH(counted, &census->watches) {
+    VMS_EACH(counted, &watch_status->watches) {
         if (vms_watch_is_up(counted) && counted->newest->heap->bytes != VMS_UNKNOWN)
             json_array_append_new(groups, target_of(counted, vms_buffer_text(&valid_host)));
     }

@@ -166,13 +166,13 @@ static bool write_page(const struct vms_exporter *exporter, struct vms_http_exch
     }
     if (is_profile)
         return write_profile(&visit, exchange, err);
-    VMS_SCOPED(vms_census_deinit) struct vms_census census = {0};
-    vms_census_take(&census, &visit.fleet);
+    VMS_SCOPED(vms_watch_status_deinit) struct vms_watch_status watch_status = {0};
+    vms_watch_status_read(&watch_status, &visit.fleet);
     exchange->type = is_metrics ? VMS_METRICS_TYPE : "application/json";
     if (is_metrics)
-        vms_metrics_write(&census, &exchange->body);
+        vms_metrics_write(&watch_status, &exchange->body);
     else
-        vms_targets_write(&census, exchange->host, &exchange->body);
+        vms_targets_write(&watch_status, exchange->host, &exchange->body);
     return true;
 }
 

@@ -8,11 +8,11 @@
 /* Far more than an agent allows, so that one which talks nonsense cannot fill our memory. */
 enum { MOST_WATCHES = 10000 };
 
-void vms_census_deinit(struct vms_census *census)
+void vms_watch_status_deinit(struct vms_watch_status *watch_status)
 {
-    vms_vec_deinit(&census->agents);
-    vms_vec_deinit(&census->watches);
-    vms_arena_deinit(&census->arena);
+    vms_vec_deinit(&watch_status->agents);
+    vms_vec_deinit(&watch_status->watches);
+    vms_arena_deinit(&watch_status->arena);
 }
 
 bool vms_watch_is_up(const struct vms_counted_watch *counted)
@@ -108,34 +108,34 @@ static bool ask(const void *question, struct vms_remote *remote, struct vms_answ
 
 static void count(void *view, const char *agent, const void *message)
 {
-    struct vms_census *census = view;
-    const ProtobufCMessage *copy = vms_message_copy(&census->arena, message);
-    agent = vms_arena_strdup(&census->arena, agent);
+    struct vms_watch_status *watch_status = view;
+    const ProtobufCMessage *copy = vms_message_copy(&watch_status->arena, message);
+    agent = vms_arena_strdup(&watch_status->arena, agent);
     if (copy->descriptor == &vms__watch__descriptor)
-        vms_vec_push(&census->watches, (struct vms_counted_watch){agent, (const Vms__Watch *)copy, NULL});
+        vms_vec_push(&watch_status->watches, (struct vms_counted_watch){agent, (const Vms__Watch *)copy, NULL});
     else if (copy->descriptor == &vms__summary__descriptor)
-        census->watches.items[census->watches.count - 1].newest = (const Vms__Summary *)copy;
+        watch_status->watches.items[watch_status->watches.count - 1].newest = (const Vms__Summary *)copy;
     else
-        vms_vec_push(&census->agents, (struct vms_counted_agent){agent, (const Vms__Hello *)copy, NULL});
+        vms_vec_push(&watch_status->agents, (struct vms_counted_agent){agent, (const Vms__Hello *)copy, NULL});
 }
 
-static void count_failure(struct vms_census *census, const char *agent, const struct vms_error *failure)
+static void count_failure(struct vms_watch_status *watch_status, const char *agent, const struct vms_error *failure)
 {
-    vms_vec_push(&census->agents, (struct vms_counted_agent){vms_arena_strdup(&census->arena, agent), NULL,
-                                                             vms_code_name(failure->code)});
+    vms_vec_push(&watch_status->agents, (struct vms_counted_agent){vms_arena_strdup(&watch_status->arena, agent), NULL,
+                                                                   vms_code_name(failure->code)});
     size_t kept = 0;
-    VMS_EACH(counted, &census->watches) {
+    VMS_EACH(counted, &watch_status->watches) {
         if (strcmp(counted->agent, agent) != 0)
-            census->watches.items[kept++] = *counted;
+            watch_status->watches.items[kept++] = *counted;
     }
-    census->watches.count = kept;
+    watch_status->watches.count = kept;
 }
 
-void vms_census_take(struct vms_census *census, struct vms_fleet *fleet)
+void vms_watch_status_read(struct vms_watch_status *watch_status, struct vms_fleet *fleet)
 {
     struct vms_error failure = {0};
-    if (!vms_fleet_run(fleet, &(struct vms_errand){.ask = ask, .show = count, .view = census}, &failure))
-        count_failure(census, fleet->names.items[0], &failure);
+    if (!vms_fleet_run(fleet, &(struct vms_fleet_task){.ask = ask, .show = count, .view = watch_status}, &failure))
+        count_failure(watch_status, fleet->names.items[0], &failure);
     VMS_EACH(each, &fleet->failures)
-        count_failure(census, each->agent, each);
+        count_failure(watch_status, each->agent, each);
 }

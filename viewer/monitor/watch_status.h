@@ -15,15 +15,15 @@ struct vms_counted_watch {
     const Vms__Summary *newest; /* complete; NULL if it has no point */
 };
 
-struct vms_census {
+struct vms_watch_status {
     VMS_VEC(struct vms_counted_agent) agents;
     VMS_VEC(struct vms_counted_watch) watches; /* of the agents that gave their whole answer */
     struct vms_arena arena;
 };
 
 /* It asks each agent a question for each watch, whatever the length of its series. */
-void vms_census_take(struct vms_census *census, struct vms_fleet *fleet);
-void vms_census_deinit(struct vms_census *census);
+void vms_watch_status_read(struct vms_watch_status *watch_status, struct vms_fleet *fleet);
+void vms_watch_status_deinit(struct vms_watch_status *watch_status);
 
 /* Whether the newest point shows the process as it is now, so far as the watch knows. */
 bool vms_watch_is_up(const struct vms_counted_watch *counted);

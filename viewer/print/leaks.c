@@ -1,7 +1,7 @@
 #include "viewer/print/leaks.h"
 
-#include "viewer/print/footprint.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/footprint.h"
 
 static void append_share(struct vms_buffer *text, const struct vms_leak_figures *figures, Vms__LeakState state,
                          const char *fate)

@@ -4,8 +4,8 @@
 
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
-#include "viewer/print/overview.h"
 #include "viewer/output/terminal.h"
+#include "viewer/print/overview.h"
 
 enum {
     FRAMES_SEEN = 5,    /* from the call site outwards */

@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "viewer/model/figures.h"
-#include "viewer/print/footprint.h"
-#include "viewer/print/groups.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
+#include "viewer/output/table.h"
+#include "viewer/print/footprint.h"
+#include "viewer/print/groups.h"
 #include "viewer/print/leaks.h"
 #include "viewer/print/missing.h"
 #include "viewer/print/sharing.h"
-#include "viewer/output/table.h"
 
 enum { OVERVIEW_ROWS = 5, COMPACT_ROWS = 3, ROOMY_HEIGHT = 34 };
 

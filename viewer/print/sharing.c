@@ -1,8 +1,8 @@
 #include "viewer/print/sharing.h"
 
 #include "common/base/text.h"
-#include "viewer/model/figures.h"
 #include "viewer/analysis/growth/ledger.h"
+#include "viewer/model/figures.h"
 #include "viewer/output/labels.h"
 
 /* The kernel's counters behind a footprint lag a little, and processes are read one after another. */

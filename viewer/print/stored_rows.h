@@ -13,7 +13,7 @@ struct vms_stored_rows {
 };
 
 void vms_stored_rows_init(struct vms_stored_rows *rows, bool json, bool with_host);
-/* Takes the rows and a Vms__StoredSnapshot with a complete summary, as an errand's `show` does. */
+/* Takes the rows and a Vms__StoredSnapshot with a complete summary, as a task's `show` does. */
 void vms_stored_rows_add(void *view, const char *agent, const void *message);
 void vms_stored_rows_finish(struct vms_stored_rows *rows);
 void vms_stored_rows_deinit(struct vms_stored_rows *rows);

@@ -1,8 +1,8 @@
 #include "viewer/print/subjects.h"
 
 #include "common/base/text.h"
-#include "viewer/print/groups.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/groups.h"
 #include "viewer/print/stacks.h"
 
 const char *vms_subject_noun(enum vms_group_by by)

@@ -11,7 +11,7 @@ enum { MOST_AT_ONCE = 32, STACK_SIZE = 1 << 20 };
 
 struct run {
     const struct vms_fleet *fleet;
-    const struct vms_errand *errand;
+    const struct vms_fleet_task *task;
     struct vms_answers *answers; /* one for each agent */
     atomic_size_t next;
     pthread_mutex_t showing;
@@ -91,12 +91,12 @@ void vms_fleet_deinit(struct vms_fleet *fleet)
 void vms_answer(struct vms_answers *answers, const void *message)
 {
     struct run *run = answers->run;
-    if (run->fleet->is_many && !run->errand->streams) {
+    if (run->fleet->is_many && !run->task->streams) {
         vms_vec_push(&answers->held, vms_message_copy(&answers->arena, message));
         return;
     }
     pthread_mutex_lock(&run->showing);
-    run->errand->show(run->errand->view, answers->agent, message);
+    run->task->show(run->task->view, answers->agent, message);
     pthread_mutex_unlock(&run->showing);
 }
 
@@ -108,7 +108,7 @@ static void *ask_in_turn(void *argument)
         *answers = (struct vms_answers){.run = run, .agent = run->fleet->names.items[i]};
         VMS_SCOPED(vms_remote_release) struct vms_remote *remote = NULL;
         answers->failed = !vms_remote_open(run->fleet->remotes, answers->agent, &remote, &answers->failure) ||
-                          !run->errand->ask(run->errand->question, remote, answers, &answers->failure);
+                          !run->task->ask(run->task->question, remote, answers, &answers->failure);
     }
     return NULL;
 }
@@ -130,17 +130,17 @@ static void ask_everyone(struct run *run)
         pthread_join(threads[--started], NULL);
 }
 
-bool vms_fleet_run(struct vms_fleet *fleet, const struct vms_errand *errand, struct vms_error *err)
+bool vms_fleet_run(struct vms_fleet *fleet, const struct vms_fleet_task *task, struct vms_error *err)
 {
     VMS_AUTO_FREE struct vms_answers *all = vms_alloc(fleet->names.count, sizeof *all);
-    struct run run = {.fleet = fleet, .errand = errand, .answers = all, .showing = PTHREAD_MUTEX_INITIALIZER};
+    struct run run = {.fleet = fleet, .task = task, .answers = all, .showing = PTHREAD_MUTEX_INITIALIZER};
     if (fleet->is_many)
         vms_progress_disable();
     ask_everyone(&run);
     fleet->failures.count = 0;
     for (struct vms_answers *answers = all; answers < all + fleet->names.count; answers++) {
         VMS_EACH(message, &answers->held) {
-            errand->show(errand->view, answers->agent, *message);
+            task->show(task->view, answers->agent, *message);
         }
         vms_vec_deinit(&answers->held);
         vms_arena_deinit(&answers->arena);

@@ -1,4 +1,4 @@
-/* One errand on each of the agents that --agent means, side by side. */
+/* One task on each of the agents that --agent means, side by side. */
 #pragma once
 
 #include "viewer/remote/remote.h"
@@ -10,11 +10,11 @@ struct vms_fleet {
     VMS_VEC(struct vms_error) failures;
 };
 
-/* Where an errand puts what it has learnt, as protobuf messages. */
+/* Where a task puts what it has learnt, as protobuf messages. */
 struct vms_answers;
 void vms_answer(struct vms_answers *answers, const void *message);
 
-struct vms_errand {
+struct vms_fleet_task {
     /* May run on several threads at once. */
     bool (*ask)(const void *question, struct vms_remote *remote, struct vms_answers *answers, struct vms_error *err);
     const void *question;
@@ -31,4 +31,4 @@ bool vms_means_many_agents(const char *choice);
 bool vms_fleet_init(struct vms_fleet *fleet, struct vms_remotes *remotes, const char *choice, struct vms_error *err);
 void vms_fleet_deinit(struct vms_fleet *fleet);
 /* Fails only for a single agent. With many, those that fail are in `failures`, in the agents' order. */
-bool vms_fleet_run(struct vms_fleet *fleet, const struct vms_errand *errand, struct vms_error *err);
+bool vms_fleet_run(struct vms_fleet *fleet, const struct vms_fleet_task *task, struct vms_error *err);

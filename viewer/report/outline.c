@@ -32,7 +32,7 @@ static bool count_rows(struct vms_report_outline *outline, struct vms_series *se
 bool vms_report_outline_read(struct vms_report_outline *outline, struct vms_series *series, struct vms_error *err)
 {
     for (size_t i = series->first; i < series->end; i++) {
-        const Vms__Summary *summary = vms_series_glance(series, i, err);
+        const Vms__Summary *summary = vms_series_peek_summary(series, i, err);
         if (!summary && !vms_series_skip_lost(series, &outline->lost, err))
             return false;
         if (!summary)

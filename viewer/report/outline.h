@@ -1,8 +1,8 @@
 /* A first pass over a series: the figures of every point, and which points deserve their detail. Zeroed is empty. */
 #pragma once
 
-#include "viewer/import/series.h"
 #include "viewer/analysis/growth/timeline.h"
+#include "viewer/import/series.h"
 #include "viewer/report/pack.h"
 
 struct vms_outline_point {

@@ -2,8 +2,8 @@
  * the page draws them. Both hold every address of the series, so that nothing moves during playback. */
 #pragma once
 
-#include "viewer/analysis/space/address_map.h"
 #include "viewer/analysis/calls/merged_tree.h"
+#include "viewer/analysis/space/address_map.h"
 #include "viewer/analysis/space/page_states.h"
 #include "viewer/analysis/space/region_history.h"
 #include "viewer/report/pack.h"

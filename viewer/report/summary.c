@@ -3,8 +3,8 @@
 #include "viewer/analysis/space/access_steps.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/leaks.h"
-#include "viewer/print/footprint.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/footprint.h"
 #include "viewer/print/overview.h"
 #include "viewer/print/sharing.h"
 

@@ -1,7 +1,7 @@
 #include "viewer/report/tab.h"
 
-#include "viewer/import/massif/xtree.h"
 #include "viewer/analysis/growth/builds.h"
+#include "viewer/import/massif/xtree.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/report/accesses.h"

@@ -1,4 +1,4 @@
-/* The program runs ahead of us by at most what the log's pipe holds, and stands still while we do not read. So a survey
+/* The program runs ahead of us by at most what the log's pipe holds, and stands still while we do not read. So a layout
  * shows the regions as they are at the end of what the pipe then holds, and applies once we have read that far. */
 #include "viewer/trace/feed.h"
 
@@ -12,9 +12,9 @@
 enum {
     READ_SIZE = 64 << 10,
     MESSAGE_LIMIT = 16 << 10,
-    /* Accesses between surveys, so that they take no longer than the accesses do. */
-    SURVEY_GAP = 32768,
-    SURVEY_GAP_PER_REGION = 64,
+    /* Accesses between layouts, so that they take no longer than the accesses do. */
+    LAYOUT_GAP = 32768,
+    LAYOUT_GAP_PER_REGION = 64,
     MOST_SETTLING_STEPS = 10,
 };
 
@@ -27,7 +27,7 @@ void vms_feed_deinit(struct vms_feed *feed)
     vms_vec_deinit(&feed->pending);
     vms_code_names_deinit(&feed->names);
     vms_map_deinit(&feed->function_at);
-    vms_survey_deinit(&feed->survey);
+    vms_trace_layout_deinit(&feed->layout);
 }
 
 static void flush(struct vms_feed *feed)
@@ -38,7 +38,7 @@ static void flush(struct vms_feed *feed)
     pthread_mutex_unlock(feed->lock);
     feed->pending.count = 0;
     /* A stack grows without a system call. */
-    feed->regions_are_stale |= !feed->has_survey && version != feed->state.layout_version;
+    feed->regions_are_stale |= !feed->has_layout && version != feed->state.layout_version;
 }
 
 static uint64_t bytes_in_settled_pipe(int fd)
@@ -53,30 +53,30 @@ static uint64_t bytes_in_settled_pipe(int fd)
     return (uint64_t)held;
 }
 
-static void survey(struct vms_feed *feed)
+static void layout(struct vms_feed *feed)
 {
     uint64_t at_byte = feed->bytes_read + bytes_in_settled_pipe(feed->log);
     struct vms_error err = {0};
-    vms_survey_deinit(&feed->survey);
-    feed->has_survey = vms_survey_take(&feed->survey, feed->agent, feed->pid, &feed->names, &err);
-    feed->survey_at_byte = at_byte;
+    vms_trace_layout_deinit(&feed->layout);
+    feed->has_layout = vms_trace_layout_read(&feed->layout, feed->agent, feed->pid, &feed->names, &err);
+    feed->layout_at_byte = at_byte;
     feed->regions_are_stale = false;
-    feed->next_survey_clock = feed->clock + SURVEY_GAP + SURVEY_GAP_PER_REGION * feed->state.regions.count;
-    if (feed->survey.found_new_code)
+    feed->next_layout_clock = feed->clock + LAYOUT_GAP + LAYOUT_GAP_PER_REGION * feed->state.regions.count;
+    if (feed->layout.found_new_code)
         vms_map_deinit(&feed->function_at);
-    if (!feed->has_survey && err.code != VMS_ERR_GONE && err.code != VMS_ERR_NO_MATCH &&
+    if (!feed->has_layout && err.code != VMS_ERR_GONE && err.code != VMS_ERR_NO_MATCH &&
         err.code != VMS_ERR_SNAPSHOT_FAILED)
-        feed->survey_failure = err;
+        feed->layout_failure = err;
 }
 
-static void apply_survey(struct vms_feed *feed)
+static void apply_layout(struct vms_feed *feed)
 {
     flush(feed);
     pthread_mutex_lock(feed->lock);
-    vms_survey_apply(&feed->survey, feed->landmarks, &feed->state);
-    feed->region_source = vms_intern_text(&feed->state.texts, feed->survey.model.summary->region_source);
+    vms_trace_layout_apply(&feed->layout, feed->landmarks, &feed->state);
+    feed->region_source = vms_intern_text(&feed->state.texts, feed->layout.model.summary->region_source);
     pthread_mutex_unlock(feed->lock);
-    feed->has_survey = false;
+    feed->has_layout = false;
 }
 
 static uint32_t function_at(struct vms_feed *feed, uint64_t address)
@@ -87,7 +87,7 @@ static uint32_t function_at(struct vms_feed *feed, uint64_t address)
     struct vms_access_function function = vms_code_names_find(&feed->names, address);
     /* Code in no known image: either it has just been loaded, or it is generated and its region says so. */
     if (!function.image && feed->regions_are_stale && !vms_access_state_at(&feed->state, address, 1).mapped) {
-        survey(feed);
+        layout(feed);
         function = vms_code_names_find(&feed->names, address);
     }
     pthread_mutex_lock(feed->lock);
@@ -143,7 +143,7 @@ static void take_line(struct vms_feed *feed, const char *text, const char *newli
         add_message(feed, line.message, newline);
     else if (line.kind == VMS_LACKEY_EXEC)
         feed->ends_in_exec = true;
-    else if (line.kind != VMS_LACKEY_OTHER && end_byte >= feed->survey_at_byte)
+    else if (line.kind != VMS_LACKEY_OTHER && end_byte >= feed->layout_at_byte)
         feed->regions_are_stale = true;
     if (line.kind == VMS_LACKEY_BREAK && !feed->landmarks.heap)
         feed->landmarks.heap = line.address;
@@ -160,32 +160,32 @@ static void take_lines(struct vms_feed *feed)
     flush(feed);
 }
 
-static void apply_survey_if_reached(struct vms_feed *feed)
+static void apply_layout_if_reached(struct vms_feed *feed)
 {
-    if (feed->has_survey && feed->bytes_read >= feed->survey_at_byte)
-        apply_survey(feed);
+    if (feed->has_layout && feed->bytes_read >= feed->layout_at_byte)
+        apply_layout(feed);
 }
 
 ssize_t vms_feed_read(struct vms_feed *feed)
 {
-    size_t wanted = feed->has_survey ? (size_t)VMS_MIN(feed->survey_at_byte - feed->bytes_read, READ_SIZE) : READ_SIZE;
+    size_t wanted = feed->has_layout ? (size_t)VMS_MIN(feed->layout_at_byte - feed->bytes_read, READ_SIZE) : READ_SIZE;
     ssize_t got = read(feed->log, vms_buffer_extend(&feed->unread, wanted), wanted);
     feed->unread.size -= wanted - (size_t)VMS_MAX(got, 0);
     if (got <= 0)
         return got < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
     feed->bytes_read += (uint64_t)got;
     take_lines(feed);
-    if (!feed->has_survey && feed->regions_are_stale && feed->clock >= feed->next_survey_clock)
-        survey(feed);
-    apply_survey_if_reached(feed);
+    if (!feed->has_layout && feed->regions_are_stale && feed->clock >= feed->next_layout_clock)
+        layout(feed);
+    apply_layout_if_reached(feed);
     return got;
 }
 
 void vms_feed_idle(struct vms_feed *feed)
 {
-    if (feed->regions_are_stale && !feed->has_survey)
-        survey(feed);
-    apply_survey_if_reached(feed);
+    if (feed->regions_are_stale && !feed->has_layout)
+        layout(feed);
+    apply_layout_if_reached(feed);
 }
 
 void vms_feed_finish(struct vms_feed *feed)

@@ -17,8 +17,8 @@ struct vms_feed {
     struct vms_access_state state;
     struct vms_access_steps steps;
     struct vms_buffer messages;
-    const char *region_source;       /* NULL until a survey has succeeded */
-    struct vms_error survey_failure; /* the latest, other than that the program was gone */
+    const char *region_source;       /* NULL until the layout has been read */
+    struct vms_error layout_failure; /* the latest, other than that the program was gone */
     bool ends_in_exec;
 
     struct vms_buffer unread;
@@ -28,9 +28,9 @@ struct vms_feed {
     struct vms_map function_at; /* plus 1 */
     uint32_t function;
     struct vms_landmarks landmarks;
-    struct vms_survey survey;
-    bool has_survey, regions_are_stale;
-    uint64_t survey_at_byte, next_survey_clock;
+    struct vms_trace_layout layout;
+    bool has_layout, regions_are_stale;
+    uint64_t layout_at_byte, next_layout_clock;
 };
 
 void vms_feed_deinit(struct vms_feed *feed);

@@ -43,9 +43,9 @@ static void add_missing(struct vms_trace *trace, const char *what, const char *w
 static void conclude(struct vms_trace *trace)
 {
     const struct vms_feed *feed = &trace->feed;
-    if (*feed->survey_failure.message)
-        add_missing(trace, feed->region_source ? "changes to regions" : "regions", feed->survey_failure.message,
-                    feed->survey_failure.hint);
+    if (*feed->layout_failure.message)
+        add_missing(trace, feed->region_source ? "changes to regions" : "regions", feed->layout_failure.message,
+                    feed->layout_failure.hint);
     else if (!feed->region_source)
         add_missing(trace, "regions", "the program ended before they could be read", "trace a longer run");
     if (feed->ends_in_exec)

@@ -1,8 +1,8 @@
 /* Traces that `vmclient trace -o` saved. */
 #pragma once
 
-#include "viewer/import/series.h"
 #include "viewer/analysis/space/access_steps.h"
+#include "viewer/import/series.h"
 
 /* False too if its first point cannot be read, which any other use of the series then reports. */
 bool vms_series_is_trace(struct vms_series *series);

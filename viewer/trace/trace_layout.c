@@ -8,10 +8,10 @@
 
 static bool put(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
 {
-    struct vms_survey *survey = (struct vms_survey *)sink;
-    if (element->kind_case == VMS__ELEMENT__KIND_IMAGE && vms_code_names_add(survey->names, element->image))
-        survey->found_new_code = true;
-    return survey->model.sink.put(&survey->model.sink, element, err);
+    struct vms_trace_layout *layout = (struct vms_trace_layout *)sink;
+    if (element->kind_case == VMS__ELEMENT__KIND_IMAGE && vms_code_names_add(layout->names, element->image))
+        layout->found_new_code = true;
+    return layout->model.sink.put(&layout->model.sink, element, err);
 }
 
 static bool is_the_tool(const struct vms_model_region *region)
@@ -19,11 +19,11 @@ static bool is_the_tool(const struct vms_model_region *region)
     return region->detail && vms_starts_with(vms_basename(region->detail), "lackey-");
 }
 
-bool vms_survey_take(struct vms_survey *survey, struct vms_remote *agent, pid_t pid, struct vms_code_names *names,
-                     struct vms_error *err)
+bool vms_trace_layout_read(struct vms_trace_layout *layout, struct vms_remote *agent, pid_t pid,
+                           struct vms_code_names *names, struct vms_error *err)
 {
-    *survey = (struct vms_survey){.sink = {put}, .names = names};
-    vms_model_init(&survey->model, NULL);
+    *layout = (struct vms_trace_layout){.sink = {put}, .names = names};
+    vms_model_init(&layout->model, NULL);
     Vms__ProcessSelector selector = VMS__PROCESS_SELECTOR__INIT;
     selector.kind_case = VMS__PROCESS_SELECTOR__KIND_BY_PID;
     selector.by_pid = (uint64_t)pid;
@@ -33,20 +33,20 @@ bool vms_survey_take(struct vms_survey *survey, struct vms_remote *agent, pid_t 
     VMS_SET(&take, omit_heap, true);
     VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
     struct vms_transfer transfer = {.parts = VMS_CORE_ONLY,
-                                    .out = vms_decoder_init(&decoder, VMS_CORE_ONLY, &survey->sink)};
+                                    .out = vms_decoder_init(&decoder, VMS_CORE_ONLY, &layout->sink)};
     if (!vms_remote_take(agent, take, &transfer, err) || !vms_decoder_finish(&decoder, err))
         return false;
-    VMS_EACH(region, &survey->model.processes.items[0]->regions) {
+    VMS_EACH(region, &layout->model.processes.items[0]->regions) {
         if (is_the_tool(region))
             return true;
     }
     return vms_fail(err, VMS_ERR_GONE, "trace the program that it starts", "Valgrind is not among its regions");
 }
 
-void vms_survey_deinit(struct vms_survey *survey)
+void vms_trace_layout_deinit(struct vms_trace_layout *layout)
 {
-    vms_model_deinit(&survey->model);
-    *survey = (struct vms_survey){0};
+    vms_model_deinit(&layout->model);
+    *layout = (struct vms_trace_layout){0};
 }
 
 /* Valgrind has its tool, anonymous memory that is executable or a guard, and what the kernel gave the process. */
@@ -70,10 +70,11 @@ static void relabel(struct vms_model_region *region, const char *type, Vms__Cate
     region->detail = NULL;
 }
 
-void vms_survey_apply(const struct vms_survey *survey, struct vms_landmarks landmarks, struct vms_access_state *state)
+void vms_trace_layout_apply(const struct vms_trace_layout *layout, struct vms_landmarks landmarks,
+                            struct vms_access_state *state)
 {
     VMS_AUTO_VEC VMS_VEC(const struct vms_model_region *) programs = {0};
-    VMS_EACH(listed, &survey->model.processes.items[0]->regions) {
+    VMS_EACH(listed, &layout->model.processes.items[0]->regions) {
         struct vms_model_region region = *listed;
         if (holds(&region, landmarks.heap))
             relabel(&region, "heap", VMS__CATEGORY__HEAP);

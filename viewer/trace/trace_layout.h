@@ -4,18 +4,18 @@
 #include "viewer/remote/remote.h"
 #include "viewer/trace/code_names.h"
 
-struct vms_survey {
+struct vms_trace_layout {
     struct vms_sink sink;
     struct vms_model model;
     struct vms_code_names *names;
     bool found_new_code;
 };
 
-/* Gives `names` the images. Release the survey, which may be zeroed, even if this fails. It fails with VMS_ERR_GONE if
+/* Gives `names` the images. Release the layout, which may be zeroed, even if this fails. It fails with VMS_ERR_GONE if
  * the process has ended or has left Valgrind. */
-bool vms_survey_take(struct vms_survey *survey, struct vms_remote *agent, pid_t pid, struct vms_code_names *names,
-                     struct vms_error *err);
-void vms_survey_deinit(struct vms_survey *survey);
+bool vms_trace_layout_read(struct vms_trace_layout *layout, struct vms_remote *agent, pid_t pid,
+                           struct vms_code_names *names, struct vms_error *err);
+void vms_trace_layout_deinit(struct vms_trace_layout *layout);
 
 /* Valgrind makes the program's heap and stack itself, so the system does not know them for that. 0 if unknown. */
 struct vms_landmarks {
@@ -23,4 +23,5 @@ struct vms_landmarks {
 };
 
 /* Tells the state of the program's regions, without Valgrind's own. */
-void vms_survey_apply(const struct vms_survey *survey, struct vms_landmarks landmarks, struct vms_access_state *state);
+void vms_trace_layout_apply(const struct vms_trace_layout *layout, struct vms_landmarks landmarks,
+                            struct vms_access_state *state);

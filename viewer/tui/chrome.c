@@ -74,10 +74,10 @@ static void draw_view_choice(const struct vms_tab *tab, struct vms_pen pen)
         vms_pen_write_last(&pen, VMS_WARNING, " vs @%zu ", tab->base_point);
     else if (tab->base)
         vms_pen_write_last(&pen, VMS_WARNING, " vs other tab ");
-    if (!tab->shot)
+    if (!tab->snapshot)
         return;
-    const Vms__Summary *summary = tab->shot->model.summary;
-    const struct vms_model_process *process = vms_model_pick_process(&tab->shot->model, VMS_UNKNOWN);
+    const Vms__Summary *summary = tab->snapshot->model.summary;
+    const struct vms_model_process *process = vms_model_pick_process(&tab->snapshot->model, VMS_UNKNOWN);
     bool of_one = process && summary->process_count == 1;
     if (of_one && process->info->pid != VMS_UNKNOWN)
         vms_pen_write_last(&pen, VMS_FAINT, " %.30s · pid %s ", vms_or(process->info->name, "?"),
@@ -194,7 +194,7 @@ static void draw_status(const struct vms_app *app, struct vms_pen pen)
 /* Heads a view of one process among several. False if that process is not in the snapshot. */
 static bool draw_chosen_process(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect *area)
 {
-    const struct vms_model *model = &tab->shot->model;
+    const struct vms_model *model = &tab->snapshot->model;
     const struct vms_model_process *process = vms_model_pick_process(model, tab->pid);
     if (!process && tab->pid != VMS_UNKNOWN) {
         VMS_AUTO_FREE char *message = vms_format("This snapshot has no process %s.", vms_id_label(tab->pid).text);
@@ -218,7 +218,7 @@ static void draw_view(struct vms_app *app, struct vms_canvas *canvas, struct vms
 {
     const struct vms_view *view = vms_app_view(app);
     bool of_one_process =
-        app->tab && app->tab->shot && (view->need == VMS_NEEDS_HISTORY || view->need == VMS_NEEDS_MAP);
+        app->tab && app->tab->snapshot && (view->need == VMS_NEEDS_HISTORY || view->need == VMS_NEEDS_MAP);
     if (!of_one_process || draw_chosen_process(app->tab, canvas, &area))
         view->draw(app, app->tab, canvas, area);
 }

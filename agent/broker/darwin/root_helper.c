@@ -11,7 +11,7 @@
 
 enum { REMOVE_GRAPH = VMS_TOOL_JOBS };
 
-struct vms_deputy {
+struct vms_root_helper {
     pid_t child;
     int socket;
     struct vms_tool_streams streams; /* of its latest run */
@@ -55,7 +55,7 @@ static void serve(struct vms_target *target, int socket, const struct vms_tool_s
     }
 }
 
-struct vms_deputy *vms_deputy_start(struct vms_target *target)
+struct vms_root_helper *vms_root_helper_start(struct vms_target *target)
 {
     int ends[2];
     if (!vms_os_socket_pair(ends))
@@ -74,44 +74,45 @@ struct vms_deputy *vms_deputy_start(struct vms_target *target)
         vms_tool_streams_close(&streams);
         return NULL;
     }
-    struct vms_deputy *deputy = vms_alloc(1, sizeof *deputy);
-    *deputy = (struct vms_deputy){child, ours, streams};
+    struct vms_root_helper *root_helper = vms_alloc(1, sizeof *root_helper);
+    *root_helper = (struct vms_root_helper){child, ours, streams};
     ours = -1;
-    return deputy;
+    return root_helper;
 }
 
-void vms_deputy_destroy(struct vms_deputy *deputy)
+void vms_root_helper_destroy(struct vms_root_helper *root_helper)
 {
-    if (!deputy)
+    if (!root_helper)
         return;
-    shutdown(deputy->socket, SHUT_RDWR); /* closing would not do, if a later child has inherited our end */
-    vms_close(&deputy->socket);
-    vms_wait(deputy->child);
-    vms_tool_streams_close(&deputy->streams);
-    free(deputy);
+    shutdown(root_helper->socket, SHUT_RDWR); /* closing would not do, if a later child has inherited our end */
+    vms_close(&root_helper->socket);
+    vms_wait(root_helper->child);
+    vms_tool_streams_close(&root_helper->streams);
+    free(root_helper);
 }
 
-static bool ask(const struct vms_deputy *deputy, struct vms_tool_command command, struct vms_tool_ending *ending)
+static bool ask(const struct vms_root_helper *root_helper, struct vms_tool_command command,
+                struct vms_tool_ending *ending)
 {
-    return send(deputy->socket, &command, sizeof command, MSG_NOSIGNAL) == (ssize_t)sizeof command &&
-           receive(deputy->socket, ending, sizeof *ending);
+    return send(root_helper->socket, &command, sizeof command, MSG_NOSIGNAL) == (ssize_t)sizeof command &&
+           receive(root_helper->socket, ending, sizeof *ending);
 }
 
-void vms_deputy_execute(struct vms_deputy *deputy, struct vms_tool_command command,
-                        const struct vms_tool_streams *streams, struct vms_tool_ending *ending)
+void vms_root_helper_execute(struct vms_root_helper *root_helper, struct vms_tool_command command,
+                             const struct vms_tool_streams *streams, struct vms_tool_ending *ending)
 {
-    if (!ask(deputy, command, ending)) {
+    if (!ask(root_helper, command, ending)) {
         *ending = (struct vms_tool_ending){0};
         vms_fail(&ending->why, VMS_ERR_FAILED, "take the snapshot again", "the process that runs %s as root has ended",
                  vms_tool_name(command));
-    } else if (vms_copy_file(fileno(deputy->streams.errors), fileno(streams->errors), "a temporary file",
+    } else if (vms_copy_file(fileno(root_helper->streams.errors), fileno(streams->errors), "a temporary file",
                              &ending->why)) {
-        vms_copy_file(fileno(deputy->streams.output), fileno(streams->output), "a temporary file", &ending->why);
+        vms_copy_file(fileno(root_helper->streams.output), fileno(streams->output), "a temporary file", &ending->why);
     }
 }
 
-void vms_deputy_remove_graph(struct vms_deputy *deputy)
+void vms_root_helper_remove_graph(struct vms_root_helper *root_helper)
 {
     struct vms_tool_ending ending;
-    ask(deputy, (struct vms_tool_command){.job = REMOVE_GRAPH}, &ending);
+    ask(root_helper, (struct vms_tool_command){.job = REMOVE_GRAPH}, &ending);
 }

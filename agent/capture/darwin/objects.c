@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "common/base/spans.h"
 #include "agent/platform/darwin/images.h"
 #include "agent/platform/darwin/vm_map.h"
+#include "common/base/spans.h"
 #include "common/base/text.h"
 #include "common/symbols/demangle.h"
 #include "common/symbols/ranges.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/capture/source.h"
-#include "common/base/spans.h"
 #include "agent/platform/darwin/vm_map.h"
+#include "common/base/spans.h"
 
 /* Appends the recorder's table and private memory, in order. */
 void vms_list_recorder_memory(const struct vms_vm_map *map, vms_spans *spans);

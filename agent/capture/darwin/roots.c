@@ -3,10 +3,10 @@
 
 #include <dlfcn.h>
 
-#include "agent/platform/darwin/images.h"
 #include "agent/capture/darwin/recorder_memory.h"
-#include "agent/platform/darwin/target.h"
 #include "agent/capture/darwin/zones_child.h"
+#include "agent/platform/darwin/images.h"
+#include "agent/platform/darwin/target.h"
 #include "common/base/text.h"
 
 /* A function that calls no other may keep its variables this far below the stack pointer. */
@@ -77,8 +77,8 @@ static bool add_unrecorded_memory(struct vms_target *target, vms_spans *recorded
 {
     VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
     struct vms_error ignored = {0};
-    if (!target->walker || !vms_shares_our_cache(target->task, &ignored) ||
-        !vms_walker_walk(target->walker, &walk, &ignored))
+    if (!target->zones_child || !vms_shares_our_cache(target->task, &ignored) ||
+        !vms_zones_child_walk(target->zones_child, &walk, &ignored))
         return false;
     VMS_EACH(block, &walk.blocks) {
         size_t next = vms_spans_seek(recorded, block->address);

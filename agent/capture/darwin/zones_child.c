@@ -13,7 +13,7 @@
 
 enum { TIME_LIMIT_SECONDS = 60, BLOCKS_PER_READ = 1 << 16 };
 
-struct vms_walker {
+struct vms_zones_child {
     pid_t child; /* 0 once it is reaped */
     int socket;
     bool busy;
@@ -56,7 +56,7 @@ static void serve(struct vms_target *target, int socket)
     }
 }
 
-bool vms_walker_start(struct vms_target *target, struct vms_walker **out, struct vms_error *why)
+bool vms_zones_child_start(struct vms_target *target, struct vms_zones_child **out, struct vms_error *why)
 {
     int ends[2];
     if (!vms_os_socket_pair(ends))
@@ -72,28 +72,28 @@ bool vms_walker_start(struct vms_target *target, struct vms_walker **out, struct
         _exit(EXIT_SUCCESS);
     }
     *out = vms_alloc(1, sizeof **out);
-    **out = (struct vms_walker){.child = child, .socket = ours};
+    **out = (struct vms_zones_child){.child = child, .socket = ours};
     ours = -1;
     return true;
 }
 
 /* Returns the child's status. */
-static int end_child(struct vms_walker *walker)
+static int end_child(struct vms_zones_child *zones_child)
 {
-    shutdown(walker->socket, SHUT_RDWR); /* closing would not do, if a later child has inherited our end */
-    vms_close(&walker->socket);
-    if (walker->busy)
-        kill(walker->child, SIGKILL);
-    int status = vms_wait(walker->child);
-    walker->child = 0;
+    shutdown(zones_child->socket, SHUT_RDWR); /* closing would not do, if a later child has inherited our end */
+    vms_close(&zones_child->socket);
+    if (zones_child->busy)
+        kill(zones_child->child, SIGKILL);
+    int status = vms_wait(zones_child->child);
+    zones_child->child = 0;
     return status;
 }
 
-void vms_walker_destroy(struct vms_walker *walker)
+void vms_zones_child_destroy(struct vms_zones_child *zones_child)
 {
-    if (walker && walker->child)
-        end_child(walker);
-    free(walker);
+    if (zones_child && zones_child->child)
+        end_child(zones_child);
+    free(zones_child);
 }
 
 static bool receive(int socket, void *data, size_t size, uint64_t deadline)
@@ -121,28 +121,29 @@ static bool ask(int socket, uint64_t deadline, struct answer *answer, struct vms
     return true;
 }
 
-static void give_up(struct vms_walker *walker, bool timed_out)
+static void give_up(struct vms_zones_child *zones_child, bool timed_out)
 {
     static const char hint[] = "take the snapshot again; if that fails too, the program's heap may be corrupt";
-    int status = end_child(walker);
+    int status = end_child(zones_child);
     if (timed_out)
-        vms_fail(&walker->why_dead, VMS_ERR_TIMED_OUT, hint, "the walk of its malloc zones was stopped after %d s",
+        vms_fail(&zones_child->why_dead, VMS_ERR_TIMED_OUT, hint, "the walk of its malloc zones was stopped after %d s",
                  TIME_LIMIT_SECONDS);
     else
-        vms_fail(&walker->why_dead, VMS_ERR_FAILED, hint, "the walk of its malloc zones died with status %d", status);
+        vms_fail(&zones_child->why_dead, VMS_ERR_FAILED, hint, "the walk of its malloc zones died with status %d",
+                 status);
 }
 
-bool vms_walker_walk(struct vms_walker *walker, struct vms_zone_walk *walk, struct vms_error *why)
+bool vms_zones_child_walk(struct vms_zones_child *zones_child, struct vms_zone_walk *walk, struct vms_error *why)
 {
     struct answer answer = {0};
     uint64_t deadline = vms_monotonic_ns() + TIME_LIMIT_SECONDS * VMS_SECOND;
-    if (walker->child) {
-        walker->busy = !ask(walker->socket, deadline, &answer, walk);
-        if (walker->busy)
-            give_up(walker, vms_monotonic_ns() >= deadline);
+    if (zones_child->child) {
+        zones_child->busy = !ask(zones_child->socket, deadline, &answer, walk);
+        if (zones_child->busy)
+            give_up(zones_child, vms_monotonic_ns() >= deadline);
     }
-    if (!walker->child) {
-        *why = walker->why_dead;
+    if (!zones_child->child) {
+        *why = zones_child->why_dead;
         return false;
     }
     if (!answer.walked) {

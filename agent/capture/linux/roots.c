@@ -5,9 +5,9 @@
 #include <elf.h>
 #include <string.h>
 
-#include "agent/capture/source.h"
 #include "agent/capture/linux/heap_layout.h"
 #include "agent/capture/linux/kernel_pointers.h"
+#include "agent/capture/source.h"
 #include "agent/platform/linux/target.h"
 #include "common/base/text.h"
 

@@ -42,12 +42,12 @@ static bool parse_role(const char *word, enum vms_role *role)
 }
 
 /* A blank line or a comment leaves the name empty. */
-static bool parse_line(const char *line, struct vms_client *client, struct vms_error *err)
+static bool parse_line(const char *line, struct vms_allowed_client *client, struct vms_error *err)
 {
     VMS_AUTO_FREE char *copy = vms_format("%.*s", (int)strcspn(line, "#"), line);
     char *rest = NULL;
     const char *key = strtok_r(copy, BLANKS, &rest);
-    *client = (struct vms_client){.role = VMS_ROLE_STANDARD};
+    *client = (struct vms_allowed_client){.role = VMS_ROLE_STANDARD};
     if (!key)
         return true;
     const char *name = strtok_r(NULL, BLANKS, &rest);
@@ -102,7 +102,7 @@ static bool scan_file(const char *state_folder, struct scan *scan, struct vms_er
             complain_once(scan->complaints.size ? vms_buffer_text(&scan->complaints) : NULL);
             return true;
         }
-        struct vms_client client;
+        struct vms_allowed_client client;
         if (!parse_line(line, &client, err)) {
             vms_lines_locate(&lines, err);
             if (scan->strict)
@@ -129,7 +129,7 @@ bool vms_clients_load(const char *state_folder, vms_clients *clients, struct vms
     return true;
 }
 
-bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *key, struct vms_client *client,
+bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *key, struct vms_allowed_client *client,
                       struct vms_error *err)
 {
     if (!*key->text)
@@ -149,7 +149,8 @@ bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *ke
     return true;
 }
 
-static bool rewrite(const char *state_folder, struct scan *scan, const struct vms_client *added, struct vms_error *err)
+static bool rewrite(const char *state_folder, struct scan *scan, const struct vms_allowed_client *added,
+                    struct vms_error *err)
 {
     VMS_AUTO_FREE char *lock_path = vms_format("%s/lock", state_folder);
     VMS_AUTO_FREE char *path = vms_clients_path(state_folder);
@@ -164,7 +165,7 @@ static bool rewrite(const char *state_folder, struct scan *scan, const struct vm
            vms_replace_file(path, scan->other_lines.data, scan->other_lines.size, err);
 }
 
-bool vms_clients_allow(const char *state_folder, const struct vms_client *client, struct vms_error *err)
+bool vms_clients_allow(const char *state_folder, const struct vms_allowed_client *client, struct vms_error *err)
 {
     VMS_SCOPED(scan_deinit) struct scan scan = {.who = client->fingerprint.text};
     return rewrite(state_folder, &scan, client, err);

@@ -12,13 +12,13 @@ enum vms_role {
     VMS_ROLE_LOCAL,     /* the user of an embedded agent, whose files the store is: delete anyone's */
 };
 
-struct vms_client {
+struct vms_allowed_client {
     struct vms_fingerprint fingerprint;
     char name[132];
     enum vms_role role;
 };
 
-typedef VMS_VEC(struct vms_client) vms_clients;
+typedef VMS_VEC(struct vms_allowed_client) vms_clients;
 
 /* Of the owners of the snapshots that programs ask for. No client has such a name. */
 #define VMS_PROGRAM_OWNER_PREFIX "program-"
@@ -32,9 +32,9 @@ char *vms_clients_path(const char *state_folder);
 bool vms_clients_load(const char *state_folder, vms_clients *clients, struct vms_error *err);
 /* Reads the file afresh. VMS_ERR_DENIED, with the line that would admit it, if the key is not there. A line that cannot
  * be read is logged and admits nobody. A file that cannot be read gives another code. */
-bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *key, struct vms_client *client,
+bool vms_clients_find(const char *state_folder, const struct vms_fingerprint *key, struct vms_allowed_client *client,
                       struct vms_error *err);
 /* Replaces any line with the same key. Comments and other lines are kept. */
-bool vms_clients_allow(const char *state_folder, const struct vms_client *client, struct vms_error *err);
+bool vms_clients_allow(const char *state_folder, const struct vms_allowed_client *client, struct vms_error *err);
 /* Removes every line with this name or fingerprint, and adds their clients to `removed`. */
 bool vms_clients_revoke(const char *state_folder, const char *who, vms_clients *removed, struct vms_error *err);

@@ -1,7 +1,7 @@
 #include "agent/daemon/jobs/program_snapshot.h"
 
-#include "agent/sources/recorder/ended.h"
 #include "agent/daemon/jobs/snapshot_job.h"
+#include "agent/sources/recorder/ended.h"
 #include "common/base/text.h"
 
 #define REQUEST_INTERVAL VMS_SECOND
@@ -65,21 +65,21 @@ bool vms_program_snapshot_store(const char *state_folder, const struct vms_progr
     return true;
 }
 
-enum vmsnap_result vms_program_request_admit(const char *name, struct vms_allowance *allowance, uint64_t now_ns)
+enum vmsnap_result vms_program_request_admit(const char *name, struct vms_rate_limit *rate_limit, uint64_t now_ns)
 {
     struct vms_error ignored = {0};
     if (!vms_check_name("snapshot", name, &ignored))
         return VMSNAP_BAD_NAME;
-    uint64_t full_at_ns = VMS_MAX(allowance->full_at_ns, now_ns) + REQUEST_INTERVAL;
+    uint64_t full_at_ns = VMS_MAX(rate_limit->full_at_ns, now_ns) + REQUEST_INTERVAL;
     if (full_at_ns - now_ns > VMS_REQUESTS_IN_A_ROW * REQUEST_INTERVAL)
         return VMSNAP_TOO_OFTEN;
-    allowance->full_at_ns = full_at_ns;
+    rate_limit->full_at_ns = full_at_ns;
     return VMSNAP_STORED;
 }
 
 void vms_program_request_answer(int connection, enum vmsnap_result result, const char *reason)
 {
-    struct vms_door_message reply = {.verb = VMS_DOOR_RESULT, .value = result};
-    vms_door_set_text(&reply, reason);
-    vms_door_send(connection, reply, -1);
+    struct vms_recorder_message reply = {.verb = VMS_VERB_RESULT, .value = result};
+    vms_recorder_message_set_text(&reply, reason);
+    vms_recorder_socket_send(connection, reply, -1);
 }

@@ -8,8 +8,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "agent/daemon/server/local_socket.h"
 #include "agent/daemon/server/connections.h"
+#include "agent/daemon/server/local_socket.h"
 #include "agent/daemon/watch/detached.h"
 #include "agent/daemon/watch/saved.h"
 #include "common/base/file.h"
@@ -24,7 +24,7 @@
 struct entrance {
     struct vms_address asked, bound;
     struct vms_listener *listener;
-    struct vms_visitors *visitors; /* set once the thread runs */
+    struct vms_connections *connections; /* set once the thread runs */
     pthread_t acceptor;
 };
 
@@ -35,10 +35,10 @@ struct daemon {
     struct vms_identity *identity;
     struct entrance entrance;
     int running, watches_lock, first_stderr;
-    struct vms_roster *watches;
+    struct vms_registry *watches;
     struct vms_error why_no_detaching;
-    struct vms_visitors *visitors;
-    struct vms_program_door *programs;
+    struct vms_connections *connections;
+    struct vms_local_socket *programs;
 };
 
 static bool bind_entrance(struct entrance *entrance, struct vms_address address, struct vms_error *err)
@@ -47,20 +47,20 @@ static bool bind_entrance(struct entrance *entrance, struct vms_address address,
     return vms_listener_open(&entrance->bound, &entrance->listener, err);
 }
 
-static void *accept_visitors(void *argument)
+static void *accept_connections(void *argument)
 {
     const struct entrance *entrance = argument;
     for (struct vms_stream *transport; (transport = vms_listener_accept(entrance->listener));)
-        vms_visitors_receive(entrance->visitors, transport);
+        vms_connections_receive(entrance->connections, transport);
     return NULL;
 }
 
-static bool open_entrance(struct entrance *entrance, struct vms_visitors *visitors, struct vms_error *err)
+static bool open_entrance(struct entrance *entrance, struct vms_connections *connections, struct vms_error *err)
 {
-    entrance->visitors = visitors;
-    errno = pthread_create(&entrance->acceptor, NULL, accept_visitors, entrance);
+    entrance->connections = connections;
+    errno = pthread_create(&entrance->acceptor, NULL, accept_connections, entrance);
     if (errno) {
-        entrance->visitors = NULL;
+        entrance->connections = NULL;
         return vms_fail_errno(err, "start", "a thread");
     }
     VMS_AUTO_FREE char *text = vms_address_format(&entrance->bound);
@@ -70,13 +70,13 @@ static bool open_entrance(struct entrance *entrance, struct vms_visitors *visito
 
 static void close_entrance(struct entrance *entrance)
 {
-    if (entrance->visitors) {
+    if (entrance->connections) {
         vms_listener_close(entrance->listener);
         pthread_join(entrance->acceptor, NULL);
     }
     vms_listener_destroy(entrance->listener);
     entrance->listener = NULL;
-    entrance->visitors = NULL;
+    entrance->connections = NULL;
 }
 
 /* The old address goes first, since the new one may overlap it. False if neither can be had. */
@@ -93,7 +93,7 @@ static bool move_entrance(struct daemon *daemon, struct vms_address address, str
             return false;
         entrance->asked = asked;
     }
-    return open_entrance(entrance, daemon->visitors, err);
+    return open_entrance(entrance, daemon->connections, err);
 }
 
 static int open_running_file(const char *state_folder, int flags)
@@ -146,16 +146,16 @@ static bool start(struct daemon *daemon, struct vms_error *err)
     vms_remove_abandoned_files(daemon->state_folder);
     announce(daemon);
 
-    daemon->programs = vms_program_door_open(daemon->state_folder);
-    daemon->watches = vms_roster_create();
+    daemon->programs = vms_local_socket_open(daemon->state_folder);
+    daemon->watches = vms_registry_create();
     struct vms_session model = {
         .state_folder = daemon->state_folder, .watches = daemon->watches, .store_recovered = true};
     if (vms_saved_watches_claim(daemon->state_folder, &daemon->watches_lock, &daemon->why_no_detaching))
         vms_detached_resume_all(daemon->state_folder, daemon->watches);
     else
         model.why_no_detaching = &daemon->why_no_detaching;
-    return vms_visitors_create(daemon->identity, &model, &daemon->visitors, err) &&
-           open_entrance(&daemon->entrance, daemon->visitors, err);
+    return vms_connections_create(daemon->identity, &model, &daemon->connections, err) &&
+           open_entrance(&daemon->entrance, daemon->connections, err);
 }
 
 /* False only if the daemon can no longer serve. */
@@ -175,11 +175,11 @@ static bool reload(struct daemon *daemon, struct vms_error *err)
 static void stop(struct daemon *daemon)
 {
     close_entrance(&daemon->entrance);
-    vms_program_door_close(daemon->programs);
+    vms_local_socket_close(daemon->programs);
     if (daemon->watches)
-        vms_roster_close(daemon->watches);
-    vms_visitors_destroy(daemon->visitors);
-    vms_roster_destroy(daemon->watches);
+        vms_registry_close(daemon->watches);
+    vms_connections_destroy(daemon->connections);
+    vms_registry_destroy(daemon->watches);
     vms_identity_destroy(daemon->identity);
     vms_close(&daemon->watches_lock);
     vms_close(&daemon->running);

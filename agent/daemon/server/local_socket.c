@@ -17,12 +17,12 @@ enum { MOST_SILENT_CALLERS = 16, MOST_REQUESTS = 24, MOST_CAPTURES = 4, THREAD_S
 
 struct account {
     uid_t user;
-    struct vms_allowance allowance;
+    struct vms_rate_limit rate_limit;
     int requests;
     bool capturing;
 };
 
-struct vms_program_door {
+struct vms_local_socket {
     const char *state_folder;
     uint64_t name;
     int listener, stop[2];
@@ -33,100 +33,100 @@ struct vms_program_door {
     int requests, captures;
 };
 
-struct errand {
-    struct vms_program_door *door;
+struct task {
+    struct vms_local_socket *endpoint;
     int connection;
     struct vms_program_request request;
 };
 
 /* FNV-1a. Programs and daemons of different versions must agree on it. */
-uint64_t vms_program_door_name(const char *state_folder)
+uint64_t vms_local_socket_name(const char *state_folder)
 {
     VMS_AUTO_FREE char *real = realpath(state_folder, NULL);
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
     for (const char *at = real ? real : state_folder; *at; at++)
         hash = (hash ^ (uint8_t)*at) * UINT64_C(0x100000001b3);
-    return hash | VMS_DOOR_NO_KEEPER;
+    return hash | VMS_SOCKET_NO_KEEPER;
 }
 
-/* It moves when another is added. One that is idle and has all its allowance again is given to the next user. */
-static struct account *account_of(struct vms_program_door *door, uid_t user)
+/* It moves when another is added. One that is idle and has its whole rate limit again is given to the next user. */
+static struct account *account_of(struct vms_local_socket *endpoint, uid_t user)
 {
     struct account *unused = NULL;
-    VMS_EACH(account, &door->accounts) {
+    VMS_EACH(account, &endpoint->accounts) {
         if (account->user == user)
             return account;
-        if (!account->requests && account->allowance.full_at_ns <= vms_monotonic_ns())
+        if (!account->requests && account->rate_limit.full_at_ns <= vms_monotonic_ns())
             unused = account;
     }
     if (!unused) {
-        vms_vec_push(&door->accounts, (struct account){0});
-        unused = &door->accounts.items[door->accounts.count - 1];
+        vms_vec_push(&endpoint->accounts, (struct account){0});
+        unused = &endpoint->accounts.items[endpoint->accounts.count - 1];
     }
     unused->user = user;
     return unused;
 }
 
-static enum vmsnap_result admit(struct vms_program_door *door, const struct vms_program_request *request)
+static enum vmsnap_result admit(struct vms_local_socket *endpoint, const struct vms_program_request *request)
 {
-    pthread_mutex_lock(&door->lock);
-    struct account *account = account_of(door, request->user);
-    enum vmsnap_result result = door->requests < MOST_REQUESTS && account->requests < VMS_REQUESTS_IN_A_ROW
-                                    ? vms_program_request_admit(request->name, &account->allowance, vms_monotonic_ns())
+    pthread_mutex_lock(&endpoint->lock);
+    struct account *account = account_of(endpoint, request->user);
+    enum vmsnap_result result = endpoint->requests < MOST_REQUESTS && account->requests < VMS_REQUESTS_IN_A_ROW
+                                    ? vms_program_request_admit(request->name, &account->rate_limit, vms_monotonic_ns())
                                     : VMSNAP_TOO_OFTEN;
-    door->requests += result == VMSNAP_STORED;
+    endpoint->requests += result == VMSNAP_STORED;
     account->requests += result == VMSNAP_STORED;
-    pthread_mutex_unlock(&door->lock);
+    pthread_mutex_unlock(&endpoint->lock);
     return result;
 }
 
-static void await_turn(struct vms_program_door *door, uid_t user)
+static void await_turn(struct vms_local_socket *endpoint, uid_t user)
 {
-    pthread_mutex_lock(&door->lock);
-    while (door->captures >= MOST_CAPTURES || account_of(door, user)->capturing)
-        pthread_cond_wait(&door->changed, &door->lock);
-    door->captures++;
-    account_of(door, user)->capturing = true;
-    pthread_mutex_unlock(&door->lock);
+    pthread_mutex_lock(&endpoint->lock);
+    while (endpoint->captures >= MOST_CAPTURES || account_of(endpoint, user)->capturing)
+        pthread_cond_wait(&endpoint->changed, &endpoint->lock);
+    endpoint->captures++;
+    account_of(endpoint, user)->capturing = true;
+    pthread_mutex_unlock(&endpoint->lock);
 }
 
-static void finish(struct errand *errand, bool had_turn)
+static void finish(struct task *task, bool had_turn)
 {
-    struct vms_program_door *door = errand->door;
-    uid_t user = errand->request.user;
-    close(errand->connection);
-    free(errand);
-    pthread_mutex_lock(&door->lock);
-    struct account *account = account_of(door, user);
+    struct vms_local_socket *endpoint = task->endpoint;
+    uid_t user = task->request.user;
+    close(task->connection);
+    free(task);
+    pthread_mutex_lock(&endpoint->lock);
+    struct account *account = account_of(endpoint, user);
     account->capturing &= !had_turn;
-    door->captures -= had_turn;
+    endpoint->captures -= had_turn;
     account->requests--;
-    door->requests--;
-    pthread_cond_broadcast(&door->changed);
-    pthread_mutex_unlock(&door->lock);
+    endpoint->requests--;
+    pthread_cond_broadcast(&endpoint->changed);
+    pthread_mutex_unlock(&endpoint->lock);
 }
 
 /* A caller says nothing after its request, so a connection that is ready has been closed. */
 static bool is_still_wanted(void *context, const Vms__Progress *progress, struct vms_error *err)
 {
     (void)progress;
-    struct errand *errand = context;
-    struct pollfd polls[] = {{.fd = errand->door->stop[0], .events = POLLIN},
-                             {.fd = errand->connection, .events = POLLIN}};
+    struct task *task = context;
+    struct pollfd polls[] = {{.fd = task->endpoint->stop[0], .events = POLLIN},
+                             {.fd = task->connection, .events = POLLIN}};
     return poll(polls, VMS_COUNT(polls), 0) <= 0 ||
            vms_fail(err, VMS_ERR_GONE, "ask again", "%s",
                     polls[0].revents ? "the daemon is stopping" : "the program did not wait for it");
 }
 
-static void *run_errand(void *argument)
+static void *run_task(void *argument)
 {
-    struct errand *errand = argument;
-    const struct vms_program_request *request = &errand->request;
+    struct task *task = argument;
+    const struct vms_program_request *request = &task->request;
     struct vms_error err = {0};
     uint64_t id = 0;
-    await_turn(errand->door, request->user);
-    bool stored = is_still_wanted(errand, NULL, &err) &&
-                  vms_program_snapshot_store(errand->door->state_folder, request, is_still_wanted, errand, &id, &err);
+    await_turn(task->endpoint, request->user);
+    bool stored = is_still_wanted(task, NULL, &err) &&
+                  vms_program_snapshot_store(task->endpoint->state_folder, request, is_still_wanted, task, &id, &err);
     if (stored)
         vms_log("process %d of user %u took snapshot %" PRIu64 " (%s) of itself", request->pid, request->user, id,
                 request->name);
@@ -134,48 +134,49 @@ static void *run_errand(void *argument)
         vms_log("process %d of user %u got %s for its snapshot %s: %s", request->pid, request->user,
                 vms_code_name(err.code), request->name, err.message);
     /* The message may tell of the store, which the caller has no right to see. */
-    vms_program_request_answer(errand->connection, stored ? VMSNAP_STORED : VMSNAP_FAILED,
+    vms_program_request_answer(task->connection, stored ? VMSNAP_STORED : VMSNAP_FAILED,
                                stored ? NULL : vms_code_name(err.code));
-    finish(errand, true);
+    finish(task, true);
     return NULL;
 }
 
-static void start_errand(struct errand *errand)
+static void start_task(struct task *task)
 {
     pthread_attr_t detached;
     pthread_attr_init(&detached);
     pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&detached, THREAD_STACK_SIZE);
     pthread_t thread;
-    if (pthread_create(&thread, &detached, run_errand, errand) != 0)
-        finish(errand, false);
+    if (pthread_create(&thread, &detached, run_task, task) != 0)
+        finish(task, false);
     pthread_attr_destroy(&detached);
 }
 
 /* A live process is the one that the kernel names, whatever the message says. */
 static bool read_request(int connection, struct vms_program_request *request)
 {
-    struct vms_door_message message;
-    if (!vms_door_receive(connection, &message, NULL) || !vms_door_peer(connection, &request->pid, &request->user))
+    struct vms_recorder_message message;
+    if (!vms_recorder_socket_receive(connection, &message, NULL) ||
+        !vms_recorder_socket_peer(connection, &request->pid, &request->user))
         return false;
     memcpy(request->name, message.text, sizeof request->name);
-    if (message.verb == VMS_DOOR_LAST_HEAP) {
+    if (message.verb == VMS_VERB_LAST_HEAP) {
         request->keeper = message.value;
         request->pid = (pid_t)message.pid;
     }
-    bool is_known = message.verb == VMS_DOOR_SNAPSHOT || (request->keeper && !(request->keeper & VMS_DOOR_NO_KEEPER));
+    bool is_known = message.verb == VMS_VERB_SNAPSHOT || (request->keeper && !(request->keeper & VMS_SOCKET_NO_KEEPER));
     return is_known && request->pid > 0 && (geteuid() == 0 || request->user == geteuid());
 }
 
 /* Takes the connection. Refusals are not logged, since a loop could fill the disk with them. */
-static void serve(struct vms_program_door *door, int connection)
+static void serve(struct vms_local_socket *endpoint, int connection)
 {
     struct vms_program_request request = {0};
-    enum vmsnap_result result = read_request(connection, &request) ? admit(door, &request) : VMSNAP_FAILED;
+    enum vmsnap_result result = read_request(connection, &request) ? admit(endpoint, &request) : VMSNAP_FAILED;
     if (result == VMSNAP_STORED) {
-        struct errand *errand = vms_alloc(1, sizeof *errand);
-        *errand = (struct errand){door, connection, request};
-        start_errand(errand);
+        struct task *task = vms_alloc(1, sizeof *task);
+        *task = (struct task){endpoint, connection, request};
+        start_task(task);
     } else {
         vms_program_request_answer(connection, result, NULL);
         close(connection);
@@ -185,20 +186,20 @@ static void serve(struct vms_program_door *door, int connection)
 static void *answer_callers(void *argument)
 {
     enum { STOP, LISTENER, FIRST_CALLER };
-    struct vms_program_door *door = argument;
+    struct vms_local_socket *endpoint = argument;
     struct pollfd polls[FIRST_CALLER + MOST_SILENT_CALLERS];
     for (size_t i = 0; i < VMS_COUNT(polls); i++)
         polls[i] = (struct pollfd){.fd = -1, .events = POLLIN};
-    polls[STOP].fd = door->stop[0];
-    polls[LISTENER].fd = door->listener;
+    polls[STOP].fd = endpoint->stop[0];
+    polls[LISTENER].fd = endpoint->listener;
     for (size_t accepted = 0; poll(polls, VMS_COUNT(polls), -1) < 0 || !polls[STOP].revents;) {
         for (size_t i = FIRST_CALLER; i < VMS_COUNT(polls); i++) {
             if (polls[i].fd >= 0 && polls[i].revents) {
-                serve(door, polls[i].fd);
+                serve(endpoint, polls[i].fd);
                 polls[i].fd = -1;
             }
         }
-        int caller = vms_door_accept(door->listener);
+        int caller = vms_recorder_socket_accept(endpoint->listener);
         if (caller >= 0) {
             /* One that has stayed silent while so many others called makes way. */
             struct pollfd *place = &polls[FIRST_CALLER + accepted++ % MOST_SILENT_CALLERS];
@@ -213,45 +214,45 @@ static void *answer_callers(void *argument)
     return NULL;
 }
 
-static void destroy(struct vms_program_door *door)
+static void destroy(struct vms_local_socket *endpoint)
 {
-    if (door->listener >= 0)
-        vms_door_remove(door->name);
-    vms_close(&door->listener);
-    vms_close(&door->stop[0]);
-    vms_close(&door->stop[1]);
-    pthread_cond_destroy(&door->changed);
-    pthread_mutex_destroy(&door->lock);
-    vms_vec_deinit(&door->accounts);
-    free(door);
+    if (endpoint->listener >= 0)
+        vms_recorder_socket_remove(endpoint->name);
+    vms_close(&endpoint->listener);
+    vms_close(&endpoint->stop[0]);
+    vms_close(&endpoint->stop[1]);
+    pthread_cond_destroy(&endpoint->changed);
+    pthread_mutex_destroy(&endpoint->lock);
+    vms_vec_deinit(&endpoint->accounts);
+    free(endpoint);
 }
 
-struct vms_program_door *vms_program_door_open(const char *state_folder)
+struct vms_local_socket *vms_local_socket_open(const char *state_folder)
 {
-    struct vms_program_door *door = vms_alloc(1, sizeof *door);
-    *door = (struct vms_program_door){state_folder, vms_program_door_name(state_folder), .stop = {-1, -1}};
-    pthread_mutex_init(&door->lock, NULL);
-    pthread_cond_init(&door->changed, NULL);
-    door->listener = vms_door_listen(door->name);
-    if (door->listener >= 0 && vms_os_socket_pair(door->stop)) {
-        errno = pthread_create(&door->thread, NULL, answer_callers, door);
+    struct vms_local_socket *endpoint = vms_alloc(1, sizeof *endpoint);
+    *endpoint = (struct vms_local_socket){state_folder, vms_local_socket_name(state_folder), .stop = {-1, -1}};
+    pthread_mutex_init(&endpoint->lock, NULL);
+    pthread_cond_init(&endpoint->changed, NULL);
+    endpoint->listener = vms_recorder_socket_listen(endpoint->name);
+    if (endpoint->listener >= 0 && vms_os_socket_pair(endpoint->stop)) {
+        errno = pthread_create(&endpoint->thread, NULL, answer_callers, endpoint);
         if (!errno)
-            return door;
+            return endpoint;
     }
     vms_log("programs cannot ask this daemon for snapshots, since its local socket did not open: %s", strerror(errno));
-    destroy(door);
+    destroy(endpoint);
     return NULL;
 }
 
-void vms_program_door_close(struct vms_program_door *door)
+void vms_local_socket_close(struct vms_local_socket *endpoint)
 {
-    if (!door)
+    if (!endpoint)
         return;
-    vms_close(&door->stop[1]);
-    pthread_join(door->thread, NULL);
-    pthread_mutex_lock(&door->lock);
-    while (door->requests)
-        pthread_cond_wait(&door->changed, &door->lock);
-    pthread_mutex_unlock(&door->lock);
-    destroy(door);
+    vms_close(&endpoint->stop[1]);
+    pthread_join(endpoint->thread, NULL);
+    pthread_mutex_lock(&endpoint->lock);
+    while (endpoint->requests)
+        pthread_cond_wait(&endpoint->changed, &endpoint->lock);
+    pthread_mutex_unlock(&endpoint->lock);
+    destroy(endpoint);
 }

@@ -4,12 +4,12 @@
 
 #include <stdint.h>
 
-struct vms_program_door;
+struct vms_local_socket;
 
-/* The name of the door of the daemon that serves from this folder. */
-uint64_t vms_program_door_name(const char *state_folder);
+/* The name of the socket of the daemon that serves from this folder. */
+uint64_t vms_local_socket_name(const char *state_folder);
 
 /* Serves on a thread of its own. A daemon can do without it, so a failure is only logged, and gives NULL. */
-struct vms_program_door *vms_program_door_open(const char *state_folder);
+struct vms_local_socket *vms_local_socket_open(const char *state_folder);
 /* Abandons the snapshots in progress. Accepts NULL. */
-void vms_program_door_close(struct vms_program_door *door);
+void vms_local_socket_close(struct vms_local_socket *endpoint);

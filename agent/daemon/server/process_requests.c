@@ -1,7 +1,7 @@
 /* Requests about running processes, which a worker answers. */
-#include "agent/daemon/server/handlers.h"
-#include "agent/daemon/jobs/workers.h"
 #include "agent/broker/select.h"
+#include "agent/daemon/jobs/workers.h"
+#include "agent/daemon/server/handlers.h"
 #include "common/base/log.h"
 
 static bool relay(void *context, const Vms__Reply *reply, struct vms_error *err)

@@ -1,7 +1,7 @@
 /* CPU samples travel as a snapshot, which is spooled like any other but never stored. */
-#include "agent/daemon/server/handlers.h"
-#include "agent/daemon/jobs/snapshot_job.h"
 #include "agent/broker/select.h"
+#include "agent/daemon/jobs/snapshot_job.h"
+#include "agent/daemon/server/handlers.h"
 #include "common/snapshot/sampling.h"
 
 static bool complete_request(Vms__SampleProcess *sample, struct vms_error *err)

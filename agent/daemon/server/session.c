@@ -66,7 +66,7 @@ bool vms_session_reply(struct vms_session *session, Vms__Reply__KindCase kind, c
 bool vms_session_require(const struct vms_session *session, enum vms_role role, const char *action,
                          struct vms_error *err)
 {
-    const struct vms_client *client = &session->client;
+    const struct vms_allowed_client *client = &session->client;
     if (client->role >= role)
         return true;
     vms_fail(err, VMS_ERR_DENIED, "", "%s may not %s: %s", client->name, action,
@@ -83,7 +83,7 @@ bool vms_session_open_store(struct vms_session *session, struct vms_store **stor
     return session->store_recovered;
 }
 
-void vms_session_log(const struct vms_session *session, const char *deed, const Vms__StoredSnapshot *snapshot)
+void vms_session_log(const struct vms_session *session, const char *action, const Vms__StoredSnapshot *snapshot)
 {
     if (!session->peer)
         return;
@@ -100,7 +100,7 @@ void vms_session_log(const struct vms_session *session, const char *deed, const 
                       summary->process->pid);
     if (summary->process_count > 1)
         vms_buffer_printf(&what, " and %" PRIu64 " more", summary->process_count - 1);
-    vms_log("%s (%s) %s %s, %s%s", session->client.name, session->peer, deed, vms_buffer_text(&what),
+    vms_log("%s (%s) %s %s, %s%s", session->client.name, session->peer, action, vms_buffer_text(&what),
             vms_size_label(snapshot->size).text, header->with_contents ? ", which has contents" : "");
 }
 

@@ -10,9 +10,9 @@
 struct vms_session {
     struct vms_connection *connection;
     const char *state_folder;
-    struct vms_client client; /* over the network, looked up again for each request */
-    const char *peer;         /* its address; NULL for the user of an embedded agent, of whom no log is kept */
-    struct vms_roster *watches;
+    struct vms_allowed_client client; /* over the network, looked up again for each request */
+    const char *peer;                 /* its address; NULL for the user of an embedded agent, of whom no log is kept */
+    struct vms_registry *watches;
     const struct vms_error *why_no_detaching; /* or NULL */
     atomic_bool *is_busy;                     /* optional; set while a request is in progress */
     bool store_recovered;
@@ -28,8 +28,8 @@ bool vms_session_reply(struct vms_session *session, Vms__Reply__KindCase kind, c
 bool vms_session_require(const struct vms_session *session, enum vms_role role, const char *action,
                          struct vms_error *err);
 bool vms_session_open_store(struct vms_session *session, struct vms_store **store, struct vms_error *err);
-/* Logs "WHO (ADDRESS) DEED snapshot ID...". */
-void vms_session_log(const struct vms_session *session, const char *deed, const Vms__StoredSnapshot *snapshot);
+/* Logs "WHO (ADDRESS) ACTION snapshot ID...". */
+void vms_session_log(const struct vms_session *session, const char *action, const Vms__StoredSnapshot *snapshot);
 /* Sends the `snapshot` reply and the chosen batches. */
 bool vms_session_send_snapshot(struct vms_session *session, const Vms__StoredSnapshot *snapshot, struct vms_file *file,
                                struct vms_batch_choice choice, struct vms_error *err);

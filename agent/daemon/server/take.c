@@ -1,7 +1,7 @@
 /* A live snapshot is spooled whole, then stored, then sent: a slow client never holds up the target. */
-#include "agent/daemon/server/handlers.h"
-#include "agent/daemon/jobs/snapshot_job.h"
 #include "agent/broker/select.h"
+#include "agent/daemon/jobs/snapshot_job.h"
+#include "agent/daemon/server/handlers.h"
 #include "common/base/text.h"
 
 static bool check_request(const struct vms_session *session, const Vms__TakeLiveSnapshot *take, struct vms_error *err)

@@ -1,6 +1,6 @@
+#include "agent/broker/select.h"
 #include "agent/daemon/server/handlers.h"
 #include "agent/daemon/watch/detached.h"
-#include "agent/broker/select.h"
 #include "common/base/log.h"
 
 #define KEEP_ALIVE_INTERVAL VMS_SECOND
@@ -9,7 +9,7 @@
 struct attached {
     struct vms_watch_host host;
     struct vms_session *session;
-    struct vms_roster_entry *entry;
+    struct vms_registry_entry *entry;
     uint64_t keep_alive_due;
     const Vms__StartWatch *settings;
     bool has_begun, was_stopped;
@@ -17,7 +17,7 @@ struct attached {
 
 static void attached_deinit(struct attached *attached)
 {
-    vms_roster_leave(&attached->entry);
+    vms_registry_leave(&attached->entry);
 }
 
 /* Listening is how we learn at once that the client has gone. */
@@ -34,7 +34,7 @@ static bool pause_attached(struct vms_watch_host *host, uint64_t ns, struct vms_
     struct attached *attached = (struct attached *)host;
     if (ns && !listen_for(attached->session, ns, err))
         return false;
-    enum vms_watch_order order = vms_roster_order(attached->entry);
+    enum vms_watch_order order = vms_registry_order(attached->entry);
     attached->was_stopped = order == VMS_WATCH_STOP;
     if (attached->was_stopped)
         return vms_fail(err, VMS_ERR_FAILED, "start it again if you still want it",
@@ -71,7 +71,7 @@ static bool send_change(struct vms_watch_host *host, const Vms__WatchState *stat
 {
     struct attached *attached = (struct attached *)host;
     const Vms__Watch *status = state->watch;
-    vms_roster_update(attached->entry, status);
+    vms_registry_update(attached->entry, status);
     if (is_news && status->last_error && attached->session->peer)
         vms_log("watch %s/%s missed a point: %s", status->owner, status->settings->name, status->last_error->message);
     return !is_news || vms_session_reply(attached->session, VMS__REPLY__KIND_WATCH, status, err);
@@ -105,7 +105,7 @@ bool vms_handle_start_watch(struct vms_session *session, const Vms__Request *req
     if (!vms_watch_check_settings(status.settings, err) ||
         (status.settings->detach && !check_detachable(session, err)) ||
         !vms_session_open_store(session, &recovered, err) ||
-        !vms_roster_enter(session->watches, &state, &attached.entry, err))
+        !vms_registry_enter(session->watches, &state, &attached.entry, err))
         return false;
     VMS_SCOPED(vms_watch_release) struct vms_watch *watch = vms_watch_create(session->state_folder, &state);
     watch->host = &attached.host;
@@ -121,7 +121,7 @@ bool vms_handle_list_watches(struct vms_session *session, const Vms__Request *re
     (void)request;
     VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     VMS_AUTO_VEC vms_watch_list watches = {0};
-    vms_roster_list(session->watches, &arena, &watches);
+    vms_registry_list(session->watches, &arena, &watches);
     VMS_EACH(watch, &watches) {
         if (!vms_session_reply(session, VMS__REPLY__KIND_WATCH, *watch, err))
             return false;
@@ -132,7 +132,7 @@ bool vms_handle_list_watches(struct vms_session *session, const Vms__Request *re
 bool vms_handle_stop_watch(struct vms_session *session, const Vms__Request *request, struct vms_error *err)
 {
     const char *name = request->stop_watch->name ? request->stop_watch->name : "";
-    if (!vms_roster_stop(session->watches, &session->client, name, err))
+    if (!vms_registry_stop(session->watches, &session->client, name, err))
         return false;
     if (session->peer)
         vms_log("%s (%s) stopped the watch %s", session->client.name, session->peer, name);

@@ -50,8 +50,8 @@ static bool choose_for_others(struct vms_store *store, const struct vms_index_us
     return *victim || vms_store_fail_full(store, usage->bytes, err);
 }
 
-bool vms_store_make_room(struct vms_store *store, const Vms__Header *header, uint64_t size, vms_ids *dropped,
-                         struct vms_error *err)
+bool vms_store_evict(struct vms_store *store, const Vms__Header *header, uint64_t size, vms_ids *dropped,
+                     struct vms_error *err)
 {
     bool from_program = header->origin == VMS__ORIGIN__PROGRAM;
     for (;;) {

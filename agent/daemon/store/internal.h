@@ -22,7 +22,7 @@ uint64_t vms_store_spooled_bytes(const struct vms_store *store);
 /* Needs the lock. */
 void vms_store_remove_abandoned_spools(const struct vms_store *store);
 /* Removes rows from the index until the new snapshot fits, and lists their ids. Needs a transaction. */
-bool vms_store_make_room(struct vms_store *store, const Vms__Header *header, uint64_t size, vms_ids *dropped,
-                         struct vms_error *err);
+bool vms_store_evict(struct vms_store *store, const Vms__Header *header, uint64_t size, vms_ids *dropped,
+                     struct vms_error *err);
 bool vms_store_fail_full(const struct vms_store *store, uint64_t kept_bytes, struct vms_error *err);
 bool vms_store_check_programs_share(const struct vms_store *store, uint64_t size, struct vms_error *err);

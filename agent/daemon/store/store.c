@@ -179,7 +179,7 @@ static bool move_into_place(struct vms_spool *spool, const char *path, struct vm
     return true;
 }
 
-/* The files are the truth. A crash between the steps leaves only whole files, which recovery lists. */
+/* The files are the expected figures. A crash between the steps leaves only whole files, which recovery lists. */
 bool vms_store_commit(struct vms_store *store, struct vms_spool *spool, const struct vms_store_entry *entry,
                       struct vms_error *err)
 {
@@ -190,7 +190,7 @@ bool vms_store_commit(struct vms_store *store, struct vms_spool *spool, const st
     VMS_AUTO_FREE char *path = vms_store_snapshot_path(store, header->id);
     VMS_AUTO_VEC vms_ids dropped = {0};
     bool placed = vms_index_begin(&store->index, err) &&
-                  vms_store_make_room(store, header, spool->writer.size, &dropped, err) &&
+                  vms_store_evict(store, header, spool->writer.size, &dropped, err) &&
                   vms_index_insert(&store->index, entry, spool->writer.size, err) && move_into_place(spool, path, err);
     if (!vms_index_end(&store->index, placed, err)) {
         unlink(path);

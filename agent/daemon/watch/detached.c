@@ -12,7 +12,7 @@
 struct detached {
     struct vms_watch_host host;
     struct vms_watch *watch;
-    struct vms_roster_entry *entry;
+    struct vms_registry_entry *entry;
     uint64_t owner_check_due;
     struct vms_error why_paused;
 };
@@ -44,7 +44,7 @@ static void publish(const struct detached *detached)
         VMS_SET(&status, paused, true);
         status.last_error = &reason;
     }
-    vms_roster_update(detached->entry, &status);
+    vms_registry_update(detached->entry, &status);
 }
 
 static void pause_or_resume(struct detached *detached)
@@ -65,7 +65,7 @@ static bool pause_detached(struct vms_watch_host *host, uint64_t ns, struct vms_
 {
     struct detached *detached = (struct detached *)host;
     vms_sleep_ns(ns);
-    if (vms_roster_order(detached->entry) != VMS_WATCH_GO_ON)
+    if (vms_registry_order(detached->entry) != VMS_WATCH_GO_ON)
         return vms_fail(err, VMS_ERR_FAILED, "", "its owner stopped it");
     if (vms_monotonic_ns() < detached->owner_check_due)
         return true;
@@ -93,14 +93,14 @@ static void *run_detached(void *argument)
     struct vms_watch *watch = detached->watch;
     struct vms_error err = {0};
     bool finished = vms_watch_run(watch, &err);
-    if (finished || vms_roster_order(detached->entry) != VMS_WATCH_SUSPEND)
+    if (finished || vms_registry_order(detached->entry) != VMS_WATCH_SUSPEND)
         forget(watch->points.state_folder, watch->state, finished ? NULL : err.message);
     vms_watch_destroy(watch);
-    vms_roster_leave(&detached->entry);
+    vms_registry_leave(&detached->entry);
     return NULL;
 }
 
-static bool start_thread(struct vms_watch **watch, struct vms_roster_entry **entry, struct vms_error *err)
+static bool start_thread(struct vms_watch **watch, struct vms_registry_entry **entry, struct vms_error *err)
 {
     struct detached *detached = vms_alloc(1, sizeof *detached);
     *detached =
@@ -123,7 +123,7 @@ static bool check_still_allowed(const struct vms_watch *watch, struct vms_error 
     return vms_hint(err, "start it again once `vmagent allowed` lists your key");
 }
 
-bool vms_detached_start(struct vms_watch **watch, struct vms_roster_entry **entry, struct vms_error *err)
+bool vms_detached_start(struct vms_watch **watch, struct vms_registry_entry **entry, struct vms_error *err)
 {
     const char *state_folder = (*watch)->points.state_folder;
     if (!vms_saved_watch_write(state_folder, (*watch)->state, err))
@@ -149,18 +149,18 @@ static bool count_points(const char *state_folder, const Vms__WatchState *state,
     return true;
 }
 
-static bool resume(const char *state_folder, struct vms_roster *roster, const Vms__WatchState *state,
+static bool resume(const char *state_folder, struct vms_registry *registry, const Vms__WatchState *state,
                    struct vms_error *err)
 {
-    VMS_SCOPED(vms_roster_leave) struct vms_roster_entry *entry = NULL;
-    if (!count_points(state_folder, state, err) || !vms_roster_enter(roster, state, &entry, err))
+    VMS_SCOPED(vms_registry_leave) struct vms_registry_entry *entry = NULL;
+    if (!count_points(state_folder, state, err) || !vms_registry_enter(registry, state, &entry, err))
         return false;
     VMS_SCOPED(vms_watch_release) struct vms_watch *watch = vms_watch_create(state_folder, state);
     log_about(state, "resumes", NULL);
     return start_thread(&watch, &entry, err);
 }
 
-void vms_detached_resume_all(const char *state_folder, struct vms_roster *roster)
+void vms_detached_resume_all(const char *state_folder, struct vms_registry *registry)
 {
     VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     VMS_AUTO_VEC vms_watch_states states = {0};
@@ -169,7 +169,7 @@ void vms_detached_resume_all(const char *state_folder, struct vms_roster *roster
         struct vms_error err = {0};
         if (!check_not_revoked(state_folder, *state, &err))
             forget(state_folder, *state, err.message);
-        else if (!resume(state_folder, roster, *state, &err))
+        else if (!resume(state_folder, registry, *state, &err))
             log_about(*state, "cannot resume", err.message);
     }
 }

@@ -4,6 +4,6 @@
 #include "agent/daemon/watch/registry.h"
 
 /* Starts again those that were running when the daemon last stopped. */
-void vms_detached_resume_all(const char *state_folder, struct vms_roster *roster);
+void vms_detached_resume_all(const char *state_folder, struct vms_registry *registry);
 /* On success it owns the watch and the entry, and sets both to NULL. */
-bool vms_detached_start(struct vms_watch **watch, struct vms_roster_entry **entry, struct vms_error *err);
+bool vms_detached_start(struct vms_watch **watch, struct vms_registry_entry **entry, struct vms_error *err);

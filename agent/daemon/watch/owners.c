@@ -3,7 +3,7 @@
 #include "agent/daemon/watch/saved.h"
 #include "common/base/text.h"
 
-static bool find_owner(const char *state_folder, const Vms__WatchState *state, struct vms_client *client,
+static bool find_owner(const char *state_folder, const Vms__WatchState *state, struct vms_allowed_client *client,
                        struct vms_error *err)
 {
     struct vms_fingerprint key;
@@ -12,7 +12,7 @@ static bool find_owner(const char *state_folder, const Vms__WatchState *state, s
 
 bool vms_watch_check_owner(const char *state_folder, const Vms__WatchState *state, struct vms_error *err)
 {
-    struct vms_client client;
+    struct vms_allowed_client client;
     bool is_listed = find_owner(state_folder, state, &client, err);
     if (is_listed && client.role >= VMS_ROLE_STANDARD)
         return true;
@@ -32,7 +32,7 @@ static bool is_theirs(const char *state_folder, const Vms__WatchState *state, co
             return true;
     }
     /* A key that was renamed is another client by now, although its watches keep the old name. */
-    struct vms_client renamed;
+    struct vms_allowed_client renamed;
     struct vms_error absent = {0};
     return (vms_text_equal(who, state->owner_key) || vms_text_equal(who, state->watch->owner)) &&
            !find_owner(state_folder, state, &renamed, &absent);

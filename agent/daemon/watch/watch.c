@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "agent/worker/process.h"
 #include "agent/broker/select.h"
+#include "agent/worker/process.h"
 #include "common/base/text.h"
 
 #define GROWN_SUFFIX ".grown"

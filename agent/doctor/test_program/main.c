@@ -11,7 +11,7 @@
 /* Allocators give each thread an arena and a cache of its own. */
 enum { THREADS = 4 };
 
-static struct vms_truth truth;
+static struct vms_expected expected;
 
 /* Exported, so that its name survives stripping. */
 void *allocate_known_block(size_t size);
@@ -20,7 +20,7 @@ __attribute__((noinline)) void *allocate_known_block(size_t size)
     void *block = malloc(size);
     if (!block)
         _exit(EXIT_FAILURE);
-    memset(block, VMS_PATIENT_BYTE, size);
+    memset(block, VMS_EXPECTED_BYTE, size);
     __asm__ volatile("" : : "r"(block) : "memory"); /* keeps the block, and this frame */
     return block;
 }
@@ -50,16 +50,16 @@ static void await_all_threads(void)
 /* Nothing is freed until all is allocated, so that no address is given out twice. */
 static void fill_share_of_heap(size_t first)
 {
-    static void *doomed[VMS_PATIENT_FREED_BLOCKS];
-    for (size_t i = first; i < VMS_PATIENT_BLOCKS; i += THREADS) {
+    static void *doomed[VMS_EXPECTED_FREED_BLOCKS];
+    for (size_t i = first; i < VMS_EXPECTED_BLOCKS; i += THREADS) {
         size_t size = size_of_block(i);
-        truth.blocks[i] = (struct vms_known_block){(uintptr_t)allocate_known_block(size), size};
-        if (i < VMS_PATIENT_FREED_BLOCKS)
+        expected.blocks[i] = (struct vms_known_block){(uintptr_t)allocate_known_block(size), size};
+        if (i < VMS_EXPECTED_FREED_BLOCKS)
             doomed[i] = allocate_known_block(600);
     }
     await_all_threads();
-    for (size_t i = first; i < VMS_PATIENT_FREED_BLOCKS; i += THREADS) {
-        truth.freed[i] = (uintptr_t)doomed[i];
+    for (size_t i = first; i < VMS_EXPECTED_FREED_BLOCKS; i += THREADS) {
+        expected.freed[i] = (uintptr_t)doomed[i];
         free(doomed[i]);
     }
     await_all_threads();
@@ -67,7 +67,7 @@ static void fill_share_of_heap(size_t first)
 
 static void *run_thread(void *first_block)
 {
-    fill_share_of_heap((size_t)((struct vms_known_block *)first_block - truth.blocks));
+    fill_share_of_heap((size_t)((struct vms_known_block *)first_block - expected.blocks));
     for (;;)
         pause();
     return NULL;
@@ -77,16 +77,16 @@ static void fill_heap(void)
 {
     pthread_t thread;
     for (size_t i = 1; i < THREADS; i++)
-        if (pthread_create(&thread, NULL, run_thread, &truth.blocks[i]) != 0)
+        if (pthread_create(&thread, NULL, run_thread, &expected.blocks[i]) != 0)
             _exit(EXIT_FAILURE);
     fill_share_of_heap(0);
-    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
-        truth.bytes += truth.blocks[i].size;
+    for (size_t i = 0; i < VMS_EXPECTED_BLOCKS; i++)
+        expected.bytes += expected.blocks[i].size;
 }
 
 __attribute__((noinline)) static void lose_block(void)
 {
-    truth.lost_inverted = ~(uint64_t)(uintptr_t)allocate_known_block(777); // NOLINT(clang-analyzer-unix.Malloc)
+    expected.lost_inverted = ~(uint64_t)(uintptr_t)allocate_known_block(777); // NOLINT(clang-analyzer-unix.Malloc)
 }
 
 /* Later frames would take over the copies of the lost block's address that the calls left behind. */
@@ -101,17 +101,17 @@ __attribute__((noinline)) static void wipe_stack(void)
 static void fill_mapping(void)
 {
     enum { GUARD = 64 << 10 };
-    char *all = mmap(NULL, VMS_PATIENT_MAPPING_SIZE + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
-    if (all == MAP_FAILED || mprotect(all + GUARD, VMS_PATIENT_MAPPING_SIZE, PROT_READ | PROT_WRITE) != 0)
+    char *all = mmap(NULL, VMS_EXPECTED_MAPPING_SIZE + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (all == MAP_FAILED || mprotect(all + GUARD, VMS_EXPECTED_MAPPING_SIZE, PROT_READ | PROT_WRITE) != 0)
         _exit(EXIT_FAILURE);
-    memset(all + GUARD, VMS_PATIENT_BYTE, VMS_PATIENT_WRITTEN_SIZE);
-    truth.mapping = (uintptr_t)(all + GUARD);
+    memset(all + GUARD, VMS_EXPECTED_BYTE, VMS_EXPECTED_WRITTEN_SIZE);
+    expected.mapping = (uintptr_t)(all + GUARD);
 }
 
-static int tell_truth_and_wait(void)
+static int tell_expected_and_wait(void)
 {
-    for (size_t done = 0; done < sizeof truth;) {
-        ssize_t written = write(STDOUT_FILENO, (const char *)&truth + done, sizeof truth - done);
+    for (size_t done = 0; done < sizeof expected;) {
+        ssize_t written = write(STDOUT_FILENO, (const char *)&expected + done, sizeof expected - done);
         if (written < 0)
             return EXIT_FAILURE;
         done += (size_t)written;
@@ -125,27 +125,27 @@ static int tell_truth_and_wait(void)
 /* Each writes to the memory, since a process is charged only for the pages that it has touched. */
 static int share_with_child(void)
 {
-    char *shared = mmap(NULL, VMS_PATIENT_SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    char *shared = mmap(NULL, VMS_EXPECTED_SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
     if (shared == MAP_FAILED)
         return EXIT_FAILURE;
-    memset(shared, VMS_PATIENT_BYTE, VMS_PATIENT_SHARED_SIZE);
+    memset(shared, VMS_EXPECTED_BYTE, VMS_EXPECTED_SHARED_SIZE);
     pid_t child = fork();
     if (child != 0)
         return child > 0 && waitpid(child, NULL, 0) == child ? EXIT_SUCCESS : EXIT_FAILURE;
-    memset(shared, ~VMS_PATIENT_BYTE, VMS_PATIENT_SHARED_SIZE);
-    truth.sharer = (uint64_t)getpid();
-    return tell_truth_and_wait();
+    memset(shared, ~VMS_EXPECTED_BYTE, VMS_EXPECTED_SHARED_SIZE);
+    expected.sharer = (uint64_t)getpid();
+    return tell_expected_and_wait();
 }
 
 int main(int argc, char **argv)
 {
-    if (argc > 1 && strcmp(argv[1], VMS_PATIENT_SHARE) == 0)
+    if (argc > 1 && strcmp(argv[1], VMS_EXPECTED_SHARE) == 0)
         return share_with_child();
-    truth.code = (uintptr_t)allocate_known_block;
-    truth.stack = (uintptr_t)__builtin_frame_address(0);
+    expected.code = (uintptr_t)allocate_known_block;
+    expected.stack = (uintptr_t)__builtin_frame_address(0);
     lose_block();
     wipe_stack();
     fill_mapping();
     fill_heap();
-    return tell_truth_and_wait();
+    return tell_expected_and_wait();
 }

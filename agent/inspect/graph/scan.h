@@ -5,9 +5,9 @@
  * step alone. Marking then follows them. */
 #pragma once
 
-#include "common/base/spans.h"
 #include "common/base/buffer.h"
 #include "common/base/error.h"
+#include "common/base/spans.h"
 #include "snapshot.pb-c.h"
 
 struct vms_scan_memory {

@@ -1,7 +1,7 @@
 /* Apple's headers, and what libSystem exports without one.
  *
- * A file that includes this is also compiled on Linux against those headers alone (see tests/make/darwin_on_linux.mk), where
- * POSIX's structures and constants are not glibc's. So it keeps to Mach, libproc and our own functions. */
+ * A file that includes this is also compiled on Linux against those headers alone (see tests/make/darwin_on_linux.mk),
+ * where POSIX's structures and constants are not glibc's. So it keeps to Mach, libproc and our own functions. */
 #pragma once
 
 #include <errno.h>

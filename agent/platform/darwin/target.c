@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "agent/broker/darwin/root_helper.h"
-#include "agent/platform/darwin/vm_map.h"
 #include "agent/capture/darwin/zones_child.h"
+#include "agent/platform/darwin/vm_map.h"
 
 bool vms_fail_gone(pid_t pid, struct vms_error *err)
 {
@@ -54,8 +54,8 @@ void vms_target_destroy(struct vms_target *target)
 {
     if (!target)
         return;
-    vms_walker_destroy(target->walker);
-    vms_deputy_destroy(target->deputy);
+    vms_zones_child_destroy(target->zones_child);
+    vms_root_helper_destroy(target->root_helper);
     VMS_EACH(cached, &target->symbols)
         vms_symbols_destroy(cached->symbols);
     vms_vec_deinit(&target->symbols);

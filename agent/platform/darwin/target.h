@@ -4,8 +4,8 @@
 #include "agent/platform/darwin/hints.h"
 #include "agent/platform/darwin/kernel.h"
 #include "agent/platform/darwin/task.h"
-#include "agent/sources/darwin/tools.h"
 #include "agent/platform/platform.h"
+#include "agent/sources/darwin/tools.h"
 #include "common/base/map.h"
 #include "common/symbols/symbols.h"
 
@@ -21,9 +21,9 @@ struct vms_target {
     vms_port task;                  /* 0 if it was refused */
     enum vms_protection protection; /* that had it refused */
     struct vms_error why_no_task, why_no_vmmap;
-    struct vms_walker *walker; /* or NULL */
-    struct vms_deputy *deputy; /* or NULL */
-    struct vms_tools tools;    /* of the capture in progress */
+    struct vms_zones_child *zones_child; /* or NULL */
+    struct vms_root_helper *root_helper; /* or NULL */
+    struct vms_tools tools;              /* of the capture in progress */
     bool tools_may_give_heap;
     vms_port own_task; /* for readers of our own copy of the shared cache */
     VMS_VEC(struct vms_cached_symbols) symbols;

@@ -27,7 +27,7 @@ bool vms_proc_open(struct vms_proc *proc, pid_t pid, struct vms_error *err);
 void vms_proc_deinit(struct vms_proc *proc);
 bool vms_proc_is_alive(const struct vms_proc *proc);
 bool vms_proc_fail_gone(const struct vms_proc *proc, struct vms_error *err);
-/* For errno after a failure to read `what` of the process: gone, denied with its cure, or another fault. */
+/* For errno after a failure to read `what` of the process: gone, denied with its hint, or another fault. */
 bool vms_proc_fail(const struct vms_proc *proc, const char *what, struct vms_error *err);
 
 /* The footprint with each page divided among the processes that map it, or VMS_UNKNOWN. It walks the page tables. */

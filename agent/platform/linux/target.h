@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/platform/linux/procfs.h"
-#include "agent/sources/linux/regions.h"
 #include "agent/platform/platform.h"
+#include "agent/sources/linux/regions.h"
 #include "common/symbols/symbols.h"
 
 /* An executable mapping of a file, or the vdso. */

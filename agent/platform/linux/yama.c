@@ -37,12 +37,12 @@ enum vms_tracers vms_target_tracers(const struct vms_target *target)
 
 void vms_target_advise(struct vms_target *target, const char *command, const char *alternative)
 {
-    VMS_AUTO_FREE char *cure =
+    VMS_AUTO_FREE char *hint =
         target->yama_scope >= NOBODY
             ? vms_strdup("Yama lets nobody trace it: set that to 1 in /etc/sysctl.d, and reboot")
         : geteuid() == 0
             ? vms_strdup("Yama wants CAP_SYS_PTRACE: give the agent that, in a container with --cap-add SYS_PTRACE")
             : vms_format("Yama lets root trace it: run `sudo %s` on that machine", command);
-    vms_error_set_hint(&target->why_no_memory, "%s%s%s", cure, alternative ? ", or " : "",
+    vms_error_set_hint(&target->why_no_memory, "%s%s%s", hint, alternative ? ", or " : "",
                        alternative ? alternative : "");
 }

@@ -26,42 +26,42 @@ static bool always(void)
     return true;
 }
 
-bool (*vms_door_may_call)(void) = always;
+bool (*vms_recorder_socket_may_call)(void) = always;
 
-bool vms_door_from_environment(struct vms_door *door)
+bool vms_keeper_endpoint_from_environment(struct vms_keeper_endpoint *endpoint)
 {
     enum { NAME, SECRET, USER, WAITER, TALLY, KEEPER, KEEPER_START, FIELDS };
     uint64_t fields[FIELDS] = {0};
-    char *text = getenv(VMS_DOOR_VARIABLE);
+    char *text = getenv(VMS_KEEPER_VARIABLE);
     int count = 0;
     for (; text && *text && count < FIELDS; text += *text == ':')
         fields[count++] = strtoull(text, &text, 16);
     if (count <= USER || *text || fields[WAITER] > VMS_WAITER_SEARCHES)
         return false;
-    *door = (struct vms_door){fields[NAME],
-                              fields[SECRET],
-                              (uid_t)fields[USER],
-                              (enum vms_waiter)fields[WAITER],
-                              (uint32_t)fields[TALLY],
-                              (uint32_t)fields[KEEPER],
-                              fields[KEEPER_START]};
+    *endpoint = (struct vms_keeper_endpoint){fields[NAME],
+                                             fields[SECRET],
+                                             (uid_t)fields[USER],
+                                             (enum vms_waiter)fields[WAITER],
+                                             (uint32_t)fields[TALLY],
+                                             (uint32_t)fields[KEEPER],
+                                             fields[KEEPER_START]};
     return true;
 }
 
-void vms_door_spell(uint64_t name, char *digits)
+void vms_recorder_socket_spell(uint64_t name, char *digits)
 {
     for (int i = 15; i >= 0; i--, name >>= 4)
         digits[i] = "0123456789abcdef"[name & 15];
 }
 
-void vms_door_set_text(struct vms_door_message *message, const char *text)
+void vms_recorder_message_set_text(struct vms_recorder_message *message, const char *text)
 {
     memset(message->text, 0, sizeof message->text);
     if (text)
         memcpy(message->text, text, strnlen(text, sizeof message->text - 1));
 }
 
-bool vms_door_send(int connection, struct vms_door_message message, int fd)
+bool vms_recorder_socket_send(int connection, struct vms_recorder_message message, int fd)
 {
     /* The caller's stack may be small. */
     union {
@@ -81,7 +81,7 @@ bool vms_door_send(int connection, struct vms_door_message message, int fd)
     return sendmsg(connection, &packet, MSG_NOSIGNAL) == sizeof message;
 }
 
-bool vms_door_receive(int connection, struct vms_door_message *message, int *fd)
+bool vms_recorder_socket_receive(int connection, struct vms_recorder_message *message, int *fd)
 {
     union control control = {.room = {0}};
     struct iovec data = {message, sizeof *message};
@@ -110,7 +110,7 @@ static int64_t now_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-bool vms_door_await(int connection, int timeout_ms)
+bool vms_recorder_socket_await(int connection, int timeout_ms)
 {
     for (int64_t left = timeout_ms, deadline = now_ms() + left; left > 0; left = deadline - now_ms()) {
         int ready = poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, (int)left);
@@ -120,13 +120,13 @@ bool vms_door_await(int connection, int timeout_ms)
     return false;
 }
 
-bool vms_door_ask(int connection, struct vms_door_message request, int timeout_ms, struct vms_door_message *reply,
-                  int *fd)
+bool vms_recorder_socket_ask(int connection, struct vms_recorder_message request, int timeout_ms,
+                             struct vms_recorder_message *reply, int *fd)
 {
     if (fd)
         *fd = -1;
-    return vms_door_send(connection, request, -1) && vms_door_await(connection, timeout_ms) &&
-           vms_door_receive(connection, reply, fd);
+    return vms_recorder_socket_send(connection, request, -1) && vms_recorder_socket_await(connection, timeout_ms) &&
+           vms_recorder_socket_receive(connection, reply, fd);
 }
 
 /* In a user namespace that an ordinary user has made, that user has another id, which is then ours too. But every user
@@ -137,16 +137,16 @@ static bool is_same_user(uid_t owner, uid_t user)
     return owner == user || (user != 0 && owner != UNMAPPED_USER && owner == geteuid());
 }
 
-int vms_door_connect_to(uint64_t name, uid_t user)
+int vms_recorder_socket_connect_to(uint64_t name, uid_t user)
 {
-    if (!vms_door_may_call()) {
+    if (!vms_recorder_socket_may_call()) {
         errno = EPERM;
         return -1;
     }
-    int connection = vms_door_connect(name);
+    int connection = vms_recorder_socket_connect(name);
     pid_t pid;
     uid_t owner;
-    if (connection < 0 || (vms_door_peer(connection, &pid, &owner) && is_same_user(owner, user)))
+    if (connection < 0 || (vms_recorder_socket_peer(connection, &pid, &owner) && is_same_user(owner, user)))
         return connection;
     close(connection);
     errno = EACCES;

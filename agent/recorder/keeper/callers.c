@@ -21,7 +21,7 @@ void vms_callers_watch(const struct vms_callers *callers, vms_polls *polls)
 static bool accept_callers(struct vms_callers *callers)
 {
     for (int i = 0; i < MOST_CALLERS; i++) {
-        int caller = vms_door_accept(callers->listener);
+        int caller = vms_recorder_socket_accept(callers->listener);
         if (caller < 0 && (errno == EMFILE || errno == ENFILE))
             vms_sleep_ns(BACK_OFF_MS * VMS_MILLISECOND); /* the listener stays ready, so this would spin */
         if (caller < 0)

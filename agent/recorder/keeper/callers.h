@@ -1,4 +1,4 @@
-/* The connections at a door that serves many processes from one thread. */
+/* The connections at a socket that serves many processes from one thread. */
 #pragma once
 
 #include <poll.h>

@@ -24,10 +24,10 @@ enum {
 /* A process that keeps the keeper alive. */
 struct ward {
     pid_t pid;
-    int table;                    /* -1 until it gives one */
-    uint64_t inode;               /* of the table */
-    struct vms_door_message deed; /* what readers get with the table */
-    int watch;                    /* -1 where the system cannot watch it */
+    int table;                         /* -1 until it gives one */
+    uint64_t inode;                    /* of the table */
+    struct vms_recorder_message reply; /* what readers get with the table */
+    int watch;                         /* -1 where the system cannot watch it */
     bool ended;
 };
 
@@ -74,7 +74,7 @@ static struct ward *add_ward(struct keeper *keeper, pid_t pid)
 }
 
 /* After exec, a process's new table replaces its old one. Another process may also have got an ended one's pid. */
-static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_door_message *request, int *table)
+static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_recorder_message *request, int *table)
 {
     struct ward *ward = find_ward(keeper, pid);
     if (ward && pid == keeper->plan->program && keeper->program_has_ended && ward->ended)
@@ -91,50 +91,51 @@ static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_
     *table = -1;
     struct stat status;
     ward->inode = fstat(ward->table, &status) == 0 ? status.st_ino : 0;
-    ward->deed = (struct vms_door_message){.verb = VMS_DOOR_TABLE, .mark = request->mark, .user = user};
-    vms_door_set_text(&ward->deed, request->text);
+    ward->reply = (struct vms_recorder_message){.verb = VMS_VERB_TABLE, .mark = request->mark, .user = user};
+    vms_recorder_message_set_text(&ward->reply, request->text);
 }
 
-static void hand_over(struct keeper *keeper, int caller, uid_t user, const struct vms_door_message *request)
+static void hand_over(struct keeper *keeper, int caller, uid_t user, const struct vms_recorder_message *request)
 {
     const struct ward *ward = find_table(keeper, request->value);
     ward = ward ? ward : find_ward(keeper, (pid_t)request->pid);
     if (!ward || ward->table < 0)
-        vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_UNKNOWN}, -1);
-    else if (user != 0 && user != ward->deed.user)
-        vms_door_send(caller, (struct vms_door_message){.verb = VMS_DOOR_DENIED}, -1);
+        vms_recorder_socket_send(caller, (struct vms_recorder_message){.verb = VMS_VERB_UNKNOWN}, -1);
+    else if (user != 0 && user != ward->reply.user)
+        vms_recorder_socket_send(caller, (struct vms_recorder_message){.verb = VMS_VERB_DENIED}, -1);
     else
-        vms_door_send(caller, ward->deed, ward->table);
+        vms_recorder_socket_send(caller, ward->reply, ward->table);
 }
 
 /* The caller's pids must be ours, since they end up in its snapshot. */
-static void lend_right_to_trace(struct keeper *keeper, int caller, uid_t user, const struct vms_door_message *request,
-                                int socket)
+static void lend_right_to_trace(struct keeper *keeper, int caller, uid_t user,
+                                const struct vms_recorder_message *request, int socket)
 {
     const struct ward *ward = find_table(keeper, request->value);
-    if (ward && !ward->ended && ward->pid == (pid_t)request->pid && user == geteuid() && user == ward->deed.user)
+    if (ward && !ward->ended && ward->pid == (pid_t)request->pid && user == geteuid() && user == ward->reply.user)
         add_ward(keeper, keeper->plan->on_inspection(ward->pid, caller, socket));
 }
 
 static void serve(void *context, int caller)
 {
     struct keeper *keeper = context;
-    struct vms_door_message request;
+    struct vms_recorder_message request;
     VMS_AUTO_CLOSE int fd = -1;
     pid_t pid;
     uid_t user;
-    if (!vms_door_receive(caller, &request, &fd) || !vms_door_peer(caller, &pid, &user))
+    if (!vms_recorder_socket_receive(caller, &request, &fd) || !vms_recorder_socket_peer(caller, &pid, &user))
         return;
-    bool descends = request.value == keeper->plan->door.secret;
-    if (request.verb == VMS_DOOR_KEEP && descends && fd >= 0)
+    bool descends = request.value == keeper->plan->endpoint.secret;
+    if (request.verb == VMS_VERB_KEEP && descends && fd >= 0)
         keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &fd);
-    else if (request.verb == VMS_DOOR_FETCH)
+    else if (request.verb == VMS_VERB_FETCH)
         hand_over(keeper, caller, user, &request);
-    else if (request.verb == VMS_DOOR_JUDGE && descends && fd >= 0)
-        vms_door_send(caller, (struct vms_door_message){VMS_DOOR_RESULT, .value = vms_recorder_judge(fd)}, -1);
-    else if (request.verb == VMS_DOOR_INSPECT && fd >= 0)
+    else if (request.verb == VMS_VERB_JUDGE && descends && fd >= 0)
+        vms_recorder_socket_send(caller,
+                                 (struct vms_recorder_message){VMS_VERB_RESULT, .value = vms_recorder_judge(fd)}, -1);
+    else if (request.verb == VMS_VERB_INSPECT && fd >= 0)
         lend_right_to_trace(keeper, caller, user, &request, fd);
-    else if (request.verb == VMS_DOOR_SNAPSHOT && descends && pid > 0)
+    else if (request.verb == VMS_VERB_SNAPSHOT && descends && pid > 0)
         add_ward(keeper,
                  keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));
 }
@@ -195,40 +196,40 @@ void vms_keeper_serve(struct vms_keeper_plan *plan)
         vms_callers_serve(&keeper.callers, serve, &keeper);
         release_ended(&keeper);
     } while (await_events(&keeper));
-    vms_door_remove(plan->door.name);
+    vms_recorder_socket_remove(plan->endpoint.name);
     vms_vec_deinit(&keeper.wards);
     vms_callers_deinit(&keeper.callers);
     vms_vec_deinit(&keeper.polls);
 }
 
-bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_error *err)
+bool vms_keeper_fetch(uint64_t socket_name, pid_t pid, int *table, struct vms_error *err)
 {
-    return vms_keeper_fetch_described(door_name, pid, table, &(struct vms_door_message){0}, err);
+    return vms_keeper_fetch_described(socket_name, pid, table, &(struct vms_recorder_message){0}, err);
 }
 
-bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
+bool vms_keeper_fetch_described(uint64_t socket_name, pid_t pid, int *table, struct vms_recorder_message *reply,
                                 struct vms_error *err)
 {
-    VMS_AUTO_CLOSE int keeper = vms_door_connect(door_name);
+    VMS_AUTO_CLOSE int keeper = vms_recorder_socket_connect(socket_name);
     return vms_keeper_fetch_over(keeper, pid, 0, table, reply, err);
 }
 
-bool vms_keeper_fetch_over(int keeper, pid_t pid, uint64_t inode, int *table, struct vms_door_message *reply,
+bool vms_keeper_fetch_over(int keeper, pid_t pid, uint64_t inode, int *table, struct vms_recorder_message *reply,
                            struct vms_error *err)
 {
     static const char hint[] = "start the program again; on Linux, a root agent also does without the keeper";
     *table = -1;
     if (keeper < 0)
         return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper has ended or is out of reach");
-    struct vms_door_message request = {.verb = VMS_DOOR_FETCH, .value = inode, .pid = (uint32_t)pid};
-    if (!vms_door_ask(keeper, request, ANSWER_MS, reply, table))
+    struct vms_recorder_message request = {.verb = VMS_VERB_FETCH, .value = inode, .pid = (uint32_t)pid};
+    if (!vms_recorder_socket_ask(keeper, request, ANSWER_MS, reply, table))
         reply->verb = 0;
-    if (reply->verb == VMS_DOOR_TABLE && *table >= 0)
+    if (reply->verb == VMS_VERB_TABLE && *table >= 0)
         return true;
     vms_close(table);
-    if (reply->verb == VMS_DOOR_DENIED)
+    if (reply->verb == VMS_VERB_DENIED)
         return vms_fail(err, VMS_ERR_DENIED, "run the agent as that user or as root",
                         "its recording belongs to another user");
     return vms_fail(err, VMS_ERR_UNREACHABLE, hint, "its recorder's keeper %s",
-                    reply->verb == VMS_DOOR_UNKNOWN ? "does not hold its table" : "does not answer");
+                    reply->verb == VMS_VERB_UNKNOWN ? "does not hold its table" : "does not answer");
 }

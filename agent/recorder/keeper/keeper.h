@@ -9,13 +9,14 @@
 #define VMS_KEEPER_NAME "vmsnap-keeper"
 
 /* Chooses a name and a secret. */
-bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err);
-/* Puts the door in the environment, where the library finds it. */
-bool vms_keeper_publish_door(const struct vms_door *door, struct vms_error *err);
+bool vms_keeper_new_endpoint(struct vms_keeper_endpoint *endpoint, struct vms_error *err);
+/* Puts the socket in the environment, where the library finds it. */
+bool vms_keeper_publish_endpoint(const struct vms_keeper_endpoint *endpoint, struct vms_error *err);
 /* Starts a keeper that this process never finds among its children. The keeper executes this program again with
  * `arguments`, which end with NULL, followed by the program's pid. That must lead to vms_keeper_serve. It adds the
- * keeper to the door, which is to be published afterwards. */
-bool vms_keeper_start(struct vms_door *door, pid_t program, const char *const *arguments, struct vms_error *err);
+ * keeper to the socket, which is to be published afterwards. */
+bool vms_keeper_start(struct vms_keeper_endpoint *endpoint, pid_t program, const char *const *arguments,
+                      struct vms_error *err);
 
 /* A recorded process that asks for a snapshot of itself. */
 struct vms_keeper_caller {
@@ -27,7 +28,7 @@ struct vms_keeper_caller {
 
 /* The functions must not wait. Each may fork a child to do its work, and returns its pid, or else 0. */
 struct vms_keeper_plan {
-    struct vms_door door;
+    struct vms_keeper_endpoint endpoint;
     pid_t program;
     pid_t (*on_request)(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller);
     pid_t (*on_inspection)(pid_t ward, int caller, int socket);
@@ -38,10 +39,10 @@ struct vms_keeper_plan {
 void vms_keeper_serve(struct vms_keeper_plan *plan);
 
 /* Asks a keeper for a process's table. The caller closes *table. */
-bool vms_keeper_fetch(uint64_t door_name, pid_t pid, int *table, struct vms_error *err);
+bool vms_keeper_fetch(uint64_t socket_name, pid_t pid, int *table, struct vms_error *err);
 /* The same, with what the keeper knows of the process. */
-bool vms_keeper_fetch_described(uint64_t door_name, pid_t pid, int *table, struct vms_door_message *reply,
+bool vms_keeper_fetch_described(uint64_t socket_name, pid_t pid, int *table, struct vms_recorder_message *reply,
                                 struct vms_error *err);
 /* The same over a connection to it, or -1. `inode` is the table's or 0; unlike a pid, it holds in any namespace. */
-bool vms_keeper_fetch_over(int keeper, pid_t pid, uint64_t inode, int *table, struct vms_door_message *reply,
+bool vms_keeper_fetch_over(int keeper, pid_t pid, uint64_t inode, int *table, struct vms_recorder_message *reply,
                            struct vms_error *err);

@@ -56,8 +56,8 @@ static int spawn_below_hidden_child(const struct vms_spawn *spawn, int report)
     return child < 0 ? errno : 0;
 }
 
-/* Sets the door's keeper. False with errno. */
-static bool spawn_out_of_sight(const struct vms_spawn *spawn, struct vms_door *door)
+/* Sets the socket's keeper. False with errno. */
+static bool spawn_out_of_sight(const struct vms_spawn *spawn, struct vms_keeper_endpoint *endpoint)
 {
     int pair[2];
     if (!vms_os_socket_pair(pair))
@@ -66,8 +66,8 @@ static bool spawn_out_of_sight(const struct vms_spawn *spawn, struct vms_door *d
     close(pair[1]);
     pid_t keeper;
     if (!failure && read(pair[0], &keeper, sizeof keeper) == sizeof keeper) {
-        door->keeper = (uint32_t)keeper;
-        door->keeper_start = vms_recorder_ptracer_start(keeper);
+        endpoint->keeper = (uint32_t)keeper;
+        endpoint->keeper_start = vms_recorder_ptracer_start(keeper);
     }
     close(pair[0]);
     errno = failure;
@@ -79,39 +79,42 @@ static char *pass_on(const char *name)
     return getenv(name) ? vms_format("%s=%s", name, getenv(name)) : NULL;
 }
 
-static char *spell_door(const struct vms_door *door)
+static char *spell_endpoint(const struct vms_keeper_endpoint *endpoint)
 {
-    return vms_format("%" PRIx64 ":%" PRIx64 ":%x:%x:%" PRIx32 ":%" PRIx32 ":%" PRIx64, door->name, door->secret,
-                      (unsigned)door->user, (unsigned)door->waiter, door->tally, door->keeper, door->keeper_start);
+    return vms_format("%" PRIx64 ":%" PRIx64 ":%x:%x:%" PRIx32 ":%" PRIx32 ":%" PRIx64, endpoint->name,
+                      endpoint->secret, (unsigned)endpoint->user, (unsigned)endpoint->waiter, endpoint->tally,
+                      endpoint->keeper, endpoint->keeper_start);
 }
 
-bool vms_keeper_new_door(struct vms_door *door, struct vms_error *err)
+bool vms_keeper_new_endpoint(struct vms_keeper_endpoint *endpoint, struct vms_error *err)
 {
     uint64_t random[2];
     if (getentropy(random, sizeof random) != 0)
         return vms_fail_errno(err, "get", "random numbers");
-    *door = (struct vms_door){.name = random[0] & ~VMS_DOOR_NO_KEEPER, .secret = random[1], .user = geteuid()};
+    *endpoint =
+        (struct vms_keeper_endpoint){.name = random[0] & ~VMS_SOCKET_NO_KEEPER, .secret = random[1], .user = geteuid()};
     return true;
 }
 
-bool vms_keeper_publish_door(const struct vms_door *door, struct vms_error *err)
+bool vms_keeper_publish_endpoint(const struct vms_keeper_endpoint *endpoint, struct vms_error *err)
 {
-    VMS_AUTO_FREE char *text = spell_door(door);
-    return setenv(VMS_DOOR_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_DOOR_VARIABLE);
+    VMS_AUTO_FREE char *text = spell_endpoint(endpoint);
+    return setenv(VMS_KEEPER_VARIABLE, text, 1) == 0 || vms_fail_errno(err, "set", VMS_KEEPER_VARIABLE);
 }
 
-bool vms_keeper_start(struct vms_door *door, pid_t program, const char *const *arguments, struct vms_error *err)
+bool vms_keeper_start(struct vms_keeper_endpoint *endpoint, pid_t program, const char *const *arguments,
+                      struct vms_error *err)
 {
     /* It listens before the keeper runs, so the program need not wait for that. */
-    VMS_AUTO_CLOSE int listener = vms_door_listen(door->name);
+    VMS_AUTO_CLOSE int listener = vms_recorder_socket_listen(endpoint->name);
     if (listener < 0)
         return vms_fail_errno(err, "open", "the keeper's socket");
     VMS_AUTO_FREE char *self = vms_os_executable_path();
     if (!self)
         return vms_fail_errno(err, "find", "vmagent's own executable");
 
-    VMS_AUTO_FREE char *text = spell_door(door);
-    VMS_AUTO_FREE char *setting = vms_format(VMS_DOOR_VARIABLE "=%s", text);
+    VMS_AUTO_FREE char *text = spell_endpoint(endpoint);
+    VMS_AUTO_FREE char *setting = vms_format(VMS_KEEPER_VARIABLE "=%s", text);
     VMS_AUTO_FREE char *pid = vms_format("%d", program);
     VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};
     vms_vec_push(&argv, VMS_KEEPER_NAME);
@@ -127,5 +130,5 @@ bool vms_keeper_start(struct vms_door *door, pid_t program, const char *const *a
         .argv = argv.items,
         .environment = (const char *const[]){setting, search ? search : debug_files, search ? debug_files : NULL, NULL},
         .fds = {VMS_SPAWN_NULL, VMS_SPAWN_NULL, VMS_SPAWN_NULL, listener}};
-    return spawn_out_of_sight(&spawn, door) || vms_fail_errno(err, "start", "the recorder's keeper");
+    return spawn_out_of_sight(&spawn, endpoint) || vms_fail_errno(err, "start", "the recorder's keeper");
 }

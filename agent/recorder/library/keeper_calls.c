@@ -3,58 +3,59 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "agent/recorder/abi/vmsnap.h"
 #include "agent/recorder/library/os.h"
 #include "agent/recorder/library/waiter_calls.h"
-#include "agent/recorder/abi/vmsnap.h"
 
 enum { SNAPSHOT_MS = 2 * 60 * 1000, VERDICT_MS = 5000, WIPED_WORDS = 256 };
 
-static struct vms_door door;
-static bool has_door;
+static struct vms_keeper_endpoint endpoint;
+static bool has_endpoint;
 
-const struct vms_door *vms_keeper_door(void)
+const struct vms_keeper_endpoint *vms_keeper_socket_name(void)
 {
-    if (!has_door)
-        has_door = vms_door_from_environment(&door);
-    return has_door ? &door : NULL;
+    if (!has_endpoint)
+        has_endpoint = vms_keeper_endpoint_from_environment(&endpoint);
+    return has_endpoint ? &endpoint : NULL;
 }
 
 /* The connection queues, so the program does not wait for the keeper. */
 void vms_keeper_give(int table, const void *mark, const char *name)
 {
     vms_waiter_give(table, name);
-    int connection = vms_door_connect_to(door.name, door.user);
+    int connection = vms_recorder_socket_connect_to(endpoint.name, endpoint.user);
     if (connection < 0)
         return;
-    struct vms_door_message message = {
-        .verb = VMS_DOOR_KEEP, .value = door.secret, .mark = (uintptr_t)mark, .pid = (uint32_t)getpid()};
-    vms_door_set_text(&message, name);
-    vms_door_send(connection, message, table);
+    struct vms_recorder_message message = {
+        .verb = VMS_VERB_KEEP, .value = endpoint.secret, .mark = (uintptr_t)mark, .pid = (uint32_t)getpid()};
+    vms_recorder_message_set_text(&message, name);
+    vms_recorder_socket_send(connection, message, table);
     close(connection);
 }
 
-enum vms_door_verdict vms_keeper_judge(int program)
+enum vms_load_verdict vms_keeper_judge(int program)
 {
-    struct vms_door_message message = {.verb = VMS_DOOR_JUDGE, .value = door.secret};
-    int connection = vms_door_connect_to(door.name, door.user);
+    struct vms_recorder_message message = {.verb = VMS_VERB_JUDGE, .value = endpoint.secret};
+    int connection = vms_recorder_socket_connect_to(endpoint.name, endpoint.user);
     if (connection < 0)
         return VMS_VERDICT_UNKNOWN;
-    bool answered = vms_door_send(connection, message, program) && vms_door_await(connection, VERDICT_MS) &&
-                    vms_door_receive(connection, &message, NULL) && message.verb == VMS_DOOR_RESULT;
+    bool answered = vms_recorder_socket_send(connection, message, program) &&
+                    vms_recorder_socket_await(connection, VERDICT_MS) &&
+                    vms_recorder_socket_receive(connection, &message, NULL) && message.verb == VMS_VERB_RESULT;
     close(connection);
-    return answered && message.value <= VMS_VERDICT_CANNOT_LOAD ? (enum vms_door_verdict)message.value
+    return answered && message.value <= VMS_VERDICT_CANNOT_LOAD ? (enum vms_load_verdict)message.value
                                                                 : VMS_VERDICT_UNKNOWN;
 }
 
 /* The reply's verb is 0 if there is none. */
-static struct vms_door_message ask(uint64_t name, uid_t user, struct vms_door_message request, int timeout_ms)
+static struct vms_recorder_message ask(uint64_t name, uid_t user, struct vms_recorder_message request, int timeout_ms)
 {
-    struct vms_door_message reply;
+    struct vms_recorder_message reply;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int connection = vms_door_connect_to(name, user);
-    if (connection < 0 || !vms_door_ask(connection, request, timeout_ms, &reply, NULL))
-        reply = (struct vms_door_message){0};
+    int connection = vms_recorder_socket_connect_to(name, user);
+    if (connection < 0 || !vms_recorder_socket_ask(connection, request, timeout_ms, &reply, NULL))
+        reply = (struct vms_recorder_message){0};
     if (connection >= 0)
         close(connection);
     pthread_setcancelstate(cancel_state, NULL);
@@ -67,15 +68,15 @@ __attribute__((visibility("default"))) enum vmsnap_result vmsnap_recorder_take_n
 /* The program itself calls on a daemon, which takes no one's word for who is asking. */
 enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name)
 {
-    if (!has_door)
+    if (!has_endpoint)
         return VMSNAP_NOT_RECORDED;
-    struct vms_door_message request = {.verb = VMS_DOOR_SNAPSHOT, .value = door.secret};
-    vms_door_set_text(&request, name);
-    struct vms_door_message reply = ask(door.name, door.user, request, SNAPSHOT_MS);
+    struct vms_recorder_message request = {.verb = VMS_VERB_SNAPSHOT, .value = endpoint.secret};
+    vms_recorder_message_set_text(&request, name);
+    struct vms_recorder_message reply = ask(endpoint.name, endpoint.user, request, SNAPSHOT_MS);
     request.value = 0;
-    if (reply.verb == VMS_DOOR_ELSEWHERE)
+    if (reply.verb == VMS_VERB_ELSEWHERE)
         reply = ask(reply.value, reply.user, request, SNAPSHOT_MS);
-    return reply.verb == VMS_DOOR_RESULT && reply.value <= VMSNAP_FAILED ? (enum vmsnap_result)reply.value
+    return reply.verb == VMS_VERB_RESULT && reply.value <= VMSNAP_FAILED ? (enum vmsnap_result)reply.value
                                                                          : VMSNAP_FAILED;
 }
 

@@ -18,7 +18,7 @@ static bool missed_before_tally;
 
 bool vms_waiter_exists(void)
 {
-    return vms_keeper_door() && vms_keeper_door()->waiter != VMS_WAITER_NONE;
+    return vms_keeper_socket_name() && vms_keeper_socket_name()->waiter != VMS_WAITER_NONE;
 }
 
 void vms_waiter_count_unreported(void)
@@ -30,42 +30,43 @@ void vms_waiter_count_unreported(void)
 }
 
 /* A waiter that is behind makes new processes wait, so that it loses none. */
-static int connect_to_waiter(const struct vms_door *door)
+static int connect_to_waiter(const struct vms_keeper_endpoint *endpoint)
 {
     for (int waited = 0;; waited += RETRY_MS) {
-        int connection = vms_door_connect_to(door->name | VMS_DOOR_NO_KEEPER, door->user);
+        int connection = vms_recorder_socket_connect_to(endpoint->name | VMS_SOCKET_NO_KEEPER, endpoint->user);
         if (connection >= 0 || errno != EAGAIN || waited >= LONGEST_WAIT_MS)
             return connection;
         poll(NULL, 0, RETRY_MS);
     }
 }
 
-static bool deliver(const struct vms_door *door, struct vms_door_message *message, int table)
+static bool deliver(const struct vms_keeper_endpoint *endpoint, struct vms_recorder_message *message, int table)
 {
-    int connection = connect_to_waiter(door);
+    int connection = connect_to_waiter(endpoint);
     if (connection < 0)
         return false;
     pid_t self = getpid();
-    message->value = door->secret;
+    message->value = endpoint->secret;
     message->pid = (uint32_t)self;
-    bool sent = vms_door_send(connection, *message, table);
-    bool is_ending = message->verb == VMS_DOOR_EXITING || message->verb == VMS_DOOR_EXECUTING;
-    if (sent && is_ending && door->waiter == VMS_WAITER_SEARCHES && self == giver)
-        vms_door_await(connection, LONGEST_WAIT_MS);
+    bool sent = vms_recorder_socket_send(connection, *message, table);
+    bool is_ending = message->verb == VMS_VERB_EXITING || message->verb == VMS_VERB_EXECUTING;
+    if (sent && is_ending && endpoint->waiter == VMS_WAITER_SEARCHES && self == giver)
+        vms_recorder_socket_await(connection, LONGEST_WAIT_MS);
     close(connection);
     return sent;
 }
 
 /* Of a path that does not fit, the end says most. */
-__attribute__((noinline)) static bool tell(enum vms_door_verb verb, uint64_t mark, pid_t child, const char *text,
+__attribute__((noinline)) static bool tell(enum vms_recorder_verb verb, uint64_t mark, pid_t child, const char *text,
                                            int table)
 {
-    struct vms_door_message message = {.verb = verb, .mark = mark, .user = (uint32_t)child};
+    struct vms_recorder_message message = {.verb = verb, .mark = mark, .user = (uint32_t)child};
     size_t length = strlen(text);
-    vms_door_set_text(&message, length < sizeof message.text ? text : text + length - (sizeof message.text - 1));
+    vms_recorder_message_set_text(&message,
+                                  length < sizeof message.text ? text : text + length - (sizeof message.text - 1));
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool sent = deliver(vms_keeper_door(), &message, table);
+    bool sent = deliver(vms_keeper_socket_name(), &message, table);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return sent;
@@ -75,7 +76,7 @@ void vms_waiter_give(int table, const char *name)
 {
     if (!vms_waiter_exists())
         return;
-    if (!tell(giver ? VMS_DOOR_FORKED : VMS_DOOR_STARTED, (uint64_t)(giver ? giver : getppid()), 0, name, table))
+    if (!tell(giver ? VMS_VERB_FORKED : VMS_VERB_STARTED, (uint64_t)(giver ? giver : getppid()), 0, name, table))
         vms_waiter_count_unreported();
     giver = getpid();
 }
@@ -87,25 +88,25 @@ void vms_waiter_tell_exit(void)
     if (!vms_searched_at_exit)
         return;
     vms_wipe_dead_stack();
-    tell(VMS_DOOR_EXITING, 0, 0, "", -1);
+    tell(VMS_VERB_EXITING, 0, 0, "", -1);
 }
 
 /* Even without an obstacle, a failure to tell shows that the new program will not reach the waiter either. */
 void vms_waiter_tell_exec(const char *path, enum vms_obstacle obstacle)
 {
-    if (vms_waiter_exists() && !tell(VMS_DOOR_EXECUTING, obstacle, 0, path, -1))
+    if (vms_waiter_exists() && !tell(VMS_VERB_EXECUTING, obstacle, 0, path, -1))
         vms_waiter_count_unreported();
 }
 
 void vms_waiter_tell_exec_failed(enum vms_obstacle obstacle)
 {
     if (vms_waiter_exists())
-        tell(VMS_DOOR_EXEC_FAILED, obstacle, 0, "", -1);
+        tell(VMS_VERB_EXEC_FAILED, obstacle, 0, "", -1);
 }
 
 void vms_waiter_tell_spawn(pid_t child, const char *path, enum vms_obstacle obstacle)
 {
-    if (vms_waiter_exists() && !tell(VMS_DOOR_SPAWNED, obstacle, child, path, -1))
+    if (vms_waiter_exists() && !tell(VMS_VERB_SPAWNED, obstacle, child, path, -1))
         vms_waiter_count_unreported();
 }
 
@@ -124,10 +125,10 @@ __attribute__((constructor)) static void on_load(void)
     if (!vms_waiter_exists())
         return;
     int saved_errno = errno;
-    tally = vms_door_attach_tally(vms_keeper_door());
+    tally = vms_tally_attach(vms_keeper_socket_name());
     if (missed_before_tally)
         vms_waiter_count_unreported();
-    vms_searched_at_exit = vms_keeper_door()->waiter == VMS_WAITER_SEARCHES;
+    vms_searched_at_exit = vms_keeper_socket_name()->waiter == VMS_WAITER_SEARCHES;
     if (vms_searched_at_exit)
         __cxa_atexit(at_exit, NULL, NULL);
     errno = saved_errno;

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "agent/platform/darwin/images.h"
 #include "agent/capture/darwin/recorder_memory.h"
+#include "agent/platform/darwin/images.h"
 #include "agent/sources/darwin/region_names.h"
 #include "common/apple/category.h"
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-/* The rungs of macOS's ladders. */
+/* The sources of macOS's source lists. */
 #pragma once
 
 #include "agent/capture/source.h"

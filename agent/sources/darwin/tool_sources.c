@@ -3,10 +3,10 @@
 
 #include <unistd.h>
 
-#include "agent/capture/state.h"
-#include "agent/platform/darwin/arguments.h"
 #include "agent/broker/darwin/root_helper.h"
 #include "agent/capture/darwin/recorder_memory.h"
+#include "agent/capture/state.h"
+#include "agent/platform/darwin/arguments.h"
 #include "agent/platform/darwin/target.h"
 #include "agent/platform/darwin/vm_map.h"
 #include "common/base/text.h"
@@ -15,10 +15,10 @@ static bool open_tool(const struct vms_capture *capture, void **handles, struct 
 {
     (void)why;
     struct vms_target *target = capture->target;
-    if (!target->deputy && geteuid() == 0 && vms_target_owner(target).user != 0)
-        target->deputy = vms_deputy_start(target);
-    target->tools =
-        (struct vms_tools){.pid = target->facts.pid, .deputy = target->deputy, .deadline_ns = capture->deadline_ns};
+    if (!target->root_helper && geteuid() == 0 && vms_target_owner(target).user != 0)
+        target->root_helper = vms_root_helper_start(target);
+    target->tools = (struct vms_tools){
+        .pid = target->facts.pid, .root_helper = target->root_helper, .deadline_ns = capture->deadline_ns};
     *handles = target;
     return true;
 }
@@ -54,7 +54,7 @@ static enum vms_outcome capture_vmmap(struct vms_capture *capture, void *handles
 {
     (void)handles;
     /* A graph takes longer than any one report, so it is made only if the heap will come from the tools too. */
-    if (capture->target->tools_may_give_heap && !capture->target->walker && !capture->process->recorded)
+    if (capture->target->tools_may_give_heap && !capture->target->zones_child && !capture->process->recorded)
         vms_tools_make_graph(&capture->target->tools);
     struct vms_tool_command command = {.job = VMS_TOOL_REGIONS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};

@@ -108,7 +108,7 @@ static void learn_from_failure(const struct attempt *attempt)
         attempt->tools->why_no_heap = *why;
 }
 
-static bool run_once(struct attempt *attempt, bool by_deputy)
+static bool run_once(struct attempt *attempt, bool by_root_helper)
 {
     struct vms_tools *tools = attempt->tools;
     struct vms_tool_streams *streams = &attempt->report->streams;
@@ -120,8 +120,8 @@ static bool run_once(struct attempt *attempt, bool by_deputy)
         vms_tool_report_deinit(attempt->report);
         return false;
     }
-    if (by_deputy)
-        vms_deputy_execute(tools->deputy, attempt->command, streams, &attempt->ending);
+    if (by_root_helper)
+        vms_root_helper_execute(tools->root_helper, attempt->command, streams, &attempt->ending);
     else
         vms_tool_execute(attempt->command, tools->pid, &tools->graph_folder, streams, &attempt->ending);
     if (!judge(attempt)) {
@@ -130,7 +130,7 @@ static bool run_once(struct attempt *attempt, bool by_deputy)
         return false;
     }
     if (attempt->command.job == VMS_TOOL_GRAPH) {
-        tools->graph = by_deputy ? VMS_DEPUTYS_GRAPH : VMS_OWN_GRAPH;
+        tools->graph = by_root_helper ? VMS_ROOT_HELPERS_GRAPH : VMS_OWN_GRAPH;
         tools->not_in_graph = attempt->said.zones; /* the tools that read it may not say so again */
     }
     return true;
@@ -145,7 +145,7 @@ static bool run_as_owner_or_root(struct attempt *attempt, enum vms_tool_route ro
     bool refused =
         attempt->why->code == VMS_ERR_DENIED || (!attempt->said.refusal.code && attempt->why->code == VMS_ERR_INVALID &&
                                                  attempt->ending.status == REFUSED_STATUS);
-    return refused && attempt->tools->deputy && geteuid() != 0 && run_once(attempt, true);
+    return refused && attempt->tools->root_helper && geteuid() != 0 && run_once(attempt, true);
 }
 
 /* macOS allows few corpses at once, and may make one of a large process that has no memory in it. */
@@ -173,7 +173,7 @@ static bool run_on_process(struct attempt *attempt)
 static bool run_on_graph(struct attempt *attempt)
 {
     attempt->command.route = VMS_FROM_GRAPH;
-    return run_once(attempt, attempt->tools->graph == VMS_DEPUTYS_GRAPH);
+    return run_once(attempt, attempt->tools->graph == VMS_ROOT_HELPERS_GRAPH);
 }
 
 static void add_all_blocks(struct vms_tools *tools, struct vms_tool_report *leaks)
@@ -245,8 +245,8 @@ bool vms_tools_use_graph(struct vms_tools *tools, const char *absolute_path, str
 
 void vms_tools_deinit(struct vms_tools *tools)
 {
-    if (tools->deputy)
-        vms_deputy_remove_graph(tools->deputy);
+    if (tools->root_helper)
+        vms_root_helper_remove_graph(tools->root_helper);
     vms_private_folder_remove(&tools->graph_folder);
     *tools = (struct vms_tools){0};
 }

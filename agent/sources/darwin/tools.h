@@ -7,11 +7,11 @@
 
 /* What the runs for one snapshot share. It starts zeroed, but for the first three. */
 struct vms_tools {
-    pid_t pid;                 /* 0 if there is only a graph */
-    struct vms_deputy *deputy; /* or NULL; it runs a tool again as root if that refuses us */
-    uint64_t deadline_ns;      /* by vms_monotonic_ns, or 0 */
+    pid_t pid;                           /* 0 if there is only a graph */
+    struct vms_root_helper *root_helper; /* or NULL; it runs a tool again as root if that refuses us */
+    uint64_t deadline_ns;                /* by vms_monotonic_ns, or 0 */
 
-    enum { VMS_NO_GRAPH, VMS_OWN_GRAPH, VMS_DEPUTYS_GRAPH } graph;
+    enum { VMS_NO_GRAPH, VMS_OWN_GRAPH, VMS_ROOT_HELPERS_GRAPH } graph;
     struct vms_private_folder graph_folder;
     struct vms_apple_zones not_in_graph;
     bool corpse_failed;

@@ -1,9 +1,9 @@
 /* The heap source that walks the malloc zones through a task port. */
 #include "agent/sources/darwin/sources.h"
 
-#include "agent/platform/darwin/images.h"
 #include "agent/capture/darwin/zones_child.h"
 #include "agent/capture/objects.h"
+#include "agent/platform/darwin/images.h"
 #include "common/apple/messages.h"
 
 /* The walker belongs to the target, since a watch opens its sources again after it has given up its privileges. */
@@ -15,7 +15,7 @@ static bool open_zones(const struct vms_capture *capture, void **handles, struct
         return false;
     if (target->facts.translated)
         return vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it runs under Rosetta, with another malloc than the agent's");
-    return target->walker || vms_walker_start(target, &target->walker, why);
+    return target->zones_child || vms_zones_child_start(target, &target->zones_child, why);
 }
 
 static void scan_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
@@ -41,7 +41,8 @@ static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles
 {
     (void)handles;
     VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
-    if (!vms_shares_our_cache(capture->target->task, why) || !vms_walker_walk(capture->target->walker, &walk, why))
+    if (!vms_shares_our_cache(capture->target->task, why) ||
+        !vms_zones_child_walk(capture->target->zones_child, &walk, why))
         return VMS_UNAVAILABLE;
     scan_blocks(capture, &walk);
     write_blocks(capture, &walk);

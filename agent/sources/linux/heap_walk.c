@@ -1,10 +1,10 @@
 /* The heap source for a process that is not recorded: a walk of glibc's arenas. */
 #include "agent/capture/source.h"
 
-#include "agent/capture/linux/heap_layout.h"
 #include "agent/capture/linux/glibc_version.h"
-#include "agent/sources/linux/steady_walk.h"
+#include "agent/capture/linux/heap_layout.h"
 #include "agent/platform/linux/target.h"
+#include "agent/sources/linux/steady_walk.h"
 
 #define RECORD_HINT "start it with `vmagent run -- PROGRAM`, which records any allocator that replaces malloc"
 #define EXACT_HINT "start it with `vmagent run -- PROGRAM` for exact figures"

@@ -1,4 +1,4 @@
-/* Linux's ladders, and the source that reads regions from smaps. */
+/* Linux's source lists, and the source that reads regions from smaps. */
 #include "agent/capture/source.h"
 
 #include <string.h>

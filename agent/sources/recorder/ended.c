@@ -33,20 +33,21 @@ bool vms_open_stand_in(struct vms_arena *arena, struct vms_target **target, stru
     return vms_platform_describe(getpid(), false, arena, &self, err) && vms_target_open(self->process, target, err);
 }
 
-static bool fetch_table(const struct vms_ended *ended, int *table, struct vms_door_message *deed, struct vms_error *err)
+static bool fetch_table(const struct vms_ended *ended, int *table, struct vms_recorder_message *reply,
+                        struct vms_error *err)
 {
     if (ended->drop_privileges && !become(ended->asker, err))
         return false;
-    if (!vms_keeper_fetch_described(ended->keeper, ended->pid, table, deed, err)) {
+    if (!vms_keeper_fetch_described(ended->keeper, ended->pid, table, reply, err)) {
         vms_context(err, "the program has left no heap");
         return vms_hint(err, "%s",
-                        deed->verb == VMS_DOOR_UNKNOWN
+                        reply->verb == VMS_VERB_UNKNOWN
                             ? "it ended before the recorder had started, or the system did not load the recorder"
                             : "leave the process vmsnap-keeper running for as long as the program");
     }
     if (!vms_recorder_is_table(*table, NULL))
         return vms_fail(err, VMS_ERR_INVALID, "start the program with `vmagent run`", "its keeper holds no table");
-    return !ended->drop_privileges || become(deed->user, err);
+    return !ended->drop_privileges || become(reply->user, err);
 }
 
 bool vms_capture_ended(const struct vms_ended *ended, struct vms_builder *builder, struct vms_arena *arena,
@@ -54,14 +55,14 @@ bool vms_capture_ended(const struct vms_ended *ended, struct vms_builder *builde
 {
     VMS_SCOPED(vms_target_release) struct vms_target *stand_in = NULL;
     VMS_AUTO_CLOSE int table = -1;
-    struct vms_door_message deed = {0};
-    if (!vms_open_stand_in(arena, &stand_in, err) || !fetch_table(ended, &table, &deed, err))
+    struct vms_recorder_message reply = {0};
+    if (!vms_open_stand_in(arena, &stand_in, err) || !fetch_table(ended, &table, &reply, err))
         return false;
 
-    VMS_AUTO_FREE char *user = vms_user_name(ended->asker ? ended->asker : deed.user);
+    VMS_AUTO_FREE char *user = vms_user_name(ended->asker ? ended->asker : reply.user);
     VMS_SET(process, pid, (uint64_t)ended->pid);
     VMS_SET(process, recorded, true);
-    process->name = vms_arena_strdup(arena, deed.text);
+    process->name = vms_arena_strdup(arena, reply.text);
     process->user = vms_arena_strdup(arena, user);
     return vms_capture_last_heap(process, table, stand_in, builder, err);
 }

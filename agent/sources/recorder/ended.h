@@ -4,7 +4,7 @@
 #include "agent/capture/source.h"
 
 struct vms_ended {
-    uint64_t keeper; /* the name of its door */
+    uint64_t keeper; /* the name of its socket */
     pid_t pid;
     uid_t asker;
     /* A root caller becomes the asker before it calls on the keeper, and the process's user before it reads. */

@@ -6,8 +6,8 @@
 
 #include "common/base/map.h"
 
-/* As vms_door_connect, but among the socket names that the process has. -1 too if those are ours. */
-int vms_namespaces_connect(pid_t pid, uint64_t door_name);
+/* As vms_recorder_socket_connect, but among the socket names that the process has. -1 too if those are ours. */
+int vms_namespaces_connect(pid_t pid, uint64_t socket_name);
 
 /* How far its monotonic clock is ahead of the machine's. False if that cannot be told from outside. */
 bool vms_namespaces_clock_offset(pid_t pid, int64_t *ns);

@@ -4,11 +4,11 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "agent/capture/state.h"
 #include "agent/capture/objects.h"
-#include "agent/sources/recorder/absence.h"
+#include "agent/capture/state.h"
 #include "agent/recorder/keeper/host.h"
 #include "agent/recorder/keeper/keeper.h"
+#include "agent/sources/recorder/absence.h"
 #include "agent/sources/recorder/namespaces.h"
 #include "agent/sources/recorder/stack_keys.h"
 #include "common/base/file.h"
@@ -27,33 +27,33 @@ enum { AGE_BITS = 5, CHECK_EVERY = 1 << 16 };
 
 bool vms_recorder_is_recording(const Vms__Process *process)
 {
-    struct vms_table_sighting sighting;
-    return vms_recorder_sight_table((pid_t)process->pid, &sighting) || errno == EINPROGRESS;
+    struct vms_table_mapping table_mapping;
+    return vms_recorder_sight_table((pid_t)process->pid, &table_mapping) || errno == EINPROGRESS;
 }
 
-static bool fetch_table(pid_t pid, const struct vms_table_sighting *sighting, int *fd, struct vms_error *why)
+static bool fetch_table(pid_t pid, const struct vms_table_mapping *table_mapping, int *fd, struct vms_error *why)
 {
-    VMS_AUTO_CLOSE int keeper = vms_door_connect(sighting->door_name);
+    VMS_AUTO_CLOSE int keeper = vms_recorder_socket_connect(table_mapping->socket_name);
     if (keeper < 0) /* it may be in the process's container */
-        keeper = vms_namespaces_connect(pid, sighting->door_name);
-    if (vms_keeper_fetch_over(keeper, pid, sighting->inode, fd, &(struct vms_door_message){0}, why)) {
-        if (vms_recorder_is_table(*fd, sighting))
+        keeper = vms_namespaces_connect(pid, table_mapping->socket_name);
+    if (vms_keeper_fetch_over(keeper, pid, table_mapping->inode, fd, &(struct vms_recorder_message){0}, why)) {
+        if (vms_recorder_is_table(*fd, table_mapping))
             return true;
         vms_close(fd);
         vms_error_set(why, VMS_ERR_BUSY, "take the snapshot again", "its recorder's keeper holds another table for it");
     }
-    *fd = vms_recorder_seize_table(pid, sighting);
-    if (*fd >= 0 && !vms_recorder_is_table(*fd, sighting))
+    *fd = vms_recorder_open_table(pid, table_mapping);
+    if (*fd >= 0 && !vms_recorder_is_table(*fd, table_mapping))
         vms_close(fd);
     if (*fd < 0 && why->code == VMS_ERR_UNREACHABLE)
         vms_recorder_explain_isolation(pid, why);
     return *fd >= 0;
 }
 
-bool vms_recorder_await_sighting(pid_t pid, struct vms_table_sighting *sighting)
+bool vms_recorder_await_table_mapping(pid_t pid, struct vms_table_mapping *table_mapping)
 {
     uint64_t deadline = vms_monotonic_ns() + LONGEST_FORK_NS;
-    while (!vms_recorder_sight_table(pid, sighting)) {
+    while (!vms_recorder_sight_table(pid, table_mapping)) {
         if (errno != EINPROGRESS || vms_monotonic_ns() > deadline)
             return false;
         vms_sleep_ns(NAP_NS);
@@ -71,23 +71,23 @@ static bool is_starting(int fd)
 /* It waits here, since a search for leaks stops the process before the capture. */
 static void await_start(pid_t pid, int fd)
 {
-    struct vms_table_sighting sighting;
+    struct vms_table_mapping table_mapping;
     uint64_t deadline = vms_monotonic_ns() + LONGEST_START_NS;
-    while (is_starting(fd) && vms_monotonic_ns() < deadline && vms_recorder_sight_table(pid, &sighting))
+    while (is_starting(fd) && vms_monotonic_ns() < deadline && vms_recorder_sight_table(pid, &table_mapping))
         vms_sleep_ns(NAP_NS);
 }
 
 static bool open_table(const struct vms_capture *capture, void **handles, struct vms_error *why)
 {
     pid_t pid = (pid_t)capture->process->pid;
-    struct vms_table_sighting sighting;
-    if (!vms_recorder_await_sighting(pid, &sighting)) {
+    struct vms_table_mapping table_mapping;
+    if (!vms_recorder_await_table_mapping(pid, &table_mapping)) {
         if (errno != ENOENT && errno != EINPROGRESS)
             return vms_fail_errno(why, "look for", "its recorder");
         return !vms_recorder_has_failed(pid, why) && vms_recorder_explain_absence(pid, why);
     }
     int fd;
-    if (!fetch_table(pid, &sighting, &fd, why))
+    if (!fetch_table(pid, &table_mapping, &fd, why))
         return false;
     await_start(pid, fd);
     struct vms_recording *recording = *handles = vms_alloc(1, sizeof *recording);
@@ -116,7 +116,7 @@ static uint64_t coarse_age_ns(uint32_t now, uint32_t birth)
 /* How the instant's records become a snapshot's blocks. */
 struct listing {
     struct vms_capture *capture;
-    const struct vms_instant *instant;
+    const struct vms_table_copy *table_copy;
     const uint32_t *stack_keys;
     uint32_t *thread_keys;
     uint64_t sample_interval;
@@ -127,7 +127,7 @@ static void define_threads(struct listing *listing, const vms_live_blocks *block
 {
     VMS_EACH(block, blocks) {
         if (block->thread && !listing->thread_keys[block->thread]) {
-            const struct vms_live_thread *thread = &listing->instant->threads.items[block->thread];
+            const struct vms_live_thread *thread = &listing->table_copy->threads.items[block->thread];
             listing->thread_keys[block->thread] =
                 vms_builder_thread(listing->capture->builder, thread->id, thread->name);
         }
@@ -143,13 +143,13 @@ static uint64_t sample_weight(uint64_t size, uint64_t interval)
 static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vms_total *sum, struct vms_error *err)
 {
     bool is_heap = kind == VMS__BLOCK_KIND__MALLOC;
-    const vms_live_blocks *blocks = is_heap ? &listing->instant->blocks : &listing->instant->mappings;
+    const vms_live_blocks *blocks = is_heap ? &listing->table_copy->blocks : &listing->table_copy->mappings;
     define_threads(listing, blocks);
     for (size_t i = 0; i < blocks->count; i++) {
         const struct vms_live_block *live = &blocks->items[i];
         struct vms_block block = {.address = vms_live_address(live),
                                   .size = vms_live_size(live),
-                                  .age_ns = coarse_age_ns(listing->instant->tick, live->tick),
+                                  .age_ns = coarse_age_ns(listing->table_copy->tick, live->tick),
                                   .stack = listing->stack_keys[live->stack],
                                   .thread = listing->thread_keys[live->thread],
                                   .kind = kind};
@@ -162,7 +162,7 @@ static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vm
             block.block_class = vms_capture_class_of_block(listing->capture, block.address, block.size);
         sum->count += share.count;
         sum->variance += share.variance;
-        if (is_heap && live->thread && listing->instant->threads.items[live->thread].inherited)
+        if (is_heap && live->thread && listing->table_copy->threads.items[live->thread].inherited)
             listing->inherited_bytes += share.bytes;
         listing->stackless_blocks += !block.stack;
         vms_capture_block(listing->capture, &block);
@@ -194,7 +194,7 @@ static void report_gaps(struct vms_builder *builder, struct vms_table *table, co
         vms_builder_missing(builder, "inherited blocks",
                             "the blocks from before the process was forked could not be copied, and are left out",
                             "take a snapshot of its parent, which allocated them");
-    if (flags & VMS_TABLE_BYPASSED && listing->instant->blocks.count)
+    if (flags & VMS_TABLE_BYPASSED && listing->table_copy->blocks.count)
         vms_builder_missing(builder, "blocks", OWN_MALLOC ", so only the blocks of shared allocators are listed",
                             OWN_MALLOC_HINT);
     else if (flags & VMS_TABLE_UNSEEN_CALLS)
@@ -232,25 +232,26 @@ static const char *why_partial(struct vms_table *table)
                : NULL;
 }
 
-static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table, const struct vms_instant *instant)
+static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table,
+                           const struct vms_table_copy *table_copy)
 {
     if (vms_capture_seeks_leaks(capture)) {
-        VMS_EACH(block, &instant->blocks)
+        VMS_EACH(block, &table_copy->blocks)
             vms_capture_list_block(capture, vms_live_address(block), vms_live_size(block));
-        VMS_EACH(mapping, &instant->mappings)
+        VMS_EACH(mapping, &table_copy->mappings)
             vms_capture_list_root(capture, vms_live_address(mapping), vms_live_size(mapping));
     }
     vms_capture_scan(capture, why_partial(table));
 }
 
 /* A sample lacks most of those blocks, but has few enough to follow every pointer. */
-static void expect_classes(struct vms_capture *capture, const struct vms_instant *instant, bool is_sample)
+static void expect_classes(struct vms_capture *capture, const struct vms_table_copy *table_copy, bool is_sample)
 {
     if (is_sample) {
         vms_capture_expect_classes(capture, 0, UINT64_MAX);
         return;
     }
-    VMS_EACH(block, &instant->blocks)
+    VMS_EACH(block, &table_copy->blocks)
         if (vms_block_may_hold_classes(vms_live_size(block)))
             vms_capture_expect_classes(capture, vms_live_address(block), vms_live_size(block));
 }
@@ -269,21 +270,21 @@ static void forgo_leaks(struct vms_capture *capture)
     vms_builder_missing(capture->builder, "leaks", OWN_MALLOC, OWN_MALLOC_HINT);
 }
 
-static bool write_heap(struct vms_capture *capture, struct vms_table_view *view, const struct vms_instant *instant,
-                       struct vms_error *err)
+static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
+                       const struct vms_table_copy *table_copy, struct vms_error *err)
 {
     VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
     uint64_t interval = *(volatile uint64_t *)&view->table->sample_interval;
     if (interval > VMS_TABLE_LONGEST_INTERVAL)
         return vms_table_corrupt(err, "its header is overwritten");
     bool is_bypassed = atomic_load(&view->table->flags) & VMS_TABLE_BYPASSED;
-    is_bypassed ? forgo_leaks(capture) : scan_for_leaks(capture, view->table, instant);
-    if (!vms_stack_keys_init(&stacks, capture, view, instant, err))
+    is_bypassed ? forgo_leaks(capture) : scan_for_leaks(capture, view->table, table_copy);
+    if (!vms_stack_keys_init(&stacks, capture, view, table_copy, err))
         return false;
-    VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(instant->threads.count + 1, sizeof *thread_keys);
-    struct listing listing = {capture, instant, stacks.keys, thread_keys, interval, 0, 0};
+    VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(table_copy->threads.count + 1, sizeof *thread_keys);
+    struct listing listing = {capture, table_copy, stacks.keys, thread_keys, interval, 0, 0};
     struct vms_total blocks = {0}, mappings = {0};
-    expect_classes(capture, instant, interval != 0);
+    expect_classes(capture, table_copy, interval != 0);
     if (!write_blocks(&listing, VMS__BLOCK_KIND__MALLOC, &blocks, err) ||
         !write_blocks(&listing, VMS__BLOCK_KIND__MAPPING, &mappings, err))
         return false;
@@ -293,7 +294,7 @@ static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
     heap.source = (char *)vms_recorder_source.name;
     VMS_SET(&heap, blocks, blocks.count);
     VMS_SET(&heap, bytes, blocks.bytes);
-    VMS_SET(&heap, peak_bytes, VMS_MAX(instant->peak_bytes, blocks.bytes));
+    VMS_SET(&heap, peak_bytes, VMS_MAX(table_copy->peak_bytes, blocks.bytes));
     VMS_SET(&heap, mapping_bytes, mappings.bytes);
     if (listing.inherited_bytes)
         VMS_SET(&heap, inherited_bytes, listing.inherited_bytes);
@@ -319,15 +320,15 @@ static struct vms_table_clock clock_of(const struct vms_recording *recording, co
 }
 
 /* The library knows only the ids of its own pid namespace, and nobody remembers ours for a thread that has ended. */
-static void translate_thread_ids(pid_t pid, struct vms_instant *instant)
+static void translate_thread_ids(pid_t pid, struct vms_table_copy *table_copy)
 {
     VMS_SCOPED(vms_map_deinit) struct vms_map ours = {0};
     bool any_inherited = false;
-    VMS_EACH(thread, &instant->threads)
+    VMS_EACH(thread, &table_copy->threads)
         any_inherited |= thread->inherited;
     if (!pid || !vms_namespaces_thread_ids(pid, any_inherited, &ours))
         return;
-    VMS_EACH(thread, &instant->threads) {
+    VMS_EACH(thread, &table_copy->threads) {
         uint64_t id = vms_map_get(&ours, thread->id);
         thread->id = id ? id : VMS_UNKNOWN;
     }
@@ -347,16 +348,16 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
             "its recording has stopped, since a seccomp filter forbids a system call that the recorder needs");
         return VMS_UNAVAILABLE;
     }
-    VMS_SCOPED(vms_instant_deinit) struct vms_instant instant = {0};
-    if (!vms_instant_read(&instant, &view, why))
+    VMS_SCOPED(vms_table_copy_deinit) struct vms_table_copy table_copy = {0};
+    if (!vms_table_copy_read(&table_copy, &view, why))
         return VMS_FAILED;
-    translate_thread_ids(recording->pid, &instant);
+    translate_thread_ids(recording->pid, &table_copy);
     /* Such a malloc may only wrap the system's, whose heap the next source can walk. */
-    if (flags & VMS_TABLE_BYPASSED && !instant.mappings.count) {
+    if (flags & VMS_TABLE_BYPASSED && !table_copy.mappings.count) {
         vms_error_set(why, VMS_ERR_UNSUPPORTED, OWN_MALLOC_HINT, OWN_MALLOC);
         return VMS_UNAVAILABLE;
     }
-    return write_heap(capture, &view, &instant, why) ? VMS_CAPTURED : VMS_FAILED;
+    return write_heap(capture, &view, &table_copy, why) ? VMS_CAPTURED : VMS_FAILED;
 }
 
 const struct vms_source vms_recorder_source = {

@@ -79,13 +79,13 @@ static bool add_frames(struct translation *translation, uint64_t frame, struct v
 }
 
 /* Callers have lower indices, so one pass downwards finds all that are needed. */
-static bool mark_needed(uint32_t *keys, const struct vms_table_view *view, const struct vms_instant *instant,
+static bool mark_needed(uint32_t *keys, const struct vms_table_view *view, const struct vms_table_copy *table_copy,
                         struct vms_error *err)
 {
     const volatile struct vms_table_stack *stacks = view->areas[VMS_AREA_STACKS].items;
-    VMS_EACH(block, &instant->blocks)
+    VMS_EACH(block, &table_copy->blocks)
         keys[block->stack] = NEEDED;
-    VMS_EACH(mapping, &instant->mappings)
+    VMS_EACH(mapping, &table_copy->mappings)
         keys[mapping->stack] = NEEDED;
     for (uint32_t i = view->areas[VMS_AREA_STACKS].count; i-- > 1;) {
         if (!keys[i])
@@ -100,12 +100,12 @@ static bool mark_needed(uint32_t *keys, const struct vms_table_view *view, const
 }
 
 bool vms_stack_keys_init(struct vms_stack_keys *stacks, struct vms_capture *capture, const struct vms_table_view *view,
-                         const struct vms_instant *instant, struct vms_error *err)
+                         const struct vms_table_copy *table_copy, struct vms_error *err)
 {
     const volatile struct vms_table_stack *recorded = view->areas[VMS_AREA_STACKS].items;
     uint32_t count = view->areas[VMS_AREA_STACKS].count;
     stacks->keys = vms_alloc((size_t)count + 1, sizeof *stacks->keys);
-    if (!mark_needed(stacks->keys, view, instant, err))
+    if (!mark_needed(stacks->keys, view, table_copy, err))
         return false;
 
     VMS_SCOPED(translation_deinit) struct translation translation = {.capture = capture, .view = view};

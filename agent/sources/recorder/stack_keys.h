@@ -11,5 +11,5 @@ struct vms_stack_keys {
 
 /* Defines the stacks that the instant's blocks use, with their frames and images. */
 bool vms_stack_keys_init(struct vms_stack_keys *stacks, struct vms_capture *capture, const struct vms_table_view *view,
-                         const struct vms_instant *instant, struct vms_error *err);
+                         const struct vms_table_copy *table_copy, struct vms_error *err);
 void vms_stack_keys_deinit(struct vms_stack_keys *stacks);

@@ -19,7 +19,7 @@ struct span {
 };
 
 struct reading {
-    struct vms_instant *instant;
+    struct vms_table_copy *table_copy;
     struct vms_table_view *view;
     struct vms_lease lease;
     VMS_VEC(struct span) spans;
@@ -73,12 +73,12 @@ static void copy_block(struct reading *reading, const volatile struct vms_table_
         reading->fault = "its records change while they are held";
     else if (stack && stack >= reading->view->areas[VMS_AREA_STACKS].count)
         reading->fault = "a block has an unknown stack";
-    else if (thread && thread >= reading->instant->threads.count)
+    else if (thread && thread >= reading->table_copy->threads.count)
         reading->fault = "a block has an unknown thread";
     else if (span)
-        reading->instant->blocks.items[span->start + span->filled++] = block;
+        reading->table_copy->blocks.items[span->start + span->filled++] = block;
     else
-        vms_vec_push(&reading->instant->mappings, block);
+        vms_vec_push(&reading->table_copy->mappings, block);
 }
 
 static inline void scan(struct reading *reading,
@@ -122,28 +122,28 @@ static void place_spans(struct reading *reading)
         span->start = total;
         total += span->count;
     }
-    vms_vec_reserve(&reading->instant->blocks, total);
-    prefer_huge_pages(reading->instant->blocks.items, total * sizeof(struct vms_live_block));
-    reading->instant->blocks.count = total;
+    vms_vec_reserve(&reading->table_copy->blocks, total);
+    prefer_huge_pages(reading->table_copy->blocks.items, total * sizeof(struct vms_live_block));
+    reading->table_copy->blocks.count = total;
 }
 
 static void copy_threads(struct reading *reading)
 {
     const struct vms_table_thread *entries = reading->view->areas[VMS_AREA_THREADS].items;
-    reading->instant->threads.count = 0;
+    reading->table_copy->threads.count = 0;
     for (uint32_t i = 0; i < reading->view->areas[VMS_AREA_THREADS].count; i++) {
         struct vms_live_thread thread = {.id = entries[i].id, .inherited = entries[i].inherited != 0};
         memcpy(thread.name, entries[i].name, sizeof entries[i].name);
-        vms_vec_push(&reading->instant->threads, thread);
+        vms_vec_push(&reading->table_copy->threads, thread);
     }
 }
 
 static void copy_all(struct reading *reading)
 {
     int64_t peak = atomic_load(&reading->view->table->peak_bytes);
-    reading->instant->peak_bytes = peak > 0 ? (uint64_t)peak : 0;
-    reading->instant->tick = reading->lease.tick;
-    reading->instant->mappings.count = 0;
+    reading->table_copy->peak_bytes = peak > 0 ? (uint64_t)peak : 0;
+    reading->table_copy->tick = reading->lease.tick;
+    reading->table_copy->mappings.count = 0;
     copy_threads(reading);
     scan(reading, count_block);
     place_spans(reading);
@@ -182,7 +182,7 @@ static void sort_spans(struct reading *reading)
 {
     VMS_AUTO_VEC VMS_VEC(struct vms_live_block) spare = {0};
     VMS_EACH(span, &reading->spans) {
-        struct vms_live_block *blocks = reading->instant->blocks.items + span->start;
+        struct vms_live_block *blocks = reading->table_copy->blocks.items + span->start;
         if (is_sorted(blocks, span->count))
             continue;
         if (span->count <= FEW_BLOCKS) {
@@ -197,10 +197,10 @@ static void sort_spans(struct reading *reading)
 
 /* An instant can fall inside a realloc that has already let another thread have the old block's memory. This drops
  * such old blocks, and says whether there were any. */
-static bool drop_released_blocks(struct vms_instant *instant)
+static bool drop_released_blocks(struct vms_table_copy *table_copy)
 {
-    struct vms_live_block *blocks = instant->blocks.items;
-    size_t kept = 0, count = instant->blocks.count;
+    struct vms_live_block *blocks = table_copy->blocks.items;
+    size_t kept = 0, count = table_copy->blocks.count;
     uint64_t covered = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t start = vms_live_address(&blocks[i]), end = start + VMS_MAX(vms_live_size(&blocks[i]), 1);
@@ -210,24 +210,25 @@ static bool drop_released_blocks(struct vms_instant *instant)
         if (kept++ != i)
             blocks[kept - 1] = blocks[i];
     }
-    instant->blocks.count = kept;
+    table_copy->blocks.count = kept;
     return kept != count;
 }
 
 /* A mapping with a block in it belongs to an allocator after all, such as one that a plugin brought. */
-static void drop_allocators_mappings(struct vms_instant *instant)
+static void drop_allocators_mappings(struct vms_table_copy *table_copy)
 {
     size_t kept = 0, next = 0;
-    vms_vec_sort(&instant->mappings, compare_blocks);
-    VMS_EACH(mapping, &instant->mappings) {
-        const struct vms_live_block *blocks = instant->blocks.items;
+    vms_vec_sort(&table_copy->mappings, compare_blocks);
+    VMS_EACH(mapping, &table_copy->mappings) {
+        const struct vms_live_block *blocks = table_copy->blocks.items;
         uint64_t start = vms_live_address(mapping), end = start + vms_live_size(mapping);
-        while (next < instant->blocks.count && vms_live_address(&blocks[next]) + vms_live_size(&blocks[next]) <= start)
+        while (next < table_copy->blocks.count &&
+               vms_live_address(&blocks[next]) + vms_live_size(&blocks[next]) <= start)
             next++;
-        if (next == instant->blocks.count || vms_live_address(&blocks[next]) >= end)
-            instant->mappings.items[kept++] = *mapping;
+        if (next == table_copy->blocks.count || vms_live_address(&blocks[next]) >= end)
+            table_copy->mappings.items[kept++] = *mapping;
     }
-    instant->mappings.count = kept;
+    table_copy->mappings.count = kept;
 }
 
 static bool remove_disguise(vms_live_blocks *blocks)
@@ -240,11 +241,11 @@ static bool remove_disguise(vms_live_blocks *blocks)
     return true;
 }
 
-bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, struct vms_error *err)
+bool vms_table_copy_read(struct vms_table_copy *table_copy, struct vms_table_view *view, struct vms_error *err)
 {
     for (unsigned attempt = 1; attempt <= ATTEMPTS; attempt++) {
         VMS_SCOPED(reading_deinit)
-        struct reading reading = {.instant = instant, .view = view, .lease.clock = view->clock};
+        struct reading reading = {.table_copy = table_copy, .view = view, .lease.clock = view->clock};
         if (!vms_lease_take(&reading.lease, view->table, FIRST_PATIENCE_NS << (attempt - 1), err))
             return false;
         bool measured = vms_table_view_measure(view, err);
@@ -258,10 +259,10 @@ bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, 
         if (reading.fault)
             return vms_table_corrupt(err, reading.fault);
         sort_spans(&reading);
-        if (!drop_released_blocks(instant) || attempt == ATTEMPTS) {
-            drop_allocators_mappings(instant);
+        if (!drop_released_blocks(table_copy) || attempt == ATTEMPTS) {
+            drop_allocators_mappings(table_copy);
             return !(atomic_load(&view->table->flags) & VMS_TABLE_DISGUISED) ||
-                   (remove_disguise(&instant->blocks) && remove_disguise(&instant->mappings)) ||
+                   (remove_disguise(&table_copy->blocks) && remove_disguise(&table_copy->mappings)) ||
                    vms_table_corrupt(err, "a block has an impossible address");
         }
     }
@@ -269,9 +270,9 @@ bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, 
                     "the agent was held up too often to read the recorder's table");
 }
 
-void vms_instant_deinit(struct vms_instant *instant)
+void vms_table_copy_deinit(struct vms_table_copy *table_copy)
 {
-    vms_vec_deinit(&instant->blocks);
-    vms_vec_deinit(&instant->mappings);
-    vms_vec_deinit(&instant->threads);
+    vms_vec_deinit(&table_copy->blocks);
+    vms_vec_deinit(&table_copy->mappings);
+    vms_vec_deinit(&table_copy->threads);
 }

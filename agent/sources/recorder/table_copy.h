@@ -20,7 +20,7 @@ struct vms_live_thread {
     char name[VMS_TABLE_NAME_SIZE + 1];
 };
 
-struct vms_instant {
+struct vms_table_copy {
     vms_live_blocks blocks;   /* by address */
     vms_live_blocks mappings; /* the same; none overlaps a block */
     VMS_VEC(struct vms_live_thread) threads;
@@ -29,8 +29,8 @@ struct vms_instant {
 };
 
 /* Also measures the view, so that its areas cover all that the blocks refer to. */
-bool vms_instant_read(struct vms_instant *instant, struct vms_table_view *view, struct vms_error *err);
-void vms_instant_deinit(struct vms_instant *instant);
+bool vms_table_copy_read(struct vms_table_copy *table_copy, struct vms_table_view *view, struct vms_error *err);
+void vms_table_copy_deinit(struct vms_table_copy *table_copy);
 
 static inline uint64_t vms_live_address(const struct vms_live_block *block)
 {

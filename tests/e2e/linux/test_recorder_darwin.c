@@ -20,29 +20,29 @@ enum { PAGE = 64 << 10 };
 
 static const char *agent(void)
 {
-    mkdir(VMS_DOOR_FOLDER, 0700);
+    mkdir(VMS_SOCKET_FOLDER, 0700);
     return mac_agent;
 }
 
 static pid_t suite_process;
 
-static void remove_doors(void)
+static void remove_sockets(void)
 {
-    glob_t doors;
+    glob_t sockets;
     if (getpid() != suite_process) /* each test exits too */
         return;
-    if (glob(VMS_DOOR_FOLDER "/*", 0, NULL, &doors) == 0) {
-        for (size_t i = 0; i < doors.gl_pathc; i++)
-            unlink(doors.gl_pathv[i]);
-        globfree(&doors);
+    if (glob(VMS_SOCKET_FOLDER "/*", 0, NULL, &sockets) == 0) {
+        for (size_t i = 0; i < sockets.gl_pathc; i++)
+            unlink(sockets.gl_pathv[i]);
+        globfree(&sockets);
     }
-    rmdir(VMS_DOOR_FOLDER);
+    rmdir(VMS_SOCKET_FOLDER);
 }
 
-__attribute__((constructor)) static void arrange_to_remove_doors(void)
+__attribute__((constructor)) static void arrange_to_remove_sockets(void)
 {
     suite_process = getpid();
-    atexit(remove_doors);
+    atexit(remove_sockets);
 }
 
 static json_t *last_heap(const char *scene)
@@ -190,7 +190,7 @@ START_TEST(the_program_does_not_see_the_recorder_in_its_environment)
 {
     const char *environment = RUN_OK(agent(), "run", program, "exec", "env");
     ASSERT_LACKS(environment, VMS_INSERT_VARIABLE);
-    ASSERT_LACKS(environment, VMS_DOOR_VARIABLE);
+    ASSERT_LACKS(environment, VMS_KEEPER_VARIABLE);
     ck_assert(
         is_recorded(vms_test_ready(START(agent(), "run", "--follow-exec", program, "exec", program, "race"))->pid));
 
@@ -259,9 +259,10 @@ END_TEST
 START_TEST(no_socket_file_is_left_behind)
 {
     const char *environment = RUN_OK(agent(), "run", "--follow-exec", program, "exec", "env");
-    uint64_t name = strtoull(strstr(environment, VMS_DOOR_VARIABLE) + sizeof VMS_DOOR_VARIABLE, NULL, 16);
+    uint64_t name = strtoull(strstr(environment, VMS_KEEPER_VARIABLE) + sizeof VMS_KEEPER_VARIABLE, NULL, 16);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, VMS_DOOR_FOLDER "/" VMS_TABLE_LABEL "%016jx", (uintmax_t)name);
+    snprintf(address.sun_path, sizeof address.sun_path, VMS_SOCKET_FOLDER "/" VMS_TABLE_LABEL "%016jx",
+             (uintmax_t)name);
     while (access(address.sun_path, F_OK) == 0)
         vms_sleep_ns(20 * VMS_MILLISECOND);
 

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 
 #include "agent/recorder/keeper/host.h"
-#include "agent/sources/recorder/table_copy.h"
 #include "agent/recorder/keeper/keeper.h"
 #include "agent/sources/recorder/lease.h"
+#include "agent/sources/recorder/table_copy.h"
 #include "common/base/file.h"
 #include "common/base/spawn.h"
 #include "tests/support/linux/recording.h"
@@ -35,7 +35,7 @@ START_TEST(the_keeper_holds_nothing_of_the_programs_and_leaves_after_a_crash)
 {
     struct vms_test_process *program = RECORD(ODD_LIVES, "alone");
     pid_t keeper = keeper_of(program->pid);
-    uint64_t door = vms_test_door(program->pid);
+    uint64_t endpoint = vms_test_endpoint(program->pid);
     ck_assert_int_ne(getsid(keeper), getsid(program->pid));
     ck_assert_str_eq(RUN_OK("readlink", FORMAT("/proc/%d/cwd", keeper)), "/\n");
     ck_assert_str_eq(RUN_OK("sh", "-c", "cd /proc/$0/fd && readlink 0 1 2", FORMAT("%d", keeper)),
@@ -45,7 +45,7 @@ START_TEST(the_keeper_holds_nothing_of_the_programs_and_leaves_after_a_crash)
     SKIP_UNLESS(watch >= 0, "this kernel cannot watch another's child");
     vms_test_finish(program, SIGKILL);
     await_end(watch);
-    ck_assert_int_eq(vms_door_connect(door), -1);
+    ck_assert_int_eq(vms_recorder_socket_connect(endpoint), -1);
 }
 END_TEST
 
@@ -53,11 +53,11 @@ START_TEST(the_keeper_refuses_another_user)
 {
     SKIP_UNLESS(geteuid() == 0, "becoming another user takes root");
     pid_t pid = RECORD(ODD_LIVES, "alone")->pid;
-    uint64_t door = vms_test_door(pid);
+    uint64_t endpoint = vms_test_endpoint(pid);
     struct vms_error err = {0};
     int fd;
     ck_assert_int_eq(seteuid(NOBODY), 0);
-    bool fetched = vms_keeper_fetch(door, pid, &fd, &err);
+    bool fetched = vms_keeper_fetch(endpoint, pid, &fd, &err);
     ck_assert_int_eq(seteuid(0), 0);
     ck_assert(!fetched && fd < 0);
     ck_assert_int_eq(err.code, VMS_ERR_DENIED);
@@ -73,10 +73,10 @@ START_TEST(the_program_outlives_its_keeper)
     ck_assert_int_eq(kill(keeper, SIGKILL), 0);
     await_end(watch);
 
-    struct vms_table_sighting sighting;
-    ck_assert(vms_recorder_sight_table(program->pid, &sighting));
+    struct vms_table_mapping table_mapping;
+    ck_assert(vms_recorder_sight_table(program->pid, &table_mapping));
     const struct vms_test_heap *heap = vms_test_capture(program->pid);
-    if (vms_recorder_seize_table(program->pid, &sighting) >= 0)
+    if (vms_recorder_open_table(program->pid, &table_mapping) >= 0)
         ASSERT_HOLDS(heap, "one_of_many", 5, 40);
     else
         ASSERT_CONTAINS(heap->missing, "keeper has ended");

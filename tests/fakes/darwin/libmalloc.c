@@ -85,20 +85,20 @@ static uint64_t put_zone(struct process *process, int number, const char *name, 
     return address;
 }
 
-static void make_patients_zone(struct process *process)
+static void make_test_process_zone(struct process *process)
 {
     uint64_t list = FAKE_MALLOC_BOOKS + 0x2000;
-    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
+    for (size_t i = 0; i < VMS_EXPECTED_BLOCKS; i++)
         fake_put(process, FAKE_LARGE + i * sizeof(vm_range_t), &(vm_range_t){FAKE_BLOCK(i), 48}, sizeof(vm_range_t));
-    fake_put_word(process, list, put_zone(process, 0, "DefaultMallocZone", FAKE_LARGE, VMS_PATIENT_BLOCKS, false));
+    fake_put_word(process, list, put_zone(process, 0, "DefaultMallocZone", FAKE_LARGE, VMS_EXPECTED_BLOCKS, false));
     fake_put_word(process, ZONE_LIST, list);
     fake_put_word(process, ZONE_LIST + 8, 1);
 }
 
 void fake_make_zones(struct process *process)
 {
-    if (fake->quirks & FAKE_PATIENT) {
-        make_patients_zone(process);
+    if (fake->quirks & FAKE_TEST_PROCESS) {
+        make_test_process_zone(process);
         return;
     }
     const vm_range_t nano[] = {{FAKE_NANO, 16}, {(FAKE_NANO + 16) | MEMORY_TAG, 16}};

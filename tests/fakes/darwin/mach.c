@@ -209,8 +209,8 @@ static bool copy_out(struct process *process, uint64_t address, uint64_t size, c
         uint64_t offset = address - region->start, piece = VMS_MIN(size, region->size - offset);
         if (!sparse)
             memset(data, 0, piece);
-        if (region->start == FAKE_PATIENT_MAPPING && offset < region->dirty)
-            memset(data, VMS_PATIENT_BYTE, VMS_MIN(piece, region->dirty - offset));
+        if (region->start == FAKE_TEST_PROCESS_MAPPING && offset < region->dirty)
+            memset(data, VMS_EXPECTED_BYTE, VMS_MIN(piece, region->dirty - offset));
         if (offset < BACKED)
             memcpy(data, region->bytes + offset, VMS_MIN(piece, BACKED - offset));
         address += piece, data += piece, size -= piece;

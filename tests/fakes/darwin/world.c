@@ -62,8 +62,8 @@ static const struct region layout[] = {
     {FAKE_TABLE, MIB(1), RW, 0, SM_TRUESHARED, K32, K32},
     {FAKE_TABLE + MIB(1), MIB(15), 0, 0, SM_TRUESHARED},
     {FAKE_TABLE + MIB(16), VMS_TABLE_MARGIN, 0, VMS_RECORDER_TAG, SM_EMPTY},
-    {FAKE_PATIENT_MAPPING, VMS_PATIENT_MAPPING_SIZE, RW, 0, SM_PRIVATE, VMS_PATIENT_WRITTEN_SIZE,
-     VMS_PATIENT_WRITTEN_SIZE},
+    {FAKE_TEST_PROCESS_MAPPING, VMS_EXPECTED_MAPPING_SIZE, RW, 0, SM_PRIVATE, VMS_EXPECTED_WRITTEN_SIZE,
+     VMS_EXPECTED_WRITTEN_SIZE},
     {FAKE_STACK_GUARD, K16, 0, VM_MEMORY_STACK, SM_EMPTY},
     {FAKE_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
     {FAKE_WORKER_STACK, K64, RW, VM_MEMORY_STACK, SM_PRIVATE, K64, K64},
@@ -113,13 +113,13 @@ static bool is_laid_out(uint64_t start)
 {
     if (start < FAKE_RECORDERS_OWN || start >= FAKE_STACK_GUARD)
         return true;
-    return fake->quirks & (start == FAKE_PATIENT_MAPPING ? FAKE_PATIENT : FAKE_RECORDED);
+    return fake->quirks & (start == FAKE_TEST_PROCESS_MAPPING ? FAKE_TEST_PROCESS : FAKE_RECORDED);
 }
 
 static void build(struct process *process)
 {
-    if (process->pid == FAKE_NOTES && (fake->quirks & FAKE_PATIENT))
-        process->path = "/opt/vmsnap/lib/vmsnap/" VMS_PATIENT_NAME;
+    if (process->pid == FAKE_NOTES && (fake->quirks & FAKE_TEST_PROCESS))
+        process->path = "/opt/vmsnap/lib/vmsnap/" VMS_TEST_PROGRAM_NAME;
     for (size_t i = 0; i < VMS_COUNT(layout); i++) {
         if (!is_laid_out(layout[i].start) || (layout[i].start == FAKE_CACHE && process->pid != FAKE_LAUNCHD))
             continue;

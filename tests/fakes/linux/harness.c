@@ -131,7 +131,7 @@ struct vms_test_kept *try_take(int pid, struct vms_capture_options options, stru
     if (taken)
         vms_test_kept_end(kept);
     vms_builder_destroy(kept->builder);
-    if (!options.visits)
+    if (!options.cache)
         assert_clean();
     return taken ? kept : NULL;
 }

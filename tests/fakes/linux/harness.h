@@ -28,7 +28,7 @@ const char *tool_calls(void);
 
 Vms__Process *listed(int pid);
 struct vms_target *open_target(int pid);
-/* NULL with the reason if it fails. Either way the Mac must be clean afterwards, unless there are `visits`. */
+/* NULL with the reason if it fails. Either way the Mac must be clean afterwards, unless there is a `cache`. */
 struct vms_test_kept *try_take(int pid, struct vms_capture_options options, struct vms_error *err);
 struct vms_test_kept *take_with(int pid, struct vms_capture_options options);
 struct vms_test_kept *take(int pid);

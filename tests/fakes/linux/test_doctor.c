@@ -1,4 +1,4 @@
-/* The doctor's checks of macOS's ladders, on a process of the fake Mac that holds what its test program does. */
+/* The doctor's checks of macOS's source lists, on a process of the fake Mac that holds what its test program does. */
 #include "tests/fakes/linux/harness.h"
 
 #include <inttypes.h>
@@ -6,20 +6,20 @@
 #include "agent/capture/state.h"
 #include "agent/doctor/doctor.h"
 
-static struct vms_patient patient;
+static struct vms_selftest_process test_process;
 
 static void admit(void)
 {
-    boot(FAKE_PATIENT);
-    patient.pid = FAKE_NOTES;
-    patient.truth.code = FAKE_PROGRAM + FAKE_MAIN;
-    patient.truth.stack = FAKE_STACK + 0x8000;
-    patient.truth.mapping = FAKE_PATIENT_MAPPING;
-    patient.truth.bytes = (uint64_t)VMS_PATIENT_BLOCKS * 40;
-    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
-        patient.truth.blocks[i] = (struct vms_known_block){FAKE_BLOCK(i), 40};
-    for (size_t i = 0; i < VMS_PATIENT_FREED_BLOCKS; i++)
-        patient.truth.freed[i] = FAKE_BLOCK(VMS_PATIENT_BLOCKS + i);
+    boot(FAKE_TEST_PROCESS);
+    test_process.pid = FAKE_NOTES;
+    test_process.expected.code = FAKE_PROGRAM + FAKE_MAIN;
+    test_process.expected.stack = FAKE_STACK + 0x8000;
+    test_process.expected.mapping = FAKE_TEST_PROCESS_MAPPING;
+    test_process.expected.bytes = (uint64_t)VMS_EXPECTED_BLOCKS * 40;
+    for (size_t i = 0; i < VMS_EXPECTED_BLOCKS; i++)
+        test_process.expected.blocks[i] = (struct vms_known_block){FAKE_BLOCK(i), 40};
+    for (size_t i = 0; i < VMS_EXPECTED_FREED_BLOCKS; i++)
+        test_process.expected.freed[i] = FAKE_BLOCK(VMS_EXPECTED_BLOCKS + i);
 }
 
 static void install_vmmap(const char *written)
@@ -38,8 +38,8 @@ static void install_heap(void)
     vms_buffer_printf(&report, "%s", vms_test_before(fixture("heap-addresses"), "All zones: 6 nodes malloced"));
     vms_buffer_printf(&report,
                       "All zones: %d nodes (%d bytes)\n\nActive blocks in all zones that match pattern '.*':\n",
-                      VMS_PATIENT_BLOCKS, VMS_PATIENT_BLOCKS * 48);
-    for (size_t i = 0; i < VMS_PATIENT_BLOCKS; i++)
+                      VMS_EXPECTED_BLOCKS, VMS_EXPECTED_BLOCKS * 48);
+    for (size_t i = 0; i < VMS_EXPECTED_BLOCKS; i++)
         vms_buffer_printf(&report, "%#" PRIx64 ": non-object (48 bytes)\n", FAKE_BLOCK(i));
     install_tool("heap", replay(vms_buffer_text(&report), FAKE_NOTES));
 }
@@ -59,10 +59,12 @@ static const char *examine(void)
     VMS_AUTO_FREE char *text = NULL;
     size_t size = 0;
     struct vms_report report = {.out = open_memstream(&text, &size)};
-    vms_report_add(&report, "processes", vms_examine_listing(&patient));
-    vms_report_add(&report, "contents", vms_examine_contents(&patient));
-    vms_doctor_check_ladder(&report, vms_platform_region_sources, VMS_DUTY_REGIONS, &patient, NULL, VMS_UNKNOWN);
-    vms_doctor_check_ladder(&report, vms_platform_heap_sources, VMS_DUTY_HEAP, &patient, NULL, VMS_UNKNOWN);
+    vms_report_add(&report, "processes", vms_examine_listing(&test_process));
+    vms_report_add(&report, "contents", vms_examine_contents(&test_process));
+    vms_doctor_check_source_list(&report, vms_platform_region_sources, VMS_CHECKED_REGIONS, &test_process, NULL,
+                                 VMS_UNKNOWN);
+    vms_doctor_check_source_list(&report, vms_platform_heap_sources, VMS_CHECKED_HEAP, &test_process, NULL,
+                                 VMS_UNKNOWN);
     fclose(report.out);
     assert_clean();
     return squeeze(text);
@@ -96,7 +98,7 @@ START_TEST(an_ordinary_user_without_the_tools_gets_cures_and_no_failure)
     const char *report = examine();
     ASSERT_LACKS(report, "FAIL");
     ASSERT_CONTAINS(report, "ok regions: libproc");
-    ASSERT_CONTAINS(report, "cure: run the agent as root");
+    ASSERT_CONTAINS(report, "hint: run the agent as root");
     ASSERT_CONTAINS(report, "part of macOS");
 }
 END_TEST
@@ -120,11 +122,11 @@ START_TEST(the_tools_are_judged_and_their_raw_output_is_saved)
     install_tools();
     struct vms_report report = {.out = fopen("report", "w")};
     ASSERT_OK(vms_doctor_save_to(&report, "saved", &err));
-    patient.truth.lost_inverted = ~UINT64_C(0x600000001000);
-    vms_doctor_check_tools(&report, &patient);
-    patient.truth.lost_inverted = ~UINT64_C(0x600000002000);
-    vms_doctor_check_tools(&report, &patient);
-    vms_report_add(&report, "protected", vms_examine_protected(&(struct vms_patient){.pid = FAKE_SAFARI}));
+    test_process.expected.lost_inverted = ~UINT64_C(0x600000001000);
+    vms_doctor_check_tools(&report, &test_process);
+    test_process.expected.lost_inverted = ~UINT64_C(0x600000002000);
+    vms_doctor_check_tools(&report, &test_process);
+    vms_report_add(&report, "protected", vms_examine_protected(&(struct vms_selftest_process){.pid = FAKE_SAFARI}));
     ASSERT_OK(vms_doctor_finish_saving(&report, "saved", &err));
     fclose(report.out);
     assert_clean();
@@ -152,12 +154,12 @@ static const char *footprint_json(int total_mib)
 
 static const char *examine_sharing(void)
 {
-    patient.pid = FAKE_NETWORK;
-    patient.truth.sharer = FAKE_OTHER_TAB;
+    test_process.pid = FAKE_NETWORK;
+    test_process.expected.sharer = FAKE_OTHER_TAB;
     VMS_AUTO_FREE char *text = NULL;
     size_t size = 0;
     struct vms_report report = {.out = open_memstream(&text, &size)};
-    vms_report_add(&report, "sharing", vms_examine_sharing(&patient));
+    vms_report_add(&report, "sharing", vms_examine_sharing(&test_process));
     fclose(report.out);
     assert_clean();
     return squeeze(text);
@@ -198,7 +200,7 @@ START_TEST(footprint_may_refuse_an_ordinary_user_but_not_root)
     ASSERT_OK(vms_become_user(FAKE_USER, 20, &err));
     const char *report = examine_sharing();
     ASSERT_CONTAINS(report, "note sharing footprint ended with status 1");
-    ASSERT_CONTAINS(report, "cure: run the agent as root");
+    ASSERT_CONTAINS(report, "hint: run the agent as root");
 }
 END_TEST
 

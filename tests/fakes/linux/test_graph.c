@@ -195,13 +195,13 @@ START_TEST(a_graph_that_only_root_could_make_stays_with_root)
 {
     SKIP_UNLESS(geteuid() == 0, "only root can change its user");
     boot_with("leaks", "[ $(id -u) = 0 ] || fatal 'you do not have appropriate privileges'");
-    struct vms_visits visits = {0};
-    struct vms_capture_options options = {.find_leaks = true, .drop_privileges = true, .visits = &visits};
+    struct vms_capture_cache cache = {0};
+    struct vms_capture_options options = {.find_leaks = true, .drop_privileges = true, .cache = &cache};
     struct vms_test_kept *kept = take_with(FAKE_SAFARI, options);
     assert_whole(kept);
     ck_assert_int_eq(block_at(kept, 0x600000001400).leak, VMS__LEAK_STATE__REACHABLE);
     assert_calls(FROM_CORPSE FROM_CORPSE REGIONS("GRAPH") "leaks -noContent GRAPH\n" BLOCKS("GRAPH"));
-    vms_visits_deinit(&visits);
+    vms_capture_cache_deinit(&cache);
     assert_clean();
 }
 END_TEST

@@ -276,13 +276,13 @@ END_TEST
 START_TEST(a_watch_keeps_its_sources_after_it_has_become_the_owner)
 {
     boot(0);
-    struct vms_visits visits = {0};
+    struct vms_capture_cache cache = {0};
     for (int i = 0; i < 3; i++)
         assert_whole_heap(
-            take_with(FAKE_NOTES, (struct vms_capture_options){.drop_privileges = true, .visits = &visits}));
+            take_with(FAKE_NOTES, (struct vms_capture_options){.drop_privileges = true, .cache = &cache}));
     ck_assert_uint_eq(fake->walker_user, fake_caller());
     ck_assert_uint_ne(geteuid(), 0);
-    vms_visits_deinit(&visits);
+    vms_capture_cache_deinit(&cache);
     assert_clean();
     ck_assert(vms_capture_source_pauses("malloc zones") && vms_capture_source_pauses("vmmap"));
     ck_assert(!vms_capture_source_pauses("task port") && !vms_capture_source_pauses("libproc"));

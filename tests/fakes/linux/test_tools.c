@@ -145,8 +145,8 @@ START_TEST(a_tool_that_refuses_the_owner_is_run_as_root_and_read_as_the_owner)
     boot(0);
     install_for_root("vmmap", "vmmap", "vmmap cannot examine process 5 (Safari); try running with sudo");
     install_for_root("heap", "heap-addresses", "words of a later macOS");
-    struct vms_visits visits = {0};
-    struct vms_capture_options options = {.drop_privileges = true, .visits = &visits};
+    struct vms_capture_cache cache = {0};
+    struct vms_capture_options options = {.drop_privileges = true, .cache = &cache};
     for (int visit = 0; visit < 2; visit++) {
         struct vms_test_kept *kept = take_with(FAKE_SAFARI, options);
         ck_assert_uint_eq(getuid(), FAKE_USER);
@@ -158,10 +158,10 @@ START_TEST(a_tool_that_refuses_the_owner_is_run_as_root_and_read_as_the_owner)
     struct vms_tool_report report = {0};
     fake->victim = FAKE_SAFARI;
     fake->exec_at_call = fake->calls;
-    struct vms_tools tools = {.pid = FAKE_SAFARI, .deputy = visits.target->deputy};
+    struct vms_tools tools = {.pid = FAKE_SAFARI, .root_helper = cache.target->root_helper};
     ck_assert(!vms_tool_run(&tools, (struct vms_tool_command){.job = VMS_TOOL_REGIONS}, &report, &err));
     ck_assert_int_eq(err.code, VMS_ERR_GONE);
-    vms_visits_deinit(&visits);
+    vms_capture_cache_deinit(&cache);
     assert_clean();
 }
 END_TEST

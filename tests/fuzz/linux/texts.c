@@ -2,10 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/platform/linux/smaps.h"
-#include "agent/recorder/inject/plist.h"
 #include "agent/daemon/config/clients.h"
 #include "agent/daemon/config/settings.h"
+#include "agent/platform/linux/smaps.h"
+#include "agent/recorder/inject/plist.h"
 #include "common/base/file.h"
 #include "tests/fuzz/fuzz.h"
 #include "viewer/remote/known_agents.h"

@@ -14,11 +14,11 @@ bool vms_test_has_library(const char *name)
     return !*RUN("env", FORMAT("LD_PRELOAD=%s", name), "true").err;
 }
 
-uint64_t vms_test_door(pid_t pid)
+uint64_t vms_test_endpoint(pid_t pid)
 {
-    struct vms_table_sighting sighting;
-    ck_assert(vms_recorder_sight_table(pid, &sighting));
-    return sighting.door_name;
+    struct vms_table_mapping table_mapping;
+    ck_assert(vms_recorder_sight_table(pid, &table_mapping));
+    return table_mapping.socket_name;
 }
 
 struct vms_table_view vms_test_view(pid_t pid)
@@ -26,7 +26,7 @@ struct vms_table_view vms_test_view(pid_t pid)
     struct vms_error err = {0};
     struct vms_table_view view;
     int fd;
-    ASSERT_OK(vms_keeper_fetch(vms_test_door(pid), pid, &fd, &err));
+    ASSERT_OK(vms_keeper_fetch(vms_test_endpoint(pid), pid, &fd, &err));
     ASSERT_OK(vms_table_view_init(&view, fd, &err) && vms_table_view_measure(&view, &err));
     return view;
 }

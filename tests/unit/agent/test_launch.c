@@ -26,7 +26,7 @@ static const char *verdict(const char *program, const char *library_path, struct
     return FORMAT("%s%s%s%s", loads ? "loads" : "refused", *err.message ? ": " : "", err.message, err.hint);
 }
 
-START_TEST(each_kind_of_signature_gets_its_verdict_and_cure)
+START_TEST(each_kind_of_signature_gets_its_verdict_and_hint)
 {
     static const struct {
         struct image image;
@@ -200,7 +200,7 @@ START_TEST(run_starts_the_program_that_a_bundle_names)
 }
 END_TEST
 
-VMS_SUITE(each_kind_of_signature_gets_its_verdict_and_cure, only_the_architecture_that_will_run_is_judged,
+VMS_SUITE(each_kind_of_signature_gets_its_verdict_and_hint, only_the_architecture_that_will_run_is_judged,
           anyones_arm64e_may_run_although_there_is_an_arm64,
           a_program_that_another_executes_must_load_it_as_any_architecture,
           without_integrity_protection_a_signature_only_draws_a_warning, a_script_is_judged_by_its_interpreter,

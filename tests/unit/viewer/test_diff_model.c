@@ -3,8 +3,8 @@
 #include "tests/support/made_snapshot.h"
 #include "tests/support/seeded.h"
 #include "tests/support/suite.h"
-#include "viewer/analysis/growth/diff.h"
 #include "viewer/analysis/calls/merged_tree.h"
+#include "viewer/analysis/growth/diff.h"
 
 enum { SEEDS = 40 };
 

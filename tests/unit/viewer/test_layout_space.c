@@ -1,8 +1,8 @@
 #include "tests/support/suite.h"
+#include "viewer/analysis/growth/timeline.h"
 #include "viewer/analysis/space/address_map.h"
 #include "viewer/analysis/space/page_states.h"
 #include "viewer/analysis/space/region_history.h"
-#include "viewer/analysis/growth/timeline.h"
 
 #define PAGE UINT64_C(4096)
 #define HIGH UINT64_C(0x7fff00000000)

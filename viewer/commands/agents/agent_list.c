@@ -142,7 +142,7 @@ bool vms_print_agent_list(struct vms_client *client, bool ask_them, struct vms_e
     VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
     /* Always a list, so that a failure is a row. */
     if (ask_them && (!vms_fleet_init(&fleet, &client->remotes, known->list.count ? "all,local" : "local,", err) ||
-                     !vms_fleet_run(&fleet, &(struct vms_errand){ask, NULL, note, &survey, true}, err)))
+                     !vms_fleet_run(&fleet, &(struct vms_fleet_task){ask, NULL, note, &survey, true}, err)))
         return false;
     VMS_EACH(failure, &fleet.failures) {
         condition_of(&survey, failure->agent)->failure = failure;

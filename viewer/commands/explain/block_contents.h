@@ -1,7 +1,7 @@
 #pragma once
 
-#include "viewer/import/series.h"
 #include "viewer/analysis/heap/block_selection.h"
+#include "viewer/import/series.h"
 #include "viewer/print/block_rows.h"
 
 /* Reads the point again for its contents, and prints each kept block as they come; last, those that have none. */

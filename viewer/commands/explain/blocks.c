@@ -1,9 +1,9 @@
 #include <ctype.h>
 #include <errno.h>
 
-#include "viewer/commands/explain/block_contents.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
+#include "viewer/commands/explain/block_contents.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "viewer/analysis/growth/scope_pairs.h"
 #include "viewer/commands/explain/culprits.h"
 #include "viewer/model/figures.h"
-#include "viewer/analysis/growth/scope_pairs.h"
 #include "viewer/output/labels.h"
 
 static const char *const metric_names[VMS_METRIC_COUNT] = {"heap", "footprint", "peak", "lost memory"};

@@ -2,8 +2,8 @@
  * that is over fails with VMS_ERR_OVER_BUDGET, whatever else is in doubt. */
 #pragma once
 
-#include "viewer/commands/client.h"
 #include "viewer/analysis/growth/diff.h"
+#include "viewer/commands/client.h"
 #include "viewer/model/gaps.h"
 
 // clang-format off

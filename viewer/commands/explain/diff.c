@@ -1,10 +1,10 @@
 #include "common/base/text.h"
-#include "viewer/commands/explain/budget.h"
 #include "viewer/commands/commands.h"
+#include "viewer/commands/explain/budget.h"
 #include "viewer/commands/explain/comparing.h"
 #include "viewer/model/figures.h"
-#include "viewer/print/changes.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/changes.h"
 #include "viewer/print/sharing.h"
 #include "viewer/print/subjects.h"
 

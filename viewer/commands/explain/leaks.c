@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "viewer/commands/explain/budget.h"
 #include "viewer/commands/commands.h"
+#include "viewer/commands/explain/budget.h"
+#include "viewer/output/labels.h"
 #include "viewer/print/footprint.h"
 #include "viewer/print/groups.h"
-#include "viewer/output/labels.h"
 #include "viewer/print/leaks.h"
 
 enum { TABLE_ROWS = 10, TERMINAL_DEPTH = 5 };

@@ -3,8 +3,8 @@
 #include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-#include "viewer/print/sharing.h"
 #include "viewer/output/table.h"
+#include "viewer/print/sharing.h"
 
 struct row {
     const struct vms_model_process *process;

@@ -1,13 +1,13 @@
 #include <math.h>
 
 #include "common/base/text.h"
-#include "viewer/commands/explain/budget.h"
 #include "viewer/commands/commands.h"
+#include "viewer/commands/explain/budget.h"
 #include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-#include "viewer/print/sharing.h"
 #include "viewer/output/table.h"
+#include "viewer/print/sharing.h"
 #include "viewer/trace/saved.h"
 
 static const char *agent_of(const struct vms_series *series)
@@ -33,7 +33,7 @@ static bool print_json(struct vms_series *series, struct vms_error *err)
     if (!vms_series_find_peaks(series, &peaks, err))
         return false;
     for (size_t i = series->first; i < series->end; i++) {
-        const Vms__Summary *summary = vms_series_glance(series, i, err);
+        const Vms__Summary *summary = vms_series_peek_summary(series, i, err);
         if (!summary)
             return false;
         VMS_AUTO_FREE char *ref = vms_series_ref(series, i);
@@ -102,7 +102,7 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
     vms_table_init(&table, is_profile ? profile_columns : columns);
     vms_print_line(VMS_BOLD, "%s is a series of %zu snapshots", series->word, series->points.count);
     for (size_t i = 0; i < series->points.count; i++) {
-        const Vms__Summary *summary = vms_series_glance(series, i, err);
+        const Vms__Summary *summary = vms_series_peek_summary(series, i, err);
         if (!summary)
             return false;
         VMS_AUTO_FREE char *index = vms_format("@%zu", i);

@@ -1,10 +1,10 @@
 #include "common/base/text.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
-#include "viewer/print/footprint.h"
 #include "viewer/output/labels.h"
-#include "viewer/print/processes.h"
 #include "viewer/output/table.h"
+#include "viewer/print/footprint.h"
+#include "viewer/print/processes.h"
 
 struct answers {
     VMS_VEC(Vms__ProcessInfo *) list;

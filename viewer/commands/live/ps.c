@@ -3,8 +3,8 @@
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
 #include "viewer/output/labels.h"
-#include "viewer/print/processes.h"
 #include "viewer/output/table.h"
+#include "viewer/print/processes.h"
 
 struct row {
     const char *agent;
@@ -94,7 +94,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     uint64_t limit;
     if (!vms_client_row_limit(&client, VMS_NO_LIMIT, &limit, err) ||
         !vms_fleet_init(&fleet, &client.remotes, NULL, err) ||
-        !vms_fleet_run(&fleet, &(struct vms_errand){ask, &request, collect, &listing, true}, err))
+        !vms_fleet_run(&fleet, &(struct vms_fleet_task){ask, &request, collect, &listing, true}, err))
         return false;
     vms_vec_sort(&listing.processes, largest_first);
     size_t shown = (size_t)VMS_MIN(listing.processes.count, limit);

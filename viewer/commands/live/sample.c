@@ -2,14 +2,14 @@
 #include <sys/stat.h>
 
 #include "common/snapshot/sampling.h"
+#include "viewer/analysis/calls/merged_tree.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
 #include "viewer/import/namer.h"
-#include "viewer/analysis/calls/merged_tree.h"
-#include "viewer/print/call_graph.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/progress.h"
 #include "viewer/output/snapshot_file.h"
+#include "viewer/print/call_graph.h"
 #include "viewer/remote/requests.h"
 
 #define TABLE_THRESHOLD 1.0

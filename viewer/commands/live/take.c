@@ -6,8 +6,8 @@
 #include "viewer/output/json.h"
 #include "viewer/output/progress.h"
 #include "viewer/output/snapshot_file.h"
-#include "viewer/print/stored_rows.h"
 #include "viewer/output/terminal.h"
+#include "viewer/print/stored_rows.h"
 #include "viewer/remote/requests.h"
 
 /* The summary needs only the core, so the blocks stay on the agent. */
@@ -88,8 +88,8 @@ static bool take_on_many(struct vms_client *client, struct vms_fleet *fleet, con
                         "-o holds the snapshot of one agent, and --agent means several");
     VMS_SCOPED(vms_stored_rows_deinit) struct vms_stored_rows rows;
     vms_stored_rows_init(&rows, client->json, true);
-    if (!vms_fleet_run(fleet, &(struct vms_errand){take_and_summarise, take, vms_stored_rows_add, &rows, client->json},
-                       err))
+    if (!vms_fleet_run(
+            fleet, &(struct vms_fleet_task){take_and_summarise, take, vms_stored_rows_add, &rows, client->json}, err))
         return false;
     vms_stored_rows_finish(&rows);
     return vms_client_finish_fleet(client, fleet, err);

@@ -195,8 +195,8 @@ static bool run_detached(struct vms_client *client, const Vms__StartWatch *setti
         return false;
     VMS_SCOPED(vms_stored_rows_deinit) struct vms_stored_rows rows;
     vms_stored_rows_init(&rows, client->json, fleet.is_many);
-    if (!vms_fleet_run(&fleet, &(struct vms_errand){start_detached, settings, vms_stored_rows_add, &rows, client->json},
-                       err))
+    if (!vms_fleet_run(
+            &fleet, &(struct vms_fleet_task){start_detached, settings, vms_stored_rows_add, &rows, client->json}, err))
         return false;
     vms_stored_rows_finish(&rows);
     if (!client->json && rows.count)

@@ -102,7 +102,7 @@ static bool list(const struct vms_client *client, struct vms_fleet *fleet, struc
 {
     VMS_SCOPED(listing_deinit) struct listing listing = {.json = client->json, .with_host = fleet->is_many};
     vms_table_init(&listing.table, columns);
-    if (!vms_fleet_run(fleet, &(struct vms_errand){ask_for_list, NULL, add_row, &listing, client->json}, err))
+    if (!vms_fleet_run(fleet, &(struct vms_fleet_task){ask_for_list, NULL, add_row, &listing, client->json}, err))
         return false;
     vms_table_finish(&listing.table);
     VMS_AUTO_FREE char *where = vms_fleet_label(fleet);
@@ -145,7 +145,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     else if (args->words.count)
         return vms_fail(err, VMS_ERR_USAGE, "", "watches takes nothing, or \"stop\" and a name");
     VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
-    struct vms_errand stopping = {ask_to_stop, &stop, report_stop, &client, true};
+    struct vms_fleet_task stopping = {ask_to_stop, &stop, report_stop, &client, true};
     return vms_fleet_init(&fleet, &client.remotes, NULL, err) &&
            (stop.name ? vms_fleet_run(&fleet, &stopping, err) : list(&client, &fleet, err)) &&
            vms_client_finish_fleet(&client, &fleet, err);

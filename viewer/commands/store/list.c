@@ -26,7 +26,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         return false;
     VMS_SCOPED(vms_stored_rows_deinit) struct vms_stored_rows rows;
     vms_stored_rows_init(&rows, client.json, fleet.is_many);
-    if (!vms_fleet_run(&fleet, &(struct vms_errand){ask, &query, vms_stored_rows_add, &rows, client.json}, err))
+    if (!vms_fleet_run(&fleet, &(struct vms_fleet_task){ask, &query, vms_stored_rows_add, &rows, client.json}, err))
         return false;
     vms_stored_rows_finish(&rows);
     VMS_AUTO_FREE char *where = vms_fleet_label(&fleet);

@@ -66,7 +66,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
     if (!vms_args_duration(args, "older-than", &pruning.query.older_than_ns, err) ||
         !vms_fleet_init(&fleet, &client.remotes, NULL, err) ||
-        !vms_fleet_run(&fleet, &(struct vms_errand){prune, &pruning, show, &pruning, true}, err))
+        !vms_fleet_run(&fleet, &(struct vms_fleet_task){prune, &pruning, show, &pruning, true}, err))
         return false;
     VMS_AUTO_FREE char *where = vms_fleet_label(&fleet);
     if (!client.json && pruning.count)

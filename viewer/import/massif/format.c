@@ -69,18 +69,18 @@ static void write_missing(const struct vms_series *series, size_t index, struct 
     const struct vms_massif_snapshot *snapshot = &massif->profile.snapshots.items[index];
     size_t nearest = massif->neighbourhoods[index].nearest_tree;
     VMS_SCOPED(vms_arena_deinit) struct vms_arena texts = {0};
-    const char *cure = "no snapshot in the file has a tree; `valgrind --tool=massif --detailed-freq=1` keeps them all";
+    const char *hint = "no snapshot in the file has a tree; `valgrind --tool=massif --detailed-freq=1` keeps them all";
     if (nearest != SIZE_MAX)
-        cure = vms_arena_format(&texts, "the nearest snapshot with a tree is %s@%zu", series->word, nearest);
+        hint = vms_arena_format(&texts, "the nearest snapshot with a tree is %s@%zu", series->word, nearest);
     else if (vms_text_equal(massif->profile.description, "heaptrack"))
-        cure = "heaptrack exported no stacks for any snapshot; `heaptrack_print` shows them from its own file";
+        hint = "heaptrack exported no stacks for any snapshot; `heaptrack_print` shows them from its own file";
     if (!snapshot->has_tree)
-        vms_builder_missing(builder, "stacks", vms_arena_format(&texts, "massif kept no tree for @%zu", index), cure);
+        vms_builder_missing(builder, "stacks", vms_arena_format(&texts, "massif kept no tree for @%zu", index), hint);
     else if (snapshot->explained < snapshot->heap)
         vms_builder_missing(builder, "stacks",
                             vms_arena_format(&texts, "the tree of @%zu gives no stack for %s", index,
                                              vms_size_label(snapshot->heap - snapshot->explained).text),
-                            snapshot->explained ? "the profiler left them out of its export" : cure);
+                            snapshot->explained ? "the profiler left them out of its export" : hint);
     if (snapshot->metric && !vms_starts_with(snapshot->metric, "curB "))
         vms_builder_missing(builder, "live bytes",
                             vms_arena_format(&texts,

@@ -92,15 +92,15 @@ bool vms_app_view_is_ready(const struct vms_app *app)
     const struct vms_tab *tab = app->tab;
     enum vms_need need = vms_app_view(app)->need;
     return !tab || vms_app_view(app) == &vms_live_view ||
-           (tab->shot && (need != VMS_NEEDS_TREE || tab->calls.tree) && (need != VMS_NEEDS_MAP || tab->space.map));
+           (tab->snapshot && (need != VMS_NEEDS_TREE || tab->calls.tree) && (need != VMS_NEEDS_MAP || tab->space.map));
 }
 
 const struct vms_job *vms_app_slow_job(const struct vms_app *app)
 {
     const struct vms_tab *tab = app->tab;
     /* A long series is read in many quick slices. */
-    if (tab && tab->survey && tab->points.count > MOST_FRAMES && !tab->watch.wanted)
-        return tab->survey;
+    if (tab && tab->series_loader && tab->points.count > MOST_FRAMES && !tab->watch.wanted)
+        return tab->series_loader;
     VMS_EACH(job, &app->jobs.running) {
         if (*(*job)->title && !(*job)->cancelled && vms_monotonic_ns() - (*job)->started_ns > FRAME_TIME)
             return *job;
@@ -176,7 +176,7 @@ int vms_app_advance(struct vms_app *app)
     }
     if (app->tab) {
         play(app, app->tab);
-        vms_tab_survey(app, app->tab);
+        vms_tab_load_series(app, app->tab);
     }
     if (vms_jobs_visible(&app->jobs))
         vms_app_is_due(app, vms_monotonic_ns() + FRAME_TIME);
@@ -191,7 +191,7 @@ static bool cancel(struct vms_app *app)
     if (!vms_app_slow_job(app))
         return false;
     VMS_EACH(tab, &app->tabs) {
-        if ((*tab)->job || (*tab)->survey)
+        if ((*tab)->job || (*tab)->series_loader)
             vms_tab_fail(*tab, &cancelled);
     }
     for (size_t i = 0; i < VMS_COUNT(listings); i++) {
@@ -211,7 +211,8 @@ static void toggle_baseline(struct vms_tab *tab)
     if (tab->base_point == tab->point)
         vms_tab_set_base(tab, VMS_NO_POINT, NULL);
     else
-        vms_tab_set_base(tab, tab->point, tab->shot->point == tab->point ? vms_shot_hold(tab->shot) : NULL);
+        vms_tab_set_base(tab, tab->point,
+                         tab->snapshot->point == tab->point ? vms_loaded_snapshot_hold(tab->snapshot) : NULL);
 }
 
 /* Goes through the other tabs, leftwards, and then to no baseline. */
@@ -219,14 +220,14 @@ static void borrow_baseline(struct vms_app *app, struct vms_tab *tab)
 {
     size_t count = app->tabs.count, own = number_of(app, tab) - 1, step = 1;
     for (size_t i = 1; tab->base && tab->base->source != tab->source && i < count; i++)
-        if (app->tabs.items[(own + count - i) % count]->shot == tab->base)
+        if (app->tabs.items[(own + count - i) % count]->snapshot == tab->base)
             step = i + 1;
     const struct vms_tab *other = step < count ? app->tabs.items[(own + count - step) % count] : NULL;
     if (count == 1 && !tab->base)
         vms_app_say(app, VMS_WARNING, "There is no other tab to compare with; o opens one");
-    else if (other && other->shot)
+    else if (other && other->snapshot)
         vms_app_say(app, VMS_INK, "The baseline is %s", other->snap);
-    vms_tab_set_base(tab, VMS_NO_POINT, other ? vms_shot_hold(other->shot) : NULL);
+    vms_tab_set_base(tab, VMS_NO_POINT, other ? vms_loaded_snapshot_hold(other->snapshot) : NULL);
 }
 
 static void go_to_peak(struct vms_tab *tab)
@@ -276,7 +277,7 @@ static bool move_in_time(struct vms_tab *tab, const struct vms_event *event)
 
 static void next_process(struct vms_app *app, struct vms_tab *tab)
 {
-    const struct vms_model *model = &tab->shot->model;
+    const struct vms_model *model = &tab->snapshot->model;
     const struct vms_model_process *process = vms_model_pick_process(model, tab->pid);
     if (model->processes.count < (process ? 2 : 1))
         return;
@@ -291,7 +292,7 @@ static void next_process(struct vms_app *app, struct vms_tab *tab)
 
 static void capture_again(struct vms_app *app, struct vms_tab *tab, bool watch)
 {
-    const Vms__Summary *summary = tab->shot->model.summary;
+    const Vms__Summary *summary = tab->snapshot->model.summary;
     if (!tab->source->agent || summary->process->pid == VMS_UNKNOWN) {
         vms_app_say(app, VMS_WARNING, "This tab is a file; a lists the processes that can be taken and watched");
         return;
@@ -318,7 +319,7 @@ static void handle_in_tab(struct vms_app *app, struct vms_tab *tab, const struct
         tab->watch.start_at_ns = 0;
     } else if (key == 'w' && *tab->watch.name) {
         tab->watch.wanted = !tab->watch.wanted;
-    } else if (!tab->points.count || move_in_time(tab, event) || !tab->shot) {
+    } else if (!tab->points.count || move_in_time(tab, event) || !tab->snapshot) {
         return;
     } else if (key == 'b') {
         toggle_baseline(tab);

@@ -97,8 +97,8 @@ bool vms_edit_text(struct vms_buffer *text, int key);
 
 /* loading.c: starts the next job that the tab needs, if any. */
 void vms_tab_load(struct vms_app *app, struct vms_tab *tab);
-/* survey.c: the same for what spans the whole series. */
-void vms_tab_survey(struct vms_app *app, struct vms_tab *tab);
+/* series_loader.c: the same for what spans the whole series. */
+void vms_tab_load_series(struct vms_app *app, struct vms_tab *tab);
 /* Stops the tab's loading: for a while if an agent was lost, else until the user goes on. */
 void vms_tab_fail(struct vms_tab *tab, const struct vms_error *err);
 

@@ -259,7 +259,7 @@ static void start_watch(struct vms_app *app, const char *name)
     }
     VMS_AUTO_FREE char *snap = vms_format("%s:%s", app->subject.agent, name);
     struct vms_tab *tab = vms_app_open(app, snap);
-    tab->source = vms_source_create(&app->links, app->subject.agent);
+    tab->source = vms_series_handle_create(&app->links, app->subject.agent);
     tab->view = VMS_TIMELINE;
     tab->watch = (struct vms_tab_watch){
         .process = app->subject, .wanted = true, .detailed = app->prompt.option_is_on, .every_ns = app->every_ns};

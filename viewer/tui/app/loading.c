@@ -1,4 +1,4 @@
-/* The jobs that bring a tab up to its wishes, one at a time. */
+/* The jobs that bring a tab up to its selection, one at a time. */
 #include "common/base/text.h"
 #include "common/snapshot/encoder.h"
 #include "common/snapshot/file_writer.h"
@@ -10,16 +10,16 @@
 
 #define REPLAY_SLICE (30 * VMS_MILLISECOND)
 
-/* Each kind of job fills in one product, and hands it to the tab when it finishes. */
+/* Each kind of job fills in one part of a view's data, and hands it to the tab when it finishes. */
 struct load {
     struct vms_job job;
     struct vms_tab *tab; /* closing it cancels the job */
     char *snap;
     struct vms_trace *ended; /* what `source` is to be made from, in place of `snap` */
-    struct vms_source *source;
-    struct vms_shot *shot;
-    struct vms_shot_tree *tree;
-    struct vms_shot_map *map;
+    struct vms_series_handle *source;
+    struct vms_loaded_snapshot *snapshot;
+    struct vms_view_tree *tree;
+    struct vms_view_map *map;
     struct vms_node_blocks *blocks;
     struct vms_dump *dump;
 };
@@ -33,7 +33,7 @@ void vms_tab_fail(struct vms_tab *tab, const struct vms_error *err)
 
 static bool open_series(struct load *load, struct vms_error *err)
 {
-    struct vms_source *source = load->source;
+    struct vms_series_handle *source = load->source;
     struct vms_link *link = vms_links_borrow(source->links);
     source->file.only_process = source->links->settings.only_process;
     bool opened = vms_series_open(&source->file, &link->remotes, load->snap, err) &&
@@ -68,21 +68,21 @@ static bool run(struct vms_job *job, struct vms_error *err)
 {
     struct load *load = (struct load *)job;
     if (load->tree) {
-        vms_shot_tree_build(load->tree);
+        vms_view_tree_build(load->tree);
         return true;
     }
-    return load->ended    ? open_ended_trace(load, err)
-           : load->source ? open_series(load, err)
-           : load->shot   ? vms_shot_load(load->shot, job, err)
-           : load->map    ? vms_shot_map_load(load->map, job, err)
-           : load->blocks ? vms_node_blocks_load(load->blocks, job, err)
-                          : vms_dump_load(load->dump, job, err);
+    return load->ended      ? open_ended_trace(load, err)
+           : load->source   ? open_series(load, err)
+           : load->snapshot ? vms_loaded_snapshot_load(load->snapshot, job, err)
+           : load->map      ? vms_view_map_load(load->map, job, err)
+           : load->blocks   ? vms_node_blocks_load(load->blocks, job, err)
+                            : vms_dump_load(load->dump, job, err);
 }
 
-static void adopt_series(struct vms_tab *tab, struct vms_source *source)
+static void adopt_series(struct vms_tab *tab, struct vms_series_handle *source)
 {
     const struct vms_series *series = &source->file;
-    tab->source = vms_source_hold(source);
+    tab->source = vms_series_handle_hold(source);
     /* An "@N" only picks the first point on view, unless the others are other metrics. */
     bool is_alone = vms_xtree_metric(series) != NULL;
     size_t first = is_alone ? series->first : 0, end = is_alone ? series->end : series->points.count;
@@ -93,29 +93,29 @@ static void adopt_series(struct vms_tab *tab, struct vms_source *source)
         vms_series_deinit(&source->file);
 }
 
-static void adopt_shot(struct vms_tab *tab, struct vms_shot *shot)
+static void adopt_snapshot(struct vms_tab *tab, struct vms_loaded_snapshot *snapshot)
 {
-    bool is_of_samples = vms_model_main_kind(&shot->model) == VMS__BLOCK_KIND__CPU_SAMPLE;
-    if (!tab->shot && tab->view == VMS_OVERVIEW && is_of_samples)
+    bool is_of_samples = vms_model_main_kind(&snapshot->model) == VMS__BLOCK_KIND__CPU_SAMPLE;
+    if (!tab->snapshot && tab->view == VMS_OVERVIEW && is_of_samples)
         tab->view = VMS_ATLAS;
-    if (!tab->shot)
+    if (!tab->snapshot)
         tab->calls.options.by_line = !is_of_samples;
     /* Massif cuts its stacks off at their outer ends, so they merge only from the inner ones. */
-    if (!tab->shot && vms_starts_with(vms_or(shot->model.summary->heap->source, ""), "massif"))
+    if (!tab->snapshot && vms_starts_with(vms_or(snapshot->model.summary->heap->source, ""), "massif"))
         tab->calls.options.callees_first = true;
-    if (!tab->shot && vms_shot_is_trace(shot)) {
+    if (!tab->snapshot && vms_loaded_snapshot_is_trace(snapshot)) {
         tab->view = VMS_ADDRESS_MAP;
         tab->space.colouring = VMS_MAP_BY_ACCESS;
     }
-    if (shot->point == tab->base_point)
-        vms_tab_set_base(tab, shot->point, vms_shot_hold(shot));
-    if (shot->point != tab->base_point || shot->point == tab->point)
-        vms_tab_set_shot(tab, vms_shot_hold(shot));
+    if (snapshot->point == tab->base_point)
+        vms_tab_set_base(tab, snapshot->point, vms_loaded_snapshot_hold(snapshot));
+    if (snapshot->point != tab->base_point || snapshot->point == tab->point)
+        vms_tab_set_snapshot(tab, vms_loaded_snapshot_hold(snapshot));
 }
 
-static void adopt_map(struct vms_map_state *space, struct vms_shot_map *map)
+static void adopt_map(struct vms_map_state *space, struct vms_view_map *map)
 {
-    vms_shot_map_destroy(space->map);
+    vms_view_map_destroy(space->map);
     space->map = map;
 }
 
@@ -132,7 +132,7 @@ static void fail(struct vms_app *app, struct load *load)
         vms_app_close(app, tab);
         return;
     }
-    if (load->shot && load->shot->point == tab->base_point && !vms_is_lost_agent(err))
+    if (load->snapshot && load->snapshot->point == tab->base_point && !vms_is_lost_agent(err))
         vms_tab_set_base(tab, VMS_NO_POINT, NULL);
     vms_tab_fail(tab, err);
 }
@@ -148,8 +148,8 @@ static void finish(struct vms_job *job, struct vms_app *app)
         if (load->ended)
             vms_app_say(app, VMS_GOOD, "%s has ended with status %d; Space plays its trace", tab->snap,
                         vms_trace_status(load->ended).exit_status);
-    } else if (load->shot) {
-        adopt_shot(tab, load->shot);
+    } else if (load->snapshot) {
+        adopt_snapshot(tab, load->snapshot);
     } else {
         if (load->tree)
             vms_tab_set_tree(tab, load->tree);
@@ -170,10 +170,10 @@ static void release(struct vms_job *job)
 {
     struct load *load = (struct load *)job;
     free(load->snap);
-    vms_source_drop(load->source);
-    vms_shot_drop(load->shot);
-    vms_shot_tree_drop(load->tree);
-    vms_shot_map_destroy(load->map);
+    vms_series_handle_drop(load->source);
+    vms_loaded_snapshot_drop(load->snapshot);
+    vms_view_tree_drop(load->tree);
+    vms_view_map_destroy(load->map);
     vms_node_blocks_destroy(load->blocks);
     vms_dump_destroy(load->dump);
 }
@@ -188,32 +188,32 @@ static void start(struct vms_app *app, struct vms_tab *tab, const char *doing, s
     vms_jobs_start(&app->jobs, &load->job, &kind, &tab->job);
 }
 
-static void start_shot(struct vms_app *app, struct vms_tab *tab, size_t point)
+static void start_snapshot(struct vms_app *app, struct vms_tab *tab, size_t point)
 {
     start(app, tab, "Reading",
-          (struct load){.shot = vms_shot_create(tab->source, tab->points.items[point].place, point)});
+          (struct load){.snapshot = vms_loaded_snapshot_create(tab->source, tab->points.items[point].place, point)});
 }
 
 static bool tree_is_stale(const struct vms_tab *tab)
 {
-    const struct vms_shot_tree *tree = tab->calls.tree;
+    const struct vms_view_tree *tree = tab->calls.tree;
     const struct vms_tree_options *wanted = &tab->calls.options;
-    return !tree || tree->now != tab->shot || tree->base != tab->base || tree->asked.kind != wanted->kind ||
+    return !tree || tree->now != tab->snapshot || tree->base != tab->base || tree->asked.kind != wanted->kind ||
            tree->asked.callees_first != wanted->callees_first || tree->asked.by_line != wanted->by_line;
 }
 
 static bool map_is_stale(const struct vms_tab *tab)
 {
-    const struct vms_shot_map *map = tab->space.map;
-    return !map || (!map->trace && (map->now != tab->shot || map->base != tab->base || map->pid != tab->pid));
+    const struct vms_view_map *map = tab->space.map;
+    return !map || (!map->trace && (map->now != tab->snapshot || map->base != tab->base || map->pid != tab->pid));
 }
 
-static struct vms_shot_map *plan_map(const struct vms_tab *tab)
+static struct vms_view_map *plan_map(const struct vms_tab *tab)
 {
-    struct vms_shot_map *map = vms_shot_map_create(tab->shot, tab->base, tab->pid);
-    const struct vms_shot_map *old = tab->space.map;
-    size_t point = tab->shot->point, from = point - VMS_MIN(point, VMS_FADING_POINTS);
-    if (vms_shot_is_trace(tab->shot)) {
+    struct vms_view_map *map = vms_view_map_create(tab->snapshot, tab->base, tab->pid);
+    const struct vms_view_map *old = tab->space.map;
+    size_t point = tab->snapshot->point, from = point - VMS_MIN(point, VMS_FADING_POINTS);
+    if (vms_loaded_snapshot_is_trace(tab->snapshot)) {
         from = 0;
         point = tab->points.count;
     } else if (old && old->pid == tab->pid && old->now->point >= from && old->now->point < point) {
@@ -243,7 +243,7 @@ static void derive(struct vms_app *app, struct vms_tab *tab)
                                                     calls->blocks->selection.kept.items[calls->block_list.row])});
     else if (view->need == VMS_NEEDS_TREE && tree_is_stale(tab))
         start(app, tab, "Merging the stacks of",
-              (struct load){.tree = vms_shot_tree_create(tab->shot, tab->base, calls->options)});
+              (struct load){.tree = vms_view_tree_create(tab->snapshot, tab->base, calls->options)});
     else if (view->need == VMS_NEEDS_MAP && map_is_stale(tab))
         start(app, tab, "Mapping", (struct load){.map = plan_map(tab)});
 }
@@ -268,12 +268,13 @@ void vms_tab_load(struct vms_app *app, struct vms_tab *tab)
         return;
     if (!tab->source)
         start(app, tab, "Opening",
-              (struct load){
-                  .snap = vms_strdup(tab->snap), .ended = tab->live, .source = vms_source_create(&app->links, NULL)});
+              (struct load){.snap = vms_strdup(tab->snap),
+                            .ended = tab->live,
+                            .source = vms_series_handle_create(&app->links, NULL)});
     else if (tab->base_point != VMS_NO_POINT && !tab->base)
-        start_shot(app, tab, tab->base_point);
-    else if (tab->shot && tab == app->tab)
+        start_snapshot(app, tab, tab->base_point);
+    else if (tab->snapshot && tab == app->tab)
         derive(app, tab);
-    if (!tab->job && tab->points.count && (!tab->shot || (tab == app->tab && tab->shot->point != tab->point)))
-        start_shot(app, tab, tab->point);
+    if (!tab->job && tab->points.count && (!tab->snapshot || (tab == app->tab && tab->snapshot->point != tab->point)))
+        start_snapshot(app, tab, tab->point);
 }

@@ -19,7 +19,7 @@ struct vms_key_help {
     {"/", "go to an address", '/', "address"}
 // clang-format on
 
-enum vms_need { VMS_NEEDS_SHOT, VMS_NEEDS_HISTORY, VMS_NEEDS_TREE, VMS_NEEDS_MAP };
+enum vms_need { VMS_NEEDS_SNAPSHOT, VMS_NEEDS_HISTORY, VMS_NEEDS_TREE, VMS_NEEDS_MAP };
 
 struct vms_view {
     const char *name;
@@ -39,4 +39,4 @@ extern const struct vms_view vms_overview_view, vms_timeline_view, vms_regions_v
 extern const struct vms_view *const vms_views[VMS_VIEWS];
 
 /* The functions or classes that hold most of the heap, under a heading. Returns the number of rows. */
-int vms_draw_largest(struct vms_shot *shot, struct vms_canvas *canvas, struct vms_rect area);
+int vms_draw_largest(struct vms_loaded_snapshot *snapshot, struct vms_canvas *canvas, struct vms_rect area);

@@ -65,21 +65,21 @@ struct vms_wrappers vms_links_wrappers(const struct vms_links *links)
     return wrappers;
 }
 
-struct vms_source *vms_source_create(struct vms_links *links, const char *agent)
+struct vms_series_handle *vms_series_handle_create(struct vms_links *links, const char *agent)
 {
-    struct vms_source *source = vms_alloc(1, sizeof *source);
-    *source = (struct vms_source){.references = 1, .links = links, .agent = vms_strdup(agent)};
+    struct vms_series_handle *source = vms_alloc(1, sizeof *source);
+    *source = (struct vms_series_handle){.references = 1, .links = links, .agent = vms_strdup(agent)};
     pthread_mutex_init(&source->lock, NULL);
     return source;
 }
 
-struct vms_source *vms_source_hold(struct vms_source *source)
+struct vms_series_handle *vms_series_handle_hold(struct vms_series_handle *source)
 {
     source->references++;
     return source;
 }
 
-void vms_source_drop(struct vms_source *source)
+void vms_series_handle_drop(struct vms_series_handle *source)
 {
     if (!source || --source->references)
         return;
@@ -123,8 +123,8 @@ static bool read_series(struct vms_series *series, size_t index, uint32_t parts,
     return done;
 }
 
-bool vms_source_read(struct vms_source *source, struct vms_job *job, struct vms_place place, uint32_t parts,
-                     struct vms_sink *out, struct vms_error *err)
+bool vms_series_handle_read(struct vms_series_handle *source, struct vms_job *job, struct vms_place place,
+                            uint32_t parts, struct vms_sink *out, struct vms_error *err)
 {
     struct vms_job_sink guard;
     out = vms_job_sink_init(&guard, job, out);
@@ -144,12 +144,12 @@ bool vms_source_read(struct vms_source *source, struct vms_job *job, struct vms_
     return vms_links_return(source->links, link, read_series(&series, 0, parts, out, err));
 }
 
-const Vms__Summary *vms_source_summary(struct vms_source *source, struct vms_job *job, struct vms_place place,
-                                       struct vms_arena *arena, struct vms_error *err)
+const Vms__Summary *vms_series_handle_summary(struct vms_series_handle *source, struct vms_job *job,
+                                              struct vms_place place, struct vms_arena *arena, struct vms_error *err)
 {
     if (source->agent) {
         VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
-        bool done = vms_source_read(source, job, place, VMS_CORE_ONLY, vms_summarizer_init(&summarizer), err);
+        bool done = vms_series_handle_read(source, job, place, VMS_CORE_ONLY, vms_summarizer_init(&summarizer), err);
         return done ? vms_message_copy(arena, summarizer.summary) : NULL;
     }
     pthread_mutex_lock(&source->lock);

@@ -32,7 +32,7 @@ bool vms_links_return(struct vms_links *links, struct vms_link *link, bool succe
 struct vms_wrappers vms_links_wrappers(const struct vms_links *links);
 
 /* Where a tab's snapshots are. References are counted on the main thread only. */
-struct vms_source {
+struct vms_series_handle {
     size_t references;
     struct vms_links *links;
     char *agent; /* NULL for a file */
@@ -46,15 +46,15 @@ struct vms_place {
     uint64_t id;  /* on an agent */
 };
 
-struct vms_source *vms_source_create(struct vms_links *links, const char *agent);
-struct vms_source *vms_source_hold(struct vms_source *source);
-void vms_source_drop(struct vms_source *source);
+struct vms_series_handle *vms_series_handle_create(struct vms_links *links, const char *agent);
+struct vms_series_handle *vms_series_handle_hold(struct vms_series_handle *source);
+void vms_series_handle_drop(struct vms_series_handle *source);
 
 /* Both fail soon after the job is cancelled. The summary lives in the arena. */
-bool vms_source_read(struct vms_source *source, struct vms_job *job, struct vms_place place, uint32_t parts,
-                     struct vms_sink *out, struct vms_error *err);
-const Vms__Summary *vms_source_summary(struct vms_source *source, struct vms_job *job, struct vms_place place,
-                                       struct vms_arena *arena, struct vms_error *err);
+bool vms_series_handle_read(struct vms_series_handle *source, struct vms_job *job, struct vms_place place,
+                            uint32_t parts, struct vms_sink *out, struct vms_error *err);
+const Vms__Summary *vms_series_handle_summary(struct vms_series_handle *source, struct vms_job *job,
+                                              struct vms_place place, struct vms_arena *arena, struct vms_error *err);
 
 /* Passes elements on, unless `out` is NULL, until the job is cancelled. */
 struct vms_job_sink {

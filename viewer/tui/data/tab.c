@@ -16,7 +16,7 @@ struct vms_tab *vms_tab_create(const char *snap)
 
 static void release_calls(struct vms_tree_state *calls)
 {
-    vms_shot_tree_drop(calls->tree);
+    vms_view_tree_drop(calls->tree);
     vms_tree_search_deinit(&calls->search);
     vms_vec_deinit(&calls->icicle);
     vms_vec_deinit(&calls->toggled);
@@ -30,16 +30,16 @@ static void release_calls(struct vms_tree_state *calls)
 void vms_tab_destroy(struct vms_tab *tab)
 {
     vms_job_cancel(tab->job);
-    vms_job_cancel(tab->survey);
+    vms_job_cancel(tab->series_loader);
     vms_job_cancel(tab->watch.job);
     release_calls(&tab->calls);
-    vms_shot_map_destroy(tab->space.map);
+    vms_view_map_destroy(tab->space.map);
     vms_region_history_deinit(&tab->regions.history);
     vms_address_scale_deinit(&tab->regions.scale);
     vms_vec_deinit(&tab->regions.rows);
-    vms_shot_drop(tab->shot);
-    vms_shot_drop(tab->base);
-    vms_source_drop(tab->source);
+    vms_loaded_snapshot_drop(tab->snapshot);
+    vms_loaded_snapshot_drop(tab->base);
+    vms_series_handle_drop(tab->source);
     vms_timeline_deinit(&tab->timeline);
     vms_vec_deinit(&tab->points);
     free(tab->snap);
@@ -73,23 +73,23 @@ void vms_tab_go_to(struct vms_tab *tab, size_t point)
     vms_tab_resume(tab);
 }
 
-void vms_tab_set_shot(struct vms_tab *tab, struct vms_shot *shot)
+void vms_tab_set_snapshot(struct vms_tab *tab, struct vms_loaded_snapshot *snapshot)
 {
-    vms_shot_drop(tab->shot);
-    tab->shot = shot;
+    vms_loaded_snapshot_drop(tab->snapshot);
+    tab->snapshot = snapshot;
     tab->regions.rows.count = 0;
     tab->regions.rows_are_fresh = false;
 }
 
-void vms_tab_set_base(struct vms_tab *tab, size_t point, struct vms_shot *shot)
+void vms_tab_set_base(struct vms_tab *tab, size_t point, struct vms_loaded_snapshot *snapshot)
 {
-    vms_shot_drop(tab->base);
-    tab->base = shot;
+    vms_loaded_snapshot_drop(tab->base);
+    tab->base = snapshot;
     tab->base_point = point;
 }
 
 /* The same path in the new tree; if it has only part of it, `whole` decides between that part and the root. */
-static uint32_t carry(const struct vms_shot_tree *from, const struct vms_shot_tree *to, uint32_t node, bool whole)
+static uint32_t carry(const struct vms_view_tree *from, const struct vms_view_tree *to, uint32_t node, bool whole)
 {
     if (!from || from->merged.options.callees_first != to->merged.options.callees_first)
         return 0;
@@ -97,7 +97,7 @@ static uint32_t carry(const struct vms_shot_tree *from, const struct vms_shot_tr
     return whole && to->merged.nodes.items[found].depth != from->merged.nodes.items[node].depth ? 0 : found;
 }
 
-void vms_tab_set_tree(struct vms_tab *tab, struct vms_shot_tree *tree)
+void vms_tab_set_tree(struct vms_tab *tab, struct vms_view_tree *tree)
 {
     struct vms_tree_state *calls = &tab->calls;
     calls->chosen = carry(calls->tree, tree, calls->chosen, false);
@@ -108,7 +108,7 @@ void vms_tab_set_tree(struct vms_tab *tab, struct vms_shot_tree *tree)
         kept += calls->toggled.items[kept] != 0;
     }
     calls->toggled.count = kept;
-    vms_shot_tree_drop(calls->tree);
+    vms_view_tree_drop(calls->tree);
     calls->tree = tree;
     calls->icicle.count = calls->rows.count = 0;
     vms_tab_search(tab, calls->query);

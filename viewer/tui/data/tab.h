@@ -1,10 +1,10 @@
 /* One open series: which of its snapshots the user wants to see and how, and what has been loaded for that so far.
- * Keys change only the wishes. Until loading catches up, views show what they had. */
+ * Keys change only the selection. Until loading catches up, views show what they had. */
 #pragma once
 
-#include "viewer/analysis/space/region_history.h"
-#include "viewer/analysis/growth/timeline.h"
 #include "viewer/analysis/calls/tree_layout.h"
+#include "viewer/analysis/growth/timeline.h"
+#include "viewer/analysis/space/region_history.h"
 #include "viewer/tui/data/view_data.h"
 #include "viewer/tui/screen/widgets.h"
 
@@ -59,7 +59,7 @@ struct vms_regions_state {
 
 struct vms_tree_state {
     struct vms_tree_options options;
-    struct vms_shot_tree *tree;
+    struct vms_view_tree *tree;
     char *query;
     struct vms_tree_search search;
     uint32_t chosen, zoom;
@@ -84,7 +84,7 @@ struct vms_tree_state {
 enum vms_map_colouring { VMS_MAP_BY_CATEGORY, VMS_MAP_BY_PAGE, VMS_MAP_BY_BLOCK, VMS_MAP_BY_ACCESS };
 
 struct vms_map_state {
-    struct vms_shot_map *map;
+    struct vms_view_map *map;
     uint64_t layout_version; /* of a live trace, when its line was made */
     enum vms_map_colouring colouring;
     struct vms_map_view view;
@@ -100,17 +100,17 @@ struct vms_map_state {
 struct vms_tab {
     char *snap;
     bool from_command_line;
-    struct vms_trace *live;    /* borrowed; NULL unless the tab was opened for a program that is being traced */
-    struct vms_source *source; /* NULL until it is open */
+    struct vms_trace *live;           /* borrowed; NULL unless the tab was opened for a program that is being traced */
+    struct vms_series_handle *source; /* NULL until it is open */
     VMS_VEC(struct vms_tab_point) points;
     struct vms_timeline timeline; /* of the first points, and in the end of all */
 
     size_t view, point, base_point; /* a baseline from another tab has no point */
     uint64_t pid;                   /* of the process whose address space shows; unknown for the first */
-    struct vms_shot *shot, *base;
+    struct vms_loaded_snapshot *snapshot, *base;
     uint64_t next_frame_ns; /* 0 unless it plays */
 
-    struct vms_job *job, *survey;
+    struct vms_job *job, *series_loader;
     struct vms_error trouble; /* while it has a message, nothing loads */
     uint64_t retry_at_ns;     /* or 0 */
     struct vms_tab_watch watch;
@@ -132,9 +132,9 @@ void vms_tab_go_to(struct vms_tab *tab, size_t point);
 /* Forgets a failure or a cancellation, so that loading goes on. */
 void vms_tab_resume(struct vms_tab *tab);
 /* These take over the reference. */
-void vms_tab_set_shot(struct vms_tab *tab, struct vms_shot *shot);
-void vms_tab_set_base(struct vms_tab *tab, size_t point, struct vms_shot *shot);
-void vms_tab_set_tree(struct vms_tab *tab, struct vms_shot_tree *tree);
+void vms_tab_set_snapshot(struct vms_tab *tab, struct vms_loaded_snapshot *snapshot);
+void vms_tab_set_base(struct vms_tab *tab, size_t point, struct vms_loaded_snapshot *snapshot);
+void vms_tab_set_tree(struct vms_tab *tab, struct vms_view_tree *tree);
 void vms_tab_search(struct vms_tab *tab, const char *query);
 /* Leaves the hex dump, or else the list of blocks. False if neither is open. */
 bool vms_tab_close_details(struct vms_tab *tab);

@@ -1,22 +1,23 @@
 #include "viewer/tui/data/view_data.h"
 
 #include "common/base/text.h"
+#include "viewer/analysis/calls/tree_layout.h"
 #include "viewer/analysis/growth/builds.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/matching.h"
-#include "viewer/analysis/calls/tree_layout.h"
 
 enum { MOST_BLOCKS = 100000, LONGEST_DUMP = 16 << 20 };
 
-struct vms_shot *vms_shot_create(struct vms_source *source, struct vms_place place, size_t point)
+struct vms_loaded_snapshot *vms_loaded_snapshot_create(struct vms_series_handle *source, struct vms_place place,
+                                                       size_t point)
 {
-    struct vms_shot *shot = vms_alloc(1, sizeof *shot);
-    *shot = (struct vms_shot){.references = 1,
-                              .source = vms_source_hold(source),
-                              .place = place,
-                              .point = point,
-                              .wrappers = vms_links_wrappers(source->links)};
-    return shot;
+    struct vms_loaded_snapshot *snapshot = vms_alloc(1, sizeof *snapshot);
+    *snapshot = (struct vms_loaded_snapshot){.references = 1,
+                                             .source = vms_series_handle_hold(source),
+                                             .place = place,
+                                             .point = point,
+                                             .wrappers = vms_links_wrappers(source->links)};
+    return snapshot;
 }
 
 static bool has_stacks(const struct vms_model *model)
@@ -30,31 +31,33 @@ static bool has_stacks(const struct vms_model *model)
     return false;
 }
 
-bool vms_shot_load(struct vms_shot *shot, struct vms_job *job, struct vms_error *err)
+bool vms_loaded_snapshot_load(struct vms_loaded_snapshot *snapshot, struct vms_job *job, struct vms_error *err)
 {
-    if (!vms_source_read(shot->source, job, shot->place, VMS_CORE_ONLY, vms_model_init(&shot->model, NULL), err))
+    if (!vms_series_handle_read(snapshot->source, job, snapshot->place, VMS_CORE_ONLY,
+                                vms_model_init(&snapshot->model, NULL), err))
         return false;
-    vms_grouping_init(&shot->largest, has_stacks(&shot->model) ? VMS_BY_FUNCTION : VMS_BY_CLASS, &shot->wrappers);
-    vms_grouping_finish(&shot->largest, &shot->model);
+    vms_grouping_init(&snapshot->largest, has_stacks(&snapshot->model) ? VMS_BY_FUNCTION : VMS_BY_CLASS,
+                      &snapshot->wrappers);
+    vms_grouping_finish(&snapshot->largest, &snapshot->model);
     return true;
 }
 
-struct vms_shot *vms_shot_hold(struct vms_shot *shot)
+struct vms_loaded_snapshot *vms_loaded_snapshot_hold(struct vms_loaded_snapshot *snapshot)
 {
-    if (shot)
-        shot->references++;
-    return shot;
+    if (snapshot)
+        snapshot->references++;
+    return snapshot;
 }
 
-void vms_shot_drop(struct vms_shot *shot)
+void vms_loaded_snapshot_drop(struct vms_loaded_snapshot *snapshot)
 {
-    if (!shot || --shot->references)
+    if (!snapshot || --snapshot->references)
         return;
-    vms_grouping_deinit(&shot->largest);
-    vms_wrappers_deinit(&shot->wrappers);
-    vms_model_deinit(&shot->model);
-    vms_source_drop(shot->source);
-    free(shot);
+    vms_grouping_deinit(&snapshot->largest);
+    vms_wrappers_deinit(&snapshot->wrappers);
+    vms_model_deinit(&snapshot->model);
+    vms_series_handle_drop(snapshot->source);
+    free(snapshot);
 }
 
 const struct vms_model_process *vms_model_pick_process(const struct vms_model *model, uint64_t pid)
@@ -74,10 +77,11 @@ bool vms_summary_has_stacks(const Vms__Summary *summary)
     return summary->heap->bytes && summary->heap->bytes != VMS_UNKNOWN;
 }
 
-struct vms_shot_tree *vms_shot_tree_create(struct vms_shot *now, struct vms_shot *base, struct vms_tree_options asked)
+struct vms_view_tree *vms_view_tree_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,
+                                           struct vms_tree_options asked)
 {
-    struct vms_shot_tree *tree = vms_alloc(1, sizeof *tree);
-    *tree = (struct vms_shot_tree){1, vms_shot_hold(now), vms_shot_hold(base), .asked = asked};
+    struct vms_view_tree *tree = vms_alloc(1, sizeof *tree);
+    *tree = (struct vms_view_tree){1, vms_loaded_snapshot_hold(now), vms_loaded_snapshot_hold(base), .asked = asked};
     return tree;
 }
 
@@ -92,7 +96,7 @@ static bool are_comparable(const struct vms_model *now, const struct vms_model *
 }
 
 /* Two files that name no images may be of any two builds. */
-static bool have_the_same_lines(const struct vms_shot *now, const struct vms_shot *base)
+static bool have_the_same_lines(const struct vms_loaded_snapshot *now, const struct vms_loaded_snapshot *base)
 {
     VMS_SCOPED(vms_builds_deinit) struct vms_builds builds = {0};
     vms_builds_add(&builds, &base->model);
@@ -100,7 +104,7 @@ static bool have_the_same_lines(const struct vms_shot *now, const struct vms_sho
     return !builds.changes && (builds.names.entries.count || now->source == base->source);
 }
 
-void vms_shot_tree_build(struct vms_shot_tree *tree)
+void vms_view_tree_build(struct vms_view_tree *tree)
 {
     VMS_SCOPED(vms_wrappers_deinit) struct vms_wrappers wrappers = vms_links_wrappers(tree->now->source->links);
     const struct vms_model *now = &tree->now->model, *base = tree->base ? &tree->base->model : NULL;
@@ -117,21 +121,22 @@ void vms_shot_tree_build(struct vms_shot_tree *tree)
         tree->growth.count = vms_tree_top_growth(&tree->merged, tree->growth.items, VMS_TOP_GROWTH);
 }
 
-void vms_shot_tree_drop(struct vms_shot_tree *tree)
+void vms_view_tree_drop(struct vms_view_tree *tree)
 {
     if (!tree || --tree->references)
         return;
     vms_merged_tree_deinit(&tree->merged);
     vms_vec_deinit(&tree->growth);
-    vms_shot_drop(tree->now);
-    vms_shot_drop(tree->base);
+    vms_loaded_snapshot_drop(tree->now);
+    vms_loaded_snapshot_drop(tree->base);
     free(tree);
 }
 
-struct vms_shot_map *vms_shot_map_create(struct vms_shot *now, struct vms_shot *base, uint64_t pid)
+struct vms_view_map *vms_view_map_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,
+                                         uint64_t pid)
 {
-    struct vms_shot_map *map = vms_alloc(1, sizeof *map);
-    *map = (struct vms_shot_map){vms_shot_hold(now), vms_shot_hold(base), pid,
+    struct vms_view_map *map = vms_alloc(1, sizeof *map);
+    *map = (struct vms_view_map){vms_loaded_snapshot_hold(now), vms_loaded_snapshot_hold(base), pid,
                                  .process = vms_model_pick_process(&now->model, pid)};
     if (base && map->process && vms_same_run(base->model.summary, now->model.summary))
         map->base_process = vms_model_pick_process(&base->model, map->process->info->pid);
@@ -139,19 +144,20 @@ struct vms_shot_map *vms_shot_map_create(struct vms_shot *now, struct vms_shot *
 }
 
 /* `pages` may be NULL. */
-static bool read_blocks(const struct vms_shot *shot, struct vms_job *job, struct vms_block_visitor *visitor,
-                        struct vms_sink *pages, struct vms_error *err)
+static bool read_blocks(const struct vms_loaded_snapshot *snapshot, struct vms_job *job,
+                        struct vms_block_visitor *visitor, struct vms_sink *pages, struct vms_error *err)
 {
     VMS_SCOPED(vms_model_deinit) struct vms_model model;
     struct vms_sink *sink = vms_model_init(&model, visitor);
     struct vms_tee tee;
     uint32_t parts = VMS_CORE_ONLY | VMS_PART_BIT(visitor->block ? VMS_PART_BLOCKS : VMS_PART_CONTENTS) |
                      (pages ? VMS_PART_BIT(VMS_PART_PAGES) : 0);
-    return vms_source_read(shot->source, job, shot->place, parts, pages ? vms_tee_init(&tee, sink, pages) : sink, err);
+    return vms_series_handle_read(snapshot->source, job, snapshot->place, parts,
+                                  pages ? vms_tee_init(&tee, sink, pages) : sink, err);
 }
 
 /* A point that has been thinned away only leaves its changes out. */
-static bool age_pages(struct vms_shot_map *map, struct vms_job *job, struct vms_error *err)
+static bool age_pages(struct vms_view_map *map, struct vms_job *job, struct vms_error *err)
 {
     size_t count = map->between.count;
     if (map->earlier.runs.count)
@@ -159,8 +165,9 @@ static bool age_pages(struct vms_shot_map *map, struct vms_job *job, struct vms_
     vms_page_states_deinit(&map->earlier);
     for (size_t i = 0; i < count; i++) {
         VMS_SCOPED(vms_page_states_deinit) struct vms_page_states pages;
-        if (vms_source_read(map->now->source, job, map->between.items[i], VMS_CORE_ONLY | VMS_PART_BIT(VMS_PART_PAGES),
-                            vms_page_states_init_for_pid(&pages, map->process->info->pid), err))
+        if (vms_series_handle_read(map->now->source, job, map->between.items[i],
+                                   VMS_CORE_ONLY | VMS_PART_BIT(VMS_PART_PAGES),
+                                   vms_page_states_init_for_pid(&pages, map->process->info->pid), err))
             vms_page_states_inherit(&map->pages, &pages, (unsigned)(count - i));
         else if (err->code != VMS_ERR_SNAPSHOT_NOT_FOUND)
             return false;
@@ -173,7 +180,7 @@ static bool lists_blocks(const struct vms_block_index *index, const struct vms_m
     return index->blocks.count || (process->heap && !process->heap->bytes);
 }
 
-static bool compare_blocks(struct vms_shot_map *map, struct vms_job *job, struct vms_error *err)
+static bool compare_blocks(struct vms_view_map *map, struct vms_job *job, struct vms_error *err)
 {
     VMS_SCOPED(vms_block_index_deinit) struct vms_block_index before;
     if (!read_blocks(map->base, job, vms_block_index_init(&before, map->base_process->index), NULL, err))
@@ -188,13 +195,14 @@ static bool compare_blocks(struct vms_shot_map *map, struct vms_job *job, struct
 }
 
 /* The line is that of the whole run, so that the picture keeps still while it plays. */
-static bool load_trace(struct vms_shot_map *map, struct vms_job *job, struct vms_error *err)
+static bool load_trace(struct vms_view_map *map, struct vms_job *job, struct vms_error *err)
 {
     struct vms_shown_trace *trace = map->trace = vms_alloc(1, sizeof *trace);
     VMS_SCOPED(vms_access_reader_deinit) struct vms_access_reader reader;
     struct vms_sink *sink = vms_access_reader_init(&reader, &trace->steps, &trace->state);
     VMS_EACH(place, &map->between) {
-        if (!vms_source_read(map->now->source, job, *place, VMS_CORE_ONLY | VMS_PART_BIT(VMS_PART_ACCESSES), sink, err))
+        if (!vms_series_handle_read(map->now->source, job, *place, VMS_CORE_ONLY | VMS_PART_BIT(VMS_PART_ACCESSES),
+                                    sink, err))
             return false;
     }
     vms_access_steps_play(&trace->steps, &trace->state, &trace->played, trace->steps.steps.count);
@@ -202,14 +210,14 @@ static bool load_trace(struct vms_shot_map *map, struct vms_job *job, struct vms
     return true;
 }
 
-bool vms_shot_is_trace(const struct vms_shot *shot)
+bool vms_loaded_snapshot_is_trace(const struct vms_loaded_snapshot *snapshot)
 {
-    return vms_header_is_trace(shot->model.summary->header);
+    return vms_header_is_trace(snapshot->model.summary->header);
 }
 
-bool vms_shot_map_load(struct vms_shot_map *map, struct vms_job *job, struct vms_error *err)
+bool vms_view_map_load(struct vms_view_map *map, struct vms_job *job, struct vms_error *err)
 {
-    if (vms_shot_is_trace(map->now))
+    if (vms_loaded_snapshot_is_trace(map->now))
         return load_trace(map, job, err);
     if (!map->process)
         return true;
@@ -229,7 +237,7 @@ bool vms_shot_map_load(struct vms_shot_map *map, struct vms_job *job, struct vms
     return true;
 }
 
-void vms_shot_map_destroy(struct vms_shot_map *map)
+void vms_view_map_destroy(struct vms_view_map *map)
 {
     if (!map)
         return;
@@ -245,8 +253,8 @@ void vms_shot_map_destroy(struct vms_shot_map *map)
     vms_page_states_deinit(&map->pages);
     vms_page_states_deinit(&map->earlier);
     vms_vec_deinit(&map->between);
-    vms_shot_drop(map->now);
-    vms_shot_drop(map->base);
+    vms_loaded_snapshot_drop(map->now);
+    vms_loaded_snapshot_drop(map->base);
     free(map);
 }
 
@@ -262,7 +270,7 @@ static bool visit_block(struct vms_block_visitor *visitor, const struct vms_mode
                                            err);
 }
 
-struct vms_node_blocks *vms_node_blocks_create(struct vms_shot_tree *tree, uint32_t node)
+struct vms_node_blocks *vms_node_blocks_create(struct vms_view_tree *tree, uint32_t node)
 {
     struct vms_node_blocks *blocks = vms_alloc(1, sizeof *blocks);
     *blocks =
@@ -292,7 +300,7 @@ void vms_node_blocks_destroy(struct vms_node_blocks *blocks)
     if (!blocks)
         return;
     vms_block_selection_deinit(&blocks->selection);
-    vms_shot_tree_drop(blocks->tree);
+    vms_view_tree_drop(blocks->tree);
     free(blocks->is_within);
     free(blocks);
 }
@@ -309,16 +317,18 @@ static bool visit_contents(struct vms_block_visitor *visitor, const struct vms_m
     return true;
 }
 
-struct vms_dump *vms_dump_create(struct vms_shot *shot, struct vms_chosen_block chosen)
+struct vms_dump *vms_dump_create(struct vms_loaded_snapshot *snapshot, struct vms_chosen_block chosen)
 {
     struct vms_dump *dump = vms_alloc(1, sizeof *dump);
-    *dump = (struct vms_dump){.visitor = {.contents = visit_contents}, .shot = vms_shot_hold(shot), .chosen = chosen};
+    *dump = (struct vms_dump){
+        .visitor = {.contents = visit_contents}, .snapshot = vms_loaded_snapshot_hold(snapshot), .chosen = chosen};
     return dump;
 }
 
 bool vms_dump_load(struct vms_dump *dump, struct vms_job *job, struct vms_error *err)
 {
-    return !dump->shot->model.summary->header->with_contents || read_blocks(dump->shot, job, &dump->visitor, NULL, err);
+    return !dump->snapshot->model.summary->header->with_contents ||
+           read_blocks(dump->snapshot, job, &dump->visitor, NULL, err);
 }
 
 void vms_dump_destroy(struct vms_dump *dump)
@@ -326,6 +336,6 @@ void vms_dump_destroy(struct vms_dump *dump)
     if (!dump)
         return;
     vms_buffer_deinit(&dump->bytes);
-    vms_shot_drop(dump->shot);
+    vms_loaded_snapshot_drop(dump->snapshot);
     free(dump);
 }

@@ -1,17 +1,17 @@
 /* What jobs make for views. Each is finished before a view sees it, and holds references to what it was made from. */
 #pragma once
 
-#include "viewer/analysis/space/access_steps.h"
+#include "viewer/analysis/calls/merged_tree.h"
 #include "viewer/analysis/heap/block_selection.h"
 #include "viewer/analysis/heap/grouping.h"
-#include "viewer/analysis/calls/merged_tree.h"
+#include "viewer/analysis/space/access_steps.h"
 #include "viewer/analysis/space/page_states.h"
 #include "viewer/tui/data/series_handle.h"
 
 /* A snapshot, without its blocks. */
-struct vms_shot {
+struct vms_loaded_snapshot {
     size_t references;
-    struct vms_source *source;
+    struct vms_series_handle *source;
     struct vms_place place;
     size_t point; /* in its tab */
     struct vms_model model;
@@ -19,29 +19,31 @@ struct vms_shot {
     struct vms_grouping largest; /* by function, or by class if it has no stacks */
 };
 
-struct vms_shot *vms_shot_create(struct vms_source *source, struct vms_place place, size_t point);
-bool vms_shot_load(struct vms_shot *shot, struct vms_job *job, struct vms_error *err);
+struct vms_loaded_snapshot *vms_loaded_snapshot_create(struct vms_series_handle *source, struct vms_place place,
+                                                       size_t point);
+bool vms_loaded_snapshot_load(struct vms_loaded_snapshot *snapshot, struct vms_job *job, struct vms_error *err);
 /* Both take NULL. */
-struct vms_shot *vms_shot_hold(struct vms_shot *shot);
-void vms_shot_drop(struct vms_shot *shot);
-bool vms_shot_is_trace(const struct vms_shot *shot);
+struct vms_loaded_snapshot *vms_loaded_snapshot_hold(struct vms_loaded_snapshot *snapshot);
+void vms_loaded_snapshot_drop(struct vms_loaded_snapshot *snapshot);
+bool vms_loaded_snapshot_is_trace(const struct vms_loaded_snapshot *snapshot);
 /* The process with the pid, or the first if that is unknown. NULL if there is none. */
 const struct vms_model_process *vms_model_pick_process(const struct vms_model *model, uint64_t pid);
 bool vms_summary_has_stacks(const Vms__Summary *summary);
 
 enum { VMS_TOP_GROWTH = 64 };
 
-struct vms_shot_tree {
+struct vms_view_tree {
     size_t references;
-    struct vms_shot *now, *base;
+    struct vms_loaded_snapshot *now, *base;
     struct vms_tree_options asked;
     struct vms_merged_tree merged; /* does not compare if only one side has stacks */
     VMS_VEC(struct vms_tree_change) growth;
 };
 
-struct vms_shot_tree *vms_shot_tree_create(struct vms_shot *now, struct vms_shot *base, struct vms_tree_options asked);
-void vms_shot_tree_build(struct vms_shot_tree *tree);
-void vms_shot_tree_drop(struct vms_shot_tree *tree);
+struct vms_view_tree *vms_view_tree_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,
+                                           struct vms_tree_options asked);
+void vms_view_tree_build(struct vms_view_tree *tree);
+void vms_view_tree_drop(struct vms_view_tree *tree);
 
 /* Changed pages fade over this many snapshots. */
 enum { VMS_FADING_POINTS = 8 };
@@ -53,8 +55,8 @@ struct vms_shown_trace {
     size_t played;
 };
 
-struct vms_shot_map {
-    struct vms_shot *now, *base;
+struct vms_view_map {
+    struct vms_loaded_snapshot *now, *base;
     uint64_t pid;
     const struct vms_model_process *process, *base_process; /* the second only if it is the same run of the same one */
     struct vms_address_map line;
@@ -70,31 +72,32 @@ struct vms_shot_map {
         *accesses; /* that trace's; or a live one's, and then there is nothing else but the line */
 };
 
-struct vms_shot_map *vms_shot_map_create(struct vms_shot *now, struct vms_shot *base, uint64_t pid);
-bool vms_shot_map_load(struct vms_shot_map *map, struct vms_job *job, struct vms_error *err);
-void vms_shot_map_destroy(struct vms_shot_map *map);
+struct vms_view_map *vms_view_map_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,
+                                         uint64_t pid);
+bool vms_view_map_load(struct vms_view_map *map, struct vms_job *job, struct vms_error *err);
+void vms_view_map_destroy(struct vms_view_map *map);
 
 /* The largest blocks under one node. */
 struct vms_node_blocks {
     struct vms_block_visitor visitor;
-    struct vms_shot_tree *tree;
+    struct vms_view_tree *tree;
     uint32_t node;
     struct vms_block_selection selection; /* its processes are those of the tree's snapshot */
     bool *is_within;
 };
 
-struct vms_node_blocks *vms_node_blocks_create(struct vms_shot_tree *tree, uint32_t node);
+struct vms_node_blocks *vms_node_blocks_create(struct vms_view_tree *tree, uint32_t node);
 bool vms_node_blocks_load(struct vms_node_blocks *blocks, struct vms_job *job, struct vms_error *err);
 void vms_node_blocks_destroy(struct vms_node_blocks *blocks);
 
 /* The start of what one block holds. */
 struct vms_dump {
     struct vms_block_visitor visitor;
-    struct vms_shot *shot;
+    struct vms_loaded_snapshot *snapshot;
     struct vms_chosen_block chosen;
     struct vms_buffer bytes;
 };
 
-struct vms_dump *vms_dump_create(struct vms_shot *shot, struct vms_chosen_block chosen);
+struct vms_dump *vms_dump_create(struct vms_loaded_snapshot *snapshot, struct vms_chosen_block chosen);
 bool vms_dump_load(struct vms_dump *dump, struct vms_job *job, struct vms_error *err);
 void vms_dump_destroy(struct vms_dump *dump);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/base/text.h"
-#include "viewer/model/call_site.h"
 #include "viewer/analysis/space/region_history.h"
+#include "viewer/model/call_site.h"
 #include "viewer/output/labels.h"
 
 enum { WHEEL_ROWS = 3, NOTICE_WIDTH = 72, TIME_LABEL_ROOM = 18 };

@@ -156,7 +156,7 @@ static void draw_breadcrumbs(const struct vms_tree_state *calls, struct vms_pen 
 
 static void draw_growth(const struct vms_tree_state *calls, struct vms_canvas *canvas, struct vms_rect area)
 {
-    const struct vms_shot_tree *tree = calls->tree;
+    const struct vms_view_tree *tree = calls->tree;
     vms_draw_heading(vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0),
                      tree->growth.count ? "Top growth" : "Nothing grew");
     size_t current = calls->next_growth - (calls->next_growth > 0);
@@ -226,7 +226,7 @@ static void move(struct vms_tree_state *calls, int key)
 static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
 {
     struct vms_tree_state *calls = &tab->calls;
-    const struct vms_shot_tree *tree = calls->tree;
+    const struct vms_view_tree *tree = calls->tree;
     int key = event->key;
     if ((key >= VMS_KEY_UP && key <= VMS_KEY_RIGHT) || key == VMS_KEY_END || key == VMS_KEY_WHEEL_UP ||
         key == VMS_KEY_WHEEL_DOWN) {

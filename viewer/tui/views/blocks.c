@@ -117,8 +117,8 @@ static void draw_dump(struct vms_app *app, struct vms_tab *tab, struct vms_canva
     vms_pen_write(&pen, VMS_FAINT, "Block at ");
     vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_address_label(dump->chosen.block.address).text);
     vms_pen_write(&pen, VMS_FAINT, ", %s", vms_quantity_label(dump->chosen.block.size, "byte").text);
-    if (!dump->shot->model.summary->header->with_contents) {
-        vms_draw_lack(canvas, area, &dump->shot->model, "contents",
+    if (!dump->snapshot->model.summary->header->with_contents) {
+        vms_draw_lack(canvas, area, &dump->snapshot->model, "contents",
                       "Tab adds them when you take a snapshot, as `take --with-contents` does");
         return;
     }
@@ -148,5 +148,5 @@ static const struct vms_key_help dump_keys[] = {
     {0},
 };
 
-const struct vms_view vms_blocks_view = {"Blocks", VMS_NEEDS_SHOT, block_keys, draw_blocks, handle_blocks};
-const struct vms_view vms_dump_view = {"Hex dump", VMS_NEEDS_SHOT, dump_keys, draw_dump, handle_dump};
+const struct vms_view vms_blocks_view = {"Blocks", VMS_NEEDS_SNAPSHOT, block_keys, draw_blocks, handle_blocks};
+const struct vms_view vms_dump_view = {"Hex dump", VMS_NEEDS_SNAPSHOT, dump_keys, draw_dump, handle_dump};

@@ -25,7 +25,7 @@ struct vms_label vms_tree_change_label(const struct vms_merged_tree *tree, const
 
 bool vms_calls_check(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
 {
-    const struct vms_shot_tree *tree = tab->calls.tree;
+    const struct vms_view_tree *tree = tab->calls.tree;
     const struct vms_model *model = &tree->now->model;
     size_t count = tree->merged.nodes.count;
     if (count > 2 || (count == 2 && *vms_tree_name(&tree->merged, 1) != '('))

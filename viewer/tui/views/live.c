@@ -24,7 +24,7 @@ bool vms_tab_is_tracing(struct vms_app *app, struct vms_tab *tab)
 
 static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
 {
-    struct vms_shot_map *map = tab->space.map;
+    struct vms_view_map *map = tab->space.map;
     map->accesses = vms_trace_lock(tab->live);
     if (map->accesses->layout_version != tab->space.layout_version)
         vms_access_state_map(map->accesses, &map->line);

@@ -185,7 +185,7 @@ static void draw_address(const struct vms_map_state *space, struct vms_pen pen, 
 }
 
 /* In `stack` if it has room, else along the row. */
-static void draw_allocation(const struct vms_shot_map *map, struct vms_pen pen, struct vms_rect stack,
+static void draw_allocation(const struct vms_view_map *map, struct vms_pen pen, struct vms_rect stack,
                             struct vms_map_pixel pixel)
 {
     static const struct {

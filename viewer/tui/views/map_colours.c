@@ -27,7 +27,7 @@ static struct vms_pixel shade(struct vms_pixel empty, struct vms_pixel full, dou
     return (struct vms_pixel){vms_blend(empty.colour, full.colour, 0.3 + 0.7 * share), full.letter};
 }
 
-static struct vms_pixel by_category(const struct vms_shot_map *map, struct vms_map_pixel pixel)
+static struct vms_pixel by_category(const struct vms_view_map *map, struct vms_map_pixel pixel)
 {
     const struct vms_model_region *region = pixel.span->region;
     /* An allocator's own mappings are anonymous, and only their blocks tell what they are. */
@@ -45,7 +45,7 @@ static struct vms_pixel by_category(const struct vms_shot_map *map, struct vms_m
     return colour;
 }
 
-static struct vms_pixel by_page(const struct vms_shot_map *map, struct vms_map_pixel pixel)
+static struct vms_pixel by_page(const struct vms_view_map *map, struct vms_map_pixel pixel)
 {
     const struct vms_model_region *region = pixel.span->region;
     struct vms_page_counts counts = vms_page_states_count(&map->pages, pixel.address, pixel.size);
@@ -63,7 +63,7 @@ static struct vms_pixel by_page(const struct vms_shot_map *map, struct vms_map_p
     return (struct vms_pixel){vms_blend(glow, colour.colour, 2 * age - 1), (counts.age ? cooled : changed).letter};
 }
 
-static struct vms_pixel by_block(const struct vms_shot_map *map, struct vms_map_pixel pixel)
+static struct vms_pixel by_block(const struct vms_view_map *map, struct vms_map_pixel pixel)
 {
     const struct vms_model_region *region = pixel.span->region;
     uint64_t used = vms_block_index_covered(&map->blocks, pixel.address, pixel.size);
@@ -113,14 +113,14 @@ static size_t list_accesses(struct vms_legend_entry *entries)
     return VMS_COUNT(kinds);
 }
 
-enum vms_map_colouring vms_map_next_colouring(const struct vms_shot_map *map, enum vms_map_colouring colouring)
+enum vms_map_colouring vms_map_next_colouring(const struct vms_view_map *map, enum vms_map_colouring colouring)
 {
     if (map->accesses)
         return colouring == VMS_MAP_BY_ACCESS ? VMS_MAP_BY_CATEGORY : VMS_MAP_BY_ACCESS;
     return (colouring + 1) % VMS_MAP_BY_ACCESS;
 }
 
-struct vms_pixel vms_map_colour(const struct vms_shot_map *map, enum vms_map_colouring colouring,
+struct vms_pixel vms_map_colour(const struct vms_view_map *map, enum vms_map_colouring colouring,
                                 struct vms_map_pixel pixel)
 {
     if (!pixel.span)
@@ -134,7 +134,7 @@ struct vms_pixel vms_map_colour(const struct vms_shot_map *map, enum vms_map_col
     return colouring == VMS_MAP_BY_PAGE ? by_page(map, pixel) : by_category(map, pixel);
 }
 
-size_t vms_map_legend(const struct vms_shot_map *map, enum vms_map_colouring colouring,
+size_t vms_map_legend(const struct vms_view_map *map, enum vms_map_colouring colouring,
                       struct vms_legend_entry *entries)
 {
     size_t count = 0;
@@ -164,7 +164,7 @@ size_t vms_map_legend(const struct vms_shot_map *map, enum vms_map_colouring col
     return count;
 }
 
-const char *vms_map_caveat(const struct vms_shot_map *map, enum vms_map_colouring colouring)
+const char *vms_map_caveat(const struct vms_view_map *map, enum vms_map_colouring colouring)
 {
     if (map->accesses && map->accesses->left_out)
         return "Addresses after the first GiB that was touched are left out.";

@@ -12,10 +12,10 @@ enum { VMS_MOST_LEGEND_ENTRIES = 10 };
 
 const char *vms_map_colouring_name(enum vms_map_colouring colouring);
 /* Among those that suit the map. */
-enum vms_map_colouring vms_map_next_colouring(const struct vms_shot_map *map, enum vms_map_colouring colouring);
-struct vms_pixel vms_map_colour(const struct vms_shot_map *map, enum vms_map_colouring colouring,
+enum vms_map_colouring vms_map_next_colouring(const struct vms_view_map *map, enum vms_map_colouring colouring);
+struct vms_pixel vms_map_colour(const struct vms_view_map *map, enum vms_map_colouring colouring,
                                 struct vms_map_pixel pixel);
-size_t vms_map_legend(const struct vms_shot_map *map, enum vms_map_colouring colouring,
+size_t vms_map_legend(const struct vms_view_map *map, enum vms_map_colouring colouring,
                       struct vms_legend_entry *entries);
 /* What the snapshot lacks for this colouring, or NULL. */
-const char *vms_map_caveat(const struct vms_shot_map *map, enum vms_map_colouring colouring);
+const char *vms_map_caveat(const struct vms_view_map *map, enum vms_map_colouring colouring);

@@ -1,15 +1,15 @@
 #include <string.h>
 
-#include "viewer/print/footprint.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/footprint.h"
 #include "viewer/print/sharing.h"
 #include "viewer/tui/app/app.h"
 
 enum { TWO_COLUMNS = 130, MOST_LARGEST = 12, MOST_CALLERS = 6, ENDLESS = 10000 };
 
-static int draw_title(const struct vms_shot *shot, struct vms_canvas *canvas, struct vms_rect area)
+static int draw_title(const struct vms_loaded_snapshot *snapshot, struct vms_canvas *canvas, struct vms_rect area)
 {
-    const Vms__Summary *summary = shot->model.summary;
+    const Vms__Summary *summary = snapshot->model.summary;
     const Vms__Header *header = summary->header;
     struct vms_pen pen = vms_pen_at(canvas, area, 0);
     vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_or(summary->process->name, "A process"));
@@ -82,8 +82,8 @@ static void fill_cards(const Vms__Summary *summary, struct card cards[CARDS])
 static int draw_cards(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
 {
     struct card cards[CARDS], before[CARDS];
-    fill_cards(tab->shot->model.summary, cards);
-    fill_cards((tab->base ? tab->base : tab->shot)->model.summary, before);
+    fill_cards(tab->snapshot->model.summary, cards);
+    fill_cards((tab->base ? tab->base : tab->snapshot)->model.summary, before);
     int width = (area.width + 1) / CARDS;
     for (int i = 0; i < CARDS; i++) {
         const struct card *card = &cards[i];
@@ -174,15 +174,15 @@ static int draw_categories(const struct vms_model *model, struct vms_canvas *can
     return count + 3;
 }
 
-static void draw_group_name(struct vms_pen *pen, struct vms_shot *shot, const struct vms_group *group)
+static void draw_group_name(struct vms_pen *pen, struct vms_loaded_snapshot *snapshot, const struct vms_group *group)
 {
     if (group->mapping)
         vms_pen_write(pen, vms_category_colour(VMS__CATEGORY__MAPPED), VMS_MAPPING_MARK);
     vms_pen_write(pen, group->known ? VMS_BRIGHT : VMS_FAINT, "%s",
                   group->known ? vms_or(group->name, "?") : "(unknown)");
-    if (shot->largest.by != VMS_BY_FUNCTION || !group->known)
+    if (snapshot->largest.by != VMS_BY_FUNCTION || !group->known)
         return;
-    uint32_t node = vms_call_site(&shot->wrappers, group->process, group->leaf);
+    uint32_t node = vms_call_site(&snapshot->wrappers, group->process, group->leaf);
     for (int shown = 0; shown < MOST_CALLERS && pen->x < pen->end && (node = vms_node_caller(group->process, node));) {
         const char *function = vms_node_frame(group->process, node)->function;
         if (function)
@@ -191,9 +191,9 @@ static void draw_group_name(struct vms_pen *pen, struct vms_shot *shot, const st
     }
 }
 
-int vms_draw_largest(struct vms_shot *shot, struct vms_canvas *canvas, struct vms_rect area)
+int vms_draw_largest(struct vms_loaded_snapshot *snapshot, struct vms_canvas *canvas, struct vms_rect area)
 {
-    const struct vms_grouping *largest = &shot->largest;
+    const struct vms_grouping *largest = &snapshot->largest;
     if (area.height < 3 || !vms_grouping_knows_any(largest))
         return 0;
     vms_draw_heading(vms_pen_at(canvas, area, 0),
@@ -203,12 +203,12 @@ int vms_draw_largest(struct vms_shot *shot, struct vms_canvas *canvas, struct vm
     for (size_t i = 0; i < count; i++) {
         const struct vms_group *group = &largest->groups.items[i];
         struct vms_pen pen = vms_pen_at(canvas, area, (int)i + 1);
-        vms_pen_column(&pen, shot->model.summary->heap->sample_interval ? VMS_ESTIMATE_WIDTH : 10, VMS_INK,
+        vms_pen_column(&pen, snapshot->model.summary->heap->sample_interval ? VMS_ESTIMATE_WIDTH : 10, VMS_INK,
                        vms_estimate_label(group->bytes, group->variance).text);
         vms_pen_column(&pen, 6, VMS_FAINT, vms_percent_label(group->bytes, whole).text);
         vms_draw_bar(&pen, 10, group->mapping ? vms_category_colour(VMS__CATEGORY__MAPPED) : VMS_WARM,
                      vms_share(group->bytes, largest->groups.items[0].bytes));
-        draw_group_name(&pen, shot, group);
+        draw_group_name(&pen, snapshot, group);
         rest -= VMS_MIN(rest, group->bytes);
     }
     if (count == largest->groups.count)
@@ -257,13 +257,13 @@ static int draw_missing(const Vms__Summary *summary, struct vms_canvas *canvas, 
 static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
 {
     (void)app;
-    const struct vms_model *model = &tab->shot->model;
+    const struct vms_model *model = &tab->snapshot->model;
     struct vms_rect left = {area.x, area.y - tab->overview_scroll, area.width, ENDLESS}, right = {0};
-    vms_rect_cut_top(&left, draw_title(tab->shot, canvas, left));
+    vms_rect_cut_top(&left, draw_title(tab->snapshot, canvas, left));
     vms_rect_cut_top(&left, draw_cards(tab, canvas, left));
     vms_rect_cut_top(&left, draw_sharing(model, canvas, left));
     struct vms_rect *second = &left;
-    if (area.width >= TWO_COLUMNS && model->summary->region_source && vms_grouping_knows_any(&tab->shot->largest)) {
+    if (area.width >= TWO_COLUMNS && model->summary->region_source && vms_grouping_knows_any(&tab->snapshot->largest)) {
         right = vms_rect_cut_right(&left, area.width / 2);
         vms_rect_cut_right(&left, 3);
         second = &right;
@@ -274,7 +274,7 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
         VMS_MAX(MOST_LARGEST / 2, second == &right ? area.height - 7 : VMS_MIN(MOST_LARGEST, area.height / 3));
     if (!model->summary->region_source && !model->summary->n_missing)
         largest.height = VMS_MAX(largest.height, area.height - 7);
-    vms_rect_cut_top(second, vms_draw_largest(tab->shot, canvas, largest));
+    vms_rect_cut_top(second, vms_draw_largest(tab->snapshot, canvas, largest));
     vms_rect_cut_top(&left, draw_categories(model, canvas, left));
     vms_rect_cut_top(&left, draw_processes(model, canvas, left));
     vms_rect_cut_top(&left, draw_missing(model->summary, canvas, left));
@@ -306,4 +306,4 @@ static const struct vms_key_help keys[] = {
     {0},
 };
 
-const struct vms_view vms_overview_view = {"Overview", VMS_NEEDS_SHOT, keys, draw, handle};
+const struct vms_view vms_overview_view = {"Overview", VMS_NEEDS_SNAPSHOT, keys, draw, handle};

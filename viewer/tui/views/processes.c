@@ -120,4 +120,4 @@ static const struct vms_key_help keys[] = {
     {0},
 };
 
-const struct vms_view vms_processes_view = {"Processes", VMS_NEEDS_SHOT, keys, draw, handle};
+const struct vms_view vms_processes_view = {"Processes", VMS_NEEDS_SNAPSHOT, keys, draw, handle};

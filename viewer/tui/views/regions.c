@@ -18,7 +18,7 @@ static void refresh(struct vms_tab *tab)
         vms_address_scale_build(&state->scale, &state->history, state->scale_hidden = state->hidden);
     if (state->rows_are_fresh)
         return;
-    const struct vms_model_process *process = vms_model_pick_process(&tab->shot->model, tab->pid);
+    const struct vms_model_process *process = vms_model_pick_process(&tab->snapshot->model, tab->pid);
     state->rows.count = 0;
     for (size_t i = 0; process && i < process->regions.count; i++)
         if (!(state->hidden >> process->regions.items[i].category & 1))
@@ -147,14 +147,14 @@ static const struct {
 /* The column that it is sorted by always shows, and the others as there is room. */
 static uint32_t choose_columns(enum vms_region_order order, int width)
 {
-    const enum vms_region_order wishes[] = {VMS_REGIONS_BY_TYPE,     order,
-                                            VMS_REGIONS_BY_RESIDENT, VMS_REGIONS_BY_SIZE,
-                                            VMS_REGIONS_BY_ADDRESS,  VMS_REGIONS_BY_DIRTY,
-                                            VMS_REGIONS_BY_SWAPPED};
+    const enum vms_region_order preferred[] = {VMS_REGIONS_BY_TYPE,     order,
+                                               VMS_REGIONS_BY_RESIDENT, VMS_REGIONS_BY_SIZE,
+                                               VMS_REGIONS_BY_ADDRESS,  VMS_REGIONS_BY_DIRTY,
+                                               VMS_REGIONS_BY_SWAPPED};
     uint32_t shown = 0;
-    for (size_t i = 0; i < VMS_COUNT(wishes); i++)
-        if (!(shown >> wishes[i] & 1) && ((width -= abs(columns[wishes[i]].width) + 1) >= 0 || i < 2))
-            shown |= 1U << wishes[i];
+    for (size_t i = 0; i < VMS_COUNT(preferred); i++)
+        if (!(shown >> preferred[i] & 1) && ((width -= abs(columns[preferred[i]].width) + 1) >= 0 || i < 2))
+            shown |= 1U << preferred[i];
     return shown;
 }
 
@@ -224,11 +224,13 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     struct vms_regions_state *state = &tab->regions;
     refresh(tab);
     if (!state->rows.count && !state->hidden && !state->history.bands.count) {
-        vms_draw_lack(canvas, area, &tab->shot->model, "regions", "`vmclient take` and the output of vmmap have them");
+        vms_draw_lack(canvas, area, &tab->snapshot->model, "regions",
+                      "`vmclient take` and the output of vmmap have them");
         return;
     }
     const struct vms_model_region *region = chosen_region(state);
-    const struct vms_band *band = region ? vms_region_history_find(&state->history, region, tab->shot->point) : NULL;
+    const struct vms_band *band =
+        region ? vms_region_history_find(&state->history, region, tab->snapshot->point) : NULL;
     draw_legend(state, vms_pen_at(canvas, vms_rect_cut_top(&area, area.height >= 26 ? 2 : 1), 0));
     draw_details(tab, canvas, vms_rect_cut_bottom(&area, 2), band);
     vms_rect_cut_bottom(&area, area.height >= 24);

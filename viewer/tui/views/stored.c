@@ -4,8 +4,8 @@
 
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
-#include "viewer/print/sharing.h"
 #include "viewer/output/snapshot_file.h"
+#include "viewer/print/sharing.h"
 #include "viewer/remote/requests.h"
 #include "viewer/tui/app/app.h"
 
@@ -93,7 +93,7 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
 }
 
 /* Downloads the snapshots if it has a path, and else deletes them. */
-struct errand {
+struct task {
     struct vms_job job;
     struct vms_links *links;
     char *agent, *path;
@@ -101,76 +101,76 @@ struct errand {
     char *temporary_path; /* under the job's lock */
 };
 
-static bool download_all(struct errand *errand, struct vms_remote *remote, struct vms_error *err)
+static bool download_all(struct task *task, struct vms_remote *remote, struct vms_error *err)
 {
     struct vms_job_sink guard;
     VMS_SCOPED(vms_snapshot_file_deinit) struct vms_snapshot_file file = VMS_SNAPSHOT_FILE_INIT;
-    if (!vms_snapshot_file_open(&file, errand->path, vms_job_sink_init(&guard, &errand->job, NULL), err))
+    if (!vms_snapshot_file_open(&file, task->path, vms_job_sink_init(&guard, &task->job, NULL), err))
         return false;
-    pthread_mutex_lock(&errand->job.lock);
-    errand->temporary_path = vms_strdup(file.file.temporary_path);
-    pthread_mutex_unlock(&errand->job.lock);
-    VMS_EACH(id, &errand->ids) {
+    pthread_mutex_lock(&task->job.lock);
+    task->temporary_path = vms_strdup(file.file.temporary_path);
+    pthread_mutex_unlock(&task->job.lock);
+    VMS_EACH(id, &task->ids) {
         if (!vms_remote_download(remote, *id, &(struct vms_transfer){.parts = VMS_ALL_PARTS, .out = &file.sink}, err))
             return false;
     }
     return vms_snapshot_file_commit(&file, err);
 }
 
-static bool run_errand(struct vms_job *job, struct vms_error *err)
+static bool run_task(struct vms_job *job, struct vms_error *err)
 {
-    struct errand *errand = (struct errand *)job;
-    struct vms_link *link = vms_links_borrow(errand->links);
+    struct task *task = (struct task *)job;
+    struct vms_link *link = vms_links_borrow(task->links);
     struct vms_remote *remote;
-    bool done = vms_remotes_connect(&link->remotes, errand->agent, &remote, err);
-    if (errand->path)
-        done = done && download_all(errand, remote, err);
-    for (size_t i = 0; done && !errand->path && i < errand->ids.count; i++)
-        done = vms_job_goes_on(job, err) && vms_remote_delete(remote, errand->ids.items[i], err);
-    return vms_links_return(errand->links, link, done);
+    bool done = vms_remotes_connect(&link->remotes, task->agent, &remote, err);
+    if (task->path)
+        done = done && download_all(task, remote, err);
+    for (size_t i = 0; done && !task->path && i < task->ids.count; i++)
+        done = vms_job_goes_on(job, err) && vms_remote_delete(remote, task->ids.items[i], err);
+    return vms_links_return(task->links, link, done);
 }
 
-static void finish_errand(struct vms_job *job, struct vms_app *app)
+static void finish_task(struct vms_job *job, struct vms_app *app)
 {
-    struct errand *errand = (struct errand *)job;
-    struct vms_label count = vms_quantity_label(errand->ids.count, "snapshot");
+    struct task *task = (struct task *)job;
+    struct vms_label count = vms_quantity_label(task->ids.count, "snapshot");
     vms_job_cancel(app->home.stored.job);
     app->home.stored.due_ns = 0;
     if (!job->succeeded)
         vms_app_complain(app, &job->err);
-    else if (errand->path)
-        vms_app_say(app, VMS_GOOD, "Wrote %s to %s", count.text, errand->path);
+    else if (task->path)
+        vms_app_say(app, VMS_GOOD, "Wrote %s to %s", count.text, task->path);
     else
         vms_app_say(app, VMS_GOOD, "Deleted %s", count.text);
 }
 
-static void release_errand(struct vms_job *job)
+static void release_task(struct vms_job *job)
 {
-    struct errand *errand = (struct errand *)job;
-    vms_vec_deinit(&errand->ids);
-    free(errand->agent);
-    free(errand->path);
-    free(errand->temporary_path);
+    struct task *task = (struct task *)job;
+    vms_vec_deinit(&task->ids);
+    free(task->agent);
+    free(task->path);
+    free(task->temporary_path);
 }
 
-static void abandon_errand(struct vms_job *job)
+static void abandon_task(struct vms_job *job)
 {
     pthread_mutex_lock(&job->lock);
-    if (((struct errand *)job)->temporary_path)
-        unlink(((struct errand *)job)->temporary_path);
+    if (((struct task *)job)->temporary_path)
+        unlink(((struct task *)job)->temporary_path);
     pthread_mutex_unlock(&job->lock);
 }
 
-static void start_errand(struct vms_app *app, const char *path)
+static void start_task(struct vms_app *app, const char *path)
 {
-    static const struct vms_job_kind kind = {run_errand, NULL, finish_errand, release_errand, abandon_errand};
-    struct errand *errand = vms_alloc(1, sizeof *errand);
-    *errand = (struct errand){.links = &app->links, .agent = vms_strdup(app->subject.agent), .path = vms_strdup(path)};
+    static const struct vms_job_kind kind = {run_task, NULL, finish_task, release_task, abandon_task};
+    struct task *task = vms_alloc(1, sizeof *task);
+    *task = (struct task){.links = &app->links, .agent = vms_strdup(app->subject.agent), .path = vms_strdup(path)};
     VMS_EACH(id, &app->subject_ids)
-        vms_vec_push(&errand->ids, *id);
-    snprintf(errand->job.title, sizeof errand->job.title, "%s %s", path ? "Downloading" : "Deleting",
-             vms_quantity_label(errand->ids.count, "snapshot").text);
-    vms_jobs_start(&app->jobs, &errand->job, &kind, path ? &app->download : NULL);
+        vms_vec_push(&task->ids, *id);
+    snprintf(task->job.title, sizeof task->job.title, "%s %s", path ? "Downloading" : "Deleting",
+             vms_quantity_label(task->ids.count, "snapshot").text);
+    vms_jobs_start(&app->jobs, &task->job, &kind, path ? &app->download : NULL);
 }
 
 static void download(struct vms_app *app, const char *text)
@@ -181,13 +181,13 @@ static void download(struct vms_app *app, const char *text)
     else if (access(path, F_OK) == 0)
         vms_app_say(app, VMS_GROWN, "%s is there already, and was left alone (give another name)", path);
     else if (*path)
-        start_errand(app, path);
+        start_task(app, path);
 }
 
 static void delete_if_confirmed(struct vms_app *app, const char *answer)
 {
     if (!strcmp(answer, "y"))
-        start_errand(app, NULL);
+        start_task(app, NULL);
 }
 
 static void act_on(struct vms_app *app, const struct row *row, int key)
@@ -255,4 +255,4 @@ static const struct vms_key_help keys[] = {
     {0},
 };
 
-const struct vms_view vms_stored_view = {"Stored", VMS_NEEDS_SHOT, keys, draw, handle};
+const struct vms_view vms_stored_view = {"Stored", VMS_NEEDS_SNAPSHOT, keys, draw, handle};

@@ -201,12 +201,12 @@ static void draw_values(const struct vms_tab *tab, struct vms_canvas *canvas, st
 {
     const struct vms_timeline *timeline = &tab->timeline;
     VMS_SCOPED(vms_timeline_deinit) struct vms_timeline pair = {0};
-    vms_timeline_add(&pair, tab->shot->model.summary);
-    vms_timeline_add(&pair, (tab->base ? tab->base : tab->shot)->model.summary);
+    vms_timeline_add(&pair, tab->snapshot->model.summary);
+    vms_timeline_add(&pair, (tab->base ? tab->base : tab->snapshot)->model.summary);
     bool is_known = tab->point < timeline->points.count;
     const struct vms_timeline_point *now = is_known ? &timeline->points.items[tab->point] : &pair.points.items[0];
     VMS_AUTO_FREE char *title =
-        vms_format("@%zu%s%s%s%s%s%s", is_known ? tab->point : tab->shot->point,
+        vms_format("@%zu%s%s%s%s%s%s", is_known ? tab->point : tab->snapshot->point,
                    is_known && timeline->clock != VMS_CLOCK_INDEX ? " at " : "",
                    is_known && timeline->clock != VMS_CLOCK_INDEX
                        ? vms_timeline_position_label(timeline, vms_timeline_position(timeline, tab->point)).text
@@ -230,8 +230,8 @@ static void draw_values(const struct vms_tab *tab, struct vms_canvas *canvas, st
         }
         bool estimated = now->estimated && curve != VMS_CURVE_FOOTPRINT;
         VMS_AUTO_FREE char *exact =
-            estimated && tab->shot->point == tab->point
-                ? vms_format("±%s", vms_size_label(vms_margin(tab->shot->model.summary->heap->variance)).text)
+            estimated && tab->snapshot->point == tab->point
+                ? vms_format("±%s", vms_size_label(vms_margin(tab->snapshot->model.summary->heap->variance)).text)
                 : vms_format("%s B", vms_count_label(value).text);
         vms_pen_write(&pen, VMS_BRIGHT, "%*s%s ", 10 - vms_cells_of(vms_size_label(value).text), estimated ? "~" : "",
                       vms_size_label(value).text);
@@ -247,8 +247,8 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     (void)app;
     struct vms_rect values = vms_rect_cut_bottom(&area, VMS_CURVES + 1 + (area.height >= 36 ? 3 : 0));
     vms_rect_cut_bottom(&area, area.height >= 20);
-    if (values.width >= 116 && vms_grouping_knows_any(&tab->shot->largest)) {
-        vms_draw_largest(tab->shot, canvas, vms_rect_cut_right(&values, values.width - 58));
+    if (values.width >= 116 && vms_grouping_knows_any(&tab->snapshot->largest)) {
+        vms_draw_largest(tab->snapshot, canvas, vms_rect_cut_right(&values, values.width - 58));
         vms_rect_cut_right(&values, 3);
     }
     if (!tab->timeline.points.count)
@@ -331,4 +331,4 @@ static const struct vms_key_help keys[] = {
     {0},
 };
 
-const struct vms_view vms_timeline_view = {"Timeline", VMS_NEEDS_SHOT, keys, draw, handle};
+const struct vms_view vms_timeline_view = {"Timeline", VMS_NEEDS_SNAPSHOT, keys, draw, handle};

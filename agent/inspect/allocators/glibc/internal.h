@@ -43,7 +43,7 @@ struct vms_glibc_segment {
 struct vms_glibc_walk {
     const struct vms_glibc_process *process;
     struct vms_glibc_heap *heap;
-    uint64_t allowance; /* the bytes that may still be read */
+    uint64_t bytes_left; /* the bytes that may still be read */
     uint8_t *window;
     uint64_t window_start, window_size;
 

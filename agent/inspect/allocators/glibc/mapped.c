@@ -124,7 +124,7 @@ static uint64_t search(struct vms_glibc_walk *walk, const vms_spans *places, uin
     uint64_t found = 0;
     VMS_EACH(place, places) {
         for (uint64_t at = place->start + -place->start % process->page_size;
-             found != wanted && walk->allowance && at >= place->start && at < place->end &&
+             found != wanted && walk->bytes_left && at >= place->start && at < place->end &&
              (at = process->next_touched(process->context, at, place->end)) < place->end;) {
             uint64_t size = add_block_at(walk, at, place->end);
             found += size;

@@ -30,11 +30,11 @@ void vms_glibc_walk_deinit(struct vms_glibc_walk *walk)
 
 static size_t read_some(struct vms_glibc_walk *walk, uint64_t address, void *data, size_t size)
 {
-    if (walk->allowance < size + COST_OF_A_READ || address > UINT64_MAX - size) {
-        walk->allowance -= VMS_MIN(walk->allowance, COST_OF_A_READ);
+    if (walk->bytes_left < size + COST_OF_A_READ || address > UINT64_MAX - size) {
+        walk->bytes_left -= VMS_MIN(walk->bytes_left, COST_OF_A_READ);
         return 0;
     }
-    walk->allowance -= size + COST_OF_A_READ;
+    walk->bytes_left -= size + COST_OF_A_READ;
     return walk->process->read(walk->process->context, address, data, size);
 }
 

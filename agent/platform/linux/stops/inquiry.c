@@ -175,20 +175,20 @@ void vms_inquiry_init(struct vms_inquiry *inquiry, const struct vms_proc *proc)
     }
     close(sockets[1]);
     inquiry->socket = sockets[0];
-    inquiry->deputy = VMS_MAX(child, 0);
+    inquiry->root_helper = VMS_MAX(child, 0);
 }
 
 void vms_inquiry_deinit(struct vms_inquiry *inquiry)
 {
     vms_close(&inquiry->socket);
-    if (inquiry->deputy)
-        vms_wait(inquiry->deputy);
+    if (inquiry->root_helper)
+        vms_wait(inquiry->root_helper);
 }
 
 static struct answer ask(struct vms_inquiry *inquiry, struct question question)
 {
     struct answer answer;
-    if (!inquiry->deputy || send(inquiry->socket, &question, sizeof question, MSG_NOSIGNAL) != sizeof question ||
+    if (!inquiry->root_helper || send(inquiry->socket, &question, sizeof question, MSG_NOSIGNAL) != sizeof question ||
         recv(inquiry->socket, &answer, sizeof answer, 0) != sizeof answer)
         find_answer(inquiry->proc, &question, &answer);
     return answer;

@@ -8,7 +8,7 @@
 
 struct vms_inquiry {
     const struct vms_proc *proc;
-    pid_t deputy; /* or 0 */
+    pid_t root_helper; /* or 0 */
     int socket;
 };
 

@@ -2,8 +2,8 @@
 #pragma once
 
 /* There are no abstract socket names. $TMPDIR will not do, since it differs between a user and a root agent. */
-#ifndef VMS_DOOR_FOLDER
-#define VMS_DOOR_FOLDER "/tmp"
+#ifndef VMS_SOCKET_FOLDER
+#define VMS_SOCKET_FOLDER "/tmp"
 #endif
 
 #define VMS_RECORDER_LIBRARY "libvmsnap-recorder.dylib"

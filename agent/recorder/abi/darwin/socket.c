@@ -1,4 +1,4 @@
-/* A door is a socket file. It is a stream, the only kind with connections, and a message is sent in one piece. */
+/* A socket is a socket file. It is a stream, the only kind with connections, and a message is sent in one piece. */
 #include "agent/recorder/abi/socket.h"
 
 #include <errno.h>
@@ -10,12 +10,12 @@
 
 #include "agent/recorder/abi/darwin/layout.h"
 
-#define PREFIX VMS_DOOR_FOLDER "/" VMS_TABLE_LABEL
+#define PREFIX VMS_SOCKET_FOLDER "/" VMS_TABLE_LABEL
 
 static struct sockaddr_un address_of(uint64_t name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = PREFIX};
-    vms_door_spell(name, address.sun_path + sizeof PREFIX - 1);
+    vms_recorder_socket_spell(name, address.sun_path + sizeof PREFIX - 1);
     return address;
 }
 
@@ -36,27 +36,27 @@ static int with_flags(int fd)
     return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0 ? fd : give_up(fd);
 }
 
-int vms_door_connect(uint64_t name)
+int vms_recorder_socket_connect(uint64_t name)
 {
     struct sockaddr_un address = address_of(name);
     int fd = with_flags(socket(AF_UNIX, SOCK_STREAM, 0));
     return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? fd : give_up(fd);
 }
 
-void vms_door_remove(uint64_t name)
+void vms_recorder_socket_remove(uint64_t name)
 {
     struct sockaddr_un address = address_of(name);
     unlink(address.sun_path);
 }
 
-int vms_door_listen(uint64_t name)
+int vms_recorder_socket_listen(uint64_t name)
 {
-    /* A daemon's door always has the same name, and one that was killed has left its file. */
-    int other = vms_door_connect(name);
+    /* A daemon's socket always has the same name, and one that was killed has left its file. */
+    int other = vms_recorder_socket_connect(name);
     if (other >= 0)
         close(other);
     else if (errno == ECONNREFUSED)
-        vms_door_remove(name);
+        vms_recorder_socket_remove(name);
 
     struct sockaddr_un address = address_of(name);
     int fd = with_flags(socket(AF_UNIX, SOCK_STREAM, 0));
@@ -68,12 +68,12 @@ int vms_door_listen(uint64_t name)
     return listening ? fd : give_up(fd);
 }
 
-int vms_door_accept(int listener)
+int vms_recorder_socket_accept(int listener)
 {
     return with_flags(accept(listener, NULL, NULL));
 }
 
-bool vms_door_peer(int connection, pid_t *pid, uid_t *user)
+bool vms_recorder_socket_peer(int connection, pid_t *pid, uid_t *user)
 {
     gid_t group;
     socklen_t size = sizeof *pid;
@@ -83,14 +83,14 @@ bool vms_door_peer(int connection, pid_t *pid, uid_t *user)
 }
 
 /* Memory that has been removed cannot be attached here, so a tally would outlast a waiter that is killed. */
-struct vms_tally *vms_door_create_tally(struct vms_door *door)
+struct vms_tally *vms_tally_create(struct vms_keeper_endpoint *endpoint)
 {
-    door->tally = 0;
+    endpoint->tally = 0;
     return NULL;
 }
 
-struct vms_tally *vms_door_attach_tally(const struct vms_door *door)
+struct vms_tally *vms_tally_attach(const struct vms_keeper_endpoint *endpoint)
 {
-    (void)door;
+    (void)endpoint;
     return NULL;
 }

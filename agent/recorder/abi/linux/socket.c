@@ -12,11 +12,11 @@ enum { SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK };
 static socklen_t address_of(uint64_t name, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX, .sun_path = "\0" VMS_TABLE_LABEL};
-    vms_door_spell(name, address->sun_path + sizeof VMS_TABLE_LABEL);
+    vms_recorder_socket_spell(name, address->sun_path + sizeof VMS_TABLE_LABEL);
     return offsetof(struct sockaddr_un, sun_path) + sizeof VMS_TABLE_LABEL + 16;
 }
 
-int vms_door_listen(uint64_t name)
+int vms_recorder_socket_listen(uint64_t name)
 {
     struct sockaddr_un address;
     socklen_t size = address_of(name, &address);
@@ -27,12 +27,12 @@ int vms_door_listen(uint64_t name)
     return -1;
 }
 
-int vms_door_accept(int listener)
+int vms_recorder_socket_accept(int listener)
 {
     return accept4(listener, NULL, NULL, SOCKET_FLAGS);
 }
 
-int vms_door_connect(uint64_t name)
+int vms_recorder_socket_connect(uint64_t name)
 {
     struct sockaddr_un address;
     socklen_t size = address_of(name, &address);
@@ -43,12 +43,12 @@ int vms_door_connect(uint64_t name)
     return -1;
 }
 
-void vms_door_remove(uint64_t name)
+void vms_recorder_socket_remove(uint64_t name)
 {
     (void)name;
 }
 
-bool vms_door_peer(int connection, pid_t *pid, uid_t *user)
+bool vms_recorder_socket_peer(int connection, pid_t *pid, uid_t *user)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -66,7 +66,7 @@ static struct vms_tally *attach(int id)
     return (intptr_t)memory == -1 ? NULL : memory;
 }
 
-struct vms_tally *vms_door_create_tally(struct vms_door *door)
+struct vms_tally *vms_tally_create(struct vms_keeper_endpoint *endpoint)
 {
     int id = shmget(IPC_PRIVATE, sizeof(struct vms_tally), 0600);
     if (id < 0)
@@ -74,16 +74,17 @@ struct vms_tally *vms_door_create_tally(struct vms_door *door)
     struct vms_tally *tally = attach(id);
     shmctl(id, IPC_RMID, NULL);
     if (tally) {
-        tally->secret = door->secret;
-        door->tally = (uint32_t)id + 1;
+        tally->secret = endpoint->secret;
+        endpoint->tally = (uint32_t)id + 1;
     }
     return tally;
 }
 
-struct vms_tally *vms_door_attach_tally(const struct vms_door *door)
+struct vms_tally *vms_tally_attach(const struct vms_keeper_endpoint *endpoint)
 {
-    struct vms_tally *tally = door->tally && vms_door_may_call() ? attach((int)door->tally - 1) : NULL;
-    if (!tally || tally->secret == door->secret)
+    struct vms_tally *tally =
+        endpoint->tally && vms_recorder_socket_may_call() ? attach((int)endpoint->tally - 1) : NULL;
+    if (!tally || tally->secret == endpoint->secret)
         return tally;
     shmdt(tally); /* another IPC namespace has given the id to other memory */
     return NULL;

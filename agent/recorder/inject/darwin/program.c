@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "agent/recorder/abi/darwin/layout.h"
-#include "agent/recorder/keeper/host.h"
 #include "agent/recorder/inject/launch.h"
 #include "agent/recorder/inject/signature.h"
+#include "agent/recorder/keeper/host.h"
 #include "common/base/file.h"
 #include "common/symbols/macho.h"
 
@@ -49,7 +49,7 @@ bool vms_launch_check_program(struct vms_launch *launch)
 }
 
 /* Without System Integrity Protection a signature may or may not count. */
-enum vms_door_verdict vms_recorder_judge(int program)
+enum vms_load_verdict vms_recorder_judge(int program)
 {
     VMS_AUTO_FREE char *library = NULL;
     if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &library, &(struct vms_error){0}))

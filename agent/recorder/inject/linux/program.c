@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "agent/recorder/keeper/host.h"
-#include "agent/recorder/inject/launch.h"
 #include "agent/recorder/abi/linux/executable.h"
+#include "agent/recorder/inject/launch.h"
 #include "agent/recorder/inject/linux/filters.h"
+#include "agent/recorder/keeper/host.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
@@ -55,7 +55,7 @@ bool vms_recorder_preload(bool follow_exec, struct vms_error *err)
 }
 
 /* The library judges each program itself. */
-enum vms_door_verdict vms_recorder_judge(int program)
+enum vms_load_verdict vms_recorder_judge(int program)
 {
     (void)program;
     return VMS_VERDICT_UNKNOWN;

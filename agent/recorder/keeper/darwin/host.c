@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "agent/recorder/abi/darwin/layout.h"
-#include "agent/recorder/abi/socket.h"
 #include "agent/recorder/abi/obstacle.h"
+#include "agent/recorder/abi/socket.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
@@ -53,29 +53,29 @@ static bool has_mark(pid_t pid, uint64_t mark)
            region.pri_address <= mark && region.pri_user_tag == VMS_RECORDER_TAG;
 }
 
-static bool keeps(uint64_t door_name, const struct stat *file, pid_t pid, bool in_use, struct vms_table_sighting *out)
+static bool keeps(uint64_t socket_name, const struct stat *file, pid_t pid, bool in_use, struct vms_table_mapping *out)
 {
-    VMS_AUTO_CLOSE int keeper = vms_door_connect_to(door_name, file->st_uid);
+    VMS_AUTO_CLOSE int keeper = vms_recorder_socket_connect_to(socket_name, file->st_uid);
     if (keeper < 0) {
         /* Its keeper was killed. A new file may only be waiting for listen. */
         if (errno == ECONNREFUSED && time(NULL) - file->st_mtime > SETTLED_SECONDS)
-            vms_door_remove(door_name);
+            vms_recorder_socket_remove(socket_name);
         return false;
     }
-    struct vms_door_message request = {.verb = VMS_DOOR_FETCH, .pid = (uint32_t)pid}, reply;
-    if (!vms_door_ask(keeper, request, ANSWER_MS, &reply, NULL) || reply.verb != VMS_DOOR_TABLE ||
+    struct vms_recorder_message request = {.verb = VMS_VERB_FETCH, .pid = (uint32_t)pid}, reply;
+    if (!vms_recorder_socket_ask(keeper, request, ANSWER_MS, &reply, NULL) || reply.verb != VMS_VERB_TABLE ||
         has_mark(pid, reply.mark) != in_use)
         return false;
-    *out = (struct vms_table_sighting){.door_name = door_name, .address = reply.mark};
+    *out = (struct vms_table_mapping){.socket_name = socket_name, .address = reply.mark};
     return true;
 }
 
-static bool find_table(pid_t pid, bool in_use, struct vms_table_sighting *out)
+static bool find_table(pid_t pid, bool in_use, struct vms_table_mapping *out)
 {
     struct proc_bsdshortinfo process;
     if (proc_pidinfo(pid, PROC_PIDT_SHORTBSDINFO, 0, &process, sizeof process) != sizeof process)
         return false;
-    DIR *folder = opendir(VMS_DOOR_FOLDER);
+    DIR *folder = opendir(VMS_SOCKET_FOLDER);
     bool found = false;
     for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
         if (!vms_starts_with(entry->d_name, VMS_TABLE_LABEL))
@@ -83,7 +83,7 @@ static bool find_table(pid_t pid, bool in_use, struct vms_table_sighting *out)
         uint64_t name = strtoull(entry->d_name + strlen(VMS_TABLE_LABEL), NULL, 16);
         struct stat file;
         /* Another user's keeper could claim any process. */
-        found = !(name & VMS_DOOR_NO_KEEPER) &&
+        found = !(name & VMS_SOCKET_NO_KEEPER) &&
                 fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISSOCK(file.st_mode) &&
                 (file.st_uid == 0 || file.st_uid == process.pbsi_uid) && keeps(name, &file, pid, in_use, out);
     }
@@ -93,23 +93,23 @@ static bool find_table(pid_t pid, bool in_use, struct vms_table_sighting *out)
     return found;
 }
 
-bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
+bool vms_recorder_sight_table(pid_t pid, struct vms_table_mapping *out)
 {
     return find_table(pid, true, out);
 }
 
 /* A task port gives a mapping, but no descriptor. */
-int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting)
+int vms_recorder_open_table(pid_t pid, const struct vms_table_mapping *table_mapping)
 {
     (void)pid;
-    (void)sighting;
+    (void)table_mapping;
     return -1;
 }
 
 /* Only shared memory has a size and no file type, and its size can be set only once. */
-bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting)
+bool vms_recorder_is_table(int fd, const struct vms_table_mapping *table_mapping)
 {
-    (void)sighting;
+    (void)table_mapping;
     struct stat status;
     return fstat(fd, &status) == 0 && !(status.st_mode & S_IFMT) && status.st_size > 0;
 }
@@ -123,7 +123,7 @@ uint64_t vms_recorder_table_memory(int fd)
 /* A keeper still has the table of the program that the process was before. */
 bool vms_recorder_has_failed(pid_t pid, struct vms_error *why)
 {
-    return find_table(pid, false, &(struct vms_table_sighting){0}) &&
+    return find_table(pid, false, &(struct vms_table_mapping){0}) &&
            !vms_obstacle_explain(VMS_OBSTACLE_CANNOT_LOAD, "its present program", why);
 }
 

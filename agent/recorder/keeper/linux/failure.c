@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "agent/recorder/abi/socket.h"
-#include "agent/recorder/keeper/host.h"
 #include "agent/recorder/abi/linux/calls.h"
-#include "agent/recorder/keeper/linux/thread.h"
+#include "agent/recorder/abi/socket.h"
 #include "agent/recorder/abi/table.h"
+#include "agent/recorder/keeper/host.h"
+#include "agent/recorder/keeper/linux/thread.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 

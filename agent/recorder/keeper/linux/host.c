@@ -10,8 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/recorder/abi/socket.h"
 #include "agent/recorder/abi/linux/start_ticks.h"
+#include "agent/recorder/abi/socket.h"
 #include "agent/recorder/keeper/linux/thread.h"
 #include "common/base/file.h"
 #include "common/base/memory.h"
@@ -41,13 +41,13 @@ int vms_recorder_watch_exit(pid_t pid)
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
-static bool parse_mapping(char *line, struct vms_table_sighting *out, uint64_t *offset)
+static bool parse_mapping(char *line, struct vms_table_mapping *out, uint64_t *offset)
 {
     static const char label[] = "/memfd:" VMS_TABLE_LABEL;
     char *name = strchr(line, '/');
     if (!name || !vms_starts_with(name, label))
         return false;
-    out->door_name = strtoull(name + strlen(label), NULL, 16);
+    out->socket_name = strtoull(name + strlen(label), NULL, 16);
     out->address = strtoull(line, &line, 16);
     out->end = strtoull(line + 1, &line, 16);
     line = strchr(line + 1, ' ');
@@ -95,7 +95,7 @@ static uint64_t ceiling_of_tables(pid_t thread)
 }
 
 /* A child of fork has its parent's table too, for a moment, but never that one's header. */
-bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
+bool vms_recorder_sight_table(pid_t pid, struct vms_table_mapping *out)
 {
     pid_t thread = vms_recorder_live_thread(pid);
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/maps", thread);
@@ -113,10 +113,10 @@ bool vms_recorder_sight_table(pid_t pid, struct vms_table_sighting *out)
     return !offset;
 }
 
-int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sighting)
+int vms_recorder_open_table(pid_t pid, const struct vms_table_mapping *table_mapping)
 {
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, vms_recorder_live_thread(pid),
-                                          sighting->address, sighting->end);
+                                          table_mapping->address, table_mapping->end);
     /* The process may have mapped something else there since, so it is looked at before it is opened. */
     int found = open(path, O_PATH | O_CLOEXEC);
     if (found < 0)
@@ -129,12 +129,12 @@ int vms_recorder_seize_table(pid_t pid, const struct vms_table_sighting *sightin
     return fd;
 }
 
-bool vms_recorder_is_table(int fd, const struct vms_table_sighting *sighting)
+bool vms_recorder_is_table(int fd, const struct vms_table_mapping *table_mapping)
 {
     struct stat status;
     int seals = fcntl(fd, F_GET_SEALS);
     return seals >= 0 && seals & F_SEAL_SHRINK && fstat(fd, &status) == 0 &&
-           (!sighting || status.st_ino == sighting->inode);
+           (!table_mapping || status.st_ino == table_mapping->inode);
 }
 
 uint64_t vms_recorder_table_memory(int fd)

@@ -11,12 +11,12 @@
 #include <unistd.h>
 
 #include "agent/recorder/abi/darwin/layout.h"
-#include "agent/recorder/library/keeper_calls.h"
 #include "agent/recorder/abi/table.h"
+#include "agent/recorder/library/keeper_calls.h"
 
 enum { SETTINGS = 3, LONGEST_SETTING = 128 };
 
-static const char *const setting_names[SETTINGS] = {VMS_DOOR_VARIABLE, VMS_SAMPLE_VARIABLE, "VMSNAP_TABLE_MIB"};
+static const char *const setting_names[SETTINGS] = {VMS_KEEPER_VARIABLE, VMS_SAMPLE_VARIABLE, "VMSNAP_TABLE_MIB"};
 /* As "NAME=VALUE", or empty. They are copies, since a program may overwrite its environment. */
 static char settings[SETTINGS][LONGEST_SETTING];
 static char library[PATH_MAX];
@@ -74,7 +74,7 @@ static void remember(const char *libraries)
 void vms_exec_hide_library(void)
 {
     const char *libraries = getenv(VMS_INSERT_VARIABLE);
-    if (!libraries || !vms_keeper_door())
+    if (!libraries || !vms_keeper_socket_name())
         return;
     remember(libraries);
     is_handed_on = getenv(VMS_FOLLOW_VARIABLE) != NULL;
@@ -86,7 +86,7 @@ void vms_exec_hide_library(void)
     else
         unsetenv(VMS_INSERT_VARIABLE);
     free(others);
-    unsetenv(VMS_DOOR_VARIABLE);
+    unsetenv(VMS_KEEPER_VARIABLE);
 }
 
 /* The keeper reads the program's signature, which takes more than a process may do on its way to an exec. */
@@ -106,7 +106,7 @@ static enum vms_obstacle judge(const char *path)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int program = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    enum vms_door_verdict verdict = program < 0 ? VMS_VERDICT_UNKNOWN : vms_keeper_judge(program);
+    enum vms_load_verdict verdict = program < 0 ? VMS_VERDICT_UNKNOWN : vms_keeper_judge(program);
     if (program >= 0)
         close(program);
     pthread_setcancelstate(cancel_state, NULL);
@@ -129,7 +129,7 @@ static bool rewrite(struct vms_exec_environment *environment, bool with_recorder
     if (variables == MAP_FAILED)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!value_in(old[i], VMS_INSERT_VARIABLE) && !value_in(old[i], VMS_DOOR_VARIABLE))
+        if (!value_in(old[i], VMS_INSERT_VARIABLE) && !value_in(old[i], VMS_KEEPER_VARIABLE))
             variables[kept++] = old[i];
     for (size_t i = 0; with_recorder && i < SETTINGS; i++)
         if (*settings[i] && !look_up(variables, setting_names[i]))
@@ -143,16 +143,16 @@ static bool rewrite(struct vms_exec_environment *environment, bool with_recorder
 
 static void prepare(struct vms_exec_environment *environment, const char *path, bool replaces)
 {
-    const char *door = look_up(environment->variables, VMS_DOOR_VARIABLE);
-    if (!*library || (door && strcmp(door, value_in(settings[0], VMS_DOOR_VARIABLE) ?: "") != 0)) {
+    const char *endpoint = look_up(environment->variables, VMS_KEEPER_VARIABLE);
+    if (!*library || (endpoint && strcmp(endpoint, value_in(settings[0], VMS_KEEPER_VARIABLE) ?: "") != 0)) {
         /* Another `vmagent run` has judged it. */
-        environment->obstacle = door ? VMS_OBSTACLE_OTHER_RUN : VMS_OBSTACLE_NOT_FOLLOWED;
-    } else if (!door && !replaces) {
+        environment->obstacle = endpoint ? VMS_OBSTACLE_OTHER_RUN : VMS_OBSTACLE_NOT_FOLLOWED;
+    } else if (!endpoint && !replaces) {
         environment->obstacle = VMS_OBSTACLE_NOT_FOLLOWED;
     } else {
         environment->obstacle = judge(path);
         bool loads = environment->obstacle == VMS_OBSTACLE_NONE;
-        if ((loads || door) && !rewrite(environment, loads) && !door)
+        if ((loads || endpoint) && !rewrite(environment, loads) && !endpoint)
             environment->obstacle = VMS_OBSTACLE_NOT_FOLLOWED;
     }
 }

@@ -32,7 +32,7 @@ static void on_thread_exit(void *word)
 
 bool vms_os_prepare(void)
 {
-    if (!vms_keeper_door() || pthread_key_create(&word_key, on_thread_exit) != 0)
+    if (!vms_keeper_socket_name() || pthread_key_create(&word_key, on_thread_exit) != 0)
         return false;
     recording_process = getpid();
     return true;
@@ -57,7 +57,7 @@ static int create_shared_memory(void)
     char name[sizeof "/vmsnap-" + 16] = "/vmsnap-";
     uint64_t random;
     arc4random_buf(&random, sizeof random);
-    vms_door_spell(random, name + sizeof "/vmsnap-" - 1);
+    vms_recorder_socket_spell(random, name + sizeof "/vmsnap-" - 1);
     int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
     if (fd >= 0)
         shm_unlink(name);

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "agent/recorder/library/linux/kernel.h"
 #include "agent/recorder/abi/linux/arm64.h"
+#include "agent/recorder/library/linux/kernel.h"
 
 #ifdef __aarch64__
 enum { FP_REGISTER = 29, RETURN_REGISTER = 30, SP_REGISTER = 31 };

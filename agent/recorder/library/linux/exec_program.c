@@ -63,23 +63,23 @@ static bool search(const char *folders, const char *name, size_t name_length, bo
     return false;
 }
 
-static bool has_our_door(const char *setting)
+static bool has_our_endpoint(const char *setting)
 {
-    return vms_keeper_door() && strtoull(setting, NULL, 16) == vms_keeper_door()->name;
+    return vms_keeper_socket_name() && strtoull(setting, NULL, 16) == vms_keeper_socket_name()->name;
 }
 
 static enum vms_obstacle obstacle_in_environment(char *const *environment, bool has_library)
 {
     const char *preloaded = vms_environment_value(environment, "LD_PRELOAD=");
     const char *inherited = vms_environment_value(environment, VMS_OBSTACLE_VARIABLE "=");
-    const char *door = vms_environment_value(environment, VMS_DOOR_VARIABLE "=");
+    const char *endpoint = vms_environment_value(environment, VMS_KEEPER_VARIABLE "=");
     if (preloaded && vms_names_sanitizer(preloaded))
         return VMS_OBSTACLE_SANITIZER;
     if (!has_library && inherited && vms_obstacle_of_letter(*inherited))
         return vms_obstacle_of_letter(*inherited);
-    if (!has_library || !door)
+    if (!has_library || !endpoint)
         return VMS_OBSTACLE_ENVIRONMENT;
-    return has_our_door(door) ? VMS_OBSTACLE_NONE : VMS_OBSTACLE_OTHER_RUN;
+    return has_our_endpoint(endpoint) ? VMS_OBSTACLE_NONE : VMS_OBSTACLE_OTHER_RUN;
 }
 
 static enum vms_obstacle obstacle_to_loading(char *const *environment, const char *library, size_t length)

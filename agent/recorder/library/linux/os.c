@@ -39,8 +39,8 @@ bool vms_os_prepare(void)
     if (!environ)
         environ = initial_environment();
     vms_filters_prepare();
-    vms_door_may_call = vms_filters_allow_keeper_calls;
-    return vms_keeper_door() && pthread_key_create(&exit_key, on_thread_exit) == 0;
+    vms_recorder_socket_may_call = vms_filters_allow_keeper_calls;
+    return vms_keeper_socket_name() && pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
 /* Zeros if it cannot be read. */
@@ -65,7 +65,7 @@ uint64_t vms_os_largest_table(void)
 static void *create_table(uint64_t size)
 {
     char label[sizeof VMS_TABLE_LABEL + 16] = VMS_TABLE_LABEL;
-    vms_door_spell(vms_keeper_door()->name, label + sizeof VMS_TABLE_LABEL - 1);
+    vms_recorder_socket_spell(vms_keeper_socket_name()->name, label + sizeof VMS_TABLE_LABEL - 1);
     int fd = (int)VMS_KERNEL(SYS_memfd_create, (long)label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return NULL;

@@ -35,23 +35,23 @@ static bool has_our_pids(long pid)
 
 /* The keeper's pid is another process's once it has ended, or in another pid namespace. Its socket would prove nothing,
  * since anyone can take a name that is free. */
-static bool is_keeper(const struct vms_door *door, long own)
+static bool is_keeper(const struct vms_keeper_endpoint *endpoint, long own)
 {
     char text[VMS_START_TICKS_TEXT_SIZE], path[32];
-    stpcpy(spell(stpcpy(path, "/proc/"), door->keeper), "/stat");
+    stpcpy(spell(stpcpy(path, "/proc/"), endpoint->keeper), "/stat");
     return has_our_pids(own) && vms_kernel_read_file(path, text, sizeof text) &&
-           vms_parse_start_ticks(text) == door->keeper_start;
+           vms_parse_start_ticks(text) == endpoint->keeper_start;
 }
 
 VMS_OWN_FRAME void vms_ptracer_name_keeper(void)
 {
-    const struct vms_door *door = vms_keeper_door();
+    const struct vms_keeper_endpoint *endpoint = vms_keeper_socket_name();
     long pid = own_pid();
     const char *passed_on = atomic_exchange(&started, pid) ? NULL : getenv(VMS_PTRACER_VARIABLE);
     if (passed_on && strtol(passed_on, NULL, 10) == pid)
         chooser = pid;
-    if (door->keeper_start && !vms_ptracer_is_chosen() && is_keeper(door, pid))
-        VMS_KERNEL(SYS_prctl, PR_SET_PTRACER, door->keeper);
+    if (endpoint->keeper_start && !vms_ptracer_is_chosen() && is_keeper(endpoint, pid))
+        VMS_KERNEL(SYS_prctl, PR_SET_PTRACER, endpoint->keeper);
 }
 
 void vms_ptracer_note_choice(void)

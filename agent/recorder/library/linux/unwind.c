@@ -6,8 +6,8 @@
 
 #include <ucontext.h>
 
-#include "agent/recorder/library/linux/kernel.h"
 #include "agent/recorder/abi/linux/arm64.h"
+#include "agent/recorder/library/linux/kernel.h"
 
 enum { PAGE = 4096, NEARBY = 64 << 10, LARGEST_FRAME = 64 << 20, MOST_SIGNAL_FRAMES = 64 };
 

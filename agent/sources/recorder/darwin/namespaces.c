@@ -1,10 +1,10 @@
 /* macOS has one set of socket names, one clock and one set of ids. */
 #include "agent/sources/recorder/namespaces.h"
 
-int vms_namespaces_connect(pid_t pid, uint64_t door_name)
+int vms_namespaces_connect(pid_t pid, uint64_t socket_name)
 {
     (void)pid;
-    (void)door_name;
+    (void)socket_name;
     return -1;
 }
 

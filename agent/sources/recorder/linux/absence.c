@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "agent/recorder/inject/launch.h"
 #include "agent/recorder/abi/linux/executable.h"
+#include "agent/recorder/inject/launch.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 

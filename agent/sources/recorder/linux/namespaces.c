@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/recorder/abi/socket.h"
 #include "agent/recorder/abi/linux/clock.h"
+#include "agent/recorder/abi/socket.h"
 #include "agent/recorder/keeper/linux/thread.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
@@ -34,16 +34,16 @@ static bool is_ours(pid_t thread, const char *kind)
 }
 
 /* Runs in a child, since there is no way back. The user who made a user namespace has every capability in it. */
-static void connect_inside(int network, uint64_t door_name, int parent)
+static void connect_inside(int network, uint64_t socket_name, int parent)
 {
     prctl(PR_SET_DUMPABLE, 0); /* so that the container's root cannot take our descriptors */
     if (setns(network, CLONE_NEWNET) != 0 &&
         (setns(ioctl(network, NS_GET_USERNS), CLONE_NEWUSER) != 0 || setns(network, CLONE_NEWNET) != 0))
         return;
-    vms_door_send(parent, (struct vms_door_message){0}, vms_door_connect(door_name));
+    vms_recorder_socket_send(parent, (struct vms_recorder_message){0}, vms_recorder_socket_connect(socket_name));
 }
 
-int vms_namespaces_connect(pid_t pid, uint64_t door_name)
+int vms_namespaces_connect(pid_t pid, uint64_t socket_name)
 {
     pid_t thread = vms_recorder_live_thread(pid);
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/ns/net", thread);
@@ -54,14 +54,14 @@ int vms_namespaces_connect(pid_t pid, uint64_t door_name)
     VMS_AUTO_CLOSE int ours = pair[0];
     pid_t child = fork();
     if (child == 0) {
-        connect_inside(network, door_name, pair[1]);
+        connect_inside(network, socket_name, pair[1]);
         _exit(EXIT_SUCCESS);
     }
     close(pair[1]);
     if (child < 0)
         return -1;
-    if (vms_door_await(ours, ENTRY_MS))
-        vms_door_receive(ours, &(struct vms_door_message){0}, &connection);
+    if (vms_recorder_socket_await(ours, ENTRY_MS))
+        vms_recorder_socket_receive(ours, &(struct vms_recorder_message){0}, &connection);
     else
         kill(child, SIGKILL);
     vms_wait(child);

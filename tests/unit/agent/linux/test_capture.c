@@ -4,9 +4,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "agent/worker/process.h"
 #include "agent/capture/state.h"
 #include "agent/platform/linux/target.h"
+#include "agent/worker/process.h"
 #include "common/base/text.h"
 #include "tests/support/kept.h"
 #include "tests/support/linux/layout.h"
@@ -253,7 +253,7 @@ START_TEST(a_return_address_gives_its_inlined_frames_once)
 }
 END_TEST
 
-START_TEST(images_without_names_share_one_entry_with_the_cure)
+START_TEST(images_without_names_share_one_entry_with_the_hint)
 {
     RUN_OK("strip", "-o", "bare", LAYOUT);
     layout = START_LAYOUT("./bare");
@@ -286,9 +286,9 @@ static struct vms_target *without_maps(void)
 START_TEST(one_reading_of_the_map_serves_regions_images_and_heap)
 {
     layout = START_LAYOUT(LAYOUT);
-    VMS_SCOPED(vms_visits_deinit) struct vms_visits visits = {.target = without_maps()};
+    VMS_SCOPED(vms_capture_cache_deinit) struct vms_capture_cache cache = {.target = without_maps()};
     for (int visit = 0; visit < 2; visit++) {
-        struct vms_test_kept *kept = captured((struct vms_capture_options){.visits = &visits});
+        struct vms_test_kept *kept = captured((struct vms_capture_options){.cache = &cache});
         ck_assert_ptr_nonnull(KEPT(kept, IMAGE, 1));
         ck_assert_str_eq(KEPT(kept, HEAP, 0)->heap->source, "glibc");
     }
@@ -318,13 +318,13 @@ static void replace_file(int *fd, const void *data, size_t size, uint64_t offset
 static struct vms_test_kept *captured_with_swapped_heap(unsigned kibibytes, bool spares_swap)
 {
     struct vms_error err = {0};
-    VMS_SCOPED(vms_visits_deinit) struct vms_visits visits = {0};
-    ASSERT_OK(vms_target_open(vms_test_listed(layout->pid), &visits.target, &err));
+    VMS_SCOPED(vms_capture_cache_deinit) struct vms_capture_cache cache = {0};
+    ASSERT_OK(vms_target_open(vms_test_listed(layout->pid), &cache.target, &err));
     const char *smaps = vms_test_read_file(FORMAT("/proc/%d/smaps", layout->pid), NULL);
     const char *line = strstr(strstr(smaps, "[heap]"), "\nSwap:");
     smaps = FORMAT("%.*s\nSwap: %u kB%s", (int)(line - smaps), smaps, kibibytes, strchr(line + 1, '\n'));
-    replace_file(&visits.target->smaps, smaps, strlen(smaps), 0);
-    return captured((struct vms_capture_options){.spares_swap = spares_swap, .visits = &visits});
+    replace_file(&cache.target->smaps, smaps, strlen(smaps), 0);
+    return captured((struct vms_capture_options){.spares_swap = spares_swap, .cache = &cache});
 }
 
 START_TEST(a_watch_does_not_walk_a_heap_that_is_swapped_out)
@@ -368,4 +368,4 @@ VMS_SUITE(a_watch_does_not_walk_a_heap_that_is_swapped_out, a_watch_seeks_no_cla
           any_process_gives_argv_and_images_and_says_how_to_get_stacks, a_process_that_exits_halfway_fails_the_snapshot,
           a_process_that_may_not_be_inspected_is_denied, root_becomes_the_owner_and_still_reads_what_the_owner_may_not,
           contents_come_back_whole_and_unreadable_blocks_are_counted, the_contents_of_an_agent_are_withheld,
-          a_return_address_gives_its_inlined_frames_once, images_without_names_share_one_entry_with_the_cure)
+          a_return_address_gives_its_inlined_frames_once, images_without_names_share_one_entry_with_the_hint)

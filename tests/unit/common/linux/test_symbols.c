@@ -103,13 +103,14 @@ START_TEST(exported_names_never_reach_beyond_their_function)
     AUTO_SYMBOLS *whole = opened(library);
     AUTO_SYMBOLS *bare = opened("bare.so");
     ck_assert_str_eq(vms_test_all_stacks(bare), "\nshapes::Circle::area(int):0\nentry:0\n");
-    VMS_AUTO_VEC vms_locations truth = {0};
+    VMS_AUTO_VEC vms_locations expected = {0};
     VMS_AUTO_VEC vms_locations given = {0};
     for (uint64_t offset = 0; offset < 0x10000; offset++) {
-        vms_symbols_lookup(whole, offset, &truth);
+        vms_symbols_lookup(whole, offset, &expected);
         vms_symbols_lookup(bare, offset, &given);
         if (given.count)
-            ck_assert_pstr_eq(given.items[0].function, truth.count ? truth.items[truth.count - 1].function : NULL);
+            ck_assert_pstr_eq(given.items[0].function,
+                              expected.count ? expected.items[expected.count - 1].function : NULL);
     }
 }
 END_TEST
