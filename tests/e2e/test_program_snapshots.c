@@ -63,7 +63,7 @@ START_TEST(the_header_is_strict_c_and_cpp_and_needs_no_library)
     for (size_t i = 0; i < VMS_COUNT(builds); i++) {
         vms_test_write_file(builds[i][2], source, strlen(source));
         RUN_OK(builds[i][0], builds[i][1], "-pedantic", "-Wall", "-Wextra", "-Werror",
-               FORMAT("-I%s/agent/recorder", VMS_SOURCE_DIR), builds[i][2]);
+               FORMAT("-I%s/agent/recorder/abi", VMS_SOURCE_DIR), builds[i][2]);
         ck_assert_int_eq(RUN("./a.out").status, VMSNAP_NOT_RECORDED);
         RUN_OK(VMAGENT, "run", "./a.out");
     }
