@@ -15,7 +15,7 @@ SCRIPTS := .ci/run $(sort $(shell find deploy tests viewer $(OURS) \
 TIDIED := $(filter %.c %.cc,$(foreach file,$(FORMATTED),$(if $(findstring /$(OTHER_OS)/,$(file)),,$(file))))
 STRICT := $(filter agent/% common/% viewer/%,$(TIDIED))
 
-.PHONY: lint lint-all lint-own-system format
+.PHONY: lint lint-all lint-layers lint-own-system format
 lint:
 	$(MAKE) --no-print-directory -j$(JOBS) -k lint-all
 
@@ -23,6 +23,9 @@ lint-all: $(TIDIED:%=$(BUILD)/obj/lint/%.tidy) $(STRICT:%=$(BUILD)/obj/lint/%.st
 	clang-format --dry-run -Werror $(FORMATTED)
 	shellcheck -x $(SCRIPTS)
 	@echo 'lint: clean'
+
+lint-layers: $(call objects_of,$(STRICT))
+	tests/check-layers.sh $(BUILD)/obj $(STRICT)
 
 # Only this system's own folders: `make lint-darwin` asks for it, with a TIDY_TARGET.
 lint-own-system: $(foreach file,$(TIDIED),$(if $(findstring /$(OS)/,$(file)),$(BUILD)/obj/lint/$(file).tidy))

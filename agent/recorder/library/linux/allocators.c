@@ -106,9 +106,9 @@ static void share_exported_hooks(struct hooking *hooking)
     static const char *const names[] = {"mmap", "mmap64", "munmap", "mprotect", "mremap", "prctl", "syscall"};
     const struct link_map *recorder = vms_symbols_recorder(), *definer;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (vms_symbols_search(recorder->l_next, names[i], &definer) && definer == hooking->symbols.image)
+        if (vms_dynamic_symbols_search(recorder->l_next, names[i], &definer) && definer == hooking->symbols.image)
             point_symbol(hooking, vms_symbols_find(&hooking->symbols, names[i]),
-                         (uintptr_t)vms_symbols_search(recorder, names[i], NULL));
+                         (uintptr_t)vms_dynamic_symbols_search(recorder, names[i], NULL));
 }
 
 static bool remember(const struct link_map *image, const struct vms_loaded *loaded)
@@ -162,14 +162,15 @@ static void bind_to_hook(const struct link_map *image, uintptr_t *word, const ch
     if (hook)
         rebind(image, word, hook);
     else if (places_used > 1 && vms_entries_may_include(name) &&
-             vms_allocators_have(vms_symbols_search(vms_symbols_executable(), name, NULL)))
+             vms_allocators_have(vms_dynamic_symbols_search(vms_symbols_executable(), name, NULL)))
         vms_record_note(VMS_TABLE_UNSEEN_CALLS);
 }
 
 /* An allocator's functions end by jumping to each other, which a hook would take for a second call of the program's. */
 static void bind_past_hook(const struct link_map *image, uintptr_t *word, const char *name)
 {
-    uintptr_t function = vms_entry_hooked_by((uintptr_t)vms_symbols_search(vms_symbols_executable(), name, NULL));
+    uintptr_t function =
+        vms_entry_hooked_by((uintptr_t)vms_dynamic_symbols_search(vms_symbols_executable(), name, NULL));
     if (function && *word != function)
         rebind(image, word, function);
 }

@@ -65,7 +65,7 @@ static bool end_visited_block(const void *heap, const void *area, char *room, si
 static void end_heap(const struct link_map *image, uintptr_t heap)
 {
     bool (*visit)(uintptr_t, bool, __typeof__(end_visited_block) *, void *) =
-        vms_symbols_search(image, "mi_heap_visit_blocks", NULL);
+        vms_dynamic_symbols_search(image, "mi_heap_visit_blocks", NULL);
     if (!visit)
         vms_record_note(VMS_TABLE_UNSEEN_CALLS);
     else if (heap)

@@ -33,7 +33,7 @@ static _Thread_local uint64_t sample_credit __attribute__((tls_model("initial-ex
 
 void *vms_hooks_next(const char *name)
 {
-    return vms_symbols_search(vms_symbols_recorder()->l_next, name, NULL);
+    return vms_dynamic_symbols_search(vms_symbols_recorder()->l_next, name, NULL);
 }
 
 #define FIND_NEXT(name) (next.name = (__typeof__(next.name))vms_hooks_next(#name))
@@ -48,7 +48,7 @@ __attribute__((noinline)) static void prepare(void)
     }
     int saved_errno = errno;
     const struct link_map *allocator = NULL, *first_allocator = NULL;
-    next.malloc = vms_symbols_search(vms_symbols_recorder()->l_next, "malloc", &allocator);
+    next.malloc = vms_dynamic_symbols_search(vms_symbols_recorder()->l_next, "malloc", &allocator);
     FIND_NEXT(calloc);
     FIND_NEXT(realloc);
     FIND_NEXT(free);
@@ -65,7 +65,7 @@ __attribute__((noinline)) static void prepare(void)
     vms_process_hooks_prepare();
     stage = PREPARED;
     if (vms_record_start()) {
-        vms_symbols_search(vms_symbols_executable(), "malloc", &first_allocator);
+        vms_dynamic_symbols_search(vms_symbols_executable(), "malloc", &first_allocator);
         if (first_allocator == vms_symbols_executable())
             vms_record_note(VMS_TABLE_BYPASSED);
         vms_allocators_prepare(allocator);

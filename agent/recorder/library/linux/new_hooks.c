@@ -42,8 +42,8 @@ struct next_operator {
 static void *operator_for_failure(const char *name, bool throws)
 {
     const struct link_map *library = NULL;
-    vms_symbols_search(vms_symbols_recorder()->l_next, "_ZSt15get_new_handlerv", &library);
-    void *function = vms_symbols_search(library, name, NULL);
+    vms_dynamic_symbols_search(vms_symbols_recorder()->l_next, "_ZSt15get_new_handlerv", &library);
+    void *function = vms_dynamic_symbols_search(library, name, NULL);
     if (!function && throws)
         abort();
     return function;
@@ -90,7 +90,7 @@ EACH_DELETE(DEFINE_DELETE)
 static void find_operator(struct next_operator *next, const char *name, const struct link_map *allocator)
 {
     const struct link_map *definer = NULL;
-    next->function = vms_symbols_search(vms_symbols_recorder()->l_next, name, &definer);
+    next->function = vms_dynamic_symbols_search(vms_symbols_recorder()->l_next, name, &definer);
     next->in_allocator = definer == allocator || vms_allocators_include(definer);
 }
 

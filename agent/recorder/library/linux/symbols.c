@@ -82,7 +82,7 @@ ElfW(Sym) * vms_symbols_find(const struct vms_symbols *symbols, const char *name
     return symbols->hash ? find_by_hash(symbols, name) : NULL;
 }
 
-void *vms_symbols_search(const struct link_map *first, const char *name, const struct link_map **definer)
+void *vms_dynamic_symbols_search(const struct link_map *first, const char *name, const struct link_map **definer)
 {
     for (const struct link_map *image = first; image; image = image->l_next) {
         struct vms_symbols symbols = vms_symbols_of(image);

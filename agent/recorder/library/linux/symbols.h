@@ -19,7 +19,7 @@ struct vms_symbols vms_symbols_of(const struct link_map *image);
 ElfW(Sym) * vms_symbols_find(const struct vms_symbols *symbols, const char *name);
 
 /* The first definition in this image or one that was loaded after it, or NULL. `definer` may be NULL. */
-void *vms_symbols_search(const struct link_map *first, const char *name, const struct link_map **definer);
+void *vms_dynamic_symbols_search(const struct link_map *first, const char *name, const struct link_map **definer);
 const struct link_map *vms_symbols_executable(void);
 const struct link_map *vms_symbols_recorder(void);
 /* Without its folder. */
