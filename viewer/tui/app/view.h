@@ -37,6 +37,3 @@ enum { VMS_OVERVIEW, VMS_TIMELINE, VMS_REGIONS, VMS_ATLAS, VMS_FRAMES, VMS_ADDRE
 extern const struct vms_view vms_overview_view, vms_timeline_view, vms_regions_view, vms_atlas_view, vms_frames_view,
     vms_address_view, vms_live_view, vms_blocks_view, vms_dump_view, vms_processes_view, vms_stored_view;
 extern const struct vms_view *const vms_views[VMS_VIEWS];
-
-/* The functions or classes that hold most of the heap, under a heading. Returns the number of rows. */
-int vms_draw_largest(struct vms_loaded_snapshot *snapshot, struct vms_canvas *canvas, struct vms_rect area);

@@ -7,6 +7,7 @@
 #include "viewer/analysis/space/region_history.h"
 #include "viewer/tui/data/view_data.h"
 #include "viewer/tui/screen/widgets.h"
+#include "viewer/tui/screen/window.h"
 
 #define VMS_NO_POINT SIZE_MAX
 #define VMS_RETRY_DELAY (2 * VMS_SECOND)
@@ -29,11 +30,6 @@ struct vms_tab_watch {
     uint64_t every_ns, start_at_ns;
     struct vms_job *job;
     struct vms_error trouble; /* has a message while the watch is in it */
-};
-
-/* The part of a whole that shows, within 0..1. */
-struct vms_window {
-    double from, to;
 };
 
 struct vms_timeline_state {
@@ -138,11 +134,3 @@ void vms_tab_set_tree(struct vms_tab *tab, struct vms_view_tree *tree);
 void vms_tab_search(struct vms_tab *tab, const char *query);
 /* Leaves the hex dump, or else the list of blocks. False if neither is open. */
 bool vms_tab_close_details(struct vms_tab *tab);
-
-/* Keeps the position `anchor` where it is on the screen. */
-void vms_window_zoom(struct vms_window *window, double factor, double anchor);
-/* By a share of what shows. */
-void vms_window_pan(struct vms_window *window, double share);
-void vms_window_reveal(struct vms_window *window, double position);
-/* The position at the middle of one of the cells that show it. */
-double vms_window_at(const struct vms_window *window, int cell, int cells);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "viewer/tui/views/calls.h"
+#include "viewer/tui/views/model_widgets.h"
 
 enum {
     GROWTH_WIDTH = 36,

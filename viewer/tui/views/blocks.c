@@ -1,6 +1,7 @@
 /* What the frame table opens: a frame's blocks, and a block's bytes. */
 #include "viewer/output/labels.h"
 #include "viewer/tui/app/app.h"
+#include "viewer/tui/views/model_widgets.h"
 
 enum { STACK_BESIDE = 116 };
 

@@ -1,6 +1,7 @@
 #include "viewer/tui/views/calls.h"
 
 #include "viewer/output/labels.h"
+#include "viewer/tui/views/model_widgets.h"
 
 static bool is_of_samples(const struct vms_merged_tree *tree)
 {

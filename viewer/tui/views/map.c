@@ -5,6 +5,7 @@
 #include "viewer/output/labels.h"
 #include "viewer/tui/app/app.h"
 #include "viewer/tui/views/map_colours.h"
+#include "viewer/tui/views/model_widgets.h"
 
 enum { PANEL_WIDTH = 29, PANEL_BESIDE = 100, LEAST_LABELLED = 60, STRIDE = 8 };
 

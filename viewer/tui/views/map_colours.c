@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "viewer/model/figures.h"
+#include "viewer/tui/views/model_widgets.h"
 
 /* Without colour, an access in the last hundredth of the run is a capital. */
 enum { RECENT_SHARE = 100 };

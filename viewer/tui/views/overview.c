@@ -4,8 +4,9 @@
 #include "viewer/print/footprint.h"
 #include "viewer/print/sharing.h"
 #include "viewer/tui/app/app.h"
+#include "viewer/tui/views/model_widgets.h"
 
-enum { TWO_COLUMNS = 130, MOST_LARGEST = 12, MOST_CALLERS = 6, ENDLESS = 10000 };
+enum { TWO_COLUMNS = 130, MOST_LARGEST = 12, ENDLESS = 10000 };
 
 static int draw_title(const struct vms_loaded_snapshot *snapshot, struct vms_canvas *canvas, struct vms_rect area)
 {
@@ -172,51 +173,6 @@ static int draw_categories(const struct vms_model *model, struct vms_canvas *can
                      vms_share(vms_add_known(sum->resident, sum->swapped), vms_region_weight(&all)));
     }
     return count + 3;
-}
-
-static void draw_group_name(struct vms_pen *pen, struct vms_loaded_snapshot *snapshot, const struct vms_group *group)
-{
-    if (group->mapping)
-        vms_pen_write(pen, vms_category_colour(VMS__CATEGORY__MAPPED), VMS_MAPPING_MARK);
-    vms_pen_write(pen, group->known ? VMS_BRIGHT : VMS_FAINT, "%s",
-                  group->known ? vms_or(group->name, "?") : "(unknown)");
-    if (snapshot->largest.by != VMS_BY_FUNCTION || !group->known)
-        return;
-    uint32_t node = vms_call_site(&snapshot->wrappers, group->process, group->leaf);
-    for (int shown = 0; shown < MOST_CALLERS && pen->x < pen->end && (node = vms_node_caller(group->process, node));) {
-        const char *function = vms_node_frame(group->process, node)->function;
-        if (function)
-            vms_pen_write(pen, VMS_FAINT, " ← %s", function);
-        shown += function != NULL;
-    }
-}
-
-int vms_draw_largest(struct vms_loaded_snapshot *snapshot, struct vms_canvas *canvas, struct vms_rect area)
-{
-    const struct vms_grouping *largest = &snapshot->largest;
-    if (area.height < 3 || !vms_grouping_knows_any(largest))
-        return 0;
-    vms_draw_heading(vms_pen_at(canvas, area, 0),
-                     largest->by == VMS_BY_FUNCTION ? "Largest by function" : "Largest by class");
-    size_t room = (size_t)area.height - 1, count = largest->groups.count <= room ? largest->groups.count : room - 1;
-    uint64_t whole = vms_add(largest->bytes, largest->mapped_bytes), rest = whole;
-    for (size_t i = 0; i < count; i++) {
-        const struct vms_group *group = &largest->groups.items[i];
-        struct vms_pen pen = vms_pen_at(canvas, area, (int)i + 1);
-        vms_pen_column(&pen, snapshot->model.summary->heap->sample_interval ? VMS_ESTIMATE_WIDTH : 10, VMS_INK,
-                       vms_estimate_label(group->bytes, group->variance).text);
-        vms_pen_column(&pen, 6, VMS_FAINT, vms_percent_label(group->bytes, whole).text);
-        vms_draw_bar(&pen, 10, group->mapping ? vms_category_colour(VMS__CATEGORY__MAPPED) : VMS_WARM,
-                     vms_share(group->bytes, largest->groups.items[0].bytes));
-        draw_group_name(&pen, snapshot, group);
-        rest -= VMS_MIN(rest, group->bytes);
-    }
-    if (count == largest->groups.count)
-        return (int)count + 2;
-    struct vms_pen pen = vms_pen_at(canvas, area, (int)count + 1);
-    vms_pen_write(&pen, VMS_FAINT, "%10s in %s more; 5 lists every frame", vms_size_label(rest).text,
-                  vms_count_label(largest->groups.count - count).text);
-    return (int)count + 3;
 }
 
 static int draw_processes(const struct vms_model *model, struct vms_canvas *canvas, struct vms_rect area)

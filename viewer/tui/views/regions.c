@@ -2,6 +2,7 @@
 
 #include "viewer/output/labels.h"
 #include "viewer/tui/app/app.h"
+#include "viewer/tui/views/model_widgets.h"
 
 enum { AXIS_WIDTH = 13, LEAST_LABEL = 8 };
 static const double pan_step = 0.25;

@@ -2,6 +2,7 @@
 
 #include "viewer/output/labels.h"
 #include "viewer/tui/app/app.h"
+#include "viewer/tui/views/model_widgets.h"
 
 enum { AXIS_WIDTH = 11, EIGHTHS = 8, DOTS_ACROSS = 2, DOTS_DOWN = 4, BRAILLE = 0x2800, STRIDE = 10 };
 
