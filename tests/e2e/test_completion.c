@@ -104,6 +104,7 @@ START_TEST(the_usage_line_says_what_each_word_is)
     ck_assert_str_eq(CLIENT("agents", "re"), "remove,");
     ck_assert_str_eq(CLIENT("agents", "add", ""), "");
     ck_assert_str_eq(CLIENT("show", "x", "--metric", ""), "heap,footprint,peak,");
+    ck_assert_str_eq(CLIENT("export", "x", "--format", ""), "pprof,massif,folded,sqlite,contents,");
     ck_assert_str_eq(CLIENT("take", "x", "-o", ""), "\tfiles,");
     ck_assert_str_eq(CLIENT("top", "--limit", "3", "x", ""), "");
     ck_assert_str_eq(CLIENT("delete", "a", "b", "./"), "\tfiles,");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/cli/args.h"
-#include "viewer/import/series.h"
+#include "viewer/import/load.h"
 #include "viewer/model/call_site.h"
 #include "viewer/print/overview.h"
 #include "viewer/remote/fleet.h"
@@ -42,19 +42,6 @@ bool vms_client_selector(const struct vms_client *client, Vms__ProcessSelector *
 
 /* Opens the first word as a SNAP, limited by --process. */
 bool vms_client_open_snap(struct vms_client *client, struct vms_series *series, struct vms_error *err);
-/* Reads one point into a model that the caller releases either way. Blocks are read only for a visitor of them. */
-bool vms_read_model(struct vms_series *series, size_t index, struct vms_block_visitor *visitor, struct vms_model *model,
-                    struct vms_error *err);
-
-/* Fails because the snapshot lacks `what`, in its own words if it has any about that. Without a
- * `fallback_hint`, the hint is to record the program. */
-bool vms_fail_missing(const struct vms_series *series, const struct vms_model *model, const char *what,
-                      const char *fallback_hint, struct vms_error *err);
-/* Fails unless some process has a heap, and remarks on those that have none. */
-bool vms_require_heap(const struct vms_series *series, const struct vms_model *model, struct vms_error *err);
-/* The same, for a view that lists raw mappings too, and so can do with them alone. */
-bool vms_require_heap_or_mappings(const struct vms_series *series, const struct vms_model *model,
-                                  struct vms_error *err);
 
 /* Prints an error for each agent that failed, after what has been printed so far. */
 void vms_client_report_failures(const struct vms_client *client, const struct vms_fleet *fleet);

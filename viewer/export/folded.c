@@ -1,10 +1,13 @@
-#include "viewer/export/folded.h"
-
+/* Folded stacks, as flame graph tools read them: "main;load;grow 4096". */
 #include <inttypes.h>
 
 #include "common/base/text.h"
 #include "viewer/export/amounts.h"
+#include "viewer/export/exporter.h"
 #include "viewer/model/call_site.h"
+#include <string.h>
+
+enum measure { HEAP, BLOCKS, MAPPINGS, SAMPLES };
 
 /* Stacks that differ only in their lines read the same, and are one row. */
 struct folding {
@@ -23,13 +26,13 @@ static void folding_deinit(struct folding *folding)
     vms_buffer_deinit(&folding->name);
 }
 
-static uint64_t measure_of(const struct vms_total *amount, enum vms_measure measure)
+static uint64_t measure_of(const struct vms_total *amount, enum measure measure)
 {
     if (amount->kind == VMS__BLOCK_KIND__MAPPING)
-        return measure == VMS_MEASURE_MAPPINGS ? amount->bytes : 0;
+        return measure == MAPPINGS ? amount->bytes : 0;
     if (amount->kind == VMS__BLOCK_KIND__CPU_SAMPLE)
-        return measure == VMS_MEASURE_SAMPLES && amount->count != VMS_UNKNOWN ? amount->count : 0;
-    return measure == VMS_MEASURE_HEAP ? amount->bytes : measure == VMS_MEASURE_BLOCKS ? amount->count : 0;
+        return measure == SAMPLES && amount->count != VMS_UNKNOWN ? amount->count : 0;
+    return measure == HEAP ? amount->bytes : measure == BLOCKS ? amount->count : 0;
 }
 
 /* The format has no way to quote its separator, which Rust's array types hold. */
@@ -63,7 +66,7 @@ static void push_stack(struct folding *folding, const struct vms_model_process *
     }
 }
 
-static void fold_process(struct folding *folding, const struct vms_model_process *process, enum vms_measure measure,
+static void fold_process(struct folding *folding, const struct vms_model_process *process, enum measure measure,
                          bool is_one_of_several)
 {
     VMS_AUTO_VEC vms_amounts amounts = {0};
@@ -86,8 +89,9 @@ static void fold_process(struct folding *folding, const struct vms_model_process
     }
 }
 
-bool vms_folded_write(const struct vms_model *model, enum vms_measure measure, struct vms_export_output *out,
-                      struct vms_error *err)
+/* The measure must be known for every amount. */
+static bool write_stacks(const struct vms_model *model, enum measure measure, struct vms_export_output *out,
+                         struct vms_error *err)
 {
     VMS_SCOPED(folding_deinit) struct folding folding = {0};
     VMS_EACH(process, &model->processes)
@@ -100,3 +104,59 @@ bool vms_folded_write(const struct vms_model *model, enum vms_measure measure, s
     }
     return vms_export_flush(out, err);
 }
+
+static bool parse_measure(const struct vms_args *args, enum measure *measure, struct vms_error *err)
+{
+    static const char *const names[] = {"heap", "blocks", "mappings", "samples"};
+    const char *name = vms_args_has(args, "measure") ? vms_args_value(args, "measure") : names[0];
+    for (*measure = 0; *measure < VMS_COUNT(names); ++*measure)
+        if (!strcmp(name, names[*measure]))
+            return true;
+    return vms_fail(err, VMS_ERR_USAGE, "choose heap, blocks, mappings or samples", "\"%s\" is not a measure", name);
+}
+
+static bool check_measure(struct vms_export_job *job, const struct vms_model *model, enum measure measure,
+                          struct vms_amount_sums sums, struct vms_error *err)
+{
+    if (measure == SAMPLES)
+        return sums.cpu_samples ||
+               vms_fail_missing(&job->series, model, "CPU samples", "choose another --measure", err);
+    if (measure == MAPPINGS)
+        return sums.mapping_bytes || model->summary->heap->mapping_bytes == 0 ||
+               vms_fail_missing(&job->series, model, "mappings", NULL, err);
+    if (!vms_require_heap(&job->series, model, err))
+        return false;
+    vms_export_note_mappings(sums.mapping_bytes, "--measure mappings exports it");
+    return measure != BLOCKS || sums.heap_blocks != VMS_UNKNOWN ||
+           vms_fail_missing(&job->series, model, "block counts", "its source gives only bytes; use --measure heap",
+                            err);
+}
+
+static bool export_folded(struct vms_export_job *job, struct vms_error *err)
+{
+    VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
+    enum measure measure;
+    if (!parse_measure(job->args, &measure, err) || !vms_export_read_chosen(job, &model, err))
+        return false;
+    struct vms_amount_sums sums = vms_amount_sums(&model);
+    if (!vms_args_has(job->args, "measure") && !sums.has_heap && sums.cpu_samples)
+        measure = SAMPLES;
+    if (!check_measure(job, &model, measure, sums, err))
+        return false;
+    vms_export_note_caveats(&model);
+    return write_stacks(&model, measure, &job->out, err);
+}
+
+static bool check_options(const struct vms_args *args, struct vms_error *err)
+{
+    enum measure measure;
+    return parse_measure(args, &measure, err);
+}
+
+const struct vms_exporter vms_folded_exporter = {
+    .name = "folded",
+    .help = "writes the stacks of one snapshot for flame graph tools",
+    .options = (const struct vms_option[]){{"measure", "WHAT", "heap, blocks, mappings or samples", 0}, {0}},
+    .check_options = check_options,
+    .write = export_folded,
+};

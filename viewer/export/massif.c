@@ -1,14 +1,20 @@
-#include "viewer/export/massif.h"
-
+/* Snapshots as a massif file. */
 #include <inttypes.h>
 
 #include "common/base/text.h"
 #include "viewer/export/amounts.h"
+#include "viewer/export/exporter.h"
 #include "viewer/import/massif/label.h"
 #include "viewer/model/figures.h"
 #include "viewer/output/labels.h"
 
 #define ROOT_LABEL "(heap allocation functions) malloc/new/new[], --alloc-fns, etc."
+
+struct writer {
+    struct vms_export_output *out;
+    uint64_t snapshots, first_ns, last_time;
+    enum { BY_COUNT, BY_WALL, BY_PROFILE } clock;
+};
 
 /* Massif's tree is the model's turned round: the root's children are the allocation sites. */
 struct node {
@@ -162,31 +168,31 @@ static bool counts_in_seconds(const Vms__Header *header)
     return vms_text_equal(header->elapsed_unit, "s");
 }
 
-static const char *choose_clock(struct vms_massif_writer *writer, const Vms__Header *header)
+static const char *choose_clock(struct writer *writer, const Vms__Header *header)
 {
     static const char *const units[] = {"i", "ms", "B"};
-    writer->clock = VMS_CLOCK_PROFILE;
+    writer->clock = BY_PROFILE;
     for (size_t i = 0; i < VMS_COUNT(units); i++)
         if (vms_text_equal(counts_in_seconds(header) ? "ms" : header->elapsed_unit, units[i]))
             return units[i];
     writer->first_ns = header->time_ns;
-    writer->clock = header->time_ns == VMS_UNKNOWN ? VMS_CLOCK_COUNT : VMS_CLOCK_WALL;
-    return writer->clock == VMS_CLOCK_WALL ? "ms" : "i";
+    writer->clock = header->time_ns == VMS_UNKNOWN ? BY_COUNT : BY_WALL;
+    return writer->clock == BY_WALL ? "ms" : "i";
 }
 
 /* It never runs backwards, which a wall clock may. */
-static uint64_t time_of(struct vms_massif_writer *writer, const Vms__Header *header)
+static uint64_t time_of(struct writer *writer, const Vms__Header *header)
 {
-    uint64_t time = writer->clock == VMS_CLOCK_COUNT ? writer->snapshots : 0;
+    uint64_t time = writer->clock == BY_COUNT ? writer->snapshots : 0;
     double elapsed = counts_in_seconds(header) ? header->elapsed * 1000 + 0.5 : header->elapsed;
-    if (writer->clock == VMS_CLOCK_PROFILE && elapsed > 0 && elapsed < 0x1p63)
+    if (writer->clock == BY_PROFILE && elapsed > 0 && elapsed < 0x1p63)
         time = (uint64_t)elapsed;
-    if (writer->clock == VMS_CLOCK_WALL && header->time_ns != VMS_UNKNOWN && header->time_ns > writer->first_ns)
+    if (writer->clock == BY_WALL && header->time_ns != VMS_UNKNOWN && header->time_ns > writer->first_ns)
         time = (header->time_ns - writer->first_ns) / VMS_MILLISECOND;
     return writer->last_time = VMS_MAX(time, writer->last_time);
 }
 
-static void write_header(struct vms_massif_writer *writer, const struct vms_model *model)
+static void write_header(struct writer *writer, const struct vms_model *model)
 {
     struct vms_buffer *out = writer->out->pending;
     const Vms__Heap *heap = model->summary->heap;
@@ -198,7 +204,7 @@ static void write_header(struct vms_massif_writer *writer, const struct vms_mode
         vms_buffer_puts(out, "; extra-heap is unknown");
     if (heap->stack_bytes == VMS_UNKNOWN)
         vms_buffer_puts(out, "; stacks are unknown");
-    if (writer->clock == VMS_CLOCK_COUNT)
+    if (writer->clock == BY_COUNT)
         vms_buffer_puts(out, "; time only counts the snapshots");
     if (vms_describe_sampling(model, &sampling))
         vms_buffer_printf(out, "; %s", vms_buffer_text(&sampling));
@@ -215,8 +221,8 @@ static uint64_t or_zero(uint64_t figure)
     return figure == VMS_UNKNOWN ? 0 : figure;
 }
 
-bool vms_massif_write(struct vms_massif_writer *writer, const struct vms_model *model, bool is_peak,
-                      struct vms_error *err)
+/* The snapshot's heap must be known. The first also gives the file's header. */
+static bool write_snapshot(struct writer *writer, const struct vms_model *model, bool is_peak, struct vms_error *err)
 {
     const Vms__Heap *heap = model->summary->heap;
     struct vms_amount_sums sums = vms_amount_sums(model);
@@ -235,3 +241,54 @@ bool vms_massif_write(struct vms_massif_writer *writer, const struct vms_model *
     writer->snapshots++;
     return (!has_tree || write_tree(model, writer->out, err)) && vms_export_flush(writer->out, err);
 }
+
+/* A profile keeps the peak that it recorded, or its lack of one. */
+static bool find_peak(struct vms_series *series, size_t *peak, struct vms_error *err)
+{
+    struct vms_series_peaks peaks;
+    *peak = series->first;
+    if (series->end - series->first == 1)
+        return true;
+    const Vms__Summary *first = vms_series_summary(series, series->first, err);
+    if (!first || !vms_series_find_peaks(series, &peaks, err))
+        return false;
+    *peak = peaks.recorded != SIZE_MAX || first->header->has_elapsed ? peaks.recorded : peaks.highest_total;
+    return true;
+}
+
+static bool export_massif(struct vms_export_job *job, struct vms_error *err)
+{
+    struct vms_series *series = &job->series;
+    struct writer writer = {.out = &job->out};
+    size_t peak;
+    uint64_t most_mapped = 0;
+    if (!find_peak(series, &peak, err))
+        return false;
+    for (size_t i = series->first; i < series->end; i++) {
+        VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
+        if (!vms_read_model(series, i, NULL, &model, err))
+            return false;
+        struct vms_amount_sums sums = vms_amount_sums(&model);
+        bool is_last_chance = i + 1 == series->end && !writer.snapshots;
+        if ((is_last_chance || (sums.has_heap && i == peak)) && !vms_require_heap(series, &model, err))
+            return false;
+        if (sums.has_heap && !write_snapshot(&writer, &model, i == peak, err))
+            return false;
+        if (i == peak)
+            vms_export_note_caveats(&model);
+        most_mapped = VMS_MAX(most_mapped, sums.mapping_bytes);
+    }
+    job->snapshots = writer.snapshots;
+    if (writer.snapshots < series->end - series->first)
+        vms_print_note("this leaves out %s without a known heap",
+                       vms_quantity_label(series->end - series->first - writer.snapshots, "snapshot").text);
+    vms_export_note_mappings(most_mapped, "a massif file has no place for it, but pprof, folded and sqlite have");
+    return true;
+}
+
+const struct vms_exporter vms_massif_exporter = {
+    .name = "massif",
+    .help = "writes a whole series for ms_print and massif-visualizer",
+    .example = "vmclient export nightly --format massif -o massif.out",
+    .write = export_massif,
+};

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "viewer/export/amounts.h"
+#include "viewer/export/exporter.h"
 #include "viewer/export/pprof_stream.h"
 #include "viewer/model/call_site.h"
 #include "viewer/model/leaks.h"
@@ -52,7 +53,7 @@ struct process_state {
     struct vms_map tagged_bytes, tagged_counts; /* by key_of */
 };
 
-struct vms_pprof {
+struct pprof {
     struct vms_block_pass pass;
     struct vms_pprof_stream stream;
     bool has_column[COLUMN_COUNT], is_unknown[COLUMN_COUNT];
@@ -63,39 +64,39 @@ struct vms_pprof {
     struct vms_buffer sample, definition, inner, text;
 };
 
-static uint64_t text_index(struct vms_pprof *pprof, const char *text)
+static uint64_t text_index(struct pprof *pprof, const char *text)
 {
     return vms_pprof_text(&pprof->stream, text);
 }
 
-static uint64_t take_text(struct vms_pprof *pprof)
+static uint64_t take_text(struct pprof *pprof)
 {
     uint64_t index = text_index(pprof, vms_buffer_text(&pprof->text));
     pprof->text.size = 0;
     return index;
 }
 
-static void write_type(struct vms_pprof *pprof, unsigned field, struct value_type type)
+static void write_type(struct pprof *pprof, unsigned field, struct value_type type)
 {
     vms_pb_number(&pprof->inner, TYPE_NAME, text_index(pprof, type.name));
     vms_pb_number(&pprof->inner, TYPE_UNIT, text_index(pprof, type.unit));
     vms_pprof_put(&pprof->stream, field, &pprof->inner);
 }
 
-static void write_number(struct vms_pprof *pprof, unsigned field, uint64_t value)
+static void write_number(struct pprof *pprof, unsigned field, uint64_t value)
 {
     vms_pb_number(&pprof->stream.plain, field, value);
 }
 
 /* A value cannot be unknown in pprof, but it prints comments above each report. */
-static void mark_unknown(struct vms_pprof *pprof, enum column column, const char *why)
+static void mark_unknown(struct pprof *pprof, enum column column, const char *why)
 {
     pprof->is_unknown[column] = true;
     vms_buffer_printf(&pprof->text, "%s is unknown, not 0: %s", column_types[column].name, why);
     write_number(pprof, COMMENT, take_text(pprof));
 }
 
-static void describe_heap(struct vms_pprof *pprof, struct vms_amount_sums sums)
+static void describe_heap(struct pprof *pprof, struct vms_amount_sums sums)
 {
     const struct vms_model *model = pprof->pass.model;
     write_number(pprof, DEFAULT_TYPE, text_index(pprof, column_types[SPACE].name));
@@ -111,7 +112,7 @@ static void describe_heap(struct vms_pprof *pprof, struct vms_amount_sums sums)
 }
 
 /* pprof compares only profiles with the same types, so every heap has the same columns. */
-static void write_header(struct vms_pprof *pprof, uint64_t served_ns)
+static void write_header(struct pprof *pprof, uint64_t served_ns)
 {
     const struct vms_model *model = pprof->pass.model;
     struct vms_amount_sums sums = vms_amount_sums(model);
@@ -136,7 +137,7 @@ static void write_header(struct vms_pprof *pprof, uint64_t served_ns)
 }
 
 /* Each claims to have its functions, or pprof would name frames from whatever is at that path now. */
-static void write_mapping(struct vms_pprof *pprof, const struct vms_model_image *image)
+static void write_mapping(struct pprof *pprof, const struct vms_model_image *image)
 {
     struct vms_buffer *mapping = &pprof->definition;
     *vms_map_at(&pprof->mapping_of_image, (uintptr_t)image) = ++pprof->mapping_count;
@@ -151,7 +152,7 @@ static void write_mapping(struct vms_pprof *pprof, const struct vms_model_image 
 }
 
 /* pprof takes the first for the program. */
-static void write_mappings(struct vms_pprof *pprof, const struct vms_model_process *process)
+static void write_mappings(struct pprof *pprof, const struct vms_model_process *process)
 {
     for (int is_library = 0; is_library < 2; is_library++)
         for (size_t key = 1; key < process->images.count; key++)
@@ -160,7 +161,7 @@ static void write_mappings(struct vms_pprof *pprof, const struct vms_model_proce
 }
 
 /* Writes the message unless an equal one has been, and empties it. Functions and locations both have the id first. */
-static uint32_t define(struct vms_pprof *pprof, struct vms_interner *known, unsigned field, struct vms_buffer *message)
+static uint32_t define(struct pprof *pprof, struct vms_interner *known, unsigned field, struct vms_buffer *message)
 {
     bool added;
     uint32_t id = vms_intern(known, vms_buffer_text(message), message->size, &added);
@@ -173,7 +174,7 @@ static uint32_t define(struct vms_pprof *pprof, struct vms_interner *known, unsi
 }
 
 /* Adds a line to the location being defined. The function's name is in `text`. */
-static void add_line(struct vms_pprof *pprof, const char *file, uint32_t line)
+static void add_line(struct pprof *pprof, const char *file, uint32_t line)
 {
     vms_pb_number(&pprof->inner, FUNCTION_NAME, take_text(pprof));
     vms_pb_number(&pprof->inner, FUNCTION_FILE, text_index(pprof, file));
@@ -191,7 +192,7 @@ static uint32_t node_after_location(const struct vms_model_process *process, uin
     return vms_node_caller(process, node);
 }
 
-static uint32_t location_at(struct vms_pprof *pprof, const struct vms_model_process *process, uint32_t first)
+static uint32_t location_at(struct pprof *pprof, const struct vms_model_process *process, uint32_t first)
 {
     uint32_t *location = &pprof->processes[process->index].location_of_node[first];
     if (*location)
@@ -208,8 +209,7 @@ static uint32_t location_at(struct vms_pprof *pprof, const struct vms_model_proc
     return *location = define(pprof, &pprof->locations, LOCATION, &pprof->definition);
 }
 
-static void add_locations(struct vms_pprof *pprof, const struct vms_model_process *process,
-                          const struct vms_total *amount)
+static void add_locations(struct pprof *pprof, const struct vms_model_process *process, const struct vms_total *amount)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer ids = {0};
     uint32_t leaf = process->leaf_of_stack.items[amount->stack];
@@ -223,7 +223,7 @@ static void add_locations(struct vms_pprof *pprof, const struct vms_model_proces
     vms_pb_nest(&pprof->sample, SAMPLE_LOCATIONS, &ids);
 }
 
-static void add_text_label(struct vms_pprof *pprof, const char *key, uint64_t text)
+static void add_text_label(struct pprof *pprof, const char *key, uint64_t text)
 {
     if (!text)
         return;
@@ -232,7 +232,7 @@ static void add_text_label(struct vms_pprof *pprof, const char *key, uint64_t te
     vms_pb_nest(&pprof->sample, SAMPLE_LABEL, &pprof->inner);
 }
 
-static void add_number_label(struct vms_pprof *pprof, const char *key, uint64_t number, const char *unit)
+static void add_number_label(struct pprof *pprof, const char *key, uint64_t number, const char *unit)
 {
     vms_pb_number(&pprof->inner, LABEL_KEY, text_index(pprof, key));
     vms_pb_number(&pprof->inner, LABEL_NUMBER, number);
@@ -241,8 +241,7 @@ static void add_number_label(struct vms_pprof *pprof, const char *key, uint64_t 
 }
 
 /* Completes the sample, which may have labels already. */
-static void write_sample(struct vms_pprof *pprof, const struct vms_model_process *process,
-                         const struct vms_total *amount)
+static void write_sample(struct pprof *pprof, const struct vms_model_process *process, const struct vms_total *amount)
 {
     uint64_t values[COLUMN_COUNT] = {0};
     if (amount->kind == VMS__BLOCK_KIND__MALLOC) {
@@ -282,7 +281,7 @@ static uint64_t key_of(const struct vms_total *amount)
 static bool write_block(struct vms_block_pass *pass, const struct vms_model_process *process,
                         const struct vms_block *block, struct vms_error *err)
 {
-    struct vms_pprof *pprof = (struct vms_pprof *)pass;
+    struct pprof *pprof = (struct pprof *)pass;
     struct vms_total amount = vms_amount_of_block(block);
     uint64_t taken_ns = pass->model->summary->header->time_ns;
     add_text_label(pprof, "address", vms_pprof_unique_text(&pprof->stream, vms_address_label(block->address).text));
@@ -307,10 +306,10 @@ static void take_off(uint64_t *figure, struct vms_map *tagged, uint64_t key)
     *figure -= shared;
 }
 
-static struct vms_pprof *create(const struct vms_model *model, uint64_t served_ns, struct vms_export_output *out)
+static void pprof_init(struct pprof *pprof, const struct vms_model *model, uint64_t served_ns,
+                       struct vms_export_output *out)
 {
-    struct vms_pprof *pprof = vms_alloc(1, sizeof *pprof);
-    pprof->pass = (struct vms_block_pass){.model = model, .block = write_block};
+    *pprof = (struct pprof){.pass = {.model = model, .block = write_block}};
     pprof->processes = vms_alloc(model->processes.count + 1, sizeof *pprof->processes);
     vms_pprof_stream_init(&pprof->stream, out);
     write_header(pprof, served_ns);
@@ -318,25 +317,10 @@ static struct vms_pprof *create(const struct vms_model *model, uint64_t served_n
         pprof->processes[(*process)->index].location_of_node = vms_alloc((*process)->nodes.count, sizeof(uint32_t));
         write_mappings(pprof, *process);
     }
-    return pprof;
 }
 
-struct vms_pprof *vms_pprof_create(const struct vms_model *model, struct vms_export_output *out)
-{
-    return create(model, 0, out);
-}
-
-struct vms_sink *vms_pprof_tag_blocks(struct vms_pprof *pprof)
-{
-    return vms_block_pass_start(&pprof->pass);
-}
-
-uint64_t vms_pprof_tagged_blocks(const struct vms_pprof *pprof)
-{
-    return pprof->tagged_blocks;
-}
-
-bool vms_pprof_finish(struct vms_pprof *pprof, struct vms_error *err)
+/* Adds whatever no block has accounted for. */
+static bool finish_profile(struct pprof *pprof, struct vms_error *err)
 {
     VMS_AUTO_VEC vms_amounts amounts = {0};
     VMS_EACH(process, &pprof->pass.model->processes) {
@@ -352,10 +336,8 @@ bool vms_pprof_finish(struct vms_pprof *pprof, struct vms_error *err)
     return vms_pprof_stream_finish(&pprof->stream, err);
 }
 
-void vms_pprof_destroy(struct vms_pprof *pprof)
+static void pprof_deinit(struct pprof *pprof)
 {
-    if (!pprof)
-        return;
     for (size_t i = 0; i < pprof->pass.model->processes.count; i++) {
         free(pprof->processes[i].location_of_node);
         vms_map_deinit(&pprof->processes[i].tagged_bytes);
@@ -370,12 +352,42 @@ void vms_pprof_destroy(struct vms_pprof *pprof)
     vms_buffer_deinit(&pprof->definition);
     vms_buffer_deinit(&pprof->inner);
     vms_buffer_deinit(&pprof->text);
-    free(pprof);
 }
 
 bool vms_pprof_serve(const struct vms_model *model, struct vms_buffer *out, struct vms_error *err)
 {
     struct vms_export_output output = {.pending = out, .fd = -1};
-    VMS_SCOPED(vms_pprof_release) struct vms_pprof *pprof = create(model, vms_wall_clock_ns(), &output);
-    return vms_pprof_finish(pprof, err);
+    VMS_SCOPED(pprof_deinit) struct pprof pprof;
+    pprof_init(&pprof, model, vms_wall_clock_ns(), &output);
+    return finish_profile(&pprof, err);
 }
+
+static bool export_pprof(struct vms_export_job *job, struct vms_error *err)
+{
+    VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
+    if (!vms_export_read_chosen(job, &model, err))
+        return false;
+    struct vms_amount_sums sums = vms_amount_sums(&model);
+    if (!sums.cpu_samples && !vms_require_heap_or_mappings(&job->series, &model, err))
+        return false;
+    VMS_SCOPED(pprof_deinit) struct pprof pprof;
+    pprof_init(&pprof, &model, 0, &job->out);
+    if (vms_args_has(job->args, "with-tags")) {
+        if (!vms_series_read(&job->series, vms_series_chosen(&job->series), VMS_PART_BIT(VMS_PART_BLOCKS),
+                             vms_block_pass_start(&pprof.pass), err))
+            return false;
+        if (!pprof.tagged_blocks && (sums.heap_bytes || sums.cpu_samples))
+            return vms_fail_missing(&job->series, &model, "blocks", "it holds only totals; leave out --with-tags", err);
+    }
+    vms_export_note_caveats(&model);
+    vms_export_note_mappings(sums.mapping_bytes, "pprof shows it with -sample_index=mapped");
+    return finish_profile(&pprof, err);
+}
+
+const struct vms_exporter vms_pprof_exporter = {
+    .name = "pprof",
+    .help = "writes one snapshot as a gzipped profile",
+    .example = "vmclient export before --format pprof --with-tags -o heap.pb.gz",
+    .options = (const struct vms_option[]){{"with-tags", NULL, "a sample for each block, with labels", 0}, {0}},
+    .write = export_pprof,
+};

@@ -1,9 +1,9 @@
-#include "viewer/export/sqlite.h"
-
+/* Snapshots as an SQLite database. */
 #include <sqlite3.h>
 
 #include "common/base/text.h"
 #include "viewer/export/amounts.h"
+#include "viewer/export/exporter.h"
 #include "viewer/model/leaks.h"
 
 enum table { SNAPSHOTS, PROCESSES, MISSING, REGIONS, IMAGES, FRAMES, STACKS, THREADS, TOTALS, BLOCKS, TABLE_COUNT };
@@ -51,7 +51,7 @@ struct ids_before {
     uint64_t rows[TABLE_COUNT];
 };
 
-struct vms_database {
+struct database {
     struct vms_block_pass pass;
     sqlite3 *sqlite;
     const char *name;
@@ -64,7 +64,7 @@ struct vms_database {
     struct vms_error failure;
 };
 
-static void expect(struct vms_database *database, int result, int wanted)
+static void expect(struct database *database, int result, int wanted)
 {
     if (result != wanted && !database->failure.code)
         vms_error_set(&database->failure, result == SQLITE_FULL ? VMS_ERR_DISK_FULL : VMS_ERR_FAILED,
@@ -72,20 +72,20 @@ static void expect(struct vms_database *database, int result, int wanted)
                       sqlite3_errmsg(database->sqlite));
 }
 
-static bool check(const struct vms_database *database, struct vms_error *err)
+static bool check(const struct database *database, struct vms_error *err)
 {
     if (database->failure.code)
         *err = database->failure;
     return !database->failure.code;
 }
 
-static void begin_row(struct vms_database *database, enum table table)
+static void begin_row(struct database *database, enum table table)
 {
     database->table = table;
     database->column = 0;
 }
 
-static void end_row(struct vms_database *database)
+static void end_row(struct database *database)
 {
     sqlite3_stmt *insert = database->inserts[database->table];
     if (!database->failure.code)
@@ -94,7 +94,7 @@ static void end_row(struct vms_database *database)
     database->next.rows[database->table]++;
 }
 
-static void put_number(struct vms_database *database, uint64_t number)
+static void put_number(struct database *database, uint64_t number)
 {
     sqlite3_stmt *insert = database->inserts[database->table];
     int column = ++database->column;
@@ -104,17 +104,17 @@ static void put_number(struct vms_database *database, uint64_t number)
            SQLITE_OK);
 }
 
-static void put_real(struct vms_database *database, double number)
+static void put_real(struct database *database, double number)
 {
     expect(database, sqlite3_bind_double(database->inserts[database->table], ++database->column, number), SQLITE_OK);
 }
 
-static void put_unless_zero(struct vms_database *database, uint64_t number)
+static void put_unless_zero(struct database *database, uint64_t number)
 {
     put_number(database, number ? number : VMS_UNKNOWN);
 }
 
-static void put_text(struct vms_database *database, const char *text)
+static void put_text(struct database *database, const char *text)
 {
     if (!text) {
         put_number(database, VMS_UNKNOWN);
@@ -128,18 +128,17 @@ static void put_text(struct vms_database *database, const char *text)
            SQLITE_OK);
 }
 
-static void put_id(struct vms_database *database, const struct vms_model_process *process, enum table table,
-                   uint64_t key)
+static void put_id(struct database *database, const struct vms_model_process *process, enum table table, uint64_t key)
 {
     put_unless_zero(database, key ? database->before_process.items[process->index].rows[table] + key : 0);
 }
 
-static void put_process(struct vms_database *database, const struct vms_model_process *process)
+static void put_process(struct database *database, const struct vms_model_process *process)
 {
     put_id(database, process, PROCESSES, 1);
 }
 
-static void add_snapshot(struct vms_database *database, const Vms__Header *header, size_t index, const char *ref)
+static void add_snapshot(struct database *database, const Vms__Header *header, size_t index, const char *ref)
 {
     struct vms_label time = vms_time_label(header->time_ns);
     begin_row(database, SNAPSHOTS);
@@ -159,7 +158,7 @@ static void add_snapshot(struct vms_database *database, const Vms__Header *heade
     end_row(database);
 }
 
-static void add_process(struct vms_database *database, const struct vms_model_process *process, size_t snapshot)
+static void add_process(struct database *database, const struct vms_model_process *process, size_t snapshot)
 {
     static const Vms__Heap unknown = VMS__HEAP__INIT;
     const Vms__Heap *heap = process->heap ? process->heap : &unknown;
@@ -191,7 +190,7 @@ static void add_process(struct vms_database *database, const struct vms_model_pr
     }
 }
 
-static void add_regions(struct vms_database *database, const struct vms_model_process *process)
+static void add_regions(struct database *database, const struct vms_model_process *process)
 {
     VMS_EACH(region, &process->regions) {
         begin_row(database, REGIONS);
@@ -212,7 +211,7 @@ static void add_regions(struct vms_database *database, const struct vms_model_pr
     }
 }
 
-static void add_images_and_frames(struct vms_database *database, const struct vms_model_process *process)
+static void add_images_and_frames(struct database *database, const struct vms_model_process *process)
 {
     VMS_SCOPED(vms_map_deinit) struct vms_map key_of_image = {0};
     for (size_t key = 1; key < process->images.count; key++) {
@@ -243,7 +242,7 @@ static void add_images_and_frames(struct vms_database *database, const struct vm
     }
 }
 
-static void add_stacks_and_threads(struct vms_database *database, const struct vms_model_process *process)
+static void add_stacks_and_threads(struct database *database, const struct vms_model_process *process)
 {
     for (size_t node = 1; node < process->nodes.count; node++) {
         begin_row(database, STACKS);
@@ -263,8 +262,7 @@ static void add_stacks_and_threads(struct vms_database *database, const struct v
 }
 
 /* The columns with which totals and blocks both start. */
-static void put_keys(struct vms_database *database, const struct vms_model_process *process,
-                     const struct vms_total *keys)
+static void put_keys(struct database *database, const struct vms_model_process *process, const struct vms_total *keys)
 {
     put_process(database, process);
     put_text(database, kind_names[keys->kind]);
@@ -274,7 +272,7 @@ static void put_keys(struct vms_database *database, const struct vms_model_proce
     put_text(database, vms_leak_state_name(keys->leak));
 }
 
-static void add_totals(struct vms_database *database, const struct vms_model_process *process)
+static void add_totals(struct database *database, const struct vms_model_process *process)
 {
     VMS_AUTO_VEC vms_amounts amounts = {0};
     vms_amounts_of(process, &amounts);
@@ -292,7 +290,7 @@ static void add_totals(struct vms_database *database, const struct vms_model_pro
 static bool add_block(struct vms_block_pass *pass, const struct vms_model_process *process,
                       const struct vms_block *block, struct vms_error *err)
 {
-    struct vms_database *database = (struct vms_database *)pass;
+    struct database *database = (struct database *)pass;
     struct vms_total amount = vms_amount_of_block(block);
     begin_row(database, BLOCKS);
     put_keys(database, process, &amount);
@@ -304,12 +302,12 @@ static bool add_block(struct vms_block_pass *pass, const struct vms_model_proces
     return check(database, err);
 }
 
-static void execute(struct vms_database *database, const char *sql)
+static void execute(struct database *database, const char *sql)
 {
     expect(database, sqlite3_exec(database->sqlite, sql, NULL, NULL, NULL), SQLITE_OK);
 }
 
-static void create_table(struct vms_database *database, enum table table)
+static void create_table(struct database *database, enum table table)
 {
     VMS_AUTO_FREE char *create = vms_format("CREATE TABLE %s (%s)", tables[table][0], tables[table][1]);
     execute(database, create);
@@ -324,11 +322,9 @@ static void create_table(struct vms_database *database, enum table table)
            SQLITE_OK);
 }
 
-bool vms_database_create(const char *path, const char *name, struct vms_database **out, struct vms_error *err)
+/* `path` is an empty file. */
+static bool open_database(struct database *database, const char *path, struct vms_error *err)
 {
-    struct vms_database *database = *out = vms_alloc(1, sizeof *database);
-    database->name = name;
-    database->pass.block = add_block;
     /* A path that starts with "file:" would be taken for a URI. */
     VMS_AUTO_FREE char *plain_path = vms_format("%s%s", *path == '/' ? "" : "./", path);
     /* Without locks: the caller holds one on the file, which on macOS would shut SQLite out. */
@@ -343,7 +339,8 @@ bool vms_database_create(const char *path, const char *name, struct vms_database
     return check(database, err);
 }
 
-bool vms_database_add(struct vms_database *database, const struct vms_model *model, size_t index, const char *ref,
+/* Adds all but the blocks. */
+static bool add_model(struct database *database, const struct vms_model *model, size_t index, const char *ref,
                       struct vms_error *err)
 {
     database->pass.model = model;
@@ -360,25 +357,40 @@ bool vms_database_add(struct vms_database *database, const struct vms_model *mod
     return check(database, err);
 }
 
-struct vms_sink *vms_database_blocks(struct vms_database *database)
+static void database_deinit(struct database *database)
 {
-    return vms_block_pass_start(&database->pass);
-}
-
-bool vms_database_finish(struct vms_database *database, struct vms_error *err)
-{
-    execute(database, closing);
-    return check(database, err);
-}
-
-void vms_database_destroy(struct vms_database *database)
-{
-    if (!database)
-        return;
     for (enum table table = 0; table < TABLE_COUNT; table++)
         sqlite3_finalize(database->inserts[table]);
     sqlite3_close(database->sqlite);
     vms_vec_deinit(&database->before_process);
     vms_buffer_deinit(&database->text);
-    free(database);
 }
+
+static bool export_sqlite(struct vms_export_job *job, struct vms_error *err)
+{
+    struct vms_series *series = &job->series;
+    VMS_SCOPED(database_deinit) struct database database = {.pass.block = add_block, .name = job->path};
+    if (!job->file.temporary_path)
+        return vms_fail(err, VMS_ERR_USAGE, "give -o the path of a file", "a database cannot be written to %s",
+                        job->path);
+    if (!open_database(&database, job->file.temporary_path, err))
+        return false;
+    for (size_t i = series->first; i < series->end; i++, job->snapshots++) {
+        VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
+        VMS_AUTO_FREE char *ref = vms_series_ref(series, i);
+        if (!vms_read_model(series, i, NULL, &model, err) || !add_model(&database, &model, i, ref, err) ||
+            !vms_series_read(series, i, VMS_PART_BIT(VMS_PART_BLOCKS), vms_block_pass_start(&database.pass), err))
+            return false;
+        if (i == vms_series_chosen(series))
+            vms_export_note_caveats(&model);
+    }
+    execute(&database, closing);
+    return check(&database, err);
+}
+
+const struct vms_exporter vms_sqlite_exporter = {
+    .name = "sqlite",
+    .help = "writes a whole series as a database",
+    .example = "vmclient export app.vmsnap --format sqlite -o app.db",
+    .write = export_sqlite,
+};

@@ -70,6 +70,11 @@ const char *vms_plural(uint64_t count, const char *noun)
     return vms_ends_with(noun, "s") ? "es" : "s";
 }
 
+const char *vms_choice_separator(size_t index, bool is_last)
+{
+    return !index ? "" : is_last ? " or " : ", ";
+}
+
 const char *vms_or(const char *text, const char *otherwise)
 {
     return text && *text ? text : otherwise;

@@ -22,6 +22,8 @@ struct vms_label vms_estimate_label(uint64_t bytes, double variance);
 struct vms_label vms_marked_label(struct vms_label label, bool estimated);
 /* The ending that `noun` takes after `count`. */
 const char *vms_plural(uint64_t count, const char *noun);
+/* What goes before the item at `index` in "a, b or c". */
+const char *vms_choice_separator(size_t index, bool is_last);
 const char *vms_or(const char *text, const char *otherwise);
 
 enum vms_style vms_category_style(Vms__Category category);
