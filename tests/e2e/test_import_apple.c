@@ -223,6 +223,8 @@ START_TEST(published_warnings_and_names_are_understood)
         vms_test_find(rows, "key", "SwiftUI.(LayoutEngineBox)<SwiftUI.LayoutComputer.DefaultEngine>"));
     rows = CLIENT_JSON("top", SAMPLE("excerpts/constructed/malloc_history-typed-allocators.txt"), "--by", "function");
     ck_assert(vms_test_find(rows, "key", "mkswift") && vms_test_find(rows, "key", "mkcxx"));
+    json_t *shown = CLIENT_JSON("show", SAMPLE("excerpts/malloc_history-xcode26.2-callTree-head.txt"));
+    ck_assert_uint_eq(vms_test_number(shown, "0.heap.blocks"), 52174 + 541);
 }
 END_TEST
 
