@@ -3,7 +3,6 @@
 #include "viewer/import/namer.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/process_filter.h"
-#include "viewer/output/progress.h"
 #include "viewer/output/terminal.h"
 #include "viewer/remote/requests.h"
 

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "common/base/memory.h"
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 
 static json_t *make_text(const char *text)
 {
@@ -92,8 +93,7 @@ static int append_piece(const char *piece, size_t size, void *buffer)
     return 0;
 }
 
-/* Releases the value. In ASCII, so that no character of a target's can steer a terminal. The caller frees it. */
-static char *encode(json_t *value)
+char *vms_json_encode(json_t *value)
 {
     struct vms_buffer text = {0};
     json_dump_callback(value, append_piece, &text, JSON_COMPACT | JSON_ENSURE_ASCII);
@@ -103,7 +103,7 @@ static char *encode(json_t *value)
 
 void vms_json_begin_row(json_t *row)
 {
-    VMS_AUTO_FREE char *text = encode(row);
+    VMS_AUTO_FREE char *text = vms_json_encode(row);
     vms_progress_clear();
     if (*text)
         fwrite(text, 1, strlen(text) - 1, stdout);
@@ -120,44 +120,6 @@ void vms_json_print(json_t *row)
     vms_json_end_row();
 }
 
-static char *encode_frame(const struct vms_model_frame *frame)
-{
-    json_t *object = json_object();
-    vms_json_text(object, "function", frame->function);
-    vms_json_text(object, "file", frame->file);
-    vms_json_number(object, "line", frame->line ? frame->line : VMS_UNKNOWN);
-    vms_json_text(object, "image", frame->image ? frame->image->path : NULL);
-    vms_json_text(object, "build_id", frame->image ? frame->image->build_id : NULL);
-    vms_json_address(object, "offset", frame->offset);
-    vms_json_address(object, "address", frame->address);
-    vms_json_flag(object, "inlined", frame->inlined);
-    return encode(object);
-}
-
-void vms_json_print_frames(struct vms_json_frames *frames, const struct vms_model_process *process, uint32_t leaf)
-{
-    fputs(leaf ? ",\"frames\":[" : ",\"frames\":null", stdout);
-    for (uint32_t node = leaf; node; node = vms_node_caller(process, node)) {
-        uint64_t *known =
-            vms_map_at(&frames->encoding_of_frame, (uint64_t)process->index << 32 | process->nodes.items[node].frame);
-        if (!*known) {
-            vms_vec_push(&frames->encodings, encode_frame(vms_node_frame(process, node)));
-            *known = frames->encodings.count;
-        }
-        fputs(frames->encodings.items[*known - 1], stdout);
-        putchar(vms_node_caller(process, node) ? ',' : ']');
-    }
-}
-
-void vms_json_frames_deinit(struct vms_json_frames *frames)
-{
-    VMS_EACH(encoding, &frames->encodings) {
-        free(*encoding);
-    }
-    vms_vec_deinit(&frames->encodings);
-    vms_map_deinit(&frames->encoding_of_frame);
-}
-
 json_t *vms_json_error(const struct vms_error *err)
 {
     json_t *error = json_object();
@@ -171,6 +133,6 @@ json_t *vms_json_error(const struct vms_error *err)
 void vms_json_report_error(const struct vms_error *err)
 {
     json_t *report = json_pack("{s:o}", "error", vms_json_error(err));
-    VMS_AUTO_FREE char *text = encode(report);
+    VMS_AUTO_FREE char *text = vms_json_encode(report);
     fprintf(stderr, "%s\n", text);
 }

@@ -3,7 +3,8 @@
 
 #include <jansson.h>
 
-#include "viewer/model/model.h"
+#include "common/base/error.h"
+#include "snapshot.pb-c.h"
 
 /* Each sets a member of `object`. NULL and VMS_UNKNOWN give null. */
 void vms_json_text(json_t *object, const char *key, const char *text);
@@ -18,21 +19,13 @@ void vms_json_missing(json_t *object, Vms__Missing *const *missing, size_t count
 /* Adds an empty object, and returns it. */
 json_t *vms_json_child(json_t *object, const char *key);
 
+/* Releases the value. In ASCII, so that no character of a target's can steer a terminal. The caller frees it. */
+char *vms_json_encode(json_t *value);
 /* Prints the row and releases it. */
 void vms_json_print(json_t *row);
 /* The same without the closing brace, for a row whose last members are too large to build. */
 void vms_json_begin_row(json_t *row);
 void vms_json_end_row(void);
-
-/* Keeps the encoding of each frame of one model, since rows repeat them. Zeroed is empty. */
-struct vms_json_frames {
-    struct vms_map encoding_of_frame;
-    VMS_VEC(char *) encodings;
-};
-
-/* Prints the member "frames" of a row that has begun: the whole stack, or null for node 0. */
-void vms_json_print_frames(struct vms_json_frames *frames, const struct vms_model_process *process, uint32_t leaf);
-void vms_json_frames_deinit(struct vms_json_frames *frames);
 
 json_t *vms_json_error(const struct vms_error *err);
 void vms_json_report_error(const struct vms_error *err);

@@ -5,7 +5,7 @@
 
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 
 enum { PAGE_ROWS = 4096, GAP = 2, BAR_WIDTH = 16, READABLE_WIDTH = 20, LEAST_WIDTH = 4 };
 /* One very long name must not pad every other row of a file with blanks. */

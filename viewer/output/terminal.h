@@ -1,4 +1,4 @@
-/* What standard output can show, and text that is safe and fits there. */
+/* What standard output can show, text that is safe and fits there, and the progress line that such text replaces. */
 #pragma once
 
 #include <stdint.h>
@@ -45,3 +45,13 @@ void vms_print_line(enum vms_style style, const char *format, ...) VMS_PRINTF(2)
 void vms_print_field(enum vms_style label_style, const char *label, const char *format, ...) VMS_PRINTF(3);
 /* A remark on stderr, for what would otherwise go unsaid in the output. */
 void vms_print_note(const char *format, ...) VMS_PRINTF(1);
+
+/* Shows how far long work has come, in one line on stderr that appears only on a terminal, and only after a moment.
+ * `done` and `total` are bytes. Without a total (0) there is no bar. */
+void vms_progress_show(const char *stage, uint64_t done, uint64_t total);
+/* Wipes the line, as anything must before it prints. */
+void vms_progress_clear(void);
+/* From now on the calling thread's progress goes to the listener instead. */
+void vms_progress_divert(void (*listen)(void *context, uint64_t done, uint64_t total), void *context);
+/* For output that comes in parts of lines. Afterwards any thread may call the others. */
+void vms_progress_disable(void);

@@ -4,6 +4,7 @@
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/table.h"
+#include "viewer/print/stacks.h"
 
 enum { INNERMOST_ROWS = 10, DEEPEST_INDENT = 40 };
 

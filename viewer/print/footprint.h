@@ -2,6 +2,7 @@
  * null. */
 #pragma once
 
+#include "viewer/model/model.h"
 #include "viewer/output/json.h"
 
 enum { VMS_FOOTPRINT_PARTS = 8 };

@@ -5,7 +5,6 @@
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/terminal.h"
-#include "viewer/print/overview.h"
 
 enum {
     FRAMES_SEEN = 5,    /* from the call site outwards */
@@ -57,6 +56,16 @@ static int largest_first(const void *left, const void *right)
 {
     const struct vms_nameless_image *a = left, *b = right;
     return a->bytes != b->bytes ? VMS_COMPARE(b->bytes, a->bytes) : strcmp(a->path, b->path);
+}
+
+void vms_print_missing(Vms__Missing *const *missing, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        vms_print_field(VMS_YELLOW, "Missing", "%s: %s", vms_or(missing[i]->what, "?"),
+                        vms_or(missing[i]->why, "no reason given"));
+        if (vms_or(missing[i]->hint, NULL))
+            vms_print_field(VMS_DIM, "  hint", "%s", missing[i]->hint);
+    }
 }
 
 void vms_print_missing_briefly(Vms__Missing *missing, struct vms_nameless *nameless)

@@ -16,5 +16,6 @@ void vms_nameless_add(struct vms_nameless *nameless, const struct vms_model_proc
                       uint64_t bytes);
 void vms_nameless_deinit(struct vms_nameless *nameless);
 
-/* As vms_print_missing, but brief about symbols. */
+void vms_print_missing(Vms__Missing *const *missing, size_t count);
+/* The same, but brief about symbols. */
 void vms_print_missing_briefly(Vms__Missing *missing, struct vms_nameless *nameless);

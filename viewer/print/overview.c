@@ -148,16 +148,6 @@ static bool print_largest(const struct vms_model *model, enum vms_group_by by, s
     return true;
 }
 
-void vms_print_missing(Vms__Missing *const *missing, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        vms_print_field(VMS_YELLOW, "Missing", "%s: %s", vms_or(missing[i]->what, "?"),
-                        vms_or(missing[i]->why, "no reason given"));
-        if (vms_or(missing[i]->hint, NULL))
-            vms_print_field(VMS_DIM, "  hint", "%s", missing[i]->hint);
-    }
-}
-
 static void print_gaps(const struct vms_model *model, struct vms_wrappers *wrappers)
 {
     VMS_SCOPED(vms_nameless_deinit) struct vms_nameless nameless = {.wrappers = wrappers};

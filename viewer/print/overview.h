@@ -13,7 +13,6 @@ struct vms_whereabouts {
 
 /* Answers "where is the memory?". */
 void vms_print_overview(const struct vms_model *model, struct vms_whereabouts where, struct vms_wrappers *wrappers);
-void vms_print_missing(Vms__Missing *const *missing, size_t count);
 /* The caller prints or releases the row. */
 json_t *vms_overview_json(const Vms__Summary *summary, struct vms_whereabouts where);
 

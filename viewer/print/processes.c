@@ -1,5 +1,6 @@
 #include "viewer/print/processes.h"
 
+#include "common/base/buffer.h"
 #include <string.h>
 
 char *vms_process_command(const Vms__Process *process)

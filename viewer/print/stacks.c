@@ -1,6 +1,7 @@
 #include "viewer/print/stacks.h"
 
 #include "common/base/text.h"
+#include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 
 enum { CHAIN_CALLERS = 3 };
@@ -101,4 +102,42 @@ void vms_table_callers(struct vms_table *table, const struct vms_model_process *
                                           vms_count_label(count_frames(process, node)).text);
     vms_table_blanks(table, table->column_count - 1);
     vms_table_text(table, VMS_DIM, rest);
+}
+
+static char *encode_frame(const struct vms_model_frame *frame)
+{
+    json_t *object = json_object();
+    vms_json_text(object, "function", frame->function);
+    vms_json_text(object, "file", frame->file);
+    vms_json_number(object, "line", frame->line ? frame->line : VMS_UNKNOWN);
+    vms_json_text(object, "image", frame->image ? frame->image->path : NULL);
+    vms_json_text(object, "build_id", frame->image ? frame->image->build_id : NULL);
+    vms_json_address(object, "offset", frame->offset);
+    vms_json_address(object, "address", frame->address);
+    vms_json_flag(object, "inlined", frame->inlined);
+    return vms_json_encode(object);
+}
+
+void vms_json_print_frames(struct vms_json_frames *frames, const struct vms_model_process *process, uint32_t leaf)
+{
+    fputs(leaf ? ",\"frames\":[" : ",\"frames\":null", stdout);
+    for (uint32_t node = leaf; node; node = vms_node_caller(process, node)) {
+        uint64_t *known =
+            vms_map_at(&frames->encoding_of_frame, (uint64_t)process->index << 32 | process->nodes.items[node].frame);
+        if (!*known) {
+            vms_vec_push(&frames->encodings, encode_frame(vms_node_frame(process, node)));
+            *known = frames->encodings.count;
+        }
+        fputs(frames->encodings.items[*known - 1], stdout);
+        putchar(vms_node_caller(process, node) ? ',' : ']');
+    }
+}
+
+void vms_json_frames_deinit(struct vms_json_frames *frames)
+{
+    VMS_EACH(encoding, &frames->encodings) {
+        free(*encoding);
+    }
+    vms_vec_deinit(&frames->encodings);
+    vms_map_deinit(&frames->encoding_of_frame);
 }

@@ -3,7 +3,6 @@
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
 #include "viewer/print/groups.h"
-#include "viewer/print/stacks.h"
 
 const char *vms_subject_noun(enum vms_group_by by)
 {

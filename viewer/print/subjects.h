@@ -5,6 +5,7 @@
 #include "viewer/analysis/growth/ledger.h"
 #include "viewer/output/json.h"
 #include "viewer/output/table.h"
+#include "viewer/print/stacks.h"
 
 /* As --by spells it, "region" included; NULL past the last. */
 const char *vms_subject_noun(enum vms_group_by by);

@@ -1,11 +1,10 @@
 #include "viewer/remote/fleet.h"
 
+#include "viewer/output/terminal.h"
 #include <fnmatch.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-
-#include "viewer/output/progress.h"
 
 enum { MOST_AT_ONCE = 32, STACK_SIZE = 1 << 20 };
 
@@ -25,11 +24,6 @@ struct vms_answers {
     struct vms_error failure;
     bool failed;
 };
-
-bool vms_means_many_agents(const char *choice)
-{
-    return !strcmp(choice, "all") || strpbrk(choice, ",*?[");
-}
 
 static void add_once(struct vms_fleet *fleet, const char *name)
 {

@@ -25,9 +25,7 @@ struct vms_fleet_task {
     bool streams;
 };
 
-/* Whether an --agent value is "all", a pattern or a list. */
-bool vms_means_many_agents(const char *choice);
-/* `choice` is such a value, or NULL for the command's own. Release the fleet even if this fails. */
+/* `choice` is a value of --agent, or NULL for the command's own. Release the fleet even if this fails. */
 bool vms_fleet_init(struct vms_fleet *fleet, struct vms_remotes *remotes, const char *choice, struct vms_error *err);
 void vms_fleet_deinit(struct vms_fleet *fleet);
 /* Fails only for a single agent. With many, those that fail are in `failures`, in the agents' order. */

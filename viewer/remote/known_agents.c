@@ -105,3 +105,8 @@ struct vms_known_agent *vms_known_agents_find(const struct vms_known_agents *age
     }
     return NULL;
 }
+
+bool vms_means_many_agents(const char *choice)
+{
+    return !strcmp(choice, "all") || strpbrk(choice, ",*?[");
+}

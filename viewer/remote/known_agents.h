@@ -35,3 +35,6 @@ void vms_known_agents_deinit(struct vms_known_agents *agents);
 /* NULL if there is none, and then `err`, unless it is NULL, says which there are. */
 struct vms_known_agent *vms_known_agents_find(const struct vms_known_agents *agents, const char *name,
                                               struct vms_error *err);
+
+/* Whether an --agent value is "all", a pattern or a list. */
+bool vms_means_many_agents(const char *choice);

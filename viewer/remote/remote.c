@@ -9,8 +9,7 @@
 #include "common/base/spawn.h"
 #include "common/base/text.h"
 #include "common/net/tcp.h"
-#include "viewer/output/progress.h"
-#include "viewer/remote/fleet.h"
+#include "viewer/output/terminal.h"
 #include "viewer/remote/ssh.h"
 
 /* A busy agent speaks at least every 1.5 s. */

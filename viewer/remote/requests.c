@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/snapshot/summary.h"
-#include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 
 /* How many times the timeout a transfer waits for its agent to come back. */
 enum { RESUME_PATIENCE = 4 };

@@ -7,7 +7,7 @@
 
 #include "common/base/text.h"
 #include "common/base/version.h"
-#include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 #include "viewer/trace/feed.h"
 #include "viewer/trace/valgrind.h"
 

@@ -7,7 +7,7 @@
 #include "viewer/model/figures.h"
 #include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 
 /* MOST_KEPT bounds the memory: contents are joined to that many blocks in each pass over the snapshot. */
 enum { TABLE_ROWS = 40, DUMP_BYTES = 128, MOST_KEPT = 1000000 };

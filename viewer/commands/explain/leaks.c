@@ -6,6 +6,7 @@
 #include "viewer/print/footprint.h"
 #include "viewer/print/groups.h"
 #include "viewer/print/leaks.h"
+#include "viewer/print/missing.h"
 
 enum { TABLE_ROWS = 10, TERMINAL_DEPTH = 5 };
 

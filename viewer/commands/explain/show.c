@@ -7,6 +7,7 @@
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/table.h"
+#include "viewer/print/missing.h"
 #include "viewer/print/sharing.h"
 #include "viewer/trace/saved.h"
 

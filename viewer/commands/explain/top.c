@@ -5,6 +5,7 @@
 #include "viewer/commands/commands.h"
 #include "viewer/output/labels.h"
 #include "viewer/print/groups.h"
+#include "viewer/print/missing.h"
 #include "viewer/print/sharing.h"
 
 enum { TABLE_ROWS = 20, TABLE_STACKS = 10, TERMINAL_DEPTH = 5, TELLING_SHARE = 4 };

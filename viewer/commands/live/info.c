@@ -4,6 +4,7 @@
 #include "viewer/output/labels.h"
 #include "viewer/output/table.h"
 #include "viewer/print/footprint.h"
+#include "viewer/print/missing.h"
 #include "viewer/print/processes.h"
 
 struct answers {

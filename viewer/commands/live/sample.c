@@ -7,9 +7,10 @@
 #include "viewer/commands/commands.h"
 #include "viewer/import/namer.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/progress.h"
 #include "viewer/output/snapshot_file.h"
+#include "viewer/output/terminal.h"
 #include "viewer/print/call_graph.h"
+#include "viewer/print/missing.h"
 #include "viewer/remote/requests.h"
 
 #define TABLE_THRESHOLD 1.0

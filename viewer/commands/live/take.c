@@ -4,7 +4,6 @@
 #include "viewer/commands/live/naming.h"
 #include "viewer/import/namer.h"
 #include "viewer/output/json.h"
-#include "viewer/output/progress.h"
 #include "viewer/output/snapshot_file.h"
 #include "viewer/output/terminal.h"
 #include "viewer/print/stored_rows.h"

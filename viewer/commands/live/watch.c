@@ -9,6 +9,7 @@
 #include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/missing.h"
 #include "viewer/print/sharing.h"
 #include "viewer/print/stored_rows.h"
 #include "viewer/remote/watches.h"

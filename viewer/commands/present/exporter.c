@@ -10,7 +10,7 @@
 #include "viewer/monitor/pages.h"
 #include "viewer/monitor/password.h"
 #include "viewer/output/json.h"
-#include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 
 enum { USUAL_PORT = 7465 };
 /* Well within the 10 s for which Prometheus usually waits. */

@@ -2,8 +2,8 @@
 #include "viewer/commands/commands.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-#include "viewer/output/progress.h"
 #include "viewer/output/snapshot_file.h"
+#include "viewer/output/terminal.h"
 
 static bool write_series(struct vms_series *series, struct vms_snapshot_file *file, size_t *lost, struct vms_error *err)
 {

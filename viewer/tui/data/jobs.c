@@ -6,7 +6,7 @@
 
 #include "common/base/file.h"
 #include "common/base/os.h"
-#include "viewer/output/progress.h"
+#include "viewer/output/terminal.h"
 
 #define PATIENCE_AT_EXIT (300 * VMS_MILLISECOND)
 /* As the main thread has; macOS gives others a sixteenth of it. */
