@@ -17,15 +17,12 @@ enum { VMS_PROTOCOL_VERSION = 1 };
 struct vms_connection;
 struct vms_stream;
 
-/* Returns a connection only to an agent that proves it holds the expected key. Fails with VMS_ERR_UNREACHABLE or
- * VMS_ERR_KEY_MISMATCH, whose hint the caller may improve. */
-bool vms_connection_dial(const struct vms_address *address, const struct vms_identity *identity,
-                         const struct vms_fingerprint *expected, struct vms_connection **out, struct vms_error *err);
 /* Learns an agent's fingerprint, and sends it nothing else. */
 bool vms_connection_probe(const struct vms_address *address, const struct vms_identity *identity,
                           struct vms_fingerprint *out, struct vms_error *err);
-/* Either of those over a transport to `address`, which it owns even if it fails. With `out` it expects *key, and
- * without it sets *key. */
+/* Takes over a transport to `address`, even if it fails. With `out`, it returns a connection only to an agent that
+ * proves that it holds *key, and otherwise fails with VMS_ERR_KEY_MISMATCH, whose hint the caller may improve. Without
+ * `out`, it sets *key. */
 bool vms_connection_secure(struct vms_stream *transport, const struct vms_address *address,
                            const struct vms_identity *identity, uint64_t deadline, struct vms_fingerprint *key,
                            struct vms_connection **out, struct vms_error *err);

@@ -35,26 +35,13 @@ bool vms_connection_secure(struct vms_stream *transport, const struct vms_addres
                     "THE AGENT'S KEY HAS CHANGED: %s has the key %s, not %s", text, peer.text, out ? key->text : "one");
 }
 
-static bool dial(const struct vms_address *address, const struct vms_identity *identity, struct vms_fingerprint *key,
-                 struct vms_connection **out, struct vms_error *err)
+bool vms_connection_probe(const struct vms_address *address, const struct vms_identity *identity,
+                          struct vms_fingerprint *out, struct vms_error *err)
 {
     struct vms_stream *tcp;
     uint64_t deadline = vms_deadline_after(VMS_CONNECT_TIMEOUT);
     return vms_tcp_dial(address, VMS_CONNECT_TIMEOUT, &tcp, err) &&
-           vms_connection_secure(tcp, address, identity, deadline, key, out, err);
-}
-
-bool vms_connection_dial(const struct vms_address *address, const struct vms_identity *identity,
-                         const struct vms_fingerprint *expected, struct vms_connection **out, struct vms_error *err)
-{
-    struct vms_fingerprint key = *expected;
-    return dial(address, identity, &key, out, err);
-}
-
-bool vms_connection_probe(const struct vms_address *address, const struct vms_identity *identity,
-                          struct vms_fingerprint *out, struct vms_error *err)
-{
-    return dial(address, identity, out, NULL, err);
+           vms_connection_secure(tcp, address, identity, deadline, out, NULL, err);
 }
 
 static void send_refusal(struct vms_connection *connection, struct vms_stream *transport, uint64_t deadline,

@@ -128,13 +128,6 @@ bool vms_file_open_fd(struct vms_file *file, int borrowed_fd, const char *name, 
     return check_preamble(file, err) && read_index(file, err);
 }
 
-bool vms_file_open(struct vms_file *file, const char *path, struct vms_error *err)
-{
-    *file = VMS_FILE_INIT;
-    VMS_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return fd >= 0 ? vms_file_open_fd(file, fd, path, err) : vms_fail_errno(err, "open", path);
-}
-
 void vms_file_deinit(struct vms_file *file)
 {
     vms_close(&file->fd);

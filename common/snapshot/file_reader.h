@@ -25,8 +25,7 @@ struct vms_file {
 /* Whether a file that starts with these bytes is meant to be one. */
 bool vms_file_has_magic(const void *start, size_t size);
 
-/* Both read the index only. Release the file even if they fail. */
-bool vms_file_open(struct vms_file *file, const char *path, struct vms_error *err);
+/* Reads the index only. Release the file even if this fails. */
 bool vms_file_open_fd(struct vms_file *file, int borrowed_fd, const char *name, struct vms_error *err);
 void vms_file_deinit(struct vms_file *file);
 

@@ -5,6 +5,7 @@
 
 #include "common/net/tcp.h"
 #include "tests/support/agent.h"
+#include "tests/support/dial.h"
 #include "tests/support/garble.h"
 #include "tests/support/holder.h"
 #include "tests/support/seeded.h"

@@ -182,7 +182,7 @@ test-report: report-tools
 
 COMPAT_RELAY := $(BUILD)/tests/fixtures/compat/relay
 
-$(COMPAT_RELAY): $(addprefix $(BUILD)/obj/,tests/fixtures/compat/relay.o tests/support/records.o common.a)
+$(COMPAT_RELAY): $(addprefix $(BUILD)/obj/,tests/fixtures/compat/relay.o support.a common.a)
 	@mkdir -p $(@D)
 	$(LINK) $(COMMON_LIBS)
 

@@ -1,5 +1,6 @@
 #include "tests/support/agent.h"
 
+#include "tests/support/dial.h"
 #include "tests/support/suite.h"
 
 static const char *first_line(char *text)

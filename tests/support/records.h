@@ -4,6 +4,7 @@
 #include "common/base/buffer.h"
 #include "common/base/vec.h"
 #include "common/snapshot/record.h"
+#include "tests/support/dial.h" /* for the relay in tests/fixtures/compat, which is never edited */
 
 typedef VMS_VEC(struct vms_record) vms_test_records;
 

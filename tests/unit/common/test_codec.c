@@ -13,6 +13,13 @@
 
 static struct vms_error err;
 
+static bool open_file(struct vms_file *file, const char *path)
+{
+    VMS_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ck_assert_int_ge(fd, 0);
+    return vms_file_open_fd(file, fd, path, &err);
+}
+
 /* Keeps what arrives, with chunks joined. */
 struct collector {
     struct vms_sink sink;
@@ -154,7 +161,7 @@ static bool transcribe(struct vms_sink *sink, const Vms__Element *element, struc
 START_TEST(a_real_snapshot_survives_seeded_batch_splits)
 {
     VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
-    ASSERT_OK(vms_file_open(&file, VMS_SOURCE_DIR "/tests/fixtures/compat/v1/single.vmsnap", &err));
+    ASSERT_OK(open_file(&file, VMS_SOURCE_DIR "/tests/fixtures/compat/v1/single.vmsnap"));
     for (uint64_t seed = 0; seed < 100; seed++) {
         VMS_SCOPED(vms_encoder_deinit) struct vms_encoder splitter;
         VMS_SCOPED(vms_decoder_deinit) struct vms_decoder joiner;
@@ -300,7 +307,7 @@ START_TEST(one_snapshot_of_a_series_is_read_without_its_blocks)
 {
     write_series("series", 3);
     VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
-    ASSERT_OK(vms_file_open(&file, "series", &err) && vms_file_read(&file, 1, VMS_CORE_ONLY, &collected.sink, &err));
+    ASSERT_OK(open_file(&file, "series") && vms_file_read(&file, 1, VMS_CORE_ONLY, &collected.sink, &err));
     ck_assert_uint_eq(file.snapshots.count, 3);
     ck_assert_uint_eq(collected.blocks.count, 0);
     ck_assert_uint_eq(collected.totals.count, 1);
@@ -312,7 +319,7 @@ static bool verifies(const char *bytes, size_t size)
 {
     vms_test_write_file("changed", bytes, size);
     VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
-    return vms_file_open(&file, "changed", &err) && vms_file_verify(&file, &err);
+    return open_file(&file, "changed") && vms_file_verify(&file, &err);
 }
 
 START_TEST(every_changed_byte_and_every_cut_is_noticed)

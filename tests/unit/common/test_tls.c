@@ -4,6 +4,7 @@
 #include "common/net/connection.h"
 #include "common/net/tcp.h"
 #include "common/net/tls.h"
+#include "tests/support/dial.h"
 #include "tests/support/suite.h"
 
 static struct vms_error err;

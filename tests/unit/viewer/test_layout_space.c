@@ -94,11 +94,10 @@ START_TEST(a_map_collapses_holes_and_reservations_and_keeps_what_was_released)
     vms_address_map_add_regions(&map, PROCESS(REGION(PAGE, 4 * PAGE)), true);
     vms_address_map_finish(&map);
     ck_assert_uint_eq(map.length, (4 + 1 + 1 + 1 + 1) * PAGE);
-    uint64_t address;
-    ck_assert(vms_address_map_at(&map, 0, &address)->released && !vms_address_map_at(&map, PAGE, &address)->released);
-    ck_assert_ptr_null(vms_address_map_at(&map, 4 * PAGE, &address));
-    ck_assert_ptr_nonnull(vms_address_map_at(&map, vms_address_map_offset(&map, HIGH + 5), &address));
-    ck_assert_uint_eq(address, HIGH + 5);
+    ck_assert(vms_address_map_pixel(&map, 0, 1).span->released);
+    ck_assert(!vms_address_map_pixel(&map, PAGE, 1).span->released);
+    ck_assert_ptr_null(vms_address_map_pixel(&map, 4 * PAGE, 1).span);
+    ck_assert_uint_eq(vms_address_map_pixel(&map, vms_address_map_offset(&map, HIGH + 5), 1).address, HIGH + 5);
     ck_assert_uint_eq(vms_address_map_pixel(&map, 0, 4 * PAGE).address, 2 * PAGE);
 }
 END_TEST

@@ -56,6 +56,15 @@ static uint32_t add_usual(void)
     return stack;
 }
 
+static const struct vms_icicle_box *box_at(const vms_icicle *icicle, uint32_t level, uint32_t column)
+{
+    VMS_EACH(box, icicle) {
+        if (box->level == level && box->left <= column && column < box->right)
+            return box;
+    }
+    return NULL;
+}
+
 START_TEST(values_are_inclusive_either_way_up)
 {
     uint32_t stack = add_usual();
@@ -96,9 +105,9 @@ START_TEST(new_and_released_paths_both_have_room)
     ck_assert_str_eq(outline(NULL, NULL, 0), "0all=40 1main=40 2old=0 2new=30 2same=10 ");
     VMS_AUTO_VEC vms_icicle icicle = {0};
     vms_icicle_lay_out(&tree, 0, 100, 9, &icicle);
-    ck_assert_str_eq(vms_tree_name(&tree, vms_icicle_at(&icicle, 2, 59)->node), "old");
-    ck_assert_str_eq(vms_tree_name(&tree, vms_icicle_at(&icicle, 2, 60)->node), "new");
-    ck_assert_ptr_null(vms_icicle_at(&icicle, 3, 0));
+    ck_assert_str_eq(vms_tree_name(&tree, box_at(&icicle, 2, 59)->node), "old");
+    ck_assert_str_eq(vms_tree_name(&tree, box_at(&icicle, 2, 60)->node), "new");
+    ck_assert_ptr_null(box_at(&icicle, 3, 0));
 
     for (int inverted = 0; inverted < 2; inverted++) {
         build((struct vms_tree_options){.callees_first = inverted});
@@ -122,7 +131,7 @@ START_TEST(an_icicle_skips_what_is_too_narrow_until_zoomed)
     vms_icicle_lay_out(&tree, 0, 80, 9, &icicle);
     ck_assert_uint_eq(icicle.count, 2);
     vms_icicle_lay_out(&tree, 2, 80, 9, &icicle);
-    ck_assert_uint_eq(vms_icicle_at(&icicle, 1, 79)->left, 60);
+    ck_assert_uint_eq(box_at(&icicle, 1, 79)->left, 60);
 }
 END_TEST
 

@@ -31,20 +31,6 @@ void vms_icicle_lay_out(const struct vms_merged_tree *tree, uint32_t zoom, uint3
     }
 }
 
-static int compare_to_box(const void *key, const void *item)
-{
-    const struct vms_icicle_box *point = key, *box = item;
-    if (point->level != box->level)
-        return VMS_COMPARE(point->level, box->level);
-    return point->left < box->left ? -1 : point->left >= box->right;
-}
-
-const struct vms_icicle_box *vms_icicle_at(const vms_icicle *icicle, uint32_t level, uint32_t column)
-{
-    struct vms_icicle_box point = {.level = level, .left = column};
-    return icicle->count ? bsearch(&point, icicle->items, icicle->count, sizeof point, compare_to_box) : NULL;
-}
-
 void vms_tree_search_run(struct vms_tree_search *search, const struct vms_merged_tree *tree, const char *text)
 {
     vms_tree_search_deinit(search);

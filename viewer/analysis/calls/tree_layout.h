@@ -14,8 +14,6 @@ typedef VMS_VEC(struct vms_icicle_box) vms_icicle;
  * that it takes follows `columns` and `levels`, not the size of the tree. */
 void vms_icicle_lay_out(const struct vms_merged_tree *tree, uint32_t zoom, uint32_t columns, uint32_t levels,
                         vms_icicle *out);
-/* Or NULL. */
-const struct vms_icicle_box *vms_icicle_at(const vms_icicle *icicle, uint32_t level, uint32_t column);
 
 enum { VMS_MARK_MATCH = 1, VMS_MARK_ABOVE_MATCH = 2, VMS_MARK_BELOW_MATCH = 4 };
 

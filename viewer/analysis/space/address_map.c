@@ -139,13 +139,6 @@ static uint64_t rescale(uint64_t value, uint64_t from, uint64_t to)
     return from == to ? value : (uint64_t)((__uint128_t)value * to / from);
 }
 
-const struct vms_map_span *vms_address_map_at(const struct vms_address_map *map, uint64_t offset, uint64_t *address)
-{
-    struct vms_map_pixel pixel = vms_address_map_pixel(map, offset, 1);
-    *address = pixel.address;
-    return pixel.span;
-}
-
 uint64_t vms_address_map_offset(const struct vms_address_map *map, uint64_t address)
 {
     size_t index = first_after(map, address, true);

@@ -24,8 +24,6 @@ void vms_address_map_add_blocks(struct vms_address_map *map, const struct vms_bl
 void vms_address_map_finish(struct vms_address_map *map);
 void vms_address_map_deinit(struct vms_address_map *map);
 
-/* The span at an offset, and the address there; NULL in a gap. */
-const struct vms_map_span *vms_address_map_at(const struct vms_address_map *map, uint64_t offset, uint64_t *address);
 /* The offset of an address, or of the next one that the map has. */
 uint64_t vms_address_map_offset(const struct vms_address_map *map, uint64_t address);
 
