@@ -43,7 +43,7 @@ VIEWER_OBJECTS := $(call objects_of,$(filter-out viewer/main.c,$(call sources_in
 
 COMMON_LIBS = -lnng -lmbedtls -lmbedx509 $(MBEDTLS_CRYPTO_LIB) -lprotobuf-c -lzstd -lz $(OS_LIBS) -lpthread -lm
 AGENT_LIBS = -lsqlite3 $(OS_AGENT_LIBS)
-VIEWER_LIBS = -ljansson -lsqlite3 $(CURSES_LIBS)
+VIEWER_LIBS = -ljansson -lsqlite3 $(CURSES_LIBS) $(OS_VIEWER_LIBS)
 LINK = $(PROGRAM_CC) $(CFLAGS) $(SANITIZE_FLAGS) $(OS_LDFLAGS) $(LDFLAGS) -o $@ $^
 
 PROGRAMS := $(BUILD)/bin/vmagent $(BUILD)/bin/vmclient

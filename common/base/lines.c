@@ -19,7 +19,13 @@ void vms_lines_init(struct vms_lines *lines, int fd, const char *name)
 void vms_lines_deinit(struct vms_lines *lines)
 {
     vms_buffer_deinit(&lines->buffer);
-    vms_buffer_deinit(&lines->undecoded);
+}
+
+const char *vms_utf16_encoding(const char *start, size_t size)
+{
+    if (size >= 2 && !memcmp(start, "\xff\xfe", 2))
+        return "UTF-16LE";
+    return size >= 2 && !memcmp(start, "\xfe\xff", 2) ? "UTF-16BE" : NULL;
 }
 
 bool vms_lines_locate(const struct vms_lines *lines, struct vms_error *err)
@@ -27,85 +33,19 @@ bool vms_lines_locate(const struct vms_lines *lines, struct vms_error *err)
     return vms_context(err, "%s:%" PRIu64, lines->name, lines->number);
 }
 
-static void drop_front(struct vms_buffer *buffer, size_t size)
-{
-    buffer->size -= size;
-    if (size)
-        memmove(buffer->data, buffer->data + size, buffer->size);
-}
-
-static void append_utf8(struct vms_buffer *buffer, uint32_t code_point)
-{
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    size_t extra = (size_t)(code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    uint8_t *bytes = vms_buffer_extend(buffer, extra + 1);
-    for (size_t i = extra; i > 0; i--, code_point >>= 6)
-        bytes[i] = (uint8_t)(0x80 | (code_point & 0x3f));
-    bytes[0] = (uint8_t)(lead[extra] | code_point);
-}
-
-static uint32_t unit_at(const struct vms_lines *lines, size_t offset)
-{
-    const uint8_t *bytes = (const uint8_t *)lines->undecoded.data + offset;
-    bool big = lines->encoding == VMS_UTF16_BIG;
-    return (uint32_t)bytes[!big] << 8 | bytes[big];
-}
-
-/* Half a character waits for the next read. What is no character becomes U+FFFD. */
-static void decode_utf16(struct vms_lines *lines)
-{
-    enum { HIGH = 0xd800, LOW = 0xdc00, HALF_MASK = 0xfc00, REPLACEMENT = 0xfffd };
-    size_t done = 0, size = lines->undecoded.size;
-    while (size - done >= 2) {
-        uint32_t unit = unit_at(lines, done), half = unit & HALF_MASK;
-        bool has_next = size - done >= 4;
-        if (half == HIGH && !has_next && !lines->at_end)
-            break;
-        done += 2;
-        if (half == HIGH && has_next && (unit_at(lines, done) & HALF_MASK) == LOW) {
-            unit = 0x10000 + ((unit - HIGH) << 10) + (unit_at(lines, done) - LOW);
-            done += 2;
-        } else if (half == HIGH || half == LOW) {
-            unit = REPLACEMENT;
-        }
-        append_utf8(&lines->buffer, unit);
-    }
-    if (lines->at_end && done < size) {
-        append_utf8(&lines->buffer, REPLACEMENT);
-        done = size;
-    }
-    drop_front(&lines->undecoded, done);
-}
-
-static void choose_encoding(struct vms_lines *lines)
-{
-    const char *start = vms_buffer_text(&lines->undecoded);
-    if (vms_starts_with(start, "\xff\xfe")) {
-        lines->encoding = VMS_UTF16_LITTLE;
-    } else if (vms_starts_with(start, "\xfe\xff")) {
-        lines->encoding = VMS_UTF16_BIG;
-    } else if (lines->undecoded.size > 1 || lines->at_end || (uint8_t)*start < 0xfe) {
-        lines->encoding = VMS_UTF8;
-        vms_buffer_append(&lines->buffer, start, lines->undecoded.size);
-        vms_buffer_deinit(&lines->undecoded);
-    }
-}
-
 static bool refill(struct vms_lines *lines, struct vms_error *err)
 {
-    drop_front(&lines->buffer, lines->position);
+    struct vms_buffer *buffer = &lines->buffer;
+    buffer->size -= lines->position;
+    if (lines->position)
+        memmove(buffer->data, buffer->data + lines->position, buffer->size);
     lines->position = 0;
 
-    struct vms_buffer *target = lines->encoding == VMS_UTF8 ? &lines->buffer : &lines->undecoded;
-    ssize_t got = read(lines->fd, vms_buffer_extend(target, READ_SIZE), READ_SIZE);
-    target->size -= READ_SIZE - (size_t)VMS_MAX(got, 0);
+    ssize_t got = read(lines->fd, vms_buffer_extend(buffer, READ_SIZE), READ_SIZE);
+    buffer->size -= READ_SIZE - (size_t)VMS_MAX(got, 0);
     if (got < 0)
         return errno == EINTR || vms_fail_errno(err, "read", lines->name);
     lines->at_end = got == 0;
-    if (lines->encoding == VMS_ENCODING_UNSEEN)
-        choose_encoding(lines);
-    if (lines->encoding == VMS_UTF16_LITTLE || lines->encoding == VMS_UTF16_BIG)
-        decode_utf16(lines);
     return true;
 }
 
@@ -157,9 +97,13 @@ bool vms_lines_next(struct vms_lines *lines, char **line, struct vms_error *err)
     if (!start)
         return true;
     lines->number++;
+    if (lines->number == 1 && vms_utf16_encoding(start, (size_t)(end - start))) {
+        vms_fail(err, VMS_ERR_INVALID, "save it as UTF-8", "the file is in UTF-16, and must be in UTF-8");
+        return vms_lines_locate(lines, err);
+    }
     if (memchr(start, '\0', (size_t)(end - start))) {
-        vms_fail(err, VMS_ERR_INVALID, "check that this is the right file; UTF-16 needs a byte-order mark",
-                 "this is not text: the line has a NUL byte");
+        vms_fail(err, VMS_ERR_INVALID, "check that this is the right file, and that it is saved as UTF-8",
+                 "the line has a NUL byte, so the file is in UTF-16 or is not text");
         return vms_lines_locate(lines, err);
     }
     if (end - start > VMS_LONGEST_LINE) {
@@ -176,7 +120,7 @@ bool vms_lines_next(struct vms_lines *lines, char **line, struct vms_error *err)
 struct vms_lines_place vms_lines_place(const struct vms_lines *lines)
 {
     struct vms_lines_place place = {.lines_before = lines->number};
-    off_t read_so_far = lines->encoding == VMS_UTF8 && !lines->splits_at_cr ? lseek(lines->fd, 0, SEEK_CUR) : -1;
+    off_t read_so_far = lines->splits_at_cr ? -1 : lseek(lines->fd, 0, SEEK_CUR);
     if (read_so_far > 0)
         place.offset = (uint64_t)read_so_far - (lines->buffer.size - lines->position);
     return place;
@@ -190,10 +134,8 @@ bool vms_lines_return(struct vms_lines *lines, struct vms_lines_place place, str
         vms_lines_deinit(lines);
         vms_lines_init(lines, lines->fd, lines->name);
     }
-    if (place.offset) {
-        lines->encoding = VMS_UTF8;
+    if (place.offset)
         lines->number = place.lines_before;
-    }
     for (char *line; lines->number < place.lines_before;) {
         if (!vms_lines_next(lines, &line, err))
             return false;

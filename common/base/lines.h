@@ -1,6 +1,6 @@
-/* Streams the lines of a text file. A byte-order mark, line ends and trailing blanks never reach the caller, UTF-16
- * with a mark arrives as UTF-8, and a NUL is an error. A lone CR ends lines only in a file that starts without any LF,
- * so that one in a path or a name cannot forge a line. */
+/* Streams the lines of a text file in UTF-8. A byte-order mark, line ends and trailing blanks never reach the caller,
+ * and UTF-16 or a NUL is an error. A lone CR ends lines only in a file that starts without any LF, so that one in a
+ * path or a name cannot forge a line. */
 #pragma once
 
 #include <stdint.h>
@@ -15,8 +15,6 @@ struct vms_lines {
     uint64_t number;   /* of the line last returned, from 1 */
     bool unterminated; /* the file ends within that line, which may therefore be cut short */
     int fd;
-    enum { VMS_ENCODING_UNSEEN, VMS_UTF8, VMS_UTF16_LITTLE, VMS_UTF16_BIG } encoding;
-    struct vms_buffer undecoded;
     struct vms_buffer buffer;
     size_t position;
     bool at_end, splits_at_cr, after_cr;
@@ -57,3 +55,6 @@ bool vms_lines_return(struct vms_lines *lines, struct vms_lines_place place, str
 
 /* Puts "NAME:LINE: " before the error's message, and returns false. */
 bool vms_lines_locate(const struct vms_lines *lines, struct vms_error *err);
+
+/* iconv's name for text that starts with a byte-order mark of UTF-16, or else NULL. */
+const char *vms_utf16_encoding(const char *start, size_t size);

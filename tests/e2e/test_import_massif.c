@@ -144,6 +144,36 @@ START_TEST(line_ends_marks_and_blanks_change_nothing)
 }
 END_TEST
 
+static void append_utf16(struct vms_buffer *text, const char *ascii)
+{
+    for (; *ascii; ascii++)
+        vms_buffer_append(text, (char[]){0, *ascii}, 2);
+}
+
+/* The two lengths of padding put a pair of surrogates across the end of a chunk. */
+START_TEST(utf16_keeps_every_character_and_says_where_it_is_damaged)
+{
+    enum { PAIRS = 20000 };
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    for (int padding = 0; padding < 2; padding++) {
+        text.size = 0;
+        vms_buffer_puts(&text, "\xfe\xff");
+        append_utf16(&text, FORMAT("desc: %*s", padding, ""));
+        for (int i = 0; i < PAIRS; i++)
+            vms_buffer_puts(&text, "\xd8\x3d\xde\x01");
+        append_utf16(&text, "\ncmd: ./");
+        vms_buffer_puts(&text, "\x20\xac\xd8\x3d\xde\x01");
+        append_utf16(&text, "\ntime_unit: i\n" SNAPSHOT(0, 100, "empty"));
+        vms_buffer_puts(&text, "\xd8");
+        vms_test_write_file("wide.out", text.data, text.size);
+        ck_assert_str_eq(vms_test_text(CLIENT_JSON("show", "./wide.out"), "0.process.name"), "€😁");
+    }
+    text.data[4] = (char)0xdc;
+    vms_test_write_file("wide.out", text.data, text.size);
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "./wide.out"), "UTF-16, but has no valid character at byte 4");
+}
+END_TEST
+
 START_TEST(heaptrack_and_xtree_files_say_what_they_lack)
 {
     const char *body = SNAPSHOT(0, 100, "detailed") "n1: 100" ROOT " n0: 40 0x10: grow (/lib/libgrow.so)\n";
@@ -227,4 +257,5 @@ END_TEST
 
 VMS_SUITE(every_real_file_has_the_expected_figures, the_recorded_peak_stands_for_the_file,
           nodes_become_stacks_leaf_first, line_ends_marks_and_blanks_change_nothing,
-          heaptrack_and_xtree_files_say_what_they_lack, a_wrong_file_is_refused_with_line_and_cause, limits_are_refused)
+          utf16_keeps_every_character_and_says_where_it_is_damaged, heaptrack_and_xtree_files_say_what_they_lack,
+          a_wrong_file_is_refused_with_line_and_cause, limits_are_refused)

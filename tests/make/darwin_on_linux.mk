@@ -6,12 +6,15 @@
 ZIG := $(TOOLCHAIN)/zig/bin/zig
 DARWIN_HEADERS := $(TOOLCHAIN)/zig/lib/zig/libc/include/any-macos-any
 DARWIN_CPUS := arm64 x86_64
+# The little that the programs use of Apple's SDK and that zig lacks.
+FAKE_SDK := tests/fakes/sdk
 
 STRICTLY := -Werror -Werror=unguarded-availability-new
 # The toolchain's folder for a CPU stands in for Homebrew's prefix.
 for_darwin = OS=darwin BUILD=$(BUILD)/darwin-$(1) BREW_PREFIX=$(TOOLCHAIN)/darwin-$(1) SANITIZE= \
 	CC='$(TOOLCHAIN)/darwin-$(1)/bin/cc $(STRICTLY)' CXX='$(TOOLCHAIN)/darwin-$(1)/bin/c++ $(STRICTLY)' \
-	AR=$(TOOLCHAIN)/darwin-$(1)/bin/ar CFLAGS='$(CROSS_CFLAGS)' RECORDER_CFLAGS='-O2 -g0' CHECK_LIBS=-lcheck
+	AR=$(TOOLCHAIN)/darwin-$(1)/bin/ar CFLAGS='$(CROSS_CFLAGS)' RECORDER_CFLAGS='-O2 -g0' CHECK_LIBS=-lcheck \
+	LDFLAGS='-L$(FAKE_SDK)'
 
 .PHONY: cross-darwin cross-toolchain cross-programs lint-darwin $(DARWIN_CPUS:%=cross-darwin-%)
 cross-darwin: $(DARWIN_CPUS:%=cross-darwin-%)

@@ -46,35 +46,24 @@ START_TEST(a_long_file_with_lone_crs_is_streamed)
 }
 END_TEST
 
-START_TEST(utf16_arrives_as_utf8)
+START_TEST(utf16_is_refused_by_name)
 {
-    ck_assert_str_eq(LINES_OF("\xff\xfe\xe9\0\r\0\n\0\xac\x20\x3d\xd8\x00\xde\n\0"), "é|€😀|");
-    ck_assert_str_eq(LINES_OF("\xfe\xff\0\xe9\0\n\xd8\x3d\xde\x00"), "é|😀$");
-    ck_assert_str_eq(LINES_OF("\xff\xfe\x3d\xd8x\0\x00\xdcy"), "\xef\xbf\xbdx\xef\xbf\xbd\xef\xbf\xbd$");
-}
-END_TEST
-
-START_TEST(a_utf16_pair_may_straddle_two_reads)
-{
-    enum { PAIRS = 20000 };
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
-    vms_buffer_puts(&text, "\xff\xfe");
-    for (int i = 0; i < PAIRS; i++)
-        vms_buffer_puts(&text, "\x3d\xd8\x01\xde");
-    const char *lines = lines_of(text.data, text.size);
-    ck_assert_uint_eq(strlen(lines), PAIRS * strlen("😁") + 1);
-    ASSERT_LACKS(lines, "\xef\xbf\xbd");
+    static const char refusal[] = "text:1: the file is in UTF-16, and must be in UTF-8";
+    ck_assert_str_eq(LINES_OF("\xff\xfe#\0\r\0\n\0"), refusal);
+    ck_assert_str_eq(LINES_OF("\xff\xfe\n\0#\0"), refusal);
+    ck_assert_str_eq(LINES_OF("\xfe\xff\0#\0\n"), refusal);
 }
 END_TEST
 
 START_TEST(a_nul_or_an_endless_line_is_an_error_with_its_place)
 {
-    ck_assert_str_eq(LINES_OF("one\nt\0wo\n"), "one|text:2: this is not text: the line has a NUL byte");
+    ck_assert_str_eq(LINES_OF("one\nt\0wo\n"),
+                     "one|text:2: the line has a NUL byte, so the file is in UTF-16 or is not text");
     char *endless = memset(vms_arena_alloc(&vms_test_arena, 2, VMS_LONGEST_LINE), 'x', 2 * VMS_LONGEST_LINE);
     ck_assert_str_eq(lines_of(endless, 2 * VMS_LONGEST_LINE), "text:1: the line is longer than 1 MiB");
 }
 END_TEST
 
 VMS_SUITE(marks_line_ends_and_trailing_blanks_are_removed, a_lone_cr_ends_lines_only_in_a_file_without_lf,
-          a_long_file_with_lone_crs_is_streamed, utf16_arrives_as_utf8, a_utf16_pair_may_straddle_two_reads,
+          a_long_file_with_lone_crs_is_streamed, utf16_is_refused_by_name,
           a_nul_or_an_endless_line_is_an_error_with_its_place)
