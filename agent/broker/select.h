@@ -11,11 +11,6 @@ struct vms_selection {
     size_t withheld;       /* those that it asked for, but that the policy forbids */
 };
 
-/* Fails for a selector that is absent or of a kind from a newer version. */
-bool vms_selector_check(const Vms__ProcessSelector *selector, struct vms_error *err);
-/* The caller frees it. */
-char *vms_selector_describe(const Vms__ProcessSelector *selector);
-
 /* An exact name wins over one that differs in case. No match suggests near names, and several are listed. */
 bool vms_select(const vms_processes *running, const Vms__ProcessSelector *selector, struct vms_selection *selection,
                 struct vms_error *err);

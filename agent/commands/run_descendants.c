@@ -9,6 +9,7 @@
 #include "agent/sources/recorder/ended.h"
 #include "agent/sources/recorder/view.h"
 #include "common/base/text.h"
+#include "common/base/user.h"
 
 enum {
     /* Programs wait when this many have not been served, which bounds the descriptors that are under way. */
@@ -194,8 +195,7 @@ static void take_table(struct vms_descendants *descendants, struct sender sender
     if (announced && announced->awaited_path && message->verb == VMS_VERB_STARTED)
         announced->is_left_out = true;
     struct vms_descendant *added = add(descendants, sender.pid, message->text);
-    VMS_AUTO_FREE char *user = vms_user_name(sender.user);
-    added->process.user = vms_arena_strdup(&descendants->arena, user);
+    added->process.user = vms_arena_strdup(&descendants->arena, vms_user_of(sender.user).name);
     added->process.recorded = true;
     VMS_SET_KNOWN(&added->process, parent_pid, sender.shares_our_pids ? message->mark : VMS_UNKNOWN);
     if (message->verb == VMS_VERB_FORKED)

@@ -8,6 +8,7 @@
 #include "agent/daemon/config/settings.h"
 #include "agent/daemon/jobs/program_snapshot.h"
 #include "agent/daemon/server/local_socket.h"
+#include "agent/daemon/store/store.h"
 #include "agent/recorder/keeper/host.h"
 #include "agent/recorder/keeper/keeper.h"
 #include "agent/worker/inspection.h"

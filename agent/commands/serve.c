@@ -1,6 +1,5 @@
 /* The three ways in which vmagent serves: as the daemon, inside one vmclient command, and as a worker of either. */
 #include <inttypes.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -9,11 +8,13 @@
 
 #include "agent/commands/commands.h"
 #include "agent/daemon/server/daemon.h"
+#include "agent/daemon/server/dispatch.h"
 #include "agent/daemon/server/session.h"
 #include "agent/daemon/watch/registry.h"
 #include "agent/worker/worker.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/user.h"
 
 char *vms_state_folder(const struct vms_args *args)
 {
@@ -86,10 +87,10 @@ static bool check_input_is_socket(struct vms_error *err)
 
 static void name_local_user(struct vms_allowed_client *client)
 {
-    const struct passwd *user = getpwuid(geteuid());
+    struct vms_user user = vms_user_of(geteuid());
     struct vms_error unusable = {0};
-    if (user && vms_check_name("user", user->pw_name, &unusable))
-        snprintf(client->name, sizeof client->name, "%s", user->pw_name);
+    if (user.is_listed && vms_check_name("user", user.name, &unusable))
+        snprintf(client->name, sizeof client->name, "%.*s", (int)sizeof client->name - 1, user.name);
     else
         snprintf(client->name, sizeof client->name, "uid-%" PRIu64, (uint64_t)geteuid());
 }

@@ -46,8 +46,9 @@ static void report_source(struct vms_report *report, const char *part, const str
     vms_report_add(report, subject, finding);
 }
 
-void vms_doctor_check_source_list(struct vms_report *report, const struct vms_source *const *list, enum vms_checked_part checked,
-                             const struct vms_selftest_process *plain, const struct vms_selftest_process *logging, uint64_t reference)
+void vms_doctor_check_source_list(struct vms_report *report, const struct vms_source *const *list,
+                                  enum vms_checked_part checked, const struct vms_selftest_process *plain,
+                                  const struct vms_selftest_process *logging, uint64_t reference)
 {
     const char *part = checked == VMS_CHECKED_REGIONS ? "regions" : "heap";
     struct figures figures = {0};
@@ -94,7 +95,8 @@ static uint64_t check_recorder(struct vms_report *report, const char *agent, con
         return VMS_UNKNOWN;
     }
     VMS_SCOPED(vms_selftest_process_release)
-    struct vms_selftest_process *test_process = admit(report, "vmagent run", (const char *const[]){agent, "run", program, NULL});
+    struct vms_selftest_process *test_process =
+        admit(report, "vmagent run", (const char *const[]){agent, "run", program, NULL});
     if (!test_process)
         return VMS_UNKNOWN;
     struct vms_finding finding = vms_examine_source(test_process, &vms_recorder_source, VMS_CHECKED_EXACT_HEAP);
@@ -144,7 +146,8 @@ void vms_doctor_check_sources(struct vms_report *report)
     uint64_t recorded_blocks = check_recorder(report, agent, program);
     const char *const with_logging[] = {"/usr/bin/env", vms_doctor_stack_logging, program, NULL};
     VMS_SCOPED(vms_selftest_process_release)
-    struct vms_selftest_process *logging = vms_doctor_stack_logging ? admit(report, "stack logging", with_logging) : NULL;
+    struct vms_selftest_process *logging =
+        vms_doctor_stack_logging ? admit(report, "stack logging", with_logging) : NULL;
     vms_doctor_check_source_list(report, vms_platform_heap_sources, VMS_CHECKED_HEAP, plain, logging, recorded_blocks);
     vms_doctor_check_tools(report, plain);
     if (vms_doctor_protected_program)

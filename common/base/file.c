@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -13,6 +12,7 @@
 #include "common/base/os.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/base/user.h"
 
 /* macOS refuses a transfer of more than INT_MAX bytes, where Linux shortens it. */
 #define LONGEST_TRANSFER ((size_t)1 << 30)
@@ -138,11 +138,7 @@ char *vms_default_state_folder(void)
     if (geteuid() == 0)
         return vms_strdup(vms_os_system_state_folder);
     const char *home = getenv("HOME");
-    if (!home || !*home) {
-        const struct passwd *user = getpwuid(geteuid());
-        home = user ? user->pw_dir : ".";
-    }
-    return vms_os_user_state_folder(home);
+    return vms_os_user_state_folder(home && *home ? home : vms_user_of(geteuid()).home);
 }
 
 #define TEMPORARY_PREFIX ".vmsnap-partial-"

@@ -91,7 +91,8 @@ END_TEST
 /* Changing the expected figures is the same as a source that is wrong. */
 START_TEST(a_heap_that_differs_from_the_expected_figures_is_caught)
 {
-    VMS_SCOPED(vms_selftest_process_release) struct vms_selftest_process *test_process = start(ARGV(VMAGENT, "run", TEST_PROGRAM));
+    VMS_SCOPED(vms_selftest_process_release)
+    struct vms_selftest_process *test_process = start(ARGV(VMAGENT, "run", TEST_PROGRAM));
     struct vms_expected *expected = &test_process->expected;
 #define EXAMINE() vms_examine_source(test_process, &vms_recorder_source, VMS_CHECKED_EXACT_HEAP)
     uint64_t lost = ~expected->lost_inverted;
@@ -207,6 +208,7 @@ END_TEST
 
 VMS_SUITE(the_child_that_shares_memory_ends_with_its_parent, a_healthy_machine_passes_with_a_line_for_every_source,
           a_copy_without_its_library_folder_fails, a_heap_that_differs_from_the_expected_figures_is_caught,
-          a_program_of_the_system_has_regions_and_a_heap, regions_that_differ_from_the_expected_figures_or_each_other_are_caught,
+          a_program_of_the_system_has_regions_and_a_heap,
+          regions_that_differ_from_the_expected_figures_or_each_other_are_caught,
           a_source_that_crashes_hangs_or_declines_costs_only_its_line, the_daemon_on_the_port_is_known_by_its_key,
           an_open_key_an_open_list_and_an_unusable_store_fail)

@@ -42,7 +42,7 @@ enum { FAKE_USER = 501, FAKE_MAIN_THREAD = 7001, FAKE_WORKER_THREAD };
 #define FAKE_RECORDERS_OWN UINT64_C(0x107000000) /* these three only with FAKE_RECORDED */
 #define FAKE_BESIDE_RECORDER UINT64_C(0x107020000)
 #define FAKE_TABLE UINT64_C(0x108010000)
-#define FAKE_TEST_PROCESS_MAPPING UINT64_C(0x110000000) /* only with FAKE_PATIENT */
+#define FAKE_TEST_PROCESS_MAPPING UINT64_C(0x110000000) /* only with FAKE_TEST_PROCESS */
 #define FAKE_STACK_GUARD UINT64_C(0x16effc000)
 #define FAKE_STACK UINT64_C(0x16f000000)
 #define FAKE_WORKER_STACK UINT64_C(0x16f100000)
@@ -90,7 +90,7 @@ enum fake_quirk {
     FAKE_OTHER_CACHE = 1 << 8,
     FAKE_SAFARI_LOGS = 1 << 9,
     FAKE_RECORDED = 1 << 10,        /* they have the recorder's regions; a table to read is a file of that name */
-    FAKE_TEST_PROCESS = 1 << 11,         /* they hold what the doctor's test program does, and FAKE_NOTES has its name */
+    FAKE_TEST_PROCESS = 1 << 11,    /* they hold what the doctor's test program does, and FAKE_NOTES has its name */
     FAKE_RESLID = 1 << 12,          /* they claim the agent's shared cache, with another slide */
     FAKE_SWIFT_POOL_FULL = 1 << 13, /* they have libswiftCore, and their generic class is in FAKE_SWIFT_SLAB */
     FAKE_PRIVACY = 1 << 14,         /* privacy controls keep everyone from the files of their programs */

@@ -2,6 +2,7 @@
  * read it, so that no input reaches a process. */
 #include <string.h>
 
+#include "agent/daemon/server/dispatch.h"
 #include "agent/daemon/server/session.h"
 #include "agent/daemon/watch/registry.h"
 #include "common/net/stream.h"

@@ -1,29 +1,18 @@
 #include "agent/broker/darwin/root_helper.h"
 
-#include <errno.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "agent/platform/darwin/target.h"
+#include "common/base/child.h"
 #include "common/base/file.h"
-#include "common/base/os.h"
-#include "common/base/spawn.h"
 
 enum { REMOVE_GRAPH = VMS_TOOL_JOBS };
 
 struct vms_root_helper {
-    pid_t child;
-    int socket;
+    struct vms_child child;
+    struct vms_target *target;
     struct vms_tool_streams streams; /* of its latest run */
 };
-
-static bool receive(int socket, void *data, size_t size)
-{
-    ssize_t got;
-    while ((got = recv(socket, data, size, MSG_WAITALL)) < 0 && errno == EINTR) {
-    }
-    return got == (ssize_t)size;
-}
 
 static bool empty(FILE *file)
 {
@@ -43,76 +32,60 @@ static void obey(struct vms_target *target, struct vms_tool_command command, str
         vms_tool_execute(command, target->facts.pid, graph_folder, streams, ending);
 }
 
-static void serve(struct vms_target *target, int socket, const struct vms_tool_streams *streams)
+static void serve(int socket, void *context)
 {
+    struct vms_root_helper *helper = context;
     VMS_SCOPED(vms_private_folder_remove) struct vms_private_folder graph_folder = {0};
     struct vms_tool_command command;
-    while (receive(socket, &command, sizeof command) && command.job <= REMOVE_GRAPH) {
+    while (vms_socket_receive(socket, &command, sizeof command, NULL, VMS_NO_DEADLINE) && command.job <= REMOVE_GRAPH) {
         struct vms_tool_ending ending = {0};
-        obey(target, command, &graph_folder, streams, &ending);
-        if (send(socket, &ending, sizeof ending, MSG_NOSIGNAL) != (ssize_t)sizeof ending)
+        obey(helper->target, command, &graph_folder, &helper->streams, &ending);
+        if (!vms_socket_send(socket, &ending, sizeof ending, -1))
             break;
     }
 }
 
 struct vms_root_helper *vms_root_helper_start(struct vms_target *target)
 {
-    int ends[2];
-    if (!vms_os_socket_pair(ends))
-        return NULL;
-    VMS_AUTO_CLOSE int ours = ends[0];
-    VMS_AUTO_CLOSE int theirs = ends[1];
     struct vms_error ignored = {0};
-    struct vms_tool_streams streams = {0};
-    pid_t child = vms_tool_streams_open(&streams, &ignored) ? fork() : -1;
-    if (child == 0) {
-        vms_close(&ours);
-        serve(target, theirs, &streams);
-        _exit(EXIT_SUCCESS);
-    }
-    if (child < 0) {
-        vms_tool_streams_close(&streams);
-        return NULL;
-    }
-    struct vms_root_helper *root_helper = vms_alloc(1, sizeof *root_helper);
-    *root_helper = (struct vms_root_helper){child, ours, streams};
-    ours = -1;
-    return root_helper;
+    struct vms_root_helper *helper = vms_alloc(1, sizeof *helper);
+    helper->target = target;
+    if (vms_tool_streams_open(&helper->streams, &ignored) && vms_child_start(&helper->child, serve, helper, &ignored))
+        return helper;
+    vms_root_helper_destroy(helper);
+    return NULL;
 }
 
-void vms_root_helper_destroy(struct vms_root_helper *root_helper)
+void vms_root_helper_destroy(struct vms_root_helper *helper)
 {
-    if (!root_helper)
+    if (!helper)
         return;
-    shutdown(root_helper->socket, SHUT_RDWR); /* closing would not do, if a later child has inherited our end */
-    vms_close(&root_helper->socket);
-    vms_wait(root_helper->child);
-    vms_tool_streams_close(&root_helper->streams);
-    free(root_helper);
+    vms_child_finish(&helper->child);
+    vms_tool_streams_close(&helper->streams);
+    free(helper);
 }
 
-static bool ask(const struct vms_root_helper *root_helper, struct vms_tool_command command,
-                struct vms_tool_ending *ending)
+static bool ask(const struct vms_root_helper *helper, struct vms_tool_command command, struct vms_tool_ending *ending)
 {
-    return send(root_helper->socket, &command, sizeof command, MSG_NOSIGNAL) == (ssize_t)sizeof command &&
-           receive(root_helper->socket, ending, sizeof *ending);
+    return vms_socket_send(helper->child.socket, &command, sizeof command, -1) &&
+           vms_socket_receive(helper->child.socket, ending, sizeof *ending, NULL, VMS_NO_DEADLINE);
 }
 
-void vms_root_helper_execute(struct vms_root_helper *root_helper, struct vms_tool_command command,
+void vms_root_helper_execute(struct vms_root_helper *helper, struct vms_tool_command command,
                              const struct vms_tool_streams *streams, struct vms_tool_ending *ending)
 {
-    if (!ask(root_helper, command, ending)) {
+    if (!ask(helper, command, ending)) {
         *ending = (struct vms_tool_ending){0};
         vms_fail(&ending->why, VMS_ERR_FAILED, "take the snapshot again", "the process that runs %s as root has ended",
                  vms_tool_name(command));
-    } else if (vms_copy_file(fileno(root_helper->streams.errors), fileno(streams->errors), "a temporary file",
+    } else if (vms_copy_file(fileno(helper->streams.errors), fileno(streams->errors), "a temporary file",
                              &ending->why)) {
-        vms_copy_file(fileno(root_helper->streams.output), fileno(streams->output), "a temporary file", &ending->why);
+        vms_copy_file(fileno(helper->streams.output), fileno(streams->output), "a temporary file", &ending->why);
     }
 }
 
-void vms_root_helper_remove_graph(struct vms_root_helper *root_helper)
+void vms_root_helper_remove_graph(struct vms_root_helper *helper)
 {
     struct vms_tool_ending ending;
-    ask(root_helper, (struct vms_tool_command){.job = REMOVE_GRAPH}, &ending);
+    ask(helper, (struct vms_tool_command){.job = REMOVE_GRAPH}, &ending);
 }

@@ -9,9 +9,9 @@ struct vms_target;
 
 /* NULL if it cannot start. */
 struct vms_root_helper *vms_root_helper_start(struct vms_target *target);
-void vms_root_helper_destroy(struct vms_root_helper *root_helper);
+void vms_root_helper_destroy(struct vms_root_helper *helper);
 
 /* As vms_tool_execute. */
-void vms_root_helper_execute(struct vms_root_helper *root_helper, struct vms_tool_command command,
+void vms_root_helper_execute(struct vms_root_helper *helper, struct vms_tool_command command,
                              const struct vms_tool_streams *streams, struct vms_tool_ending *ending);
-void vms_root_helper_remove_graph(struct vms_root_helper *root_helper);
+void vms_root_helper_remove_graph(struct vms_root_helper *helper);

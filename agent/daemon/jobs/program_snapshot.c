@@ -1,8 +1,9 @@
 #include "agent/daemon/jobs/program_snapshot.h"
 
+#include "agent/daemon/config/clients.h"
 #include "agent/daemon/jobs/snapshot_job.h"
-#include "agent/sources/recorder/ended.h"
 #include "common/base/text.h"
+#include "common/base/user.h"
 
 #define REQUEST_INTERVAL VMS_SECOND
 
@@ -44,8 +45,8 @@ static bool select_caller(struct vms_spooling *spooling, struct vms_worker *work
 bool vms_program_snapshot_store(const char *state_folder, const struct vms_program_request *request,
                                 vms_heartbeat *heartbeat, void *context, uint64_t *id, struct vms_error *err)
 {
-    VMS_AUTO_FREE char *user_name = vms_user_name(request->user);
-    VMS_AUTO_FREE char *owner = owner_for(user_name, request->user);
+    struct vms_user user = vms_user_of(request->user);
+    VMS_AUTO_FREE char *owner = owner_for(user.name, request->user);
     VMS_SCOPED(vms_spooling_deinit)
     struct vms_spooling spooling = vms_spooling_init(request->name, owner, VMS__ORIGIN__PROGRAM);
     VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
@@ -57,7 +58,7 @@ bool vms_program_snapshot_store(const char *state_folder, const struct vms_progr
     job.ended = request->keeper ? &ended : NULL;
 
     if (!vms_worker_start_resident(&worker, heartbeat ? heartbeat : carry_on, context, err) ||
-        (!job.ended && !select_caller(&spooling, &worker, request, user_name, err)) ||
+        (!job.ended && !select_caller(&spooling, &worker, request, user.name, err)) ||
         !vms_store_open(state_folder, &spooling.store, err) ||
         !vms_spooling_capture(&spooling, &worker, job, true, err) || !vms_spooling_commit(&spooling, err))
         return false;

@@ -1,5 +1,6 @@
 #include "agent/daemon/jobs/snapshot_job.h"
 
+#include "common/base/host.h"
 #include "common/base/os.h"
 #include "common/base/version.h"
 #include "common/snapshot/summary.h"

@@ -17,12 +17,6 @@
 
 static _Atomic uint64_t workers_at_work;
 
-/* A failure to send is also how we learn that the client has gone. */
-static bool tell_client(void *session, const Vms__Progress *progress, struct vms_error *err)
-{
-    return vms_session_reply(session, VMS__REPLY__KIND_PROGRESS, progress, err);
-}
-
 static bool send_progress_if_due(struct vms_worker *worker, const char *stage, struct vms_error *err)
 {
     if (vms_monotonic_ns() < worker->progress_due)
@@ -68,10 +62,10 @@ static bool spawn_worker(struct vms_worker *worker, struct vms_error *err)
     return vms_spawn(&spawn, &worker->pid, err);
 }
 
-bool vms_worker_start(struct vms_worker *worker, struct vms_session *session, struct vms_error *err)
+bool vms_worker_start(struct vms_worker *worker, vms_heartbeat *heartbeat, void *context, struct vms_error *err)
 {
     *worker = (struct vms_worker){
-        .heartbeat = tell_client, .context = session, .progress_due = vms_monotonic_ns() + PROGRESS_INTERVAL};
+        .heartbeat = heartbeat, .context = context, .progress_due = vms_monotonic_ns() + PROGRESS_INTERVAL};
     return take_slot(worker, err) && spawn_worker(worker, err);
 }
 

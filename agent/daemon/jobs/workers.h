@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "agent/daemon/server/session.h"
+#include "common/net/connection.h"
 #include "worker.pb-c.h"
 
 /* Called about once a second while a job runs. If it fails, the job is abandoned with that error. */
@@ -19,9 +19,9 @@ struct vms_worker {
     uint64_t progress_due, bytes_received;
 };
 
-/* For one request, whose client gets progress.
- * Waits its turn if too many are at work, and in the end fails with VMS_ERR_BUSY. Stop it even if this fails. */
-bool vms_worker_start(struct vms_worker *worker, struct vms_session *session, struct vms_error *err);
+/* For one request. It waits its turn if too many are at work, and in the end fails with VMS_ERR_BUSY. Stop it even if
+ * this fails. */
+bool vms_worker_start(struct vms_worker *worker, vms_heartbeat *heartbeat, void *context, struct vms_error *err);
 /* For one that stays, as a watch's does. It waits no turn: the caller limits their number. */
 bool vms_worker_start_resident(struct vms_worker *worker, vms_heartbeat *heartbeat, void *context,
                                struct vms_error *err);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "agent/daemon/config/settings.h"
+#include "agent/daemon/server/dispatch.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/os.h"

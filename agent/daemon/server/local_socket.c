@@ -11,6 +11,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/os.h"
+#include "common/base/vec.h"
 
 /* Each user has one capture at a time, so that one whose process hangs holds up nobody else. */
 enum { MOST_SILENT_CALLERS = 16, MOST_REQUESTS = 24, MOST_CAPTURES = 4, THREAD_STACK_SIZE = 512 << 10 };

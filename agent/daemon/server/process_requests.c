@@ -1,8 +1,8 @@
 /* Requests about running processes, which a worker answers. */
-#include "agent/broker/select.h"
 #include "agent/daemon/jobs/workers.h"
 #include "agent/daemon/server/handlers.h"
 #include "common/base/log.h"
+#include "common/net/selector.h"
 
 static bool relay(void *context, const Vms__Reply *reply, struct vms_error *err)
 {
@@ -13,7 +13,7 @@ static bool relay(void *context, const Vms__Reply *reply, struct vms_error *err)
 static bool delegate(struct vms_session *session, Vms__Job__KindCase kind, const void *job, struct vms_error *err)
 {
     VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
-    return vms_worker_start(&worker, session, err) &&
+    return vms_session_start_worker(session, &worker, err) &&
            vms_worker_run(&worker, kind, job, &(struct vms_reply_handler){relay, session, NULL}, err);
 }
 

@@ -1,7 +1,7 @@
 /* CPU samples travel as a snapshot, which is spooled like any other but never stored. */
-#include "agent/broker/select.h"
 #include "agent/daemon/jobs/snapshot_job.h"
 #include "agent/daemon/server/handlers.h"
+#include "common/net/selector.h"
 #include "common/snapshot/sampling.h"
 
 static bool complete_request(Vms__SampleProcess *sample, struct vms_error *err)
@@ -27,7 +27,8 @@ static bool spool_samples(struct vms_session *session, Vms__SampleProcess *sampl
     spooling->header.description =
         vms_arena_format(&spooling->arena, "sampled every %s for %s", vms_duration_label(sample->every_ns).text,
                          vms_duration_label(sample->duration_ns).text);
-    return vms_worker_start(&worker, session, err) && vms_spooling_select(spooling, &worker, sample->selector, err) &&
+    return vms_session_start_worker(session, &worker, err) &&
+           vms_spooling_select(spooling, &worker, sample->selector, err) &&
            vms_session_open_store(session, &spooling->store, err) &&
            vms_spooling_capture(spooling, &worker, job, false, err);
 }

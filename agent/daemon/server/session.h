@@ -1,9 +1,10 @@
-/* One admitted client's requests, served one at a time. */
+/* One admitted client, as the handlers of its requests see it. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "agent/daemon/config/clients.h"
+#include "agent/daemon/jobs/workers.h"
 #include "agent/daemon/store/store.h"
 #include "common/net/connection.h"
 
@@ -19,10 +20,6 @@ struct vms_session {
     Vms__Done done; /* closes the request in progress */
 };
 
-/* Returns when the client leaves, falls silent, loses its permission or talks nonsense. */
-void vms_session_serve(struct vms_session *session);
-
-/* For the handlers of requests. */
 bool vms_session_reply(struct vms_session *session, Vms__Reply__KindCase kind, const void *message,
                        struct vms_error *err);
 bool vms_session_require(const struct vms_session *session, enum vms_role role, const char *action,
@@ -33,5 +30,6 @@ void vms_session_log(const struct vms_session *session, const char *action, cons
 /* Sends the `snapshot` reply and the chosen batches. */
 bool vms_session_send_snapshot(struct vms_session *session, const Vms__StoredSnapshot *snapshot, struct vms_file *file,
                                struct vms_batch_choice choice, struct vms_error *err);
-/* This machine's name. The caller frees it. */
-char *vms_host_name(void);
+
+/* As vms_worker_start. The client gets the progress. */
+bool vms_session_start_worker(struct vms_session *session, struct vms_worker *worker, struct vms_error *err);

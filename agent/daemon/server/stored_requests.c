@@ -1,9 +1,9 @@
 /* Requests that the store answers. */
 #include <inttypes.h>
 
-#include "agent/broker/select.h"
 #include "agent/daemon/server/handlers.h"
 #include "common/base/text.h"
+#include "common/net/selector.h"
 
 bool vms_handle_status(struct vms_session *session, const Vms__Request *request, struct vms_error *err)
 {

@@ -1,8 +1,8 @@
 /* A live snapshot is spooled whole, then stored, then sent: a slow client never holds up the target. */
-#include "agent/broker/select.h"
 #include "agent/daemon/jobs/snapshot_job.h"
 #include "agent/daemon/server/handlers.h"
 #include "common/base/text.h"
+#include "common/net/selector.h"
 
 static bool check_request(const struct vms_session *session, const Vms__TakeLiveSnapshot *take, struct vms_error *err)
 {
@@ -28,7 +28,7 @@ static bool spool_capture(struct vms_session *session, const Vms__TakeLiveSnapsh
     VMS_SET(&job, omit_heap, take->omit_heap);
     job.core_path = take->core_path;
     VMS_SET(&spooling->header, with_contents, take->with_contents);
-    return vms_worker_start(&worker, session, err) &&
+    return vms_session_start_worker(session, &worker, err) &&
            (take->core_path || vms_spooling_select(spooling, &worker, take->selector, err)) &&
            vms_session_open_store(session, &spooling->store, err) &&
            vms_spooling_capture(spooling, &worker, job, !take->no_store, err);

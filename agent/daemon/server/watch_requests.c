@@ -1,7 +1,7 @@
-#include "agent/broker/select.h"
 #include "agent/daemon/server/handlers.h"
 #include "agent/daemon/watch/detached.h"
 #include "common/base/log.h"
+#include "common/net/selector.h"
 
 #define KEEP_ALIVE_INTERVAL VMS_SECOND
 

@@ -3,6 +3,9 @@
 
 #include "agent/daemon/store/index.h"
 
+#define VMS_QUOTA_FILE "quota"
+#define VMS_LAST_ID_FILE "last-id"
+
 struct vms_store {
     char *folder, *snapshots_folder, *spool_folder;
     uint64_t quota;
@@ -13,6 +16,10 @@ struct vms_store {
 bool vms_store_lock(const struct vms_store *store, int *fd, struct vms_error *err);
 /* The caller frees it. */
 char *vms_store_snapshot_path(const struct vms_store *store, uint64_t id);
+uint64_t vms_store_read_number(const struct vms_store *store, const char *name, uint64_t if_absent);
+bool vms_store_write_number(const struct vms_store *store, const char *name, uint64_t number, bool durably,
+                            struct vms_error *err);
+bool vms_store_fail_not_found(uint64_t id, struct vms_error *err);
 /* Makes sure that later ids are above this one. Needs the lock. */
 bool vms_store_reserve_ids(const struct vms_store *store, uint64_t highest, struct vms_error *err);
 /* Makes the index agree with the files. Needs the lock. */

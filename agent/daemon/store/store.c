@@ -1,57 +1,11 @@
 #include "agent/daemon/store/store.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "agent/daemon/store/internal.h"
 #include "agent/daemon/store/spool.h"
 #include "common/base/file.h"
-#include "common/base/os.h"
-#include "common/base/text.h"
-
-#define QUOTA_FILE "quota"
-#define LAST_ID_FILE "last-id"
-
-bool vms_store_lock(const struct vms_store *store, int *fd, struct vms_error *err)
-{
-    VMS_AUTO_FREE char *path = vms_format("%s/lock", store->folder);
-    return vms_lock_file(path, fd, err);
-}
-
-char *vms_store_snapshot_path(const struct vms_store *store, uint64_t id)
-{
-    return vms_format("%s/%" PRIu64 ".vmsnap", store->snapshots_folder, id);
-}
-
-/* The two numbers that must outlive the index are each the text of a small file. */
-static uint64_t read_number(const struct vms_store *store, const char *name, uint64_t if_absent)
-{
-    VMS_AUTO_FREE char *path = vms_format("%s/%s", store->folder, name);
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer contents = {0};
-    struct vms_error ignored = {0};
-    if (!vms_read_file(path, 64, &contents, &ignored))
-        return if_absent;
-    char *text = vms_buffer_text(&contents);
-    text[strcspn(text, " \r\n")] = '\0';
-    uint64_t number;
-    return vms_parse_u64(text, &number) ? number : if_absent;
-}
-
-/* In place and at one width, which needs no free space and cannot be left half done. Needs the lock. */
-static bool write_number(const struct vms_store *store, const char *name, uint64_t number, bool durably,
-                         struct vms_error *err)
-{
-    VMS_AUTO_FREE char *path = vms_format("%s/%s", store->folder, name);
-    VMS_AUTO_FREE char *text = vms_format("%-20" PRIu64 "\n", number);
-    VMS_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return vms_fail_errno(err, "write", path);
-    return vms_write_all(fd, text, strlen(text), path, err) &&
-           (!durably || vms_os_sync(fd) || vms_fail_errno(err, "write", path));
-}
 
 static bool open_index(struct vms_store *store, bool *ready, struct vms_error *err)
 {
@@ -72,7 +26,7 @@ static bool set_up(struct vms_store *store, struct vms_error *err)
     if (!vms_make_folders(store->snapshots_folder, err) || !vms_make_folders(store->spool_folder, err) ||
         !vms_store_lock(store, &lock, err) || !open_index(store, &ready, err))
         return false;
-    store->quota = read_number(store, QUOTA_FILE, VMS_DEFAULT_QUOTA);
+    store->quota = vms_store_read_number(store, VMS_QUOTA_FILE, VMS_DEFAULT_QUOTA);
     return ready || rebuild_index(store, false, err);
 }
 
@@ -123,7 +77,7 @@ bool vms_store_set_quota(struct vms_store *store, uint64_t quota, struct vms_err
 {
     VMS_AUTO_CLOSE int lock = -1;
     if (quota != store->quota &&
-        (!vms_store_lock(store, &lock, err) || !write_number(store, QUOTA_FILE, quota, true, err)))
+        (!vms_store_lock(store, &lock, err) || !vms_store_write_number(store, VMS_QUOTA_FILE, quota, true, err)))
         return false;
     store->quota = quota;
     return true;
@@ -140,21 +94,16 @@ bool vms_store_status(struct vms_store *store, Vms__Status *status, struct vms_e
     return true;
 }
 
-bool vms_store_reserve_ids(const struct vms_store *store, uint64_t highest, struct vms_error *err)
-{
-    return highest <= read_number(store, LAST_ID_FILE, 0) || write_number(store, LAST_ID_FILE, highest, true, err);
-}
-
 bool vms_store_new_id(struct vms_store *store, uint64_t *id, struct vms_error *err)
 {
     VMS_AUTO_CLOSE int lock = -1;
     if (!lock_for_change(store, &lock, err))
         return false;
     /* If the counter is lost, or falls behind in a power cut, the files still bound it. */
-    if (!read_number(store, LAST_ID_FILE, 0) && !vms_store_reconcile(store, false, err))
+    if (!vms_store_read_number(store, VMS_LAST_ID_FILE, 0) && !vms_store_reconcile(store, false, err))
         return false;
-    *id = read_number(store, LAST_ID_FILE, 0) + 1;
-    return write_number(store, LAST_ID_FILE, *id, false, err);
+    *id = vms_store_read_number(store, VMS_LAST_ID_FILE, 0) + 1;
+    return vms_store_write_number(store, VMS_LAST_ID_FILE, *id, false, err);
 }
 
 bool vms_store_last_sequence(struct vms_store *store, const char *owner, const char *name, uint64_t *sequence,
@@ -179,7 +128,8 @@ static bool move_into_place(struct vms_spool *spool, const char *path, struct vm
     return true;
 }
 
-/* The files are the expected figures. A crash between the steps leaves only whole files, which recovery lists. */
+/* The files count, and the index is only a cache. A crash between the steps leaves only whole files, which recovery
+ * lists. */
 bool vms_store_commit(struct vms_store *store, struct vms_spool *spool, const struct vms_store_entry *entry,
                       struct vms_error *err)
 {
@@ -214,27 +164,11 @@ void vms_store_page_deinit(struct vms_store_page *page)
     vms_arena_deinit(&page->arena);
 }
 
-static bool fail_not_found(uint64_t id, struct vms_error *err)
-{
-    return vms_fail(err, VMS_ERR_SNAPSHOT_NOT_FOUND, "`vmclient list` shows what is stored",
-                    "no stored snapshot has the id %" PRIu64, id);
-}
-
 bool vms_store_find(struct vms_store *store, uint64_t id, struct vms_store_page *page, struct vms_error *err)
 {
     Vms__ListStoredSnapshots query = VMS__LIST_STORED_SNAPSHOTS__INIT;
     VMS_SET(&query, id, id);
-    return vms_store_list(store, &query, page, err) && (page->snapshots.count || fail_not_found(id, err));
-}
-
-bool vms_store_open_file(struct vms_store *store, uint64_t id, struct vms_file *file, struct vms_error *err)
-{
-    VMS_AUTO_FREE char *path = vms_store_snapshot_path(store, id);
-    VMS_AUTO_FREE char *name = vms_format("stored snapshot %" PRIu64, id);
-    VMS_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? fail_not_found(id, err) : vms_fail_errno(err, "open", name);
-    return vms_file_open_fd(file, fd, name, err);
+    return vms_store_list(store, &query, page, err) && (page->snapshots.count || vms_store_fail_not_found(id, err));
 }
 
 bool vms_store_delete(struct vms_store *store, uint64_t id, struct vms_error *err)
@@ -243,7 +177,8 @@ bool vms_store_delete(struct vms_store *store, uint64_t id, struct vms_error *er
     if (!lock_for_change(store, &lock, err))
         return false;
     /* This file may be what bounds the counter. */
-    if (!write_number(store, LAST_ID_FILE, VMS_MAX(id, read_number(store, LAST_ID_FILE, 0)), true, err))
+    if (!vms_store_write_number(store, VMS_LAST_ID_FILE, VMS_MAX(id, vms_store_read_number(store, VMS_LAST_ID_FILE, 0)),
+                                true, err))
         return false;
     /* The file goes first: on a full disk, that is what makes room for the index's journal. */
     VMS_AUTO_FREE char *path = vms_store_snapshot_path(store, id);

@@ -1,6 +1,7 @@
 /* The watches that an agent is running, attached or not. Any thread may use it. */
 #pragma once
 
+#include "agent/daemon/config/clients.h"
 #include "agent/daemon/watch/watch.h"
 
 struct vms_registry;

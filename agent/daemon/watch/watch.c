@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "agent/broker/select.h"
 #include "agent/worker/process.h"
 #include "common/base/text.h"
+#include "common/net/selector.h"
 
 #define GROWN_SUFFIX ".grown"
 #define LONGEST_PAUSE (200 * VMS_MILLISECOND)

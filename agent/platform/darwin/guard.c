@@ -1,43 +1,24 @@
 #include "agent/platform/darwin/guard.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
-#include "common/base/file.h"
-#include "common/base/os.h"
-#include "common/base/spawn.h"
+struct clean_up {
+    void (*run)(const void *context);
+    const void *context;
+};
 
-bool vms_guard_start(struct vms_guard *guard, void (*clean_up)(const void *context), const void *context,
-                     struct vms_error *err)
+static void await_parents_end(int socket, void *argument)
 {
-    int ends[2];
-    if (!vms_os_socket_pair(ends))
-        return vms_fail_errno(err, "create", "a socket pair");
-    VMS_AUTO_CLOSE int ours = ends[0];
-    VMS_AUTO_CLOSE int theirs = ends[1];
-    pid_t child = fork();
-    if (child < 0)
-        return vms_fail_errno(err, "start", "a process");
-    if (child == 0) {
-        vms_close(&ours);
-        for (char nothing; read(theirs, &nothing, 1) < 0 && errno == EINTR;) {
-        }
-        clean_up(context);
-        _exit(EXIT_SUCCESS);
-    }
-    setpgid(child, child);
-    *guard = (struct vms_guard){child, ours};
-    ours = -1;
-    return true;
+    const struct clean_up *clean_up = argument;
+    vms_socket_receive(socket, &(char){0}, 1, NULL, VMS_NO_DEADLINE);
+    clean_up->run(clean_up->context);
 }
 
-void vms_guard_dismiss(struct vms_guard *guard)
+bool vms_guard_start(struct vms_child *guard, void (*clean_up)(const void *context), const void *context,
+                     struct vms_error *err)
 {
-    if (!guard->child)
-        return;
-    kill(guard->child, SIGKILL);
-    vms_wait(guard->child);
-    vms_close(&guard->socket);
-    *guard = (struct vms_guard){0};
+    if (!vms_child_start(guard, await_parents_end, &(struct clean_up){clean_up, context}, err))
+        return false;
+    setpgid(guard->pid, guard->pid);
+    return true;
 }

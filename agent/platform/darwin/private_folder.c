@@ -44,7 +44,7 @@ void vms_private_folder_remove(struct vms_private_folder *folder)
 {
     if (*folder->path)
         remove_tree(folder->path);
-    vms_guard_dismiss(&folder->guard);
+    vms_child_kill(&folder->guard);
     *folder = (struct vms_private_folder){0};
 }
 

@@ -9,7 +9,7 @@
 /* Zeroed is none. */
 struct vms_private_folder {
     char path[32];
-    struct vms_guard guard;
+    struct vms_child guard;
 };
 
 /* Replaces the one that it was. */

@@ -133,11 +133,11 @@ void vms_tool_process_run(const char *const *argv, uint64_t time_limit_ns, const
                       .sockets = {{.fd = -1}, {.fd = -1}},
                       .files = {fileno(streams->output), fileno(streams->errors)}};
     if (start(&run, argv, &ending->why)) {
-        struct vms_guard guard = {0};
+        struct vms_child guard = {0};
         if (vms_guard_start(&guard, kill_group, &run.child, &ending->why))
             follow(&run, time_limit_ns, folder, &ending->why);
         kill_group(&run.child);
-        vms_guard_dismiss(&guard);
+        vms_child_kill(&guard);
         ending->status = vms_wait(run.child);
     }
     for (size_t i = 0; i < STREAMS; i++)

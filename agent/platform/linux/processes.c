@@ -1,7 +1,6 @@
 #include "agent/platform/platform.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "agent/platform/scripts.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/base/user.h"
 
 /* Together they keep a description within one message. */
 enum { LONGEST_LIST = 256 << 10, MOST_STRINGS = 32768, MOST_THREADS = 8192 };
@@ -33,13 +33,8 @@ static void listing_deinit(struct listing *listing)
 static char *user_name(struct listing *listing, uid_t user)
 {
     uint64_t *known = vms_map_at(&listing->user_names, user);
-    if (!*known) {
-        char storage[4096];
-        struct passwd entry, *found = NULL;
-        getpwuid_r(user, &entry, storage, sizeof storage, &found);
-        *known = (uintptr_t)(found ? vms_arena_strdup(listing->arena, found->pw_name)
-                                   : vms_arena_format(listing->arena, "%u", user));
-    }
+    if (!*known)
+        *known = (uintptr_t)vms_arena_strdup(listing->arena, vms_user_of(user).name);
     return (char *)(uintptr_t)*known;
 }
 

@@ -1,6 +1,5 @@
 #include "agent/sources/recorder/ended.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include "agent/capture/state.h"
@@ -8,23 +7,11 @@
 #include "agent/recorder/keeper/keeper.h"
 #include "agent/sources/recorder/source.h"
 #include "common/base/file.h"
-
-enum { NO_GROUP = 65534, ENTRY_SIZE = 4096 };
-
-char *vms_user_name(uid_t user)
-{
-    char storage[ENTRY_SIZE];
-    struct passwd entry, *found = NULL;
-    getpwuid_r(user, &entry, storage, sizeof storage, &found);
-    return found ? vms_strdup(found->pw_name) : vms_format("%u", user);
-}
+#include "common/base/user.h"
 
 static bool become(uid_t user, struct vms_error *err)
 {
-    char storage[ENTRY_SIZE];
-    struct passwd entry, *found = NULL;
-    getpwuid_r(user, &entry, storage, sizeof storage, &found);
-    return vms_become_user(user, found ? found->pw_gid : NO_GROUP, err);
+    return vms_become_user(user, vms_user_of(user).group, err);
 }
 
 bool vms_open_stand_in(struct vms_arena *arena, struct vms_target **target, struct vms_error *err)
@@ -59,11 +46,10 @@ bool vms_capture_ended(const struct vms_ended *ended, struct vms_builder *builde
     if (!vms_open_stand_in(arena, &stand_in, err) || !fetch_table(ended, &table, &reply, err))
         return false;
 
-    VMS_AUTO_FREE char *user = vms_user_name(ended->asker ? ended->asker : reply.user);
     VMS_SET(process, pid, (uint64_t)ended->pid);
     VMS_SET(process, recorded, true);
     process->name = vms_arena_strdup(arena, reply.text);
-    process->user = vms_arena_strdup(arena, user);
+    process->user = vms_arena_strdup(arena, vms_user_of(ended->asker ? ended->asker : reply.user).name);
     return vms_capture_last_heap(process, table, stand_in, builder, err);
 }
 

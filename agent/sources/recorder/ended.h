@@ -20,5 +20,3 @@ bool vms_capture_last_heap(const Vms__Process *process, int table, struct vms_ta
 /* A target finds the symbols of an image that it has not loaded by its path and build id, and on macOS every process
  * has the same system libraries. So we can stand in for processes that are gone. */
 bool vms_open_stand_in(struct vms_arena *arena, struct vms_target **target, struct vms_error *err);
-/* As a Process has it: its number if it has no name. The caller frees it. */
-char *vms_user_name(uid_t user);
