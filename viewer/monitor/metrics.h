@@ -1,4 +1,4 @@
-/* A census in the formats that Prometheus reads. docs/monitoring.md lists the metrics and labels. */
+/* A census in the formats that Prometheus reads. docs/fleets.md lists the metrics and labels. */
 #pragma once
 
 #include "viewer/monitor/watch_status.h"
