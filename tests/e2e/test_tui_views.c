@@ -8,7 +8,8 @@
 #include "tests/support/made_snapshot.h"
 #include "tests/support/suite.h"
 #include "tests/support/tmux.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/chrome.h"
+#include "viewer/tui/dispatch.h"
 
 #define KIB UINT64_C(1024)
 #define HEAP_START UINT64_C(0x10000000)

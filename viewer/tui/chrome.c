@@ -1,10 +1,13 @@
 /* What surrounds every view: tabs, the choice of view, the scrubber and the status line. */
+#include "viewer/tui/chrome.h"
+
 #include <string.h>
 
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
 #include "viewer/trace/live.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/global_keys.h"
+#include "viewer/tui/help.h"
 
 #define SPINNER_STEP (120 * VMS_MILLISECOND)
 enum { LEAST_WIDTH = 40, LEAST_HEIGHT = 10, LONGEST_TITLE = 28 };
@@ -12,7 +15,7 @@ enum { LEAST_WIDTH = 40, LEAST_HEIGHT = 10, LONGEST_TITLE = 28 };
 static const char *title_of(const struct vms_app *app, size_t number)
 {
     if (!number)
-        return app->home.shows_stored ? vms_stored_view.name : vms_processes_view.name;
+        return app->home.view->name;
     const struct vms_tab *tab = app->tabs.items[number - 1];
     return tab->source && tab->source->agent && !strchr(tab->snap, '/') ? tab->snap : vms_basename(tab->snap);
 }
@@ -60,13 +63,14 @@ static void draw_tabs(const struct vms_app *app, struct vms_pen pen)
     }
 }
 
-static void draw_view_choice(const struct vms_tab *tab, struct vms_pen pen)
+static void draw_view_choice(const struct vms_view_list *views, const struct vms_tab *tab, struct vms_pen pen)
 {
-    for (size_t i = 0; i < VMS_VIEWS; i++) {
+    for (size_t i = 0; i < views->count; i++) {
+        bool is_chosen = views->numbered[i] == tab->view;
         int from = pen.x;
-        pen.paper = i == tab->view ? VMS_CHOSEN : VMS_CLEAR;
+        pen.paper = is_chosen ? VMS_CHOSEN : VMS_CLEAR;
         vms_pen_write(&pen, VMS_ACCENT, " %zu ", i + 1);
-        vms_pen_write(&pen, i == tab->view ? VMS_BRIGHT : VMS_INK, "%s ", vms_views[i]->name);
+        vms_pen_write(&pen, is_chosen ? VMS_BRIGHT : VMS_INK, "%s ", views->numbered[i]->name);
         vms_pen_button(&pen, from, '1' + (int)i, 0);
     }
     pen.paper = VMS_CLEAR;
@@ -110,32 +114,43 @@ static void draw_scrubber(const struct vms_tab *tab, struct vms_pen pen)
     }
 }
 
-static void draw_hint(struct vms_pen *pen, const struct vms_key_help *help)
+static void draw_hint(const struct vms_app *app, struct vms_pen *pen, const struct vms_binding *binding,
+                      const char *hint)
 {
-    if (!help->hint || pen->x + vms_cells_of(help->keys) + vms_cells_of(help->hint) + 3 > pen->end)
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer keys = {0};
+    vms_binding_name(binding, " ", app->views->count, &keys);
+    if (pen->x + vms_cells_of(vms_buffer_text(&keys)) + vms_cells_of(hint) + 3 > pen->end)
         return;
     int from = pen->x;
-    vms_pen_write(pen, VMS_ACCENT | VMS_STRONG, " %s", help->keys);
-    vms_pen_write(pen, VMS_FAINT, " %s ", help->hint);
-    vms_pen_button(pen, from, help->key, 0);
+    vms_pen_write(pen, VMS_ACCENT | VMS_STRONG, " %s", vms_buffer_text(&keys));
+    vms_pen_write(pen, VMS_FAINT, " %s ", hint);
+    vms_pen_button(pen, from, binding->hint_key ? binding->hint_key : binding->keys[0], 0);
 }
 
+static void draw_hints_of(const struct vms_app *app, struct vms_pen *pen, const struct vms_binding *table)
+{
+    VMS_AUTO_VEC vms_bindings bindings = vms_keys_list(table);
+    for (int pass = 0; pass < 2; pass++) {
+        VMS_EACH(item, &bindings) {
+            const struct vms_binding *binding = *item;
+            if (binding->hint && binding->hint_comes_first == !pass &&
+                (!binding->is_hinted || binding->is_hinted(app->tab)))
+                draw_hint(app, pen, binding, binding->hint);
+        }
+    }
+}
+
+/* The key for help has a place of its own at the end, so that it always shows. */
 static void draw_hints(const struct vms_app *app, struct vms_pen pen)
 {
-    static const struct vms_key_help in_tabs[] = {
-        {"b", "", 'b', "baseline"}, {"Space", "", ' ', "play"}, {"t", "", 't', "take"},
-        {"w", "", 'w', "watch"},    {"o", "", 'o', "open"},     {"q", "", 'q', "quit"},
-    };
+    size_t choice;
     struct vms_pen last = pen;
     pen.end = last.x = pen.end - (int)strlen(" ? help ");
-    draw_hint(&last, &(struct vms_key_help){"?", "", '?', "help"});
-    for (const struct vms_key_help *help = vms_app_view(app)->keys; help->keys; help++)
-        draw_hint(&pen, help);
-    for (size_t i = 0; app->tab && i < VMS_COUNT(in_tabs); i++) {
-        int key = in_tabs[i].key;
-        if (key == 't' || key == 'w' ? app->tab->source && app->tab->source->agent
-                                     : key == 'o' || key == 'q' || app->tab->points.count > 1)
-            draw_hint(&pen, &in_tabs[i]);
+    draw_hint(app, &last, vms_keys_find(vms_global_keys, '?', &choice), "help");
+    draw_hints_of(app, &pen, vms_app_view(app)->keys);
+    if (app->tab) {
+        draw_hints_of(app, &pen, vms_tab_keys);
+        draw_hints_of(app, &pen, vms_global_keys);
     }
 }
 
@@ -151,10 +166,10 @@ static void draw_progress(const struct vms_job *job, struct vms_pen pen)
         vms_pen_write(&pen, VMS_FAINT, "%s", vms_size_label(done).text);
 }
 
-static const struct vms_error *find_trouble(const struct vms_app *app)
+static const struct vms_error *find_trouble(struct vms_app *app)
 {
-    const struct vms_home *home = &app->home;
-    const struct vms_error *trouble = !app->tab ? home->shows_stored ? &home->stored.trouble : &home->processes.trouble
+    const struct vms_listing *listing = vms_view_context(app, NULL, app->home.view).state;
+    const struct vms_error *trouble = !app->tab                    ? &listing->trouble
                                       : *app->tab->trouble.message ? &app->tab->trouble
                                                                    : &app->tab->watch.trouble;
     return *trouble->message ? trouble : NULL;
@@ -170,7 +185,7 @@ static void draw_message(struct vms_canvas *canvas, uint32_t ink, const char *te
     vms_draw_wrapped(canvas, (struct vms_rect){1, area.y, width, area.height}, ink, text);
 }
 
-static void draw_status(const struct vms_app *app, struct vms_pen pen)
+static void draw_status(struct vms_app *app, struct vms_pen pen)
 {
     const struct vms_job *job = vms_app_slow_job(app);
     const struct vms_error *trouble = find_trouble(app);
@@ -217,10 +232,10 @@ static bool draw_chosen_process(const struct vms_tab *tab, struct vms_canvas *ca
 static void draw_view(struct vms_app *app, struct vms_canvas *canvas, struct vms_rect area)
 {
     const struct vms_view *view = vms_app_view(app);
-    bool of_one_process =
-        app->tab && app->tab->snapshot && (view->need == VMS_NEEDS_HISTORY || view->need == VMS_NEEDS_MAP);
+    struct vms_context context = vms_view_context(app, app->tab, view);
+    bool of_one_process = app->tab && app->tab->snapshot && view->shows_one_process;
     if (!of_one_process || draw_chosen_process(app->tab, canvas, &area))
-        view->draw(app, app->tab, canvas, area);
+        view->draw(&context, canvas, area);
 }
 
 static void draw_body(struct vms_app *app, struct vms_canvas *canvas, struct vms_rect area)
@@ -257,7 +272,7 @@ void vms_app_draw(struct vms_app *app, struct vms_canvas *canvas)
     vms_canvas_fill(canvas, bottom, VMS_PANEL);
     draw_tabs(app, vms_pen_at(canvas, top, 0));
     if (app->tab)
-        draw_view_choice(app->tab, vms_pen_at(canvas, top, 1));
+        draw_view_choice(app->views, app->tab, vms_pen_at(canvas, top, 1));
     if (app->tab && bottom.height > 1)
         draw_scrubber(app->tab, vms_pen_at(canvas, bottom, 0));
     if (canvas->height >= 30 || !app->tab)

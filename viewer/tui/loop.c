@@ -5,16 +5,17 @@
 
 #include "common/cli/program.h"
 #include "common/net/stream.h"
+#include "viewer/tui/chrome.h"
 #include "viewer/tui/screen/screen.h"
 
-#define MOMENT (100 * VMS_MILLISECOND)
+#define TYPE_AHEAD_WAIT (100 * VMS_MILLISECOND)
 
 /* Keys that are typed ahead are meant for the view that is coming, so they wait a moment for it, and no longer. */
 static int advance(struct vms_app *app)
 {
     int milliseconds = vms_app_advance(app);
     while (!vms_app_view_is_ready(app) && app->tab->job) {
-        int rest = vms_milliseconds_until(app->tab->job->started_ns + MOMENT);
+        int rest = vms_milliseconds_until(app->tab->job->started_ns + TYPE_AHEAD_WAIT);
         if (!rest || poll(&(struct pollfd){app->jobs.wake[0], POLLIN, 0}, 1, rest) <= 0)
             break;
         milliseconds = vms_app_advance(app);

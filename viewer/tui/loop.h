@@ -1,6 +1,6 @@
 #pragma once
 
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/dispatch.h"
 
 /* Shows the app on the terminal until the user quits. */
 bool vms_tui_show(struct vms_app *app, struct vms_error *err);

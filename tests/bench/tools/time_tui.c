@@ -7,7 +7,8 @@
 
 #include "common/cli/program.h"
 #include "viewer/output/terminal.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/chrome.h"
+#include "viewer/tui/dispatch.h"
 #include "viewer/tui/screen/painter.h"
 
 static struct vms_canvas canvas;

@@ -1,7 +1,12 @@
-/* The whole viewer, apart from the terminal: events go in, and canvases come out. */
+/* What all views share: the tabs, the agents, the prompt and the status line. */
 #pragma once
 
+#include "viewer/analysis/space/region_history.h"
 #include "viewer/tui/app/view.h"
+
+#define VMS_FRAME_TIME (120 * VMS_MILLISECOND)
+/* Playback skips points to get through a series in about this many frames. */
+enum { VMS_MOST_FRAMES = 250 };
 
 /* A line of input at the bottom of the screen. */
 struct vms_prompt {
@@ -16,6 +21,8 @@ struct vms_prompt {
     struct vms_buffer text;
     bool is_untouched; /* so typing replaces the suggestion */
 };
+
+enum vms_listed { VMS_LISTS_PROCESSES, VMS_LISTS_STORED };
 
 /* A list that comes from the chosen agent, and is fetched again while it shows. */
 struct vms_listing {
@@ -32,12 +39,12 @@ struct vms_listing {
 struct vms_home {
     VMS_VEC(char *) agents;
     size_t agent;
-    bool shows_stored, splits_series;
-    struct vms_listing processes, stored;
-    uint64_t chosen_pid;
+    const struct vms_view *view;
+    vms_view_states states;
 };
 
 struct vms_app {
+    const struct vms_view_list *views;
     struct vms_links links;
     struct vms_jobs jobs;
     struct vms_home home;
@@ -47,10 +54,8 @@ struct vms_app {
     struct vms_prompt prompt;
     /* What the prompt is about. */
     struct vms_subject_process subject;
-    VMS_VEC(uint64_t) subject_ids;
 
     uint64_t every_ns;
-    struct vms_job *download;
     bool shows_help, quits;
     int help_scroll;
     char *message; /* until the next key */
@@ -59,23 +64,25 @@ struct vms_app {
     uint64_t wake_at_ns;
 };
 
-/* NULL on failure. */
-struct vms_app *vms_app_create(const struct vms_tui_settings *settings, struct vms_error *err);
-/* False if a job is stuck. It ends with the program, and what it may use must be left alone until then. */
-bool vms_app_destroy(struct vms_app *app);
-
-/* Takes in what jobs have finished and starts new ones. Returns the milliseconds until it is due again, or -1. */
-int vms_app_advance(struct vms_app *app);
-/* `canvas` is the last one drawn, for its buttons. */
-void vms_app_handle(struct vms_app *app, struct vms_event event, const struct vms_canvas *canvas);
-void vms_app_draw(struct vms_app *app, struct vms_canvas *canvas);
-
 /* In a new tab, which shows at once. */
 struct vms_tab *vms_app_open(struct vms_app *app, const char *snap);
 void vms_app_close(struct vms_app *app, struct vms_tab *tab);
+/* 0 for home, then the tabs. */
+size_t vms_app_tab_number(const struct vms_app *app, const struct vms_tab *tab);
+/* Numbers past the last tab start again at home. */
+void vms_app_show_tab(struct vms_app *app, size_t number);
+
+/* The view that shows. */
 const struct vms_view *vms_app_view(const struct vms_app *app);
-/* Whether the current view has what it needs to be called. */
-bool vms_app_view_is_ready(const struct vms_app *app);
+bool vms_app_view_is_ready(struct vms_app *app);
+/* For calling any view of the tab, or of home if that is NULL. */
+struct vms_context vms_view_context(struct vms_app *app, struct vms_tab *tab, const struct vms_view *view);
+/* The child starts with a new state. */
+void vms_open_child(struct vms_tab *tab, const struct vms_view *child);
+void vms_close_child(struct vms_tab *tab, const struct vms_view *child);
+
+/* While it is, this also keeps the frames coming. */
+bool vms_tab_is_tracing(struct vms_app *app, struct vms_tab *tab);
 /* The job that the status line shows and Esc would cancel, or NULL. */
 const struct vms_job *vms_app_slow_job(const struct vms_app *app);
 /* True if the time has come; otherwise sees to it that the app advances then. */
@@ -97,32 +104,33 @@ bool vms_edit_text(struct vms_buffer *text, int key);
 
 /* loading.c: starts the next job that the tab needs, if any. */
 void vms_tab_load(struct vms_app *app, struct vms_tab *tab);
-/* series_loader.c: the same for what spans the whole series. */
-void vms_tab_load_series(struct vms_app *app, struct vms_tab *tab);
-/* Stops the tab's loading: for a while if an agent was lost, else until the user goes on. */
-void vms_tab_fail(struct vms_tab *tab, const struct vms_error *err);
+/* For a view's `load`: fills in the data on a thread. It then belongs to `adopt`, unless the job fails or is cancelled.
+ */
+void vms_tab_load_data(struct vms_app *app, struct vms_tab *tab, const struct vms_data_kind *kind, void *data,
+                       void (*adopt)(struct vms_tab *tab, void *data));
+
+/* series_loader.c: these read a little more of what spans the whole series. */
+void vms_tab_load_summaries(struct vms_app *app, struct vms_tab *tab);
+/* Of the tab's chosen process. The history must last until tab->series_loader ends or is cancelled. */
+void vms_tab_load_regions(struct vms_app *app, struct vms_tab *tab, struct vms_region_history *history);
 
 /* capture.c: these ask for a name first. */
 void vms_ask_take(struct vms_app *app, const struct vms_subject_process *process, const char *name);
 void vms_ask_watch(struct vms_app *app, const struct vms_subject_process *process);
-void vms_ask_interval(struct vms_app *app);
+void vms_ask_interval(const struct vms_context *context);
 /* Starts or stops the watch, as the tab wants. */
 void vms_tab_keep_watch(struct vms_app *app, struct vms_tab *tab);
-
-/* view_live.c: the trace must outlive the app. */
-void vms_app_follow_trace(struct vms_app *app, struct vms_trace *trace);
-/* While it is, this also keeps the frames coming. */
-bool vms_tab_is_tracing(struct vms_app *app, struct vms_tab *tab);
 
 /* home.c */
 bool vms_home_init(struct vms_home *home, const char *agent, struct vms_error *err);
 void vms_home_deinit(struct vms_home *home);
-void vms_home_load(struct vms_app *app);
+/* Fetches the list when it is due. */
+void vms_home_load(struct vms_app *app, struct vms_listing *listing, enum vms_listed what);
 void vms_home_choose_agent(struct vms_home *home, size_t agent);
+/* Makes every list due. */
+void vms_home_refresh(struct vms_home *home);
+/* Leaves the tab, if any, for that view of its agent. */
+void vms_home_show(struct vms_app *app, const struct vms_view *view);
 /* Draws the agents, the filter and, unless it is there, why the list is not. Returns whether it is. */
-bool vms_home_draw_top(struct vms_app *app, struct vms_listing *listing, struct vms_canvas *canvas,
-                       struct vms_rect *area);
-bool vms_home_handle(struct vms_app *app, const struct vms_event *event);
-
-/* help.c */
-void vms_help_draw(struct vms_app *app, struct vms_canvas *canvas, struct vms_rect area);
+bool vms_home_draw_top(struct vms_app *app, struct vms_listing *listing, const char *filter_hint,
+                       struct vms_canvas *canvas, struct vms_rect *area);

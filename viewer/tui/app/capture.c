@@ -135,7 +135,7 @@ struct watching {
     bool has_news;
 };
 
-static bool hear_point(void *context, const Vms__StoredSnapshot *point, struct vms_error *err)
+static bool on_point(void *context, const Vms__StoredSnapshot *point, struct vms_error *err)
 {
     struct watching *watching = context;
     pthread_mutex_lock(&watching->job.lock);
@@ -147,7 +147,7 @@ static bool hear_point(void *context, const Vms__StoredSnapshot *point, struct v
     return vms_job_goes_on(&watching->job, err);
 }
 
-static bool hear_status(void *context, const Vms__Watch *watch, struct vms_error *err)
+static bool on_status(void *context, const Vms__Watch *watch, struct vms_error *err)
 {
     struct watching *watching = context;
     pthread_mutex_lock(&watching->job.lock);
@@ -164,7 +164,7 @@ static bool hear_status(void *context, const Vms__Watch *watch, struct vms_error
     return vms_job_goes_on(&watching->job, err);
 }
 
-static bool hear_nothing(void *context, struct vms_error *err)
+static bool on_idle(void *context, struct vms_error *err)
 {
     return vms_job_goes_on(context, err);
 }
@@ -181,7 +181,7 @@ static bool run_watch(struct vms_job *job, struct vms_error *err)
     VMS_SET(&settings, pages, watching->settings.detailed);
     struct vms_link *link = vms_links_borrow(watching->links);
     struct vms_remote *remote;
-    struct vms_watch_listener listener = {hear_point, hear_status, hear_nothing, watching};
+    struct vms_watch_listener listener = {on_point, on_status, on_idle, watching};
     bool done = vms_remotes_connect(&link->remotes, watching->settings.process.agent, &remote, err) &&
                 vms_job_goes_on(job, err) && vms_remote_watch(remote, settings, listener, err);
     return vms_links_return(watching->links, link, done);
@@ -260,7 +260,7 @@ static void start_watch(struct vms_app *app, const char *name)
     VMS_AUTO_FREE char *snap = vms_format("%s:%s", app->subject.agent, name);
     struct vms_tab *tab = vms_app_open(app, snap);
     tab->source = vms_series_handle_create(&app->links, app->subject.agent);
-    tab->view = VMS_TIMELINE;
+    tab->view = app->views->for_watches;
     tab->watch = (struct vms_tab_watch){
         .process = app->subject, .wanted = true, .detailed = app->prompt.option_is_on, .every_ns = app->every_ns};
     snprintf(tab->watch.name, sizeof tab->watch.name, "%s", name);
@@ -290,8 +290,9 @@ static void set_interval(struct vms_app *app, const char *text)
     vms_app_say(app, VMS_INK, "Watching every %s from now on", vms_duration_label(every_ns).text);
 }
 
-void vms_ask_interval(struct vms_app *app)
+void vms_ask_interval(const struct vms_context *context)
 {
+    struct vms_app *app = context->app;
     uint64_t every_ns = app->tab && *app->tab->watch.name ? app->tab->watch.every_ns : app->every_ns;
     vms_prompt_open(app, (struct vms_prompt){.label = "Interval of watches", .accept = set_interval},
                     vms_duration_label(every_ns).text);

@@ -1,6 +1,7 @@
 /* What the lists of processes and of stored snapshots share: the choice of agent, and fetching from it. */
 #include <string.h>
 
+#include "common/base/text.h"
 #include "viewer/remote/requests.h"
 #include "viewer/tui/app/app.h"
 
@@ -21,7 +22,6 @@ bool vms_home_init(struct vms_home *home, const char *agent, struct vms_error *e
             home->agent = home->agents.count;
         vms_vec_push(&home->agents, vms_strdup(entry->name));
     }
-    home->chosen_pid = VMS_UNKNOWN;
     return true;
 }
 
@@ -35,10 +35,12 @@ static void clear_listing(struct vms_listing *listing)
 
 void vms_home_deinit(struct vms_home *home)
 {
-    clear_listing(&home->processes);
-    clear_listing(&home->stored);
-    vms_buffer_deinit(&home->processes.filter);
-    vms_buffer_deinit(&home->stored.filter);
+    VMS_EACH(entry, &home->states) {
+        struct vms_listing *listing = entry->state;
+        clear_listing(listing);
+        vms_buffer_deinit(&listing->filter);
+    }
+    vms_view_states_deinit(&home->states);
     VMS_EACH(name, &home->agents)
         free(*name);
     vms_vec_deinit(&home->agents);
@@ -49,9 +51,24 @@ void vms_home_choose_agent(struct vms_home *home, size_t agent)
     if (agent % home->agents.count == home->agent)
         return;
     home->agent = agent % home->agents.count;
-    home->chosen_pid = VMS_UNKNOWN;
-    clear_listing(&home->processes);
-    clear_listing(&home->stored);
+    VMS_EACH(entry, &home->states)
+        clear_listing(entry->state);
+}
+
+void vms_home_refresh(struct vms_home *home)
+{
+    VMS_EACH(entry, &home->states)
+        ((struct vms_listing *)entry->state)->due_ns = 0;
+}
+
+void vms_home_show(struct vms_app *app, const struct vms_view *view)
+{
+    for (size_t i = 0; app->tab && app->tab->source && i < app->home.agents.count; i++)
+        if (vms_text_equal(app->home.agents.items[i], app->tab->source->agent))
+            vms_home_choose_agent(&app->home, i);
+    app->tab = NULL;
+    app->home.view = view;
+    vms_home_refresh(&app->home);
 }
 
 struct fetch {
@@ -124,18 +141,17 @@ static void release(struct vms_job *job)
     free(fetch->agent);
 }
 
-void vms_home_load(struct vms_app *app)
+void vms_home_load(struct vms_app *app, struct vms_listing *listing, enum vms_listed what)
 {
     static const struct vms_job_kind kind = {.run = run, .finish = finish, .release = release};
     struct vms_home *home = &app->home;
-    struct vms_listing *listing = home->shows_stored ? &home->stored : &home->processes;
     if (listing->job || !vms_app_is_due(app, listing->due_ns))
         return;
     struct fetch *fetch = vms_alloc(1, sizeof *fetch);
     *fetch = (struct fetch){.links = &app->links,
                             .listing = listing,
                             .agent = vms_strdup(home->agents.items[home->agent]),
-                            .of_stored = home->shows_stored};
+                            .of_stored = what == VMS_LISTS_STORED};
     if (!listing->has_arrived)
         snprintf(fetch->job.title, sizeof fetch->job.title, "Asking %s", fetch->agent);
     vms_jobs_start(&app->jobs, &fetch->job, &kind, &listing->job);
@@ -162,8 +178,8 @@ static void draw_agents(const struct vms_home *home, struct vms_pen pen)
         vms_pen_write(&pen, VMS_FAINT, " `vmclient agents add` pairs with other machines");
 }
 
-bool vms_home_draw_top(struct vms_app *app, struct vms_listing *listing, struct vms_canvas *canvas,
-                       struct vms_rect *area)
+bool vms_home_draw_top(struct vms_app *app, struct vms_listing *listing, const char *filter_hint,
+                       struct vms_canvas *canvas, struct vms_rect *area)
 {
     struct vms_rect top = vms_rect_cut_top(area, 3);
     draw_agents(&app->home, vms_pen_at(canvas, top, 0));
@@ -172,22 +188,8 @@ bool vms_home_draw_top(struct vms_app *app, struct vms_listing *listing, struct 
     if (listing->filter.size)
         vms_pen_write(&pen, VMS_WARNING | VMS_STRONG, "%s", vms_buffer_text(&listing->filter));
     else
-        vms_pen_write(&pen, VMS_FAINT, app->home.shows_stored ? "/ filters" : "type a name, pid or user");
+        vms_pen_write(&pen, VMS_FAINT, "%s", filter_hint);
     if (!listing->has_arrived && *listing->trouble.message)
         vms_draw_notice(canvas, *area, listing->trouble.message, listing->trouble.hint);
     return listing->has_arrived;
-}
-
-bool vms_home_handle(struct vms_app *app, const struct vms_event *event)
-{
-    struct vms_home *home = &app->home;
-    if (event->key == VMS_KEY_LEFT || event->key == VMS_KEY_RIGHT)
-        vms_home_choose_agent(home, home->agent + (event->key == VMS_KEY_RIGHT ? 1 : home->agents.count - 1));
-    else if (event->key == VMS_KEY_PICK_OPTION)
-        vms_home_choose_agent(home, event->value);
-    else if (event->key == VMS_CONTROL('r') || event->key == 'r')
-        home->processes.due_ns = home->stored.due_ns = 0;
-    else
-        return false;
-    return true;
 }

@@ -8,9 +8,7 @@
 #include "viewer/trace/live.h"
 #include "viewer/tui/app/app.h"
 
-#define REPLAY_SLICE (30 * VMS_MILLISECOND)
-
-/* Each kind of job fills in one part of a view's data, and hands it to the tab when it finishes. */
+/* A job opens the series, reads a snapshot or fills in a view's data, and hands that over when it finishes. */
 struct load {
     struct vms_job job;
     struct vms_tab *tab; /* closing it cancels the job */
@@ -18,18 +16,10 @@ struct load {
     struct vms_trace *ended; /* what `source` is to be made from, in place of `snap` */
     struct vms_series_handle *source;
     struct vms_loaded_snapshot *snapshot;
-    struct vms_view_tree *tree;
-    struct vms_view_map *map;
-    struct vms_node_blocks *blocks;
-    struct vms_dump *dump;
+    const struct vms_data_kind *kind;
+    void *data;
+    void (*adopt)(struct vms_tab *tab, void *data);
 };
-
-void vms_tab_fail(struct vms_tab *tab, const struct vms_error *err)
-{
-    tab->trouble = *err;
-    tab->retry_at_ns = vms_is_lost_agent(err) ? vms_monotonic_ns() + VMS_RETRY_DELAY : 0;
-    tab->next_frame_ns = 0;
-}
 
 static bool open_series(struct load *load, struct vms_error *err)
 {
@@ -67,16 +57,10 @@ static bool open_ended_trace(struct load *load, struct vms_error *err)
 static bool run(struct vms_job *job, struct vms_error *err)
 {
     struct load *load = (struct load *)job;
-    if (load->tree) {
-        vms_view_tree_build(load->tree);
-        return true;
-    }
     return load->ended      ? open_ended_trace(load, err)
            : load->source   ? open_series(load, err)
            : load->snapshot ? vms_loaded_snapshot_load(load->snapshot, job, err)
-           : load->map      ? vms_view_map_load(load->map, job, err)
-           : load->blocks   ? vms_node_blocks_load(load->blocks, job, err)
-                            : vms_dump_load(load->dump, job, err);
+                            : load->kind->load(load->data, job, err);
 }
 
 static void adopt_series(struct vms_tab *tab, struct vms_series_handle *source)
@@ -93,30 +77,25 @@ static void adopt_series(struct vms_tab *tab, struct vms_series_handle *source)
         vms_series_deinit(&source->file);
 }
 
-static void adopt_snapshot(struct vms_tab *tab, struct vms_loaded_snapshot *snapshot)
+static void start_views(struct vms_app *app, struct vms_tab *tab)
 {
-    bool is_of_samples = vms_model_main_kind(&snapshot->model) == VMS__BLOCK_KIND__CPU_SAMPLE;
-    if (!tab->snapshot && tab->view == VMS_OVERVIEW && is_of_samples)
-        tab->view = VMS_ATLAS;
-    if (!tab->snapshot)
-        tab->calls.options.by_line = !is_of_samples;
-    /* Massif cuts its stacks off at their outer ends, so they merge only from the inner ones. */
-    if (!tab->snapshot && vms_starts_with(vms_or(snapshot->model.summary->heap->source, ""), "massif"))
-        tab->calls.options.callees_first = true;
-    if (!tab->snapshot && vms_loaded_snapshot_is_trace(snapshot)) {
-        tab->view = VMS_ADDRESS_MAP;
-        tab->space.colouring = VMS_MAP_BY_ACCESS;
+    for (size_t i = 0; i < app->views->count; i++) {
+        const struct vms_view *view = app->views->numbered[i];
+        struct vms_context context = vms_view_context(app, tab, view);
+        if (view->start)
+            view->start(&context);
     }
+}
+
+static void adopt_snapshot(struct vms_app *app, struct vms_tab *tab, struct vms_loaded_snapshot *snapshot)
+{
+    bool is_first = !tab->snapshot;
     if (snapshot->point == tab->base_point)
         vms_tab_set_base(tab, snapshot->point, vms_loaded_snapshot_hold(snapshot));
     if (snapshot->point != tab->base_point || snapshot->point == tab->point)
         vms_tab_set_snapshot(tab, vms_loaded_snapshot_hold(snapshot));
-}
-
-static void adopt_map(struct vms_map_state *space, struct vms_view_map *map)
-{
-    vms_view_map_destroy(space->map);
-    space->map = map;
+    if (is_first && tab->snapshot)
+        start_views(app, tab);
 }
 
 static void fail(struct vms_app *app, struct load *load)
@@ -149,20 +128,10 @@ static void finish(struct vms_job *job, struct vms_app *app)
             vms_app_say(app, VMS_GOOD, "%s has ended with status %d; Space plays its trace", tab->snap,
                         vms_trace_status(load->ended).exit_status);
     } else if (load->snapshot) {
-        adopt_snapshot(tab, load->snapshot);
+        adopt_snapshot(app, tab, load->snapshot);
     } else {
-        if (load->tree)
-            vms_tab_set_tree(tab, load->tree);
-        else if (load->map)
-            adopt_map(&tab->space, load->map);
-        else if (load->blocks)
-            tab->calls.blocks = load->blocks;
-        else
-            tab->calls.dump = load->dump;
-        load->tree = NULL;
-        load->map = NULL;
-        load->blocks = NULL;
-        load->dump = NULL;
+        load->adopt(tab, load->data);
+        load->data = NULL;
     }
 }
 
@@ -172,10 +141,8 @@ static void release(struct vms_job *job)
     free(load->snap);
     vms_series_handle_drop(load->source);
     vms_loaded_snapshot_drop(load->snapshot);
-    vms_view_tree_drop(load->tree);
-    vms_view_map_destroy(load->map);
-    vms_node_blocks_destroy(load->blocks);
-    vms_dump_destroy(load->dump);
+    if (load->data)
+        load->kind->destroy(load->data);
 }
 
 static void start(struct vms_app *app, struct vms_tab *tab, const char *doing, struct load wanted)
@@ -194,76 +161,23 @@ static void start_snapshot(struct vms_app *app, struct vms_tab *tab, size_t poin
           (struct load){.snapshot = vms_loaded_snapshot_create(tab->source, tab->points.items[point].place, point)});
 }
 
-static bool tree_is_stale(const struct vms_tab *tab)
+void vms_tab_load_data(struct vms_app *app, struct vms_tab *tab, const struct vms_data_kind *kind, void *data,
+                       void (*adopt)(struct vms_tab *tab, void *data))
 {
-    const struct vms_view_tree *tree = tab->calls.tree;
-    const struct vms_tree_options *wanted = &tab->calls.options;
-    return !tree || tree->now != tab->snapshot || tree->base != tab->base || tree->asked.kind != wanted->kind ||
-           tree->asked.callees_first != wanted->callees_first || tree->asked.by_line != wanted->by_line;
-}
-
-static bool map_is_stale(const struct vms_tab *tab)
-{
-    const struct vms_view_map *map = tab->space.map;
-    return !map || (!map->trace && (map->now != tab->snapshot || map->base != tab->base || map->pid != tab->pid));
-}
-
-static struct vms_view_map *plan_map(const struct vms_tab *tab)
-{
-    struct vms_view_map *map = vms_view_map_create(tab->snapshot, tab->base, tab->pid);
-    const struct vms_view_map *old = tab->space.map;
-    size_t point = tab->snapshot->point, from = point - VMS_MIN(point, VMS_FADING_POINTS);
-    if (vms_loaded_snapshot_is_trace(tab->snapshot)) {
-        from = 0;
-        point = tab->points.count;
-    } else if (old && old->pid == tab->pid && old->now->point >= from && old->now->point < point) {
-        from = old->now->point + 1;
-        map->earlier.page_size = old->pages.page_size;
-        VMS_EACH(run, &old->pages.runs)
-            vms_vec_push(&map->earlier.runs, *run);
-        VMS_EACH(page, &old->pages.pages)
-            vms_vec_push(&map->earlier.pages, *page);
-    }
-    for (; from < point; from++)
-        vms_vec_push(&map->between, tab->points.items[from].place);
-    return map;
+    start(app, tab, kind->doing, (struct load){.kind = kind, .data = data, .adopt = adopt});
 }
 
 /* Comes before the next snapshot, so that a watch which is quicker than loading cannot starve the view. */
-static void derive(struct vms_app *app, struct vms_tab *tab)
+static void load_for_view(struct vms_app *app, struct vms_tab *tab)
 {
     const struct vms_view *view = vms_app_view(app);
-    struct vms_tree_state *calls = &tab->calls;
-    if (view == &vms_blocks_view && !calls->blocks)
-        start(app, tab, "Reading the blocks of",
-              (struct load){.blocks = vms_node_blocks_create(calls->tree, calls->chosen)});
-    else if (view == &vms_dump_view && !calls->dump)
-        start(app, tab, "Reading the contents of",
-              (struct load){.dump = vms_dump_create(calls->blocks->tree->now,
-                                                    calls->blocks->selection.kept.items[calls->block_list.row])});
-    else if (view->need == VMS_NEEDS_TREE && tree_is_stale(tab))
-        start(app, tab, "Merging the stacks of",
-              (struct load){.tree = vms_view_tree_create(tab->snapshot, tab->base, calls->options)});
-    else if (view->need == VMS_NEEDS_MAP && map_is_stale(tab))
-        start(app, tab, "Mapping", (struct load){.map = plan_map(tab)});
-}
-
-/* Going back means playing from the start, which is done a little at a time. */
-static void replay(struct vms_app *app, struct vms_shown_trace *trace, size_t point)
-{
-    size_t wanted = VMS_MIN(point + 1, trace->steps.steps.count);
-    uint64_t limit = vms_monotonic_ns() + REPLAY_SLICE;
-    while (trace->played != wanted && vms_monotonic_ns() < limit)
-        vms_access_steps_play(&trace->steps, &trace->state, &trace->played,
-                              trace->played > wanted ? 1 : trace->played + 1);
-    if (trace->played != wanted)
-        app->wake_at_ns = 0;
+    struct vms_context context = vms_view_context(app, tab, view);
+    if (view->load)
+        view->load(&context);
 }
 
 void vms_tab_load(struct vms_app *app, struct vms_tab *tab)
 {
-    if (tab == app->tab && tab->view == VMS_ADDRESS_MAP && tab->space.map && tab->space.map->trace)
-        replay(app, tab->space.map->trace, tab->point);
     if (tab->job || *tab->trouble.message || (tab->live && vms_tab_is_tracing(app, tab)))
         return;
     if (!tab->source)
@@ -274,7 +188,7 @@ void vms_tab_load(struct vms_app *app, struct vms_tab *tab)
     else if (tab->base_point != VMS_NO_POINT && !tab->base)
         start_snapshot(app, tab, tab->base_point);
     else if (tab->snapshot && tab == app->tab)
-        derive(app, tab);
+        load_for_view(app, tab);
     if (!tab->job && tab->points.count && (!tab->snapshot || (tab == app->tab && tab->snapshot->point != tab->point)))
         start_snapshot(app, tab, tab->point);
 }

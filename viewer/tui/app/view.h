@@ -1,39 +1,35 @@
-/* A screen of the viewer. Its table of keys makes both its hints and its help. */
+/* A screen of the viewer. */
 #pragma once
 
-#include "viewer/tui/data/tab.h"
-
-struct vms_key_help {
-    const char *keys, *meaning;
-    int key;          /* what a click on the hint sends */
-    const char *hint; /* a word for the bottom line; NULL keeps the key off it */
-};
-
-// clang-format off
-#define VMS_MAP_KEYS                                                    \
-    {"arrows", "move the cursor", 0, NULL},                             \
-    {"H J K L", "pan, or move in strides", 0, NULL},                    \
-    {"+ -", "zoom in or out; 0 shows all", '+', "zoom"},                \
-    {"c", "colour by category, page, block or access", 'c', "colour"},  \
-    {"v", "lay out as a Hilbert curve, rows or blocks", 'v', "layout"}, \
-    {"/", "go to an address", '/', "address"}
-// clang-format on
-
-enum vms_need { VMS_NEEDS_SNAPSHOT, VMS_NEEDS_HISTORY, VMS_NEEDS_TREE, VMS_NEEDS_MAP };
+#include "viewer/tui/app/keys.h"
+#include "viewer/tui/screen/widgets.h"
 
 struct vms_view {
     const char *name;
-    enum vms_need need;
-    const struct vms_key_help *keys; /* ends with a zeroed one */
-    /* A tab's view is called only once the tab has a snapshot, and the tree or map if it needs one. For the lists of
-     * processes and stored snapshots `tab` is NULL. */
-    void (*draw)(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area);
-    /* False passes the event on. Outside the list of processes, h, j, k, l, g and G have become what they stand for. */
-    bool (*handle)(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event);
+    /* Each tab has its own. At home, the state begins with a struct vms_listing. */
+    struct vms_state_type state;
+    const struct vms_binding *keys;
+    /* This and the handlers of its keys are called only while the view is ready. */
+    void (*draw)(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area);
+
+    /* The rest is optional. By default a view is ready once its tab has a snapshot. */
+    bool (*is_ready)(const struct vms_context *context);
+    /* Called once, whether it shows or not, when the tab gets its first snapshot. It may choose itself for the tab. */
+    void (*start)(const struct vms_context *context);
+    /* Called while it shows and its tab has a snapshot and no job, to call vms_tab_load_data if it lacks something. */
+    void (*load)(const struct vms_context *context);
+    /* Called before every frame in which it shows, ready or not. */
+    void (*advance)(const struct vms_context *context);
+    /* Shows in its place from vms_open_child until vms_close_child. */
+    const struct vms_view *child;
+    bool shows_one_process; /* of a snapshot that may have several */
+    bool needs_stacks;      /* so playback skips the snapshots that have none */
 };
 
-enum { VMS_OVERVIEW, VMS_TIMELINE, VMS_REGIONS, VMS_ATLAS, VMS_FRAMES, VMS_ADDRESS_MAP, VMS_VIEWS };
-
-extern const struct vms_view vms_overview_view, vms_timeline_view, vms_regions_view, vms_atlas_view, vms_frames_view,
-    vms_address_view, vms_live_view, vms_blocks_view, vms_dump_view, vms_processes_view, vms_stored_view;
-extern const struct vms_view *const vms_views[VMS_VIEWS];
+struct vms_view_list {
+    const struct vms_view *const *numbered; /* those of a tab, which starts with the first */
+    size_t count;
+    const struct vms_view *const *at_home; /* ends with NULL; the viewer starts with the first */
+    const struct vms_view *for_watches;    /* what the tab of a new watch starts with */
+    const struct vms_view *for_traces;     /* the overlay of a live trace, which is started at once */
+};

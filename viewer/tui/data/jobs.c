@@ -8,7 +8,7 @@
 #include "common/base/os.h"
 #include "viewer/output/terminal.h"
 
-#define PATIENCE_AT_EXIT (300 * VMS_MILLISECOND)
+#define TIMEOUT_AT_EXIT (300 * VMS_MILLISECOND)
 /* As the main thread has; macOS gives others a sixteenth of it. */
 enum { STACK_SIZE = 8 << 20 };
 
@@ -26,7 +26,7 @@ bool vms_jobs_deinit(struct vms_jobs *jobs)
 {
     VMS_EACH(job, &jobs->running)
         vms_job_cancel(*job);
-    for (uint64_t limit = vms_monotonic_ns() + PATIENCE_AT_EXIT; jobs->running.count && vms_monotonic_ns() < limit;) {
+    for (uint64_t limit = vms_monotonic_ns() + TIMEOUT_AT_EXIT; jobs->running.count && vms_monotonic_ns() < limit;) {
         vms_sleep_ns(VMS_MILLISECOND);
         vms_jobs_collect(jobs, NULL);
     }

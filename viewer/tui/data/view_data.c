@@ -104,8 +104,11 @@ static bool have_the_same_lines(const struct vms_loaded_snapshot *now, const str
     return !builds.changes && (builds.names.entries.count || now->source == base->source);
 }
 
-void vms_view_tree_build(struct vms_view_tree *tree)
+static bool load_tree(void *data, struct vms_job *job, struct vms_error *err)
 {
+    (void)job;
+    (void)err;
+    struct vms_view_tree *tree = data;
     VMS_SCOPED(vms_wrappers_deinit) struct vms_wrappers wrappers = vms_links_wrappers(tree->now->source->links);
     const struct vms_model *now = &tree->now->model, *base = tree->base ? &tree->base->model : NULL;
     struct vms_tree_options options = tree->asked;
@@ -119,10 +122,12 @@ void vms_view_tree_build(struct vms_view_tree *tree)
     vms_vec_reserve(&tree->growth, VMS_TOP_GROWTH);
     if (tree->merged.compares)
         tree->growth.count = vms_tree_top_growth(&tree->merged, tree->growth.items, VMS_TOP_GROWTH);
+    return true;
 }
 
-void vms_view_tree_drop(struct vms_view_tree *tree)
+static void drop_tree(void *data)
 {
+    struct vms_view_tree *tree = data;
     if (!tree || --tree->references)
         return;
     vms_merged_tree_deinit(&tree->merged);
@@ -131,6 +136,8 @@ void vms_view_tree_drop(struct vms_view_tree *tree)
     vms_loaded_snapshot_drop(tree->base);
     free(tree);
 }
+
+const struct vms_data_kind vms_view_tree_kind = {"Merging the stacks of", load_tree, drop_tree};
 
 struct vms_view_map *vms_view_map_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,
                                          uint64_t pid)
@@ -215,8 +222,9 @@ bool vms_loaded_snapshot_is_trace(const struct vms_loaded_snapshot *snapshot)
     return vms_header_is_trace(snapshot->model.summary->header);
 }
 
-bool vms_view_map_load(struct vms_view_map *map, struct vms_job *job, struct vms_error *err)
+static bool load_map(void *data, struct vms_job *job, struct vms_error *err)
 {
+    struct vms_view_map *map = data;
     if (vms_loaded_snapshot_is_trace(map->now))
         return load_trace(map, job, err);
     if (!map->process)
@@ -237,8 +245,9 @@ bool vms_view_map_load(struct vms_view_map *map, struct vms_job *job, struct vms
     return true;
 }
 
-void vms_view_map_destroy(struct vms_view_map *map)
+static void destroy_map(void *data)
 {
+    struct vms_view_map *map = data;
     if (!map)
         return;
     if (map->trace) {
@@ -257,6 +266,8 @@ void vms_view_map_destroy(struct vms_view_map *map)
     vms_loaded_snapshot_drop(map->base);
     free(map);
 }
+
+const struct vms_data_kind vms_view_map_kind = {"Mapping", load_map, destroy_map};
 
 static bool visit_block(struct vms_block_visitor *visitor, const struct vms_model_process *process,
                         const struct vms_block *block, struct vms_error *err)
@@ -282,8 +293,9 @@ struct vms_node_blocks *vms_node_blocks_create(struct vms_view_tree *tree, uint3
     return blocks;
 }
 
-bool vms_node_blocks_load(struct vms_node_blocks *blocks, struct vms_job *job, struct vms_error *err)
+static bool load_blocks(void *data, struct vms_job *job, struct vms_error *err)
 {
+    struct vms_node_blocks *blocks = data;
     const struct vms_merged_tree *tree = &blocks->tree->merged;
     blocks->is_within = vms_alloc(tree->nodes.count, sizeof *blocks->is_within);
     for (size_t i = blocks->node; i < tree->nodes.count; i++)
@@ -295,15 +307,18 @@ bool vms_node_blocks_load(struct vms_node_blocks *blocks, struct vms_job *job, s
     return true;
 }
 
-void vms_node_blocks_destroy(struct vms_node_blocks *blocks)
+static void destroy_blocks(void *data)
 {
+    struct vms_node_blocks *blocks = data;
     if (!blocks)
         return;
     vms_block_selection_deinit(&blocks->selection);
-    vms_view_tree_drop(blocks->tree);
+    drop_tree(blocks->tree);
     free(blocks->is_within);
     free(blocks);
 }
+
+const struct vms_data_kind vms_node_blocks_kind = {"Reading the blocks of", load_blocks, destroy_blocks};
 
 static bool visit_contents(struct vms_block_visitor *visitor, const struct vms_model_process *process,
                            const Vms__Contents *contents, struct vms_error *err)
@@ -325,17 +340,21 @@ struct vms_dump *vms_dump_create(struct vms_loaded_snapshot *snapshot, struct vm
     return dump;
 }
 
-bool vms_dump_load(struct vms_dump *dump, struct vms_job *job, struct vms_error *err)
+static bool load_dump(void *data, struct vms_job *job, struct vms_error *err)
 {
+    struct vms_dump *dump = data;
     return !dump->snapshot->model.summary->header->with_contents ||
            read_blocks(dump->snapshot, job, &dump->visitor, NULL, err);
 }
 
-void vms_dump_destroy(struct vms_dump *dump)
+static void destroy_dump(void *data)
 {
+    struct vms_dump *dump = data;
     if (!dump)
         return;
     vms_buffer_deinit(&dump->bytes);
     vms_loaded_snapshot_drop(dump->snapshot);
     free(dump);
 }
+
+const struct vms_data_kind vms_dump_kind = {"Reading the contents of", load_dump, destroy_dump};

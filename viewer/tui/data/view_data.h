@@ -8,6 +8,15 @@
 #include "viewer/analysis/space/page_states.h"
 #include "viewer/tui/data/series_handle.h"
 
+/* How a job fills in one kind of data. */
+struct vms_data_kind {
+    const char *doing; /* for the status line, before the tab's name */
+    bool (*load)(void *data, struct vms_job *job, struct vms_error *err);
+    void (*destroy)(void *data); /* takes NULL */
+};
+
+extern const struct vms_data_kind vms_view_tree_kind, vms_view_map_kind, vms_node_blocks_kind, vms_dump_kind;
+
 /* A snapshot, without its blocks. */
 struct vms_loaded_snapshot {
     size_t references;
@@ -42,8 +51,6 @@ struct vms_view_tree {
 
 struct vms_view_tree *vms_view_tree_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,
                                            struct vms_tree_options asked);
-void vms_view_tree_build(struct vms_view_tree *tree);
-void vms_view_tree_drop(struct vms_view_tree *tree);
 
 /* Changed pages fade over this many snapshots. */
 enum { VMS_FADING_POINTS = 8 };
@@ -74,8 +81,6 @@ struct vms_view_map {
 
 struct vms_view_map *vms_view_map_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,
                                          uint64_t pid);
-bool vms_view_map_load(struct vms_view_map *map, struct vms_job *job, struct vms_error *err);
-void vms_view_map_destroy(struct vms_view_map *map);
 
 /* The largest blocks under one node. */
 struct vms_node_blocks {
@@ -87,8 +92,6 @@ struct vms_node_blocks {
 };
 
 struct vms_node_blocks *vms_node_blocks_create(struct vms_view_tree *tree, uint32_t node);
-bool vms_node_blocks_load(struct vms_node_blocks *blocks, struct vms_job *job, struct vms_error *err);
-void vms_node_blocks_destroy(struct vms_node_blocks *blocks);
 
 /* The start of what one block holds. */
 struct vms_dump {
@@ -99,5 +102,3 @@ struct vms_dump {
 };
 
 struct vms_dump *vms_dump_create(struct vms_loaded_snapshot *snapshot, struct vms_chosen_block chosen);
-bool vms_dump_load(struct vms_dump *dump, struct vms_job *job, struct vms_error *err);
-void vms_dump_destroy(struct vms_dump *dump);

@@ -8,7 +8,12 @@
 
 enum { WHEEL_ROWS = 3, NOTICE_WIDTH = 72 };
 
-bool vms_list_handle(struct vms_list *list, const struct vms_event *event, size_t count)
+bool vms_list_is_activated(const struct vms_list *list, const struct vms_event *event)
+{
+    return event->key == VMS_KEY_PICK_ROW && event->value == list->row;
+}
+
+void vms_list_handle(struct vms_list *list, const struct vms_event *event, size_t count)
 {
     size_t page = (size_t)VMS_MAX(list->height - 1, 1), back = 0, on = 0;
     switch (event->key) {
@@ -40,10 +45,9 @@ bool vms_list_handle(struct vms_list *list, const struct vms_event *event, size_
         list->row = event->value;
         break;
     default:
-        return false;
+        return;
     }
     list->row = VMS_MIN(list->row - VMS_MIN(list->row, back) + on, count ? count - 1 : 0);
-    return true;
 }
 
 int vms_list_draw(struct vms_list *list, struct vms_canvas *canvas, struct vms_rect area, size_t count)

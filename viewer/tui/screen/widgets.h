@@ -14,8 +14,10 @@ struct vms_list {
     int height; /* as last drawn */
 };
 
-/* False unless the event moves in lists. */
-bool vms_list_handle(struct vms_list *list, const struct vms_event *event, size_t count);
+/* Whether the event is a click on the row that has the cursor, which counts as Enter. */
+bool vms_list_is_activated(const struct vms_list *list, const struct vms_event *event);
+/* Moves the cursor as the key or the mouse says. */
+void vms_list_handle(struct vms_list *list, const struct vms_event *event, size_t count);
 /* Scrolls to the cursor, draws its bar and a scroll bar, and makes the rows buttons. Returns how many show. */
 int vms_list_draw(struct vms_list *list, struct vms_canvas *canvas, struct vms_rect area, size_t count);
 

@@ -15,6 +15,30 @@ enum {
     SAME_COLOUR = 0x444c56
 };
 
+struct atlas {
+    vms_icicle icicle; /* as last drawn */
+    uint64_t calls_version;
+    uint32_t top_level;
+    size_t next_growth;
+};
+
+extern const struct vms_view vms_atlas_view;
+
+static void release(void *state)
+{
+    vms_vec_deinit(&((struct atlas *)state)->icicle);
+}
+
+/* The first view has nothing to say about CPU samples. */
+static void start(const struct vms_context *context)
+{
+    struct vms_tab *tab = context->tab;
+    vms_calls_start(context);
+    if (tab->view == context->app->views->numbered[0] &&
+        vms_model_main_kind(&tab->snapshot->model) == VMS__BLOCK_KIND__CPU_SAMPLE)
+        tab->view = &vms_atlas_view;
+}
+
 static uint32_t hash_text(const char *text)
 {
     uint32_t hash = 2166136261U;
@@ -33,7 +57,7 @@ static uint32_t colour_by_name(const struct vms_tree_label *label)
     return vms_blend(range[0], range[1], (hash_text(label->name) % 256) / 255.0);
 }
 
-static uint32_t colour_of(const struct vms_tree_state *calls, uint32_t number)
+static uint32_t colour_of(const struct vms_calls *calls, uint32_t number)
 {
     const struct vms_merged_tree *tree = &calls->tree->merged;
     const struct vms_tree_node *node = &tree->nodes.items[number];
@@ -52,8 +76,7 @@ static uint32_t colour_of(const struct vms_tree_state *calls, uint32_t number)
 }
 
 /* A comparison's signed figure comes before the name, since colour alone must not carry it. */
-static void draw_box(const struct vms_tree_state *calls, struct vms_canvas *canvas, struct vms_rect box,
-                     uint32_t number)
+static void draw_box(const struct vms_calls *calls, struct vms_canvas *canvas, struct vms_rect box, uint32_t number)
 {
     const struct vms_merged_tree *tree = &calls->tree->merged;
     const struct vms_tree_node *node = &tree->nodes.items[number];
@@ -92,7 +115,7 @@ static void draw_box(const struct vms_tree_state *calls, struct vms_canvas *canv
 }
 
 /* A cursor that a search or the other view has moved may be outside the zoom, or too narrow to show. */
-static void lay_out(struct vms_tree_state *calls, struct vms_rect area)
+static void lay_out(struct atlas *atlas, struct vms_calls *calls, struct vms_rect area)
 {
     const struct vms_merged_tree *tree = &calls->tree->merged;
     const struct vms_tree_node *nodes = tree->nodes.items;
@@ -104,38 +127,39 @@ static void lay_out(struct vms_tree_state *calls, struct vms_rect area)
             calls->zoom = nodes[calls->zoom].parent;
     uint32_t level = nodes[calls->chosen].depth - nodes[calls->zoom].depth;
     vms_icicle_lay_out(tree, calls->zoom, (uint32_t)area.width,
-                       VMS_MAX(level, calls->top_level) + (uint32_t)area.height + 1, &calls->icicle);
+                       VMS_MAX(level, atlas->top_level) + (uint32_t)area.height + 1, &atlas->icicle);
+    atlas->calls_version = calls->version;
 }
 
 /* Returns the number of rows that it takes. */
-static int draw_icicle(struct vms_tree_state *calls, struct vms_canvas *canvas, struct vms_rect area)
+static int draw_icicle(struct atlas *atlas, struct vms_calls *calls, struct vms_canvas *canvas, struct vms_rect area)
 {
     if (area.width < 1 || area.height < 1)
         return 0;
-    lay_out(calls, area);
+    lay_out(atlas, calls, area);
     const struct vms_tree_node *nodes = calls->tree->merged.nodes.items;
-    uint32_t levels = calls->icicle.items[calls->icicle.count - 1].level + 1;
+    uint32_t levels = atlas->icicle.items[atlas->icicle.count - 1].level + 1;
     int height = levels * 2 <= (uint32_t)area.height ? 2 : 1;
     uint32_t shown = (uint32_t)(area.height / height), level = nodes[calls->chosen].depth - nodes[calls->zoom].depth;
-    calls->top_level = VMS_MIN(VMS_MIN(calls->top_level, level), levels - VMS_MIN(levels, shown));
-    if (level >= calls->top_level + shown)
-        calls->top_level = level + 1 - shown;
-    VMS_EACH(box, &calls->icicle) {
-        if (box->level >= calls->top_level && box->level < calls->top_level + shown)
+    atlas->top_level = VMS_MIN(VMS_MIN(atlas->top_level, level), levels - VMS_MIN(levels, shown));
+    if (level >= atlas->top_level + shown)
+        atlas->top_level = level + 1 - shown;
+    VMS_EACH(box, &atlas->icicle) {
+        if (box->level >= atlas->top_level && box->level < atlas->top_level + shown)
             draw_box(calls, canvas,
-                     (struct vms_rect){area.x + (int)box->left, area.y + (int)(box->level - calls->top_level) * height,
+                     (struct vms_rect){area.x + (int)box->left, area.y + (int)(box->level - atlas->top_level) * height,
                                        (int)(box->right - box->left), height},
                      box->node);
     }
-    if (calls->top_level)
+    if (atlas->top_level)
         vms_canvas_put(canvas, area.x + area.width, area.y, (struct vms_cell){L'↑', VMS_ACCENT, VMS_CLEAR});
-    if (levels > calls->top_level + shown)
+    if (levels > atlas->top_level + shown)
         vms_canvas_put(canvas, area.x + area.width, area.y + area.height - 1,
                        (struct vms_cell){L'↓', VMS_ACCENT, VMS_CLEAR});
     return (int)VMS_MIN(levels, shown) * height;
 }
 
-static void draw_breadcrumbs(const struct vms_tree_state *calls, struct vms_pen pen)
+static void draw_breadcrumbs(const struct vms_calls *calls, struct vms_pen pen)
 {
     const struct vms_merged_tree *tree = &calls->tree->merged;
     VMS_AUTO_VEC vms_tree_rows path = {0};
@@ -155,12 +179,13 @@ static void draw_breadcrumbs(const struct vms_tree_state *calls, struct vms_pen 
     }
 }
 
-static void draw_growth(const struct vms_tree_state *calls, struct vms_canvas *canvas, struct vms_rect area)
+static void draw_growth(const struct atlas *atlas, const struct vms_calls *calls, struct vms_canvas *canvas,
+                        struct vms_rect area)
 {
     const struct vms_view_tree *tree = calls->tree;
     vms_draw_heading(vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0),
                      tree->growth.count ? "Top growth" : "Nothing grew");
-    size_t current = calls->next_growth - (calls->next_growth > 0);
+    size_t current = atlas->next_growth - (atlas->next_growth > 0);
     size_t first = area.height > 0 && current >= (size_t)area.height ? current + 1 - (size_t)area.height : 0;
     for (size_t i = first; i < tree->growth.count && (int)(i - first) < area.height; i++) {
         const struct vms_tree_change *change = &tree->growth.items[i];
@@ -180,85 +205,158 @@ static void draw_growth(const struct vms_tree_state *calls, struct vms_canvas *c
     }
 }
 
-static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)app;
-    struct vms_tree_state *calls = &tab->calls;
+    struct vms_tab *tab = context->tab;
+    struct vms_calls *calls = vms_calls_of(tab);
     if (!vms_calls_check(tab, canvas, area))
         return;
     struct vms_pen top = vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0);
-    vms_calls_draw_details(tab, canvas, vms_rect_cut_bottom(&area, 2));
+    vms_calls_draw_details(calls, canvas, vms_rect_cut_bottom(&area, 2));
     vms_rect_cut_bottom(&area, area.height >= 24);
     if (calls->tree->merged.compares) {
         bool beside = area.width >= GROWTH_BESIDE;
-        draw_growth(calls, canvas,
+        draw_growth(context->state, calls, canvas,
                     beside ? vms_rect_cut_right(&area, VMS_MAX(GROWTH_WIDTH, area.width / 4))
                            : vms_rect_cut_bottom(&area, VMS_MAX(GROWTH_ROWS, area.height / 4)));
         vms_rect_cut_right(&area, beside ? 2 : 0);
     }
-    vms_rect_cut_top(&area, draw_icicle(calls, canvas, area) + 1);
+    vms_rect_cut_top(&area, draw_icicle(context->state, calls, canvas, area) + 1);
     if (!calls->tree->merged.compares && area.height >= LEAST_LARGEST)
         vms_draw_largest(calls->tree->now, canvas, area);
-    vms_calls_draw_state(tab, &top);
+    vms_calls_draw_state(calls, &top);
     draw_breadcrumbs(calls, top);
 }
 
+static void go_down(struct vms_calls *calls)
+{
+    const struct vms_tree_node *node = &calls->tree->merged.nodes.items[calls->chosen];
+    calls->chosen = node->child_count ? node->first_child : calls->chosen;
+}
+
+static void go_up(struct vms_calls *calls)
+{
+    calls->chosen = calls->tree->merged.nodes.items[calls->chosen].parent;
+}
+
 /* Moves among the boxes that show. */
-static void move(struct vms_tree_state *calls, int key)
+static void go_sideways(const struct atlas *atlas, struct vms_calls *calls, int across)
 {
-    const struct vms_tree_node *nodes = calls->tree->merged.nodes.items;
-    const struct vms_icicle_box *box = NULL, *end = calls->icicle.items + calls->icicle.count;
-    VMS_EACH(candidate, &calls->icicle) {
-        if (candidate->node == calls->chosen)
-            box = candidate;
+    const struct vms_icicle_box *boxes = atlas->icicle.items;
+    for (size_t i = 0; atlas->calls_version == calls->version && i < atlas->icicle.count; i++) {
+        size_t next = across < 0 ? i - 1 : i + 1;
+        if (boxes[i].node == calls->chosen && next < atlas->icicle.count && boxes[next].level == boxes[i].level) {
+            calls->chosen = boxes[next].node;
+            return;
+        }
     }
-    if (key == VMS_KEY_UP || key == VMS_KEY_WHEEL_UP)
-        calls->chosen = nodes[calls->chosen].parent;
-    else if ((key == VMS_KEY_DOWN || key == VMS_KEY_WHEEL_DOWN) && nodes[calls->chosen].child_count)
-        calls->chosen = nodes[calls->chosen].first_child;
-    else if (box && key == VMS_KEY_LEFT && box->level && box[-1].level == box->level)
-        calls->chosen = box[-1].node;
-    else if (box && key == VMS_KEY_RIGHT && box + 1 < end && box[1].level == box->level)
-        calls->chosen = box[1].node;
-    while (key == VMS_KEY_END && nodes[calls->chosen].child_count)
-        calls->chosen = nodes[calls->chosen].first_child;
 }
 
-static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+static void move(const struct vms_context *context)
 {
-    struct vms_tree_state *calls = &tab->calls;
-    const struct vms_view_tree *tree = calls->tree;
-    int key = event->key;
-    if ((key >= VMS_KEY_UP && key <= VMS_KEY_RIGHT) || key == VMS_KEY_END || key == VMS_KEY_WHEEL_UP ||
-        key == VMS_KEY_WHEEL_DOWN) {
-        move(calls, key);
-    } else if (key == VMS_KEY_ENTER || key == '+' || (key == VMS_KEY_PICK_ROW && event->value == calls->chosen)) {
+    struct vms_direction direction = vms_direction_of(context);
+    if (direction.across)
+        go_sideways(context->state, vms_calls_of(context->tab), direction.across);
+    else
+        (direction.down > 0 ? go_down : go_up)(vms_calls_of(context->tab));
+}
+
+static void scroll(const struct vms_context *context)
+{
+    (context->choice ? go_down : go_up)(vms_calls_of(context->tab));
+}
+
+static void go_to_leaf(const struct vms_context *context)
+{
+    struct vms_calls *calls = vms_calls_of(context->tab);
+    while (calls->tree->merged.nodes.items[calls->chosen].child_count)
+        go_down(calls);
+}
+
+static void zoom_in(const struct vms_context *context)
+{
+    struct vms_calls *calls = vms_calls_of(context->tab);
+    calls->zoom = calls->chosen;
+}
+
+static void zoom_out(const struct vms_context *context)
+{
+    struct vms_calls *calls = vms_calls_of(context->tab);
+    calls->chosen = calls->zoom;
+    calls->zoom = calls->tree->merged.nodes.items[calls->zoom].parent;
+}
+
+static void show_all(const struct vms_context *context)
+{
+    struct vms_calls *calls = vms_calls_of(context->tab);
+    calls->chosen = calls->zoom = 0;
+}
+
+static void go_back(const struct vms_context *context)
+{
+    (vms_calls_of(context->tab)->query ? vms_calls_clear_search : show_all)(context);
+}
+
+static void pick_box(const struct vms_context *context)
+{
+    struct vms_calls *calls = vms_calls_of(context->tab);
+    if (context->event.value == calls->chosen)
         calls->zoom = calls->chosen;
-    } else if (key == VMS_KEY_PICK_ROW) {
-        calls->chosen = (uint32_t)event->value;
-    } else if (key == VMS_KEY_BACKSPACE || key == '-') {
-        calls->chosen = calls->zoom;
-        calls->zoom = tree->merged.nodes.items[calls->zoom].parent;
-    } else if (key == VMS_KEY_PICK_ITEM || key == VMS_KEY_HOME || key == '0' ||
-               (key == VMS_KEY_ESCAPE && !calls->query)) {
-        calls->chosen = calls->zoom = (uint32_t)event->value;
-    } else if ((key == 'e' || key == VMS_KEY_PICK_OPTION) && tree->growth.count) {
-        size_t index = (key == 'e' ? calls->next_growth : event->value) % tree->growth.count;
-        calls->chosen = tree->growth.items[index].node;
-        calls->next_growth = index + 1;
-    } else {
-        return vms_calls_handle(app, tab, event);
-    }
-    return true;
+    calls->chosen = (uint32_t)context->event.value;
 }
 
-static const struct vms_key_help keys[] = {
-    {"arrows", "move; End goes to the heaviest leaf", 0, NULL},
-    {"Enter", "zoom to the frame", VMS_KEY_ENTER, "zoom"},
-    {"-", "zoom out, as Backspace does; 0 shows all", '-', "out"},
-    VMS_CALLS_KEYS,
-    {"e", "go to each of the top growths", 0, NULL},
-    {0},
+static void pick_breadcrumb(const struct vms_context *context)
+{
+    struct vms_calls *calls = vms_calls_of(context->tab);
+    calls->chosen = calls->zoom = (uint32_t)context->event.value;
+}
+
+static void go_to_growth(struct atlas *atlas, struct vms_calls *calls, size_t index)
+{
+    if (!calls->tree->growth.count)
+        return;
+    index %= calls->tree->growth.count;
+    calls->chosen = calls->tree->growth.items[index].node;
+    atlas->next_growth = index + 1;
+}
+
+static void next_growth(const struct vms_context *context)
+{
+    struct atlas *atlas = context->state;
+    go_to_growth(atlas, vms_calls_of(context->tab), atlas->next_growth);
+}
+
+static void pick_growth(const struct vms_context *context)
+{
+    go_to_growth(context->state, vms_calls_of(context->tab), context->event.value);
+}
+
+static const struct vms_binding keys[] = {
+    {VMS_ARROWS, "move", .handle = move},
+    {{VMS_KEY_END}, "; %s goes to the heaviest leaf", .handle = go_to_leaf},
+    {{VMS_KEY_ENTER}, "zoom to the frame", zoom_in, .hint = "zoom"},
+    {{'+'}, ", as %s does", .handle = zoom_in},
+    {{'-'}, "zoom out", zoom_out, .hint = "out"},
+    {{VMS_KEY_BACKSPACE}, ", as %s does", .handle = zoom_out},
+    {{'0'}, "; %s shows all", .handle = show_all},
+    {{VMS_KEY_HOME}, "show all", .handle = show_all},
+    {.include = vms_calls_keys},
+    {{'e'}, "go to each of the top growths", .handle = next_growth},
+    {{VMS_KEY_ESCAPE}, "clear the search, or else show all", .handle = go_back},
+    {{VMS_KEY_WHEEL_UP, VMS_KEY_WHEEL_DOWN}, .handle = scroll},
+    {{VMS_KEY_PICK_ROW}, .handle = pick_box},
+    {{VMS_KEY_PICK_ITEM}, .handle = pick_breadcrumb},
+    {{VMS_KEY_PICK_OPTION}, .handle = pick_growth},
+    {.keys = {0}},
 };
 
-const struct vms_view vms_atlas_view = {"Atlas", VMS_NEEDS_TREE, keys, draw, handle};
+const struct vms_view vms_atlas_view = {
+    .name = "Atlas",
+    .state = {sizeof(struct atlas), .release = release},
+    .keys = keys,
+    .draw = draw,
+    .is_ready = vms_calls_are_ready,
+    .start = start,
+    .load = vms_calls_load,
+    .needs_stacks = true,
+};

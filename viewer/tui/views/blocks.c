@@ -1,9 +1,38 @@
-/* What the frame table opens: a frame's blocks, and a block's bytes. */
+#include "viewer/tui/views/blocks.h"
+
 #include "viewer/output/labels.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/views/calls.h"
 #include "viewer/tui/views/model_widgets.h"
 
 enum { STACK_BESIDE = 116 };
+
+struct block_list {
+    struct vms_node_blocks *blocks; /* NULL until they are read */
+    struct vms_list list;
+};
+
+static struct block_list *block_list_of(struct vms_tab *tab)
+{
+    return vms_view_states_get(&tab->states, &vms_blocks_view.state);
+}
+
+static void release_blocks(void *state)
+{
+    vms_node_blocks_kind.destroy(((struct block_list *)state)->blocks);
+}
+
+static void adopt_blocks(struct vms_tab *tab, void *blocks)
+{
+    block_list_of(tab)->blocks = blocks;
+}
+
+static void load_blocks(const struct vms_context *context)
+{
+    const struct vms_calls *calls = vms_calls_of(context->tab);
+    if (!block_list_of(context->tab)->blocks)
+        vms_tab_load_data(context->app, context->tab, &vms_node_blocks_kind,
+                          vms_node_blocks_create(calls->tree, calls->chosen), adopt_blocks);
+}
 
 static void draw_summary(const struct vms_node_blocks *blocks, struct vms_pen pen)
 {
@@ -29,11 +58,11 @@ static void draw_block(const struct vms_chosen_block *chosen, struct vms_pen pen
     vms_pen_write(&pen, VMS_INK, "%s", vms_or(chosen->process->classes.items[block->block_class], ""));
 }
 
-static void draw_blocks(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw_blocks(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)app;
-    struct vms_tree_state *calls = &tab->calls;
-    const struct vms_node_blocks *blocks = calls->blocks;
+    struct vms_tab *tab = context->tab;
+    struct block_list *state = context->state;
+    const struct vms_node_blocks *blocks = state->blocks;
     if (!blocks) {
         vms_draw_notice(canvas, area, *tab->trouble.message ? "The blocks were not read." : "Reading the blocks…",
                         NULL);
@@ -55,31 +84,82 @@ static void draw_blocks(struct vms_app *app, struct vms_tab *tab, struct vms_can
     struct vms_pen pen = vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0);
     vms_pen_write(&pen, VMS_FAINT, "%16s %13s %8s %-22s CLASS", "ADDRESS", "BYTES", "AGE", "THREAD");
     const struct vms_chosen_block *kept = blocks->selection.kept.items;
-    for (int i = 0, shown = vms_list_draw(&calls->block_list, canvas, area, blocks->selection.kept.count); i < shown;
-         i++)
-        draw_block(&kept[calls->block_list.top + (size_t)i], vms_pen_at(canvas, area, i));
+    for (int i = 0, shown = vms_list_draw(&state->list, canvas, area, blocks->selection.kept.count); i < shown; i++)
+        draw_block(&kept[state->list.top + (size_t)i], vms_pen_at(canvas, area, i));
     vms_draw_heading(vms_pen_at(canvas, vms_rect_cut_top(&stack, 1), 0), "Stack");
-    vms_draw_stack(canvas, stack, kept[calls->block_list.row].process, kept[calls->block_list.row].block.stack);
+    vms_draw_stack(canvas, stack, kept[state->list.row].process, kept[state->list.row].block.stack);
 }
 
-static bool goes_back(int key)
+static size_t count_blocks(const struct block_list *state)
 {
-    return key == VMS_KEY_ESCAPE || key == VMS_KEY_LEFT || key == VMS_KEY_BACKSPACE;
+    return state->blocks ? state->blocks->selection.kept.count : 0;
 }
 
-static bool handle_blocks(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+static void open_dump(const struct vms_context *context)
 {
-    (void)app;
-    struct vms_tree_state *calls = &tab->calls;
-    size_t count = calls->blocks ? calls->blocks->selection.kept.count : 0;
-    if (goes_back(event->key))
-        return vms_tab_close_details(tab);
-    if (event->key != VMS_KEY_ENTER && event->key != VMS_KEY_RIGHT &&
-        (event->key != VMS_KEY_PICK_ROW || event->value != calls->block_list.row))
-        return vms_list_handle(&calls->block_list, event, count);
-    calls->wants_dump = count != 0;
-    calls->dump_list = (struct vms_list){0};
-    return true;
+    if (count_blocks(context->state))
+        vms_open_child(context->tab, &vms_dump_view);
+}
+
+static void choose_block(const struct vms_context *context)
+{
+    struct block_list *state = context->state;
+    if (vms_list_is_activated(&state->list, &context->event))
+        open_dump(context);
+    else
+        vms_list_handle(&state->list, &context->event, count_blocks(state));
+}
+
+static void close_blocks(const struct vms_context *context)
+{
+    vms_close_child(context->tab, &vms_blocks_view);
+}
+
+static const struct vms_binding block_keys[] = {
+    {{VMS_KEY_ENTER}, "show the block's bytes", open_dump, .hint = "hex dump"},
+    {{VMS_KEY_RIGHT}, ", as %s does", .handle = open_dump},
+    {{VMS_KEY_ESCAPE}, "go back to the frames", close_blocks, .hint = "back"},
+    {{VMS_KEY_LEFT, VMS_KEY_BACKSPACE}, "go back as well", .handle = close_blocks},
+    {{VMS_KEY_UP, VMS_KEY_DOWN}, "choose a block", .handle = choose_block},
+    VMS_LIST_BINDINGS(choose_block),
+    {.keys = {0}},
+};
+
+const struct vms_view vms_blocks_view = {
+    .name = "Blocks",
+    .state = {sizeof(struct block_list), .release = release_blocks},
+    .keys = block_keys,
+    .draw = draw_blocks,
+    .load = load_blocks,
+    .child = &vms_dump_view,
+};
+
+struct hex_dump {
+    struct vms_dump *dump; /* NULL until it is read */
+    struct vms_list list;
+    size_t rows; /* as last drawn */
+};
+
+static void release_dump(void *state)
+{
+    vms_dump_kind.destroy(((struct hex_dump *)state)->dump);
+}
+
+static void adopt_dump(struct vms_tab *tab, void *dump)
+{
+    struct hex_dump *state = vms_view_states_get(&tab->states, &vms_dump_view.state);
+    state->dump = dump;
+}
+
+static void load_dump(const struct vms_context *context)
+{
+    const struct hex_dump *state = context->state;
+    const struct block_list *parent = block_list_of(context->tab);
+    const struct vms_node_blocks *blocks = parent->blocks;
+    if (!state->dump)
+        vms_tab_load_data(context->app, context->tab, &vms_dump_kind,
+                          vms_dump_create(blocks->tree->now, blocks->selection.kept.items[parent->list.row]),
+                          adopt_dump);
 }
 
 static uint32_t ink_of_byte(uint8_t byte)
@@ -104,11 +184,11 @@ static void draw_dump_row(const struct vms_dump *dump, size_t offset, size_t per
         vms_pen_write(&pen, ink_of_byte(bytes[i]), "%c", bytes[i] >= ' ' && bytes[i] < 0x7f ? bytes[i] : '.');
 }
 
-static void draw_dump(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw_dump(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)app;
-    struct vms_tree_state *calls = &tab->calls;
-    const struct vms_dump *dump = calls->dump;
+    struct vms_tab *tab = context->tab;
+    struct hex_dump *state = context->state;
+    const struct vms_dump *dump = state->dump;
     if (!dump) {
         vms_draw_notice(canvas, area, *tab->trouble.message ? "The contents were not read." : "Reading the contents…",
                         NULL);
@@ -126,28 +206,34 @@ static void draw_dump(struct vms_app *app, struct vms_tab *tab, struct vms_canva
     if (dump->bytes.size < dump->chosen.block.size)
         vms_pen_write(&pen, VMS_WARNING, "; the first %s show here", vms_count_label(dump->bytes.size).text);
     size_t per_row = area.width >= 146 ? 32 : area.width >= 76 ? 16 : 8;
-    calls->dump_rows = (dump->bytes.size + per_row - 1) / per_row;
-    for (int i = 0, shown = vms_list_draw(&calls->dump_list, canvas, area, calls->dump_rows); i < shown; i++)
-        draw_dump_row(dump, (calls->dump_list.top + (size_t)i) * per_row, per_row, vms_pen_at(canvas, area, i));
+    state->rows = (dump->bytes.size + per_row - 1) / per_row;
+    for (int i = 0, shown = vms_list_draw(&state->list, canvas, area, state->rows); i < shown; i++)
+        draw_dump_row(dump, (state->list.top + (size_t)i) * per_row, per_row, vms_pen_at(canvas, area, i));
 }
 
-static bool handle_dump(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+static void scroll_dump(const struct vms_context *context)
 {
-    (void)app;
-    return goes_back(event->key) ? vms_tab_close_details(tab)
-                                 : vms_list_handle(&tab->calls.dump_list, event, tab->calls.dump_rows);
+    struct hex_dump *state = context->state;
+    vms_list_handle(&state->list, &context->event, state->rows);
 }
 
-static const struct vms_key_help block_keys[] = {
-    {"Enter", "show the block's bytes", VMS_KEY_ENTER, "hex dump"},
-    {"Esc", "go back to the frames", VMS_KEY_ESCAPE, "back"},
-    {0},
+static void close_dump(const struct vms_context *context)
+{
+    vms_close_child(context->tab, &vms_dump_view);
+}
+
+static const struct vms_binding dump_keys[] = {
+    {{VMS_KEY_ESCAPE}, "go back to the blocks", close_dump, .hint = "back"},
+    {{VMS_KEY_LEFT, VMS_KEY_BACKSPACE}, "go back as well", .handle = close_dump},
+    {{VMS_KEY_UP, VMS_KEY_DOWN}, "scroll", .handle = scroll_dump},
+    VMS_LIST_BINDINGS(scroll_dump),
+    {.keys = {0}},
 };
 
-static const struct vms_key_help dump_keys[] = {
-    {"Esc", "go back to the blocks", VMS_KEY_ESCAPE, "back"},
-    {0},
+const struct vms_view vms_dump_view = {
+    .name = "Hex dump",
+    .state = {sizeof(struct hex_dump), .release = release_dump},
+    .keys = dump_keys,
+    .draw = draw_dump,
+    .load = load_dump,
 };
-
-const struct vms_view vms_blocks_view = {"Blocks", VMS_NEEDS_SNAPSHOT, block_keys, draw_blocks, handle_blocks};
-const struct vms_view vms_dump_view = {"Hex dump", VMS_NEEDS_SNAPSHOT, dump_keys, draw_dump, handle_dump};

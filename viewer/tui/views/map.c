@@ -1,15 +1,91 @@
+#include "viewer/tui/views/map.h"
+
 #include <errno.h>
 #include <math.h>
 
 #include "common/base/text.h"
 #include "viewer/output/labels.h"
 #include "viewer/tui/app/app.h"
-#include "viewer/tui/views/map_colours.h"
 #include "viewer/tui/views/model_widgets.h"
 
+#define REPLAY_SLICE (30 * VMS_MILLISECOND)
 enum { PANEL_WIDTH = 29, PANEL_BESIDE = 100, LEAST_LABELLED = 60, STRIDE = 8 };
 
 static const char *const layout_names[VMS_MAP_LAYOUTS] = {"Hilbert curve", "rows", "blocks"};
+
+struct vms_map_state *vms_map_state_of(struct vms_tab *tab)
+{
+    return vms_view_states_get(&tab->states, &vms_address_view.state);
+}
+
+static void release(void *state)
+{
+    vms_view_map_kind.destroy(((struct vms_map_state *)state)->map);
+}
+
+static void start(const struct vms_context *context)
+{
+    if (!vms_loaded_snapshot_is_trace(context->tab->snapshot))
+        return;
+    context->tab->view = &vms_address_view;
+    vms_map_state_of(context->tab)->colouring = VMS_MAP_BY_ACCESS;
+}
+
+static bool is_ready(const struct vms_context *context)
+{
+    return vms_map_state_of(context->tab)->map != NULL;
+}
+
+static struct vms_view_map *plan_map(const struct vms_tab *tab, const struct vms_view_map *old)
+{
+    struct vms_view_map *map = vms_view_map_create(tab->snapshot, tab->base, tab->pid);
+    size_t point = tab->snapshot->point, from = point - VMS_MIN(point, VMS_FADING_POINTS);
+    if (vms_loaded_snapshot_is_trace(tab->snapshot)) {
+        from = 0;
+        point = tab->points.count;
+    } else if (old && old->pid == tab->pid && old->now->point >= from && old->now->point < point) {
+        from = old->now->point + 1;
+        map->earlier.page_size = old->pages.page_size;
+        VMS_EACH(run, &old->pages.runs)
+            vms_vec_push(&map->earlier.runs, *run);
+        VMS_EACH(page, &old->pages.pages)
+            vms_vec_push(&map->earlier.pages, *page);
+    }
+    for (; from < point; from++)
+        vms_vec_push(&map->between, tab->points.items[from].place);
+    return map;
+}
+
+static void adopt_map(struct vms_tab *tab, void *map)
+{
+    struct vms_map_state *space = vms_map_state_of(tab);
+    vms_view_map_kind.destroy(space->map);
+    space->map = map;
+}
+
+static void load(const struct vms_context *context)
+{
+    struct vms_tab *tab = context->tab;
+    const struct vms_view_map *map = vms_map_state_of(tab)->map;
+    if (!map || (!map->trace && (map->now != tab->snapshot || map->base != tab->base || map->pid != tab->pid)))
+        vms_tab_load_data(context->app, tab, &vms_view_map_kind, plan_map(tab, map), adopt_map);
+}
+
+/* Going back means playing from the start, which is done a little at a time. */
+static void replay(const struct vms_context *context)
+{
+    const struct vms_view_map *map = vms_map_state_of(context->tab)->map;
+    if (!map || !map->trace)
+        return;
+    struct vms_shown_trace *trace = map->trace;
+    size_t wanted = VMS_MIN(context->tab->point + 1, trace->steps.steps.count);
+    uint64_t limit = vms_monotonic_ns() + REPLAY_SLICE;
+    while (trace->played != wanted && vms_monotonic_ns() < limit)
+        vms_access_steps_play(&trace->steps, &trace->state, &trace->played,
+                              trace->played > wanted ? 1 : trace->played + 1);
+    if (trace->played != wanted)
+        context->app->wake_at_ns = 0;
+}
 
 static int64_t in_view(const struct vms_map_state *space, int pixel)
 {
@@ -230,10 +306,9 @@ static void draw_access(const struct vms_access_state *state, struct vms_pen pen
         vms_pen_write(&pen, VMS_WARNING, ", released");
 }
 
-static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)app;
-    struct vms_map_state *space = &tab->space;
+    struct vms_map_state *space = vms_map_state_of(context->tab);
     if (!space->map->line.length) {
         vms_draw_lack(canvas, area, &space->map->now->model, "addresses",
                       "`vmclient take` and the output of vmmap have them");
@@ -317,13 +392,22 @@ static void go_to_address(struct vms_app *app, const char *text)
     if (errno || *end || end == text) {
         vms_app_say(app, VMS_GROWN, "\"%s\" is not an address (give it in hex, as in 0x7f00c0de0000)", text);
     } else if (app->tab) {
-        app->tab->space.address = address;
-        app->tab->space.goes_to_address = true;
+        vms_map_state_of(app->tab)->address = address;
+        vms_map_state_of(app->tab)->goes_to_address = true;
     }
 }
 
-static void handle_mouse(struct vms_map_state *space, const struct vms_event *event)
+/* NULL until the picture has been drawn, since there is nothing to act on before. */
+static struct vms_map_state *drawn(const struct vms_context *context)
 {
+    struct vms_map_state *space = vms_map_state_of(context->tab);
+    return space->picture.width ? space : NULL;
+}
+
+static void use_mouse(const struct vms_context *context)
+{
+    struct vms_map_state *space = vms_map_state_of(context->tab);
+    const struct vms_event *event = &context->event;
     if (!vms_rect_holds(space->picture, event->x, event->y))
         return;
     space->x = event->x - space->picture.x;
@@ -334,37 +418,92 @@ static void handle_mouse(struct vms_map_state *space, const struct vms_event *ev
         zoom(space, event->key == VMS_KEY_WHEEL_UP);
 }
 
-static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+static void move_cursor(const struct vms_context *context)
 {
-    struct vms_map_state *space = &tab->space;
-    int key = event->key;
-    if (!space->picture.width)
-        return false;
-    if (key >= VMS_KEY_UP && key <= VMS_KEY_RIGHT) {
-        move(space, (key == VMS_KEY_RIGHT) - (key == VMS_KEY_LEFT), (key == VMS_KEY_DOWN) - (key == VMS_KEY_UP));
-    } else if (key == 'H' || key == 'J' || key == 'K' || key == 'L') {
-        int across = STRIDE * ((key == 'L') - (key == 'H')), down = STRIDE * ((key == 'J') - (key == 'K'));
-        (space->view.zoom ? pan : move)(space, across, down);
-    } else if (key >= VMS_KEY_CLICK && key <= VMS_KEY_WHEEL_DOWN) {
-        handle_mouse(space, event);
-    } else if (key == '+' || key == VMS_KEY_ENTER || key == '-' || key == VMS_KEY_BACKSPACE) {
-        zoom(space, key == '+' || key == VMS_KEY_ENTER);
-    } else if (key == '0') {
-        space->view.zoom = 0;
-        refit(space);
-    } else if (key == 'c') {
-        space->colouring = vms_map_next_colouring(space->map, space->colouring);
-    } else if (key == 'v') {
-        space->view.layout = (space->view.layout + 1) % VMS_MAP_LAYOUTS;
-        refit(space);
-    } else if (key == '/') {
-        vms_prompt_open(app, (struct vms_prompt){.label = "Go to address", .accept = go_to_address}, "");
-    } else {
-        return false;
-    }
-    return true;
+    struct vms_map_state *space = drawn(context);
+    struct vms_direction direction = vms_direction_of(context);
+    if (space)
+        move(space, direction.across, direction.down);
 }
 
-static const struct vms_key_help keys[] = {VMS_MAP_KEYS, {0}};
+static void stride(const struct vms_context *context)
+{
+    struct vms_map_state *space = drawn(context);
+    struct vms_direction direction = vms_direction_of(context);
+    if (space)
+        (space->view.zoom ? pan : move)(space, STRIDE * direction.across, STRIDE * direction.down);
+}
 
-const struct vms_view vms_address_view = {"Map", VMS_NEEDS_MAP, keys, draw, handle};
+static void zoom_in(const struct vms_context *context)
+{
+    struct vms_map_state *space = drawn(context);
+    if (space)
+        zoom(space, true);
+}
+
+static void zoom_out(const struct vms_context *context)
+{
+    struct vms_map_state *space = drawn(context);
+    if (space)
+        zoom(space, false);
+}
+
+static void zoom_in_or_out(const struct vms_context *context)
+{
+    (context->choice ? zoom_out : zoom_in)(context);
+}
+
+static void show_all(const struct vms_context *context)
+{
+    struct vms_map_state *space = vms_map_state_of(context->tab);
+    space->view.zoom = 0;
+    refit(space);
+}
+
+static void next_colouring(const struct vms_context *context)
+{
+    struct vms_map_state *space = drawn(context);
+    if (space)
+        space->colouring = vms_map_next_colouring(space->map, space->colouring);
+}
+
+static void next_layout(const struct vms_context *context)
+{
+    struct vms_map_state *space = drawn(context);
+    if (!space)
+        return;
+    space->view.layout = (space->view.layout + 1) % VMS_MAP_LAYOUTS;
+    refit(space);
+}
+
+static void ask_address(const struct vms_context *context)
+{
+    if (drawn(context))
+        vms_prompt_open(context->app, (struct vms_prompt){.label = "Go to address", .accept = go_to_address}, "");
+}
+
+const struct vms_binding vms_map_keys[] = {
+    {VMS_ARROWS, "move the cursor", .handle = move_cursor},
+    {{'H', 'J', 'K', 'L'}, "pan, or move in strides", .handle = stride},
+    {{'+', '-'}, "zoom in or out", zoom_in_or_out, .hint = "zoom"},
+    {{'0'}, "; %s shows all", .handle = show_all},
+    {{VMS_KEY_ENTER}, "zoom in", .handle = zoom_in},
+    {{VMS_KEY_BACKSPACE}, "; %s zooms out", .handle = zoom_out},
+    {{'c'}, "colour by category, page, block or access", next_colouring, .hint = "colour"},
+    {{'v'}, "lay out as a Hilbert curve, rows or blocks", next_layout, .hint = "layout"},
+    {{'/'}, "go to an address", ask_address, .hint = "address"},
+    {{VMS_KEY_CLICK, VMS_KEY_DRAG, VMS_KEY_WHEEL_UP, VMS_KEY_WHEEL_DOWN}, .handle = use_mouse},
+    {.keys = {0}},
+};
+
+const struct vms_view vms_address_view = {
+    .name = "Map",
+    .state = {sizeof(struct vms_map_state), .release = release},
+    .keys = vms_map_keys,
+    .draw = draw,
+    .is_ready = is_ready,
+    .start = start,
+    .load = load,
+    .advance = replay,
+    .shows_one_process = true,
+};

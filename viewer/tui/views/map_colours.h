@@ -1,7 +1,10 @@
 /* The ways to colour the address map. */
 #pragma once
 
-#include "viewer/tui/data/tab.h"
+#include "viewer/tui/data/view_data.h"
+#include "viewer/tui/screen/canvas.h"
+
+enum vms_map_colouring { VMS_MAP_BY_CATEGORY, VMS_MAP_BY_PAGE, VMS_MAP_BY_BLOCK, VMS_MAP_BY_ACCESS };
 
 struct vms_legend_entry {
     struct vms_pixel pixel;

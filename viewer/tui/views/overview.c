@@ -3,10 +3,14 @@
 #include "viewer/output/labels.h"
 #include "viewer/print/footprint.h"
 #include "viewer/print/sharing.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/app/actions.h"
 #include "viewer/tui/views/model_widgets.h"
 
 enum { TWO_COLUMNS = 130, MOST_LARGEST = 12, ENDLESS = 10000 };
+
+struct overview {
+    int scroll, scroll_limit;
+};
 
 static int draw_title(const struct vms_loaded_snapshot *snapshot, struct vms_canvas *canvas, struct vms_rect area)
 {
@@ -210,11 +214,12 @@ static int draw_missing(const Vms__Summary *summary, struct vms_canvas *canvas, 
     return area.y - top + 1;
 }
 
-static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)app;
+    struct vms_tab *tab = context->tab;
+    struct overview *state = context->state;
     const struct vms_model *model = &tab->snapshot->model;
-    struct vms_rect left = {area.x, area.y - tab->overview_scroll, area.width, ENDLESS}, right = {0};
+    struct vms_rect left = {area.x, area.y - state->scroll, area.width, ENDLESS}, right = {0};
     vms_rect_cut_top(&left, draw_title(tab->snapshot, canvas, left));
     vms_rect_cut_top(&left, draw_cards(tab, canvas, left));
     vms_rect_cut_top(&left, draw_sharing(model, canvas, left));
@@ -236,30 +241,32 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     vms_rect_cut_top(&left, draw_missing(model->summary, canvas, left));
 
     int below = VMS_MAX(left.y, right.y) - 1 - (area.y + area.height);
-    tab->overview_scroll_limit = VMS_MAX(0, tab->overview_scroll + below);
-    tab->overview_scroll = VMS_MIN(tab->overview_scroll, tab->overview_scroll_limit);
+    state->scroll_limit = VMS_MAX(0, state->scroll + below);
+    state->scroll = VMS_MIN(state->scroll, state->scroll_limit);
     struct vms_pen pen = vms_pen_at(canvas, area, area.height - 1);
     pen.paper = VMS_CHOSEN;
     if (below > 0)
         vms_pen_write_last(&pen, VMS_INK, model->summary->n_missing ? " ↓ more, and what is missing " : " ↓ more ");
 }
 
-static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+static void scroll(const struct vms_context *context)
 {
-    (void)app;
-    struct vms_list scroll = {.row = (size_t)tab->overview_scroll, .height = 16};
-    if (event->key == VMS_KEY_LEFT || event->key == VMS_KEY_RIGHT)
-        vms_tab_go_to(tab, event->key == VMS_KEY_RIGHT ? tab->point + 1 : tab->point - 1);
-    else if (!vms_list_handle(&scroll, event, (size_t)tab->overview_scroll_limit + 1))
-        return false;
-    tab->overview_scroll = (int)scroll.row;
-    return true;
+    struct overview *state = context->state;
+    struct vms_list list = {.row = (size_t)state->scroll, .height = 16};
+    vms_list_handle(&list, &context->event, (size_t)state->scroll_limit + 1);
+    state->scroll = (int)list.row;
 }
 
-static const struct vms_key_help keys[] = {
-    {"↑ ↓", "scroll", VMS_KEY_DOWN, "scroll"},
-    {"← →", "the snapshot before, or after", 0, NULL},
-    {0},
+static const struct vms_binding keys[] = {
+    {{VMS_KEY_UP, VMS_KEY_DOWN}, "scroll", scroll, .hint = "scroll", .hint_key = VMS_KEY_DOWN},
+    VMS_LIST_BINDINGS(scroll),
+    {{VMS_KEY_LEFT, VMS_KEY_RIGHT}, "the snapshot before, or after", .handle = vms_step_in_time},
+    {.keys = {0}},
 };
 
-const struct vms_view vms_overview_view = {"Overview", VMS_NEEDS_SNAPSHOT, keys, draw, handle};
+const struct vms_view vms_overview_view = {
+    .name = "Overview",
+    .state = {.size = sizeof(struct overview)},
+    .keys = keys,
+    .draw = draw,
+};

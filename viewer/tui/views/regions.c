@@ -1,24 +1,66 @@
 #include <math.h>
 
 #include "viewer/output/labels.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/app/actions.h"
+#include "viewer/tui/screen/window.h"
 #include "viewer/tui/views/model_widgets.h"
 
 enum { AXIS_WIDTH = 13, LEAST_LABEL = 8 };
 static const double pan_step = 0.25;
 
-static const struct vms_model_region *chosen_region(const struct vms_regions_state *state)
+struct regions {
+    uint64_t pid; /* that the history and the rows are of */
+    struct vms_region_history history;
+    struct vms_address_scale scale;
+    uint32_t hidden, scale_hidden; /* a bit for each category */
+    struct vms_window time, space;
+    struct vms_rect picture;
+    enum vms_region_order order;
+    struct vms_list list;
+    VMS_VEC(const struct vms_model_region *) rows;
+    uint64_t snapshot_version; /* that the rows point into */
+    bool rows_are_fresh, follows_cursor;
+    uint64_t chosen_address;
+};
+
+extern const struct vms_view vms_regions_view;
+
+static void release(void *data)
+{
+    struct regions *state = data;
+    vms_region_history_deinit(&state->history);
+    vms_address_scale_deinit(&state->scale);
+    vms_vec_deinit(&state->rows);
+}
+
+static void advance(const struct vms_context *context)
+{
+    struct regions *state = context->state;
+    struct vms_tab *tab = context->tab;
+    if (state->pid != tab->pid) {
+        vms_job_cancel(tab->series_loader);
+        vms_region_history_deinit(&state->history);
+        vms_address_scale_deinit(&state->scale);
+        state->pid = tab->pid;
+        state->rows_are_fresh = false;
+    }
+    vms_tab_load_regions(context->app, tab, &state->history);
+}
+
+static const struct vms_model_region *chosen_region(const struct regions *state)
 {
     return state->list.row < state->rows.count ? state->rows.items[state->list.row] : NULL;
 }
 
-static void refresh(struct vms_tab *tab)
+/* Returns the state, with its scale and rows up to date. */
+static struct regions *refresh(const struct vms_context *context)
 {
-    struct vms_regions_state *state = &tab->regions;
+    const struct vms_tab *tab = context->tab;
+    struct regions *state = context->state;
     if (state->scale.places.count != state->history.bands.count || state->scale_hidden != state->hidden)
         vms_address_scale_build(&state->scale, &state->history, state->scale_hidden = state->hidden);
-    if (state->rows_are_fresh)
-        return;
+    if (state->rows_are_fresh && state->snapshot_version == tab->snapshot_version)
+        return state;
     const struct vms_model_process *process = vms_model_pick_process(&tab->snapshot->model, tab->pid);
     state->rows.count = 0;
     for (size_t i = 0; process && i < process->regions.count; i++)
@@ -31,9 +73,11 @@ static void refresh(struct vms_tab *tab)
             state->list.row = i;
     state->list.row = VMS_MIN(state->list.row, state->rows.count ? state->rows.count - 1 : 0);
     state->rows_are_fresh = true;
+    state->snapshot_version = tab->snapshot_version;
+    return state;
 }
 
-static double middle_of(const struct vms_regions_state *state, const struct vms_model_region *region)
+static double middle_of(const struct regions *state, const struct vms_model_region *region)
 {
     if (!region || !vms_region_is_placed(region))
         return (state->space.from + state->space.to) / 2;
@@ -42,9 +86,8 @@ static double middle_of(const struct vms_regions_state *state, const struct vms_
            2;
 }
 
-static struct vms_band_window window_of(const struct vms_tab *tab)
+static struct vms_band_window window_of(const struct vms_tab *tab, const struct regions *state)
 {
-    const struct vms_regions_state *state = &tab->regions;
     double count = (double)tab->points.count;
     return (struct vms_band_window){
         state->time.from * count, state->time.to * count,       state->space.from,
@@ -65,7 +108,7 @@ static struct vms_pixel pixel_of(const struct vms_band *band, uint32_t number, b
 }
 
 /* Names each band that fills a whole row of cells for long enough, once. */
-static void label_bands(const struct vms_regions_state *state, struct vms_canvas *canvas, const uint32_t *bands,
+static void label_bands(const struct regions *state, struct vms_canvas *canvas, const uint32_t *bands,
                         const struct vms_pixel *pixels)
 {
     struct vms_rect area = state->picture;
@@ -87,9 +130,9 @@ static void label_bands(const struct vms_regions_state *state, struct vms_canvas
     }
 }
 
-static void draw_axes(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_band_window window)
+static void draw_axes(const struct vms_tab *tab, const struct regions *state, struct vms_canvas *canvas,
+                      struct vms_band_window window)
 {
-    const struct vms_regions_state *state = &tab->regions;
     struct vms_rect area = state->picture, axis = {area.x - AXIS_WIDTH - 1, area.y, AXIS_WIDTH + 1, area.height};
     for (int row = 0; state->scale.edges.count && row < area.height; row += 3) {
         struct vms_pen pen = vms_pen_at(canvas, axis, row);
@@ -113,10 +156,9 @@ static void draw_axes(const struct vms_tab *tab, struct vms_canvas *canvas, stru
     }
 }
 
-static void draw_picture(struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area,
-                         const struct vms_band *chosen)
+static void draw_picture(const struct vms_tab *tab, struct regions *state, struct vms_canvas *canvas,
+                         struct vms_rect area, const struct vms_band *chosen)
 {
-    struct vms_regions_state *state = &tab->regions;
     vms_rect_cut_left(&area, AXIS_WIDTH + 1);
     vms_rect_cut_bottom(&area, tab->points.count > 1);
     state->picture = area;
@@ -125,7 +167,7 @@ static void draw_picture(struct vms_tab *tab, struct vms_canvas *canvas, struct 
         vms_window_reveal(&state->time, ((double)tab->point + 0.5) / (double)tab->points.count);
     }
     state->follows_cursor = false;
-    struct vms_band_window window = window_of(tab);
+    struct vms_band_window window = window_of(tab, state);
     VMS_AUTO_FREE uint32_t *bands = vms_alloc(window.width * window.height, sizeof *bands);
     VMS_AUTO_FREE struct vms_pixel *pixels = vms_alloc(window.width * window.height, sizeof *pixels);
     vms_bands_paint(&state->history, &state->scale, &window, bands);
@@ -136,7 +178,7 @@ static void draw_picture(struct vms_tab *tab, struct vms_canvas *canvas, struct 
     }
     vms_canvas_picture(canvas, area, pixels);
     label_bands(state, canvas, bands, pixels);
-    draw_axes(tab, canvas, window);
+    draw_axes(tab, state, canvas, window);
 }
 
 static const struct {
@@ -159,7 +201,7 @@ static uint32_t choose_columns(enum vms_region_order order, int width)
     return shown;
 }
 
-static void draw_table(struct vms_regions_state *state, struct vms_canvas *canvas, struct vms_rect area)
+static void draw_table(struct regions *state, struct vms_canvas *canvas, struct vms_rect area)
 {
     uint32_t shown = choose_columns(state->order, area.width);
     struct vms_pen pen = vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0);
@@ -188,7 +230,7 @@ static void draw_table(struct vms_regions_state *state, struct vms_canvas *canva
     }
 }
 
-static void draw_legend(const struct vms_regions_state *state, struct vms_pen pen)
+static void draw_legend(const struct regions *state, struct vms_pen pen)
 {
     for (unsigned i = 1; i <= VMS_CATEGORY_COUNT; i++) {
         Vms__Category category = i % VMS_CATEGORY_COUNT;
@@ -202,10 +244,10 @@ static void draw_legend(const struct vms_regions_state *state, struct vms_pen pe
     vms_pen_write_last(&pen, VMS_FAINT, "%s", vms_quantity_label(state->rows.count, "region").text);
 }
 
-static void draw_details(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area,
-                         const struct vms_band *band)
+static void draw_details(const struct vms_tab *tab, const struct regions *state, struct vms_canvas *canvas,
+                         struct vms_rect area, const struct vms_band *band)
 {
-    const struct vms_model_region *region = chosen_region(&tab->regions);
+    const struct vms_model_region *region = chosen_region(state);
     if (!region)
         return;
     struct vms_pen pen = vms_pen_at(canvas, area, 0);
@@ -219,11 +261,10 @@ static void draw_details(const struct vms_tab *tab, struct vms_canvas *canvas, s
     vms_pen_write(&pen, VMS_FAINT, "  %s", vms_or(region->sharing, ""));
 }
 
-static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)app;
-    struct vms_regions_state *state = &tab->regions;
-    refresh(tab);
+    struct vms_tab *tab = context->tab;
+    struct regions *state = refresh(context);
     if (!state->rows.count && !state->hidden && !state->history.bands.count) {
         vms_draw_lack(canvas, area, &tab->snapshot->model, "regions",
                       "`vmclient take` and the output of vmmap have them");
@@ -233,17 +274,17 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     const struct vms_band *band =
         region ? vms_region_history_find(&state->history, region, tab->snapshot->point) : NULL;
     draw_legend(state, vms_pen_at(canvas, vms_rect_cut_top(&area, area.height >= 26 ? 2 : 1), 0));
-    draw_details(tab, canvas, vms_rect_cut_bottom(&area, 2), band);
+    draw_details(tab, state, canvas, vms_rect_cut_bottom(&area, 2), band);
     vms_rect_cut_bottom(&area, area.height >= 24);
     /* A source that gives only totals has nothing to place. */
     bool only_table = state->history.unplaced && !state->history.bands.count;
     draw_table(state, canvas,
                vms_rect_cut_right(&area, only_table ? area.width : vms_clamp(area.width * 3 / 8, 26, 72)));
     vms_rect_cut_right(&area, 1);
-    draw_picture(tab, canvas, area, band);
+    draw_picture(tab, state, canvas, area, band);
 }
 
-static void hide(struct vms_regions_state *state, size_t category)
+static void hide(struct regions *state, size_t category)
 {
     state->hidden ^= 1U << category;
     state->rows_are_fresh = false;
@@ -252,17 +293,31 @@ static void hide(struct vms_regions_state *state, size_t category)
 static void toggle_category(struct vms_app *app, const char *answer)
 {
     if (app->tab && *answer >= '1' && *answer < '1' + VMS_CATEGORY_COUNT)
-        hide(&app->tab->regions, (size_t)(*answer - '0') % VMS_CATEGORY_COUNT);
+        hide(vms_view_context(app, app->tab, &vms_regions_view).state, (size_t)(*answer - '0') % VMS_CATEGORY_COUNT);
 }
 
-static bool handle_in_picture(struct vms_tab *tab, const struct vms_event *event)
+static void ask_category(const struct vms_context *context)
 {
-    struct vms_regions_state *state = &tab->regions;
+    const char *label = "Toggle 1 code 2 data 3 heap 4 stack 5 mapped 6 shared 7 system 8 other";
+    vms_prompt_open(context->app, (struct vms_prompt){label, toggle_category, .takes_one_key = true}, "");
+}
+
+static void pick_category(const struct vms_context *context)
+{
+    hide(context->state, context->event.value);
+}
+
+static void use_mouse(const struct vms_context *context)
+{
+    struct regions *state = refresh(context);
+    const struct vms_event *event = &context->event;
     struct vms_rect area = state->picture;
+    if (!vms_rect_holds(area, event->x, event->y))
+        return;
     double time = vms_window_at(&state->time, event->x - area.x, area.width);
     double space = vms_window_at(&state->space, event->y - area.y, area.height);
     if (event->key == VMS_KEY_CLICK) {
-        vms_tab_go_to(tab, (size_t)(time * (double)tab->points.count));
+        vms_tab_go_to(context->tab, (size_t)(time * (double)context->tab->points.count));
         state->chosen_address = vms_address_scale_address(&state->scale, space);
         state->rows_are_fresh = false;
     } else if (event->key == VMS_KEY_DRAG) {
@@ -271,58 +326,104 @@ static bool handle_in_picture(struct vms_tab *tab, const struct vms_event *event
     } else {
         vms_window_zoom(&state->space, event->key == VMS_KEY_WHEEL_UP ? 1.5 : 1 / 1.5, space);
     }
-    return true;
 }
 
-static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+/* Over the picture, the wheel zooms instead. */
+static void choose_region(const struct vms_context *context)
 {
-    struct vms_regions_state *state = &tab->regions;
-    int key = event->key;
-    refresh(tab);
-    if (key >= VMS_KEY_CLICK && key <= VMS_KEY_WHEEL_DOWN && vms_rect_holds(state->picture, event->x, event->y))
-        return handle_in_picture(tab, event);
-    if (vms_list_handle(&state->list, event, state->rows.count)) {
-        state->chosen_address = chosen_region(state) ? chosen_region(state)->start : VMS_UNKNOWN;
-        state->follows_cursor = true;
-    } else if (key == VMS_KEY_LEFT || key == VMS_KEY_RIGHT) {
-        vms_tab_go_to(tab, key == VMS_KEY_RIGHT ? tab->point + 1 : tab->point - 1);
-        state->follows_cursor = true;
-    } else if (key == '+' || key == '-') {
-        vms_window_zoom(&state->space, key == '+' ? 2 : 0.5, middle_of(state, chosen_region(state)));
-    } else if (key == 'z' || key == 'Z') {
-        vms_window_zoom(&state->time, key == 'z' ? 2 : 0.5, ((double)tab->point + 0.5) / (double)tab->points.count);
-    } else if (key == 'H' || key == 'L' || key == 'K' || key == 'J') {
-        vms_window_pan(key == 'H' || key == 'L' ? &state->time : &state->space,
-                       key == 'H' || key == 'K' ? -pan_step : pan_step);
-    } else if (key == '0') {
-        state->time = state->space = (struct vms_window){0, 1};
-    } else if (key == 'S' || key == VMS_KEY_PICK_ITEM) {
-        state->order = (enum vms_region_order)(key == 'S' ? (state->order + 1) % VMS_REGION_ORDERS : event->value);
-        state->rows_are_fresh = false;
-        state->chosen_address = VMS_UNKNOWN;
-        state->list.row = 0;
-    } else if (key == 'c') {
-        vms_prompt_open(app,
-                        (struct vms_prompt){"Toggle 1 code 2 data 3 heap 4 stack 5 mapped 6 shared 7 system 8 other",
-                                            toggle_category, .takes_one_key = true},
-                        "");
-    } else if (key == VMS_KEY_PICK_OPTION) {
-        hide(state, event->value);
-    } else {
-        return false;
+    struct regions *state = refresh(context);
+    const struct vms_event *event = &context->event;
+    if ((event->key == VMS_KEY_WHEEL_UP || event->key == VMS_KEY_WHEEL_DOWN) &&
+        vms_rect_holds(state->picture, event->x, event->y)) {
+        use_mouse(context);
+        return;
     }
-    return true;
+    vms_list_handle(&state->list, event, state->rows.count);
+    state->chosen_address = chosen_region(state) ? chosen_region(state)->start : VMS_UNKNOWN;
+    state->follows_cursor = true;
 }
 
-static const struct vms_key_help keys[] = {
-    {"↑ ↓", "choose a region", VMS_KEY_DOWN, "region"},
-    {"← →", "the snapshot before, or after", 0, NULL},
-    {"+ -", "zoom the addresses; 0 shows all", '+', "zoom"},
-    {"z Z", "zoom the time", 0, NULL},
-    {"H J K L", "pan", 0, NULL},
-    {"S", "sort by the next column", 'S', "sort"},
-    {"c", "show or hide a category", 'c', "categories"},
-    {0},
+static void step_in_time(const struct vms_context *context)
+{
+    struct regions *state = context->state;
+    vms_step_in_time(context);
+    state->follows_cursor = true;
+}
+
+static void zoom_addresses(const struct vms_context *context)
+{
+    struct regions *state = refresh(context);
+    vms_window_zoom(&state->space, context->choice ? 0.5 : 2, middle_of(state, chosen_region(state)));
+}
+
+static void zoom_time(const struct vms_context *context)
+{
+    struct regions *state = context->state;
+    const struct vms_tab *tab = context->tab;
+    vms_window_zoom(&state->time, context->choice ? 0.5 : 2, ((double)tab->point + 0.5) / (double)tab->points.count);
+}
+
+static void show_all(const struct vms_context *context)
+{
+    struct regions *state = context->state;
+    state->time = state->space = (struct vms_window){0, 1};
+}
+
+static void pan(const struct vms_context *context)
+{
+    struct regions *state = context->state;
+    struct vms_direction direction = vms_direction_of(context);
+    vms_window_pan(direction.across ? &state->time : &state->space, (direction.across + direction.down) * pan_step);
+}
+
+static void sort_by(struct regions *state, size_t order)
+{
+    state->order = (enum vms_region_order)(order % VMS_REGION_ORDERS);
+    state->rows_are_fresh = false;
+    state->chosen_address = VMS_UNKNOWN;
+    state->list.row = 0;
+}
+
+static void sort_by_next(const struct vms_context *context)
+{
+    struct regions *state = context->state;
+    sort_by(state, state->order + 1);
+}
+
+static void pick_column(const struct vms_context *context)
+{
+    sort_by(context->state, context->event.value);
+}
+
+static const struct vms_binding keys[] = {
+    {{VMS_KEY_UP, VMS_KEY_DOWN}, "choose a region", choose_region, .hint = "region", .hint_key = VMS_KEY_DOWN},
+    VMS_LIST_BINDINGS(choose_region),
+    {{VMS_KEY_LEFT, VMS_KEY_RIGHT}, "the snapshot before, or after", .handle = step_in_time},
+    {{'+', '-'}, "zoom the addresses", zoom_addresses, .hint = "zoom"},
+    {{'0'}, "; %s shows all", .handle = show_all},
+    {{'z', 'Z'}, "zoom the time", .handle = zoom_time},
+    {{'H', 'J', 'K', 'L'}, "pan", .handle = pan},
+    {{'S'}, "sort by the next column", sort_by_next, .hint = "sort"},
+    {{'c'}, "show or hide a category", ask_category, .hint = "categories"},
+    {{VMS_KEY_CLICK, VMS_KEY_DRAG}, .handle = use_mouse},
+    {{VMS_KEY_PICK_ITEM}, .handle = pick_column},
+    {{VMS_KEY_PICK_OPTION}, .handle = pick_category},
+    {.keys = {0}},
 };
 
-const struct vms_view vms_regions_view = {"Regions", VMS_NEEDS_HISTORY, keys, draw, handle};
+static const struct regions initial = {
+    .pid = VMS_UNKNOWN,
+    .time = {0, 1},
+    .space = {0, 1},
+    .order = VMS_REGIONS_BY_RESIDENT,
+    .chosen_address = VMS_UNKNOWN,
+};
+
+const struct vms_view vms_regions_view = {
+    .name = "Regions",
+    .state = {sizeof initial, &initial, release},
+    .keys = keys,
+    .draw = draw,
+    .advance = advance,
+    .shows_one_process = true,
+};

@@ -1,3 +1,5 @@
+#include "viewer/tui/views/stored.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,7 +9,29 @@
 #include "viewer/output/snapshot_file.h"
 #include "viewer/print/sharing.h"
 #include "viewer/remote/requests.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/app/actions.h"
+
+struct stored {
+    struct vms_listing listing;
+    bool splits_series;
+    VMS_VEC(uint64_t) subject_ids; /* what the prompt is about */
+    struct vms_job *download;
+};
+
+static struct stored *state_of(struct vms_app *app)
+{
+    return vms_view_context(app, NULL, &vms_stored_view).state;
+}
+
+static void release(void *state)
+{
+    vms_vec_deinit(&((struct stored *)state)->subject_ids);
+}
+
+static void advance(const struct vms_context *context)
+{
+    vms_home_load(context->app, context->state, VMS_LISTS_STORED);
+}
 
 /* A series, or one snapshot. */
 struct row {
@@ -17,29 +41,29 @@ struct row {
 
 typedef VMS_VEC(struct row) stored_rows;
 
-static bool is_in_row(const struct vms_home *home, const struct row *row, const Vms__Summary *summary)
+static bool is_in_row(const struct stored *state, const struct row *row, const Vms__Summary *summary)
 {
     const Vms__Header *header = summary->header, *newest = row->newest->header;
-    return header == newest || (!home->splits_series && header->name && vms_text_equal(header->name, newest->name) &&
+    return header == newest || (!state->splits_series && header->name && vms_text_equal(header->name, newest->name) &&
                                 vms_text_equal(header->owner, newest->owner) &&
                                 vms_text_equal(summary->process->name, row->newest->process->name));
 }
 
 /* Newest first. */
-static stored_rows list_rows(struct vms_home *home)
+static stored_rows list_rows(struct stored *state)
 {
     stored_rows rows = {0};
     VMS_SCOPED(vms_interner_deinit) struct vms_interner seen = {0};
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer key = {0};
-    for (size_t i = home->stored.items.count; i--;) {
-        const Vms__StoredSnapshot *stored = home->stored.items.items[i];
+    for (size_t i = state->listing.items.count; i--;) {
+        const Vms__StoredSnapshot *stored = state->listing.items.items[i];
         const Vms__Header *header = stored->summary->header;
         key.size = 0;
         vms_buffer_printf(&key, "%s\n%s\n%s", vms_or(header->name, ""), vms_or(header->owner, ""),
                           vms_or(stored->summary->process->name, ""));
-        if (!strcasestr(vms_buffer_text(&key), vms_buffer_text(&home->stored.filter)))
+        if (!strcasestr(vms_buffer_text(&key), vms_buffer_text(&state->listing.filter)))
             continue;
-        if (home->splits_series || !header->name)
+        if (state->splits_series || !header->name)
             vms_buffer_printf(&key, "\n%zu", i);
         size_t index = vms_intern(&seen, key.data, key.size, NULL) - 1;
         if (index >= rows.count)
@@ -47,7 +71,7 @@ static stored_rows list_rows(struct vms_home *home)
         rows.items[index].count++;
         rows.items[index].size = vms_add(rows.items[index].size, stored->size);
     }
-    home->stored.list.row = VMS_MIN(home->stored.list.row, rows.count ? rows.count - 1 : 0);
+    state->listing.list.row = VMS_MIN(state->listing.list.row, rows.count ? rows.count - 1 : 0);
     return rows;
 }
 
@@ -64,13 +88,12 @@ static void draw_cells(struct vms_pen pen, const char *const cells[9], bool is_h
         vms_pen_column(&pen, columns[i].width, is_heading ? VMS_FAINT : columns[i].ink, cells[i]);
 }
 
-static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)tab;
-    struct vms_listing *listing = &app->home.stored;
-    if (!vms_home_draw_top(app, listing, canvas, &area))
+    struct vms_listing *listing = context->state;
+    if (!vms_home_draw_top(context->app, listing, "/ filters", canvas, &area))
         return;
-    VMS_AUTO_VEC stored_rows rows = list_rows(&app->home);
+    VMS_AUTO_VEC stored_rows rows = list_rows(context->state);
     draw_cells(vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0),
                (const char *[]){"ID", "NAME", "POINTS", "PROCESS", "TAKEN", "FOOTPRINT", "HEAP", "FILE SIZE", "OWNER"},
                true);
@@ -134,8 +157,8 @@ static void finish_task(struct vms_job *job, struct vms_app *app)
 {
     struct task *task = (struct task *)job;
     struct vms_label count = vms_quantity_label(task->ids.count, "snapshot");
-    vms_job_cancel(app->home.stored.job);
-    app->home.stored.due_ns = 0;
+    vms_job_cancel(state_of(app)->listing.job);
+    state_of(app)->listing.due_ns = 0;
     if (!job->succeeded)
         vms_app_complain(app, &job->err);
     else if (task->path)
@@ -166,17 +189,17 @@ static void start_task(struct vms_app *app, const char *path)
     static const struct vms_job_kind kind = {run_task, NULL, finish_task, release_task, abandon_task};
     struct task *task = vms_alloc(1, sizeof *task);
     *task = (struct task){.links = &app->links, .agent = vms_strdup(app->subject.agent), .path = vms_strdup(path)};
-    VMS_EACH(id, &app->subject_ids)
+    VMS_EACH(id, &state_of(app)->subject_ids)
         vms_vec_push(&task->ids, *id);
     snprintf(task->job.title, sizeof task->job.title, "%s %s", path ? "Downloading" : "Deleting",
              vms_quantity_label(task->ids.count, "snapshot").text);
-    vms_jobs_start(&app->jobs, &task->job, &kind, path ? &app->download : NULL);
+    vms_jobs_start(&app->jobs, &task->job, &kind, path ? &state_of(app)->download : NULL);
 }
 
 static void download(struct vms_app *app, const char *text)
 {
     VMS_AUTO_FREE char *path = vms_expand_home(text);
-    if (app->download)
+    if (state_of(app)->download)
         vms_app_say(app, VMS_WARNING, "Another download is under way; Esc cancels it");
     else if (access(path, F_OK) == 0)
         vms_app_say(app, VMS_GROWN, "%s is there already, and was left alone (give another name)", path);
@@ -190,69 +213,112 @@ static void delete_if_confirmed(struct vms_app *app, const char *answer)
         start_task(app, NULL);
 }
 
-static void act_on(struct vms_app *app, const struct row *row, int key)
+/* Makes the chosen row the subject of the next task. Returns its SNAP, which the caller frees, or NULL if there is
+ * none. */
+static char *choose_subject(const struct vms_context *context)
 {
-    const struct vms_home *home = &app->home;
+    struct vms_app *app = context->app;
+    struct stored *state = context->state;
+    VMS_AUTO_VEC stored_rows rows = list_rows(state);
+    if (!rows.count)
+        return NULL;
+    const struct row *row = &rows.items[state->listing.list.row];
     const Vms__Header *header = row->newest->header;
-    snprintf(app->subject.agent, sizeof app->subject.agent, "%s", home->agents.items[home->agent]);
-    app->subject_ids.count = 0;
-    VMS_EACH(item, &home->stored.items) {
+    snprintf(app->subject.agent, sizeof app->subject.agent, "%s", app->home.agents.items[app->home.agent]);
+    state->subject_ids.count = 0;
+    VMS_EACH(item, &state->listing.items) {
         const Vms__Summary *summary = ((const Vms__StoredSnapshot *)*item)->summary;
-        if (is_in_row(home, row, summary))
-            vms_vec_push(&app->subject_ids, summary->header->id);
+        if (is_in_row(state, row, summary))
+            vms_vec_push(&state->subject_ids, summary->header->id);
     }
-    VMS_AUTO_FREE char *snap = header->name && !home->splits_series
-                                   ? vms_format("%s:%s%s%s", app->subject.agent, vms_or(header->owner, ""),
-                                                header->owner ? "/" : "", header->name)
-                                   : vms_format("%s:%" PRIu64, app->subject.agent, header->id);
-    if (key == 'd') {
-        VMS_AUTO_FREE char *path = vms_format("%s.vmsnap", vms_basename(strchr(snap, ':') + 1));
-        vms_prompt_open(app, (struct vms_prompt){"Download to", download, .completes_paths = true}, path);
-    } else if (key == 'D') {
-        VMS_AUTO_FREE char *label =
-            vms_format("Delete %s of %s? y/n", vms_quantity_label(row->count, "snapshot").text, snap);
-        vms_prompt_open(app, (struct vms_prompt){label, delete_if_confirmed, .takes_one_key = true}, "");
-    } else {
-        vms_app_open(app, snap);
-    }
+    if (!header->name || state->splits_series)
+        return vms_format("%s:%" PRIu64, app->subject.agent, header->id);
+    return vms_format("%s:%s%s%s", app->subject.agent, vms_or(header->owner, ""), header->owner ? "/" : "",
+                      header->name);
+}
+
+static void open_chosen(const struct vms_context *context)
+{
+    VMS_AUTO_FREE char *snap = choose_subject(context);
+    if (snap)
+        vms_app_open(context->app, snap);
+}
+
+static void ask_download(const struct vms_context *context)
+{
+    VMS_AUTO_FREE char *snap = choose_subject(context);
+    if (!snap)
+        return;
+    VMS_AUTO_FREE char *path = vms_format("%s.vmsnap", vms_basename(strchr(snap, ':') + 1));
+    vms_prompt_open(context->app, (struct vms_prompt){"Download to", download, .completes_paths = true}, path);
+}
+
+static void ask_delete(const struct vms_context *context)
+{
+    const struct stored *state = context->state;
+    VMS_AUTO_FREE char *snap = choose_subject(context);
+    if (!snap)
+        return;
+    VMS_AUTO_FREE char *label =
+        vms_format("Delete %s of %s? y/n", vms_quantity_label(state->subject_ids.count, "snapshot").text, snap);
+    vms_prompt_open(context->app, (struct vms_prompt){label, delete_if_confirmed, .takes_one_key = true}, "");
+}
+
+static void choose_row(const struct vms_context *context)
+{
+    struct stored *state = context->state;
+    VMS_AUTO_VEC stored_rows rows = list_rows(state);
+    if (vms_list_is_activated(&state->listing.list, &context->event))
+        open_chosen(context);
+    else
+        vms_list_handle(&state->listing.list, &context->event, rows.count);
+}
+
+static void toggle_series(const struct vms_context *context)
+{
+    struct stored *state = context->state;
+    state->splits_series = !state->splits_series;
 }
 
 static void set_filter(struct vms_app *app, const char *text)
 {
-    app->home.stored.filter.size = 0;
-    vms_buffer_puts(&app->home.stored.filter, text);
+    state_of(app)->listing.filter.size = 0;
+    vms_buffer_puts(&state_of(app)->listing.filter, text);
 }
 
-static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+static void ask_filter(const struct vms_context *context)
 {
-    (void)tab;
-    struct vms_listing *listing = &app->home.stored;
-    VMS_AUTO_VEC stored_rows rows = list_rows(&app->home);
-    int key = event->key == VMS_KEY_PICK_ROW && event->value == listing->list.row ? VMS_KEY_ENTER : event->key;
-    if (key == VMS_KEY_ENTER || key == 'd' || key == 'D') {
-        if (rows.count)
-            act_on(app, &rows.items[listing->list.row], key);
-    } else if (key == 'e') {
-        app->home.splits_series = !app->home.splits_series;
-    } else if (key == '/') {
-        vms_prompt_open(app, (struct vms_prompt){"Filter", .change = set_filter}, vms_buffer_text(&listing->filter));
-    } else if (key == VMS_KEY_ESCAPE) {
-        app->home.shows_stored = listing->filter.size != 0;
-        listing->filter.size = 0;
-    } else {
-        return vms_list_handle(&listing->list, event, rows.count) || vms_home_handle(app, event);
-    }
-    return true;
+    struct vms_listing *listing = context->state;
+    vms_prompt_open(context->app, (struct vms_prompt){"Filter", .change = set_filter},
+                    vms_buffer_text(&listing->filter));
 }
 
-static const struct vms_key_help keys[] = {
-    {"Enter", "open it in a tab", VMS_KEY_ENTER, "open"},
-    {"d", "download it to a file", 'd', "download"},
-    {"D", "delete it", 'D', "delete"},
-    {"e", "list each snapshot, or each series", 'e', "each"},
-    {"/", "filter", '/', "filter"},
-    {"← →", "choose the agent", VMS_KEY_RIGHT, "agent"},
-    {0},
+static void go_back(const struct vms_context *context)
+{
+    struct vms_listing *listing = context->state;
+    if (!listing->filter.size)
+        context->app->home.view = context->app->views->at_home[0];
+    listing->filter.size = 0;
+}
+
+static const struct vms_binding keys[] = {
+    {{VMS_KEY_ENTER}, "open it in a tab", open_chosen, .hint = "open"},
+    {{'d'}, "download it to a file", ask_download, .hint = "download"},
+    {{'D'}, "delete it", ask_delete, .hint = "delete"},
+    {{'e'}, "list each snapshot, or each series", toggle_series, .hint = "each"},
+    {{'/'}, "filter", ask_filter, .hint = "filter"},
+    {.include = vms_agent_keys},
+    {{VMS_KEY_UP, VMS_KEY_DOWN}, "choose a snapshot or a series", .handle = choose_row},
+    VMS_LIST_BINDINGS(choose_row),
+    {{VMS_CONTROL('r')}, "ask the agent again", .handle = vms_refresh_lists},
+    {{VMS_KEY_ESCAPE}, "clear the filter, or else go back", .handle = go_back},
+    {.keys = {0}},
 };
 
-const struct vms_view vms_stored_view = {"Stored", VMS_NEEDS_SNAPSHOT, keys, draw, handle};
+const struct vms_view vms_stored_view = {
+    .name = "Stored",
+    .state = {sizeof(struct stored), .release = release},
+    .keys = keys,
+    .draw = draw,
+    .advance = advance,
+};

@@ -1,7 +1,8 @@
 #include <math.h>
 
 #include "viewer/output/labels.h"
-#include "viewer/tui/app/app.h"
+#include "viewer/tui/app/actions.h"
+#include "viewer/tui/screen/window.h"
 #include "viewer/tui/views/model_widgets.h"
 
 enum { AXIS_WIDTH = 11, EIGHTHS = 8, DOTS_ACROSS = 2, DOTS_DOWN = 4, BRAILLE = 0x2800, STRIDE = 10 };
@@ -10,6 +11,15 @@ static const struct vms_pixel looks[VMS_CURVES] = {
     [VMS_CURVE_HEAP] = {VMS_WARM, '#'},  [VMS_CURVE_EXTRA] = {0xfacc15, '+'},     [VMS_CURVE_STACKS] = {0xef4444, '='},
     [VMS_CURVE_TOTAL] = {0xffe8d1, '-'}, [VMS_CURVE_FOOTPRINT] = {0x38bdf8, '*'},
 };
+
+struct timeline {
+    struct vms_window window;
+    uint32_t hidden; /* a bit for each curve */
+    struct vms_rect chart;
+    size_t followed_point;
+};
+
+extern const struct vms_view vms_timeline_view;
 
 struct chart {
     struct vms_canvas *canvas;
@@ -169,25 +179,26 @@ static void draw_marker(const struct chart *chart, int row, size_t point, uint32
     vms_pen_write(&pen, ink, "%s %s", leftwards ? label : mark, leftwards ? mark : label);
 }
 
-static void draw_chart(struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw_chart(const struct vms_tab *tab, struct timeline *state, struct vms_canvas *canvas,
+                       struct vms_rect area)
 {
     const struct vms_timeline *timeline = &tab->timeline;
     vms_rect_cut_top(&area, timeline->recorded_peak == SIZE_MAX ? 1 : 2);
     vms_rect_cut_bottom(&area, 1);
     vms_rect_cut_left(&area, AXIS_WIDTH);
-    tab->chart.chart = area;
+    state->chart = area;
     if (area.height < 1)
         return;
-    if (tab->chart.followed_point != tab->point)
-        vms_window_reveal(&tab->chart.window, share_of_point(timeline, tab->chart.followed_point = tab->point));
-    struct chart chart = {canvas, timeline, area, .from = position_at(timeline, tab->chart.window.from),
-                          .to = position_at(timeline, tab->chart.window.to)};
-    trace_curves(&chart, tab->chart.hidden);
+    if (state->followed_point != tab->point)
+        vms_window_reveal(&state->window, share_of_point(timeline, state->followed_point = tab->point));
+    struct chart chart = {canvas, timeline, area, .from = position_at(timeline, state->window.from),
+                          .to = position_at(timeline, state->window.to)};
+    trace_curves(&chart, state->hidden);
     draw_axes(&chart);
     for (int x = 0; x < area.width; x++)
         draw_layers(&chart, x);
     /* Otherwise the total is the top of the layers. */
-    if (tab->chart.hidden & ((1 << VMS_CURVE_TOTAL) - 1))
+    if (state->hidden & ((1 << VMS_CURVE_TOTAL) - 1))
         draw_line(&chart, VMS_CURVE_TOTAL);
     draw_line(&chart, VMS_CURVE_FOOTPRINT);
     draw_rule(&chart, tab->base_point, L'┊', VMS_WARNING);
@@ -198,7 +209,8 @@ static void draw_chart(struct vms_tab *tab, struct vms_canvas *canvas, struct vm
         free(chart.spans[curve]);
 }
 
-static void draw_values(const struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw_values(const struct vms_tab *tab, const struct timeline *state, struct vms_canvas *canvas,
+                        struct vms_rect area)
 {
     const struct vms_timeline *timeline = &tab->timeline;
     VMS_SCOPED(vms_timeline_deinit) struct vms_timeline pair = {0};
@@ -220,7 +232,7 @@ static void draw_values(const struct vms_tab *tab, struct vms_canvas *canvas, st
     for (enum vms_curve curve = 0; curve < VMS_CURVES; curve++) {
         struct vms_pen pen = vms_pen_at(canvas, area, (int)curve);
         uint64_t value = now->value[curve], before = pair.points.items[1].value[curve];
-        bool hidden = tab->chart.hidden >> curve & 1;
+        bool hidden = state->hidden >> curve & 1;
         vms_draw_swatch(&pen, hidden ? (struct vms_pixel){VMS_RULE, ' '} : looks[curve], hidden ? VMS_FAINT : VMS_INK,
                         vms_curve_name(curve));
         vms_pen_button(&pen, area.x, VMS_KEY_PICK_OPTION, curve);
@@ -243,9 +255,9 @@ static void draw_values(const struct vms_tab *tab, struct vms_canvas *canvas, st
     }
 }
 
-static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *canvas, struct vms_rect area)
+static void draw(const struct vms_context *context, struct vms_canvas *canvas, struct vms_rect area)
 {
-    (void)app;
+    struct vms_tab *tab = context->tab;
     struct vms_rect values = vms_rect_cut_bottom(&area, VMS_CURVES + 1 + (area.height >= 36 ? 3 : 0));
     vms_rect_cut_bottom(&area, area.height >= 20);
     if (values.width >= 116 && vms_grouping_knows_any(&tab->snapshot->largest)) {
@@ -254,9 +266,9 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
     }
     if (!tab->timeline.points.count)
         return;
-    draw_values(tab, canvas, values);
+    draw_values(tab, context->state, canvas, values);
     if (tab->points.count > 1)
-        draw_chart(tab, canvas, area);
+        draw_chart(tab, context->state, canvas, area);
     else if (tab->watch.wanted)
         vms_draw_notice(canvas, area, "Waiting for the second snapshot…", NULL);
     else
@@ -265,71 +277,100 @@ static void draw(struct vms_app *app, struct vms_tab *tab, struct vms_canvas *ca
                                            : "`vmclient watch` records a series");
 }
 
+static void go_to_share(struct vms_tab *tab, double share)
+{
+    if (tab->timeline.points.count)
+        vms_tab_go_to(tab, vms_timeline_nearest(&tab->timeline, position_at(&tab->timeline, share)));
+}
+
+static double share_of_cursor(const struct vms_tab *tab)
+{
+    return tab->timeline.points.count ? share_of_point(&tab->timeline, tab->point) : 1;
+}
+
+static double share_of_mouse(const struct vms_context *context)
+{
+    const struct timeline *state = context->state;
+    return vms_window_at(&state->window, context->event.x - state->chart.x, state->chart.width);
+}
+
+static void stride(const struct vms_context *context)
+{
+    const struct timeline *state = context->state;
+    double distance = (state->window.to - state->window.from) / (context->choice ? STRIDE : -STRIDE);
+    go_to_share(context->tab, share_of_cursor(context->tab) + distance);
+}
+
+static void go_to_end(const struct vms_context *context)
+{
+    vms_tab_go_to(context->tab, context->choice ? context->tab->points.count - 1 : 0);
+}
+
+static void go_to_mouse(const struct vms_context *context)
+{
+    const struct timeline *state = context->state;
+    if (vms_rect_holds(state->chart, context->event.x, context->event.y))
+        go_to_share(context->tab, share_of_mouse(context));
+}
+
+static void zoom(const struct vms_context *context)
+{
+    struct timeline *state = context->state;
+    vms_window_zoom(&state->window, context->choice ? 0.5 : 2, share_of_cursor(context->tab));
+}
+
+static void zoom_at_mouse(const struct vms_context *context)
+{
+    struct timeline *state = context->state;
+    vms_window_zoom(&state->window, context->choice ? 1 / 1.5 : 1.5, share_of_mouse(context));
+}
+
+static void show_all(const struct vms_context *context)
+{
+    struct timeline *state = context->state;
+    state->window = (struct vms_window){0, 1};
+}
+
 static void toggle_curve(struct vms_app *app, const char *answer)
 {
-    if (app->tab && *answer >= '1' && *answer < '1' + VMS_CURVES)
-        app->tab->chart.hidden ^= 1U << (*answer - '1');
+    if (!app->tab || *answer < '1' || *answer >= '1' + VMS_CURVES)
+        return;
+    struct timeline *state = vms_view_context(app, app->tab, &vms_timeline_view).state;
+    state->hidden ^= 1U << (*answer - '1');
 }
 
-static bool handle(struct vms_app *app, struct vms_tab *tab, const struct vms_event *event)
+static void ask_curve(const struct vms_context *context)
 {
-    struct vms_timeline_state *state = &tab->chart;
-    const struct vms_timeline *timeline = &tab->timeline;
-    if (!timeline->points.count)
-        return false;
-    double at = vms_window_at(&state->window, event->x - state->chart.x, state->chart.width);
-    switch (event->key) {
-    case VMS_KEY_LEFT:
-    case VMS_KEY_RIGHT:
-        vms_tab_go_to(tab, event->key == VMS_KEY_RIGHT ? tab->point + 1 : tab->point - 1);
-        break;
-    case VMS_KEY_PAGE_UP:
-    case VMS_KEY_PAGE_DOWN:
-        at = share_of_point(timeline, tab->point) +
-             (state->window.to - state->window.from) / (event->key == VMS_KEY_PAGE_UP ? -STRIDE : STRIDE);
-        vms_tab_go_to(tab, vms_timeline_nearest(timeline, position_at(timeline, at)));
-        break;
-    case VMS_KEY_HOME:
-    case VMS_KEY_END:
-        vms_tab_go_to(tab, event->key == VMS_KEY_END ? tab->points.count - 1 : 0);
-        break;
-    case VMS_KEY_CLICK:
-    case VMS_KEY_DRAG:
-        if (vms_rect_holds(state->chart, event->x, event->y))
-            vms_tab_go_to(tab, vms_timeline_nearest(timeline, position_at(timeline, at)));
-        break;
-    case '+':
-    case '-':
-        vms_window_zoom(&state->window, event->key == '+' ? 2 : 0.5, share_of_point(timeline, tab->point));
-        break;
-    case VMS_KEY_WHEEL_UP:
-    case VMS_KEY_WHEEL_DOWN:
-        vms_window_zoom(&state->window, event->key == VMS_KEY_WHEEL_UP ? 1.5 : 1 / 1.5, at);
-        break;
-    case '0':
-        state->window = (struct vms_window){0, 1};
-        break;
-    case 'c':
-        vms_prompt_open(app,
-                        (struct vms_prompt){"Show or hide: 1 heap 2 extra 3 stacks 4 total 5 footprint", toggle_curve,
-                                            .takes_one_key = true},
-                        "");
-        break;
-    case VMS_KEY_PICK_OPTION:
-        state->hidden ^= 1U << event->value;
-        break;
-    default:
-        return false;
-    }
-    return true;
+    const char *label = "Show or hide: 1 heap 2 extra 3 stacks 4 total 5 footprint";
+    vms_prompt_open(context->app, (struct vms_prompt){label, toggle_curve, .takes_one_key = true}, "");
 }
 
-static const struct vms_key_help keys[] = {
-    {"← →", "the snapshot before, or after", VMS_KEY_RIGHT, "snapshot"},
-    {"PgUp PgDn", "a tenth of the chart back, or on", 0, NULL},
-    {"+ -", "zoom in or out; 0 shows all", '+', "zoom"},
-    {"c", "show or hide a curve", 'c', "curves"},
-    {0},
+static void pick_curve(const struct vms_context *context)
+{
+    struct timeline *state = context->state;
+    state->hidden ^= 1U << context->event.value;
+}
+
+static const struct vms_binding keys[] = {
+    {{VMS_KEY_LEFT, VMS_KEY_RIGHT},
+     "the snapshot before, or after",
+     vms_step_in_time,
+     .hint = "snapshot",
+     .hint_key = VMS_KEY_RIGHT},
+    {{VMS_KEY_PAGE_UP, VMS_KEY_PAGE_DOWN}, "a tenth of the chart back, or on", .handle = stride},
+    {{VMS_KEY_HOME, VMS_KEY_END}, "the first snapshot, or the last", .handle = go_to_end},
+    {{'+', '-'}, "zoom in or out", zoom, .hint = "zoom"},
+    {{'0'}, "; %s shows all", .handle = show_all},
+    {{'c'}, "show or hide a curve", ask_curve, .hint = "curves"},
+    {{VMS_KEY_CLICK, VMS_KEY_DRAG}, .handle = go_to_mouse},
+    {{VMS_KEY_WHEEL_UP, VMS_KEY_WHEEL_DOWN}, .handle = zoom_at_mouse},
+    {{VMS_KEY_PICK_OPTION}, .handle = pick_curve},
+    {.keys = {0}},
 };
 
-const struct vms_view vms_timeline_view = {"Timeline", VMS_NEEDS_SNAPSHOT, keys, draw, handle};
+const struct vms_view vms_timeline_view = {
+    .name = "Timeline",
+    .state = {sizeof(struct timeline), .initial = &(const struct timeline){.window = {0, 1}}},
+    .keys = keys,
+    .draw = draw,
+};
