@@ -12,9 +12,10 @@ for file in "$build/bin/vmagent" "$build/bin/vmclient" "$build/lib/vmsnap/libvms
     echo "$headers" | grep -q '^MH_MAGIC_64.* TWOLEVEL' || fail 'does not say where its symbols come from'
     echo "$headers" | grep -q '^ *minos 13\.0$' || fail 'is not for macOS 13.0'
     libraries=$(echo "$headers" | awk '$1 == "cmd" { loads = $2 ~ /DYLIB$/ && $2 != "LC_ID_DYLIB" } loads && $1 == "name" { print $2 }')
-    foreign=$(echo "$libraries" | grep -Evx '/usr/lib/lib(System\.B|sqlite3|z\.1|iconv\.2|ncurses\.5\.4)\.dylib' || true)
+    foreign=$(echo "$libraries" | grep -Evx '/usr/lib/lib(System\.B|sqlite3|z\.1|iconv\.2|ncurses\.5\.4)\.dylib' |
+        grep -Fvx /System/Library/Frameworks/CoreFoundation.framework/Versions/A/CoreFoundation || true)
     [ -z "$foreign" ] || fail "loads $foreign"
-    undefined=$(llvm-nm -m -u "$file" | grep -v '(from lib[^ ]*)$' || true)
+    undefined=$(llvm-nm -m -u "$file" | grep -Ev '\(from (lib[^ ]*|CoreFoundation)\)$' || true)
     [ -z "$undefined" ] || fail "leaves symbols undefined: $undefined"
     echo "$file: macOS 13.0, $cpu, loads only the system's libraries"
 done

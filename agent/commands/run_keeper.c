@@ -151,7 +151,10 @@ static pid_t on_end(struct vms_keeper_plan *plan)
 static bool run_keeper(const struct vms_args *args, struct vms_error *err)
 {
     struct keeper_state state = {
-        .plan = {.on_request = on_request, .on_inspection = on_inspection, .on_end = on_end},
+        .plan = {.on_request = on_request,
+                 .on_inspection = on_inspection,
+                 .on_end = on_end,
+                 .judge = vms_recorder_judge},
         .stores = {vms_args_value(args, "state"), vms_args_has(args, "try-system-daemon")},
         .name_at_exit = vms_args_value(args, "snapshot-at-exit"),
     };

@@ -7,7 +7,7 @@ export MACOSX_DEPLOYMENT_TARGET ?= 13.0
 OS_CPPFLAGS := -D_DARWIN_C_SOURCE -isystem $(BREW_PREFIX)/include
 OS_LDFLAGS := -L$(BREW_PREFIX)/lib
 OS_LIBS :=
-OS_AGENT_LIBS := -ljansson
+OS_AGENT_LIBS := -ljansson -framework CoreFoundation
 OS_VIEWER_LIBS := -liconv
 # Constants are enumerators here, and clang alone objects to their meeting a double.
 WARNINGS += -Wno-enum-float-conversion

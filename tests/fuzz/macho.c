@@ -2,7 +2,7 @@
 #include <protobuf-c/protobuf-c.h>
 #include <string.h>
 
-#include "agent/recorder/inject/signature.h"
+#include "agent/recorder/inject/darwin/signature.h"
 #include "common/base/file.h"
 #include "common/symbols/macho.h"
 #include "tests/fuzz/fuzz.h"

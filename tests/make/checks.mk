@@ -65,7 +65,7 @@ AS_THREADED = BUILD=$(BUILD)/threads PROGRAM_CC=clang SANITIZE=thread CFLAGS='-O
 
 FUZZER := $(BUILD)/tests/fuzz/fuzz
 $(FUZZER): $(call objects_of,$(call sources_in,tests/fuzz) tests/support/garble.c tests/support/records.c) \
-		$(addprefix $(BUILD)/obj/,agent.a viewer.a common.a)
+		$(SIGNATURE_OBJECTS) $(addprefix $(BUILD)/obj/,agent.a viewer.a common.a)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS)
 

@@ -6,15 +6,13 @@
 ZIG := $(TOOLCHAIN)/zig/bin/zig
 DARWIN_HEADERS := $(TOOLCHAIN)/zig/lib/zig/libc/include/any-macos-any
 DARWIN_CPUS := arm64 x86_64
-# The little that the programs use of Apple's SDK and that zig lacks.
-FAKE_SDK := tests/fakes/sdk
 
 STRICTLY := -Werror -Werror=unguarded-availability-new
 # The toolchain's folder for a CPU stands in for Homebrew's prefix.
 for_darwin = OS=darwin BUILD=$(BUILD)/darwin-$(1) BREW_PREFIX=$(TOOLCHAIN)/darwin-$(1) SANITIZE= \
 	CC='$(TOOLCHAIN)/darwin-$(1)/bin/cc $(STRICTLY)' CXX='$(TOOLCHAIN)/darwin-$(1)/bin/c++ $(STRICTLY)' \
 	AR=$(TOOLCHAIN)/darwin-$(1)/bin/ar CFLAGS='$(CROSS_CFLAGS)' RECORDER_CFLAGS='-O2 -g0' CHECK_LIBS=-lcheck \
-	LDFLAGS='-L$(FAKE_SDK)'
+	CPPFLAGS='-isystem $(FAKE_SDK)' LDFLAGS='-L$(FAKE_SDK) -F$(FAKE_SDK)'
 
 .PHONY: cross-darwin cross-toolchain cross-programs lint-darwin $(DARWIN_CPUS:%=cross-darwin-%)
 cross-darwin: $(DARWIN_CPUS:%=cross-darwin-%)
@@ -112,7 +110,7 @@ LIBSYSTEM := $(BUILD)/tests/libsystem
 LIBSYSTEM_FAKES := tests/fakes/libsystem/linux
 # Short enough for a socket's address, wherever the checkout is.
 LIBSYSTEM_SOCKETS := /tmp/vmsnap-sockets-$(shell id -u)-$(firstword $(shell echo '$(abspath $(BUILD))' | cksum))
-LIBSYSTEM_FLAGS = $(BASE_FLAGS) $(TEST_WARNINGS) -I$(LIBSYSTEM)/include -DVMS_SOCKET_FOLDER='"$(LIBSYSTEM_SOCKETS)"' -g -MMD -MP
+LIBSYSTEM_FLAGS = $(BASE_FLAGS) $(TEST_WARNINGS) -I$(LIBSYSTEM)/include -isystem $(FAKE_SDK) -DVMS_SOCKET_FOLDER='"$(LIBSYSTEM_SOCKETS)"' -g -MMD -MP
 LIBSYSTEM_HEADERS := libproc.h mach/mach.h mach-o/dyld.h mach-o/loader.h malloc/malloc.h sys/event.h sys/sysctl.h
 libsystem_objects = $(patsubst %.c,$(BUILD)/obj/libsystem/%.o,$(1))
 
@@ -136,7 +134,8 @@ $(LIBSYSTEM)/program: $(call libsystem_objects,$(wildcard agent/recorder/library
 
 # The objects come first, so that Linux's are never taken from the archive.
 $(LIBSYSTEM)/bin/vmagent: $(call libsystem_objects,$(wildcard agent/recorder/abi/darwin/*.c agent/recorder/keeper/darwin/*.c \
-		agent/recorder/inject/darwin/*.c agent/sources/recorder/darwin/*.c) $(LIBSYSTEM_FAKES)/kernel.c) \
+		agent/recorder/inject/darwin/*.c agent/sources/recorder/darwin/*.c) $(LIBSYSTEM_FAKES)/kernel.c \
+		$(FAKE_CORE_FOUNDATION)) \
 		$(addprefix $(BUILD)/obj/,agent/main.o agent.a common.a)
 	$(LINK) $(AGENT_LIBS) $(COMMON_LIBS) -ldl
 

@@ -16,6 +16,17 @@ TARGET_FLAGS = -O2 -g -I. $(OS_CPPFLAGS) $(TEST_WARNINGS) -MMD -MP -MF $(BUILD)/
 $(BUILD)/obj/tests/%.o: WARNINGS = $(TEST_WARNINGS) $(TEST_CPPFLAGS)
 $(BUILD)/obj/support.a: $(call objects_of,$(call sources_in,tests/support))
 
+# The little that the programs use of Apple's SDK and that zig lacks.
+FAKE_SDK := tests/fakes/sdk
+ifeq ($(OS),linux)
+# The reader of a Mac's signatures is tested and fuzzed here too, over a fake CoreFoundation.
+FAKE_CORE_FOUNDATION := $(FAKE_SDK)/linux/core_foundation.c
+SIGNATURE_OBJECTS := $(call objects_of,$(FAKE_CORE_FOUNDATION) \
+	$(addprefix agent/recorder/inject/darwin/,signature.c core_foundation.c))
+$(SIGNATURE_OBJECTS) $(BUILD)/obj/lint/$(FAKE_CORE_FOUNDATION).tidy: BASE_FLAGS += -isystem $(FAKE_SDK)
+$(BUILD)/obj/support.a: $(SIGNATURE_OBJECTS)
+endif
+
 $(SUITES): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(addprefix $(BUILD)/obj/,support.a agent.a viewer.a common.a)
 	@mkdir -p $(@D)
 	$(LINK) $(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS) $(CHECK_LIBS)

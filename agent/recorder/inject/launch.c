@@ -5,9 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/recorder/keeper/host.h"
 #include "common/base/memory.h"
-#include "common/base/spawn.h"
 
 enum { STATUS_CANNOT_EXECUTE = 126, STATUS_NOT_FOUND = 127 };
 
@@ -58,12 +56,6 @@ static bool locate(struct vms_launch *launch, const char *program, struct vms_er
                     "%s is not an executable file", launch->path);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 bool vms_launch_check_build(struct vms_error *err)
 {
 #ifdef VMS_WITHOUT_RECORDER
@@ -80,9 +72,13 @@ bool vms_launch_check_build(struct vms_error *err)
 bool vms_launch_init(struct vms_launch *launch, const char *const *words, size_t count, struct vms_error *err)
 {
     const char *program = words[0];
-    VMS_AUTO_FREE char *in_bundle = is_folder(program) ? vms_launch_bundle_executable(program) : NULL;
+    VMS_AUTO_FREE char *in_bundle = NULL;
+    if (!vms_launch_look_in_bundle(program, &in_bundle, err)) {
+        launch->shell_status = STATUS_NOT_FOUND;
+        return false;
+    }
     if (!locate(launch, in_bundle ? in_bundle : program, err))
-        return in_bundle && vms_hint(err, "build the app again, or name a program in its Contents/MacOS");
+        return false;
     /* An app finds its bundle from the path that it was started by. */
     vms_vec_push(&launch->argv, in_bundle ? launch->path : program);
     for (size_t i = 1; i < count; i++)
@@ -118,19 +114,4 @@ bool vms_launch_exec(struct vms_launch *launch, struct vms_error *err)
     return launch->shell_status == STATUS_NOT_FOUND &&
            vms_fail(err, VMS_ERR_NOT_FOUND, "check its #! line, or that it was built for this system",
                     "cannot run %s: its interpreter or dynamic loader is missing", launch->path);
-}
-
-bool vms_launch_find_library(const char *name, char **path, struct vms_error *err)
-{
-    VMS_AUTO_FREE char *relative = vms_format("../lib/vmsnap/%s", name);
-    *path = vms_installed_path(relative);
-    return *path || vms_fail(err, VMS_ERR_NOT_FOUND, "install vmsnap again with `make install`",
-                             "cannot find %s from vmagent's folder", relative);
-}
-
-bool vms_launch_prepend(const char *variable, const char *value, struct vms_error *err)
-{
-    const char *old = getenv(variable);
-    VMS_AUTO_FREE char *joined = old && *old ? vms_format("%s:%s", value, old) : vms_strdup(value);
-    return setenv(variable, joined, 1) == 0 || vms_fail_errno(err, "set", variable);
 }

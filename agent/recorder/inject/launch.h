@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/recorder/abi/obstacle.h"
+#include "agent/recorder/abi/socket.h"
 #include "common/base/vec.h"
 
 struct vms_launch {
@@ -23,15 +24,14 @@ void vms_launch_deinit(struct vms_launch *launch);
 /* Becomes the program, so it returns only on failure. A keeper must have been started, unless it has an obstacle. */
 bool vms_launch_exec(struct vms_launch *launch, struct vms_error *err);
 
-/* The path that an app's bundle gives for its program, or NULL if the folder is no bundle. The caller frees it. */
-char *vms_launch_bundle_executable(const char *folder);
+/* linux/ and darwin/ implement the rest. */
 
-/* Each system has its own. It fails if the program must be refused, and leaves the reason in `doubt`. */
+/* Leaves *executable NULL unless the path is an app's bundle, and fails if that has no program. The caller frees it. */
+bool vms_launch_look_in_bundle(const char *path, char **executable, struct vms_error *err);
+/* Fails if the program must be refused, and leaves the reason in `doubt`. */
 bool vms_launch_check_program(struct vms_launch *launch);
-
-/* For each system's own part. */
-
-/* The installed library of that name. The caller frees *path. */
-bool vms_launch_find_library(const char *name, char **path, struct vms_error *err);
-/* Puts the value first in an environment variable's list. */
-bool vms_launch_prepend(const char *variable, const char *value, struct vms_error *err);
+/* Sets the environment so that programs executed from now on load the library. Where a library that cannot load
+ * ends a program, it is handed on to the programs that those spawn only with `follow_exec`. */
+bool vms_recorder_preload(bool follow_exec, struct vms_error *err);
+/* Whether the program in that file can be given the library. */
+enum vms_load_verdict vms_recorder_judge(int program);

@@ -12,17 +12,11 @@
 
 /* For starting a program. */
 
-/* Sets the environment so that programs executed from now on load the library. Where a library that cannot load
- * ends a program, it is handed on to the programs that those spawn only with `follow_exec`. */
-bool vms_recorder_preload(bool follow_exec, struct vms_error *err);
-
 /* What the library recognises a process by before naming it as its tracer; 0 where the system has no such thing. */
 uint64_t vms_recorder_ptracer_start(pid_t pid);
 
 /* For the keeper. */
 
-/* Whether the program in that file can be given the library. */
-enum vms_load_verdict vms_recorder_judge(int program);
 /* Closes every descriptor from `first` up. */
 void vms_recorder_close_from(int first);
 /* A descriptor that becomes readable when the process has ended, or -1 with errno: ESRCH if it has already. */

@@ -132,7 +132,7 @@ static void serve(void *context, int caller)
         hand_over(keeper, caller, user, &request);
     else if (request.verb == VMS_VERB_JUDGE && descends && fd >= 0)
         vms_recorder_socket_send(caller,
-                                 (struct vms_recorder_message){VMS_VERB_RESULT, .value = vms_recorder_judge(fd)}, -1);
+                                 (struct vms_recorder_message){VMS_VERB_RESULT, .value = keeper->plan->judge(fd)}, -1);
     else if (request.verb == VMS_VERB_INSPECT && fd >= 0)
         lend_right_to_trace(keeper, caller, user, &request, fd);
     else if (request.verb == VMS_VERB_SNAPSHOT && descends && pid > 0)

@@ -26,13 +26,15 @@ struct vms_keeper_caller {
     const char *name;
 };
 
-/* The functions must not wait. Each may fork a child to do its work, and returns its pid, or else 0. */
+/* The functions must not wait. Each that starts with "on" may fork a child to do its work, and returns its pid, or else
+ * 0. */
 struct vms_keeper_plan {
     struct vms_keeper_endpoint endpoint;
     pid_t program;
     pid_t (*on_request)(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller);
     pid_t (*on_inspection)(pid_t ward, int caller, int socket);
     pid_t (*on_end)(struct vms_keeper_plan *plan); /* of the program */
+    enum vms_load_verdict (*judge)(int program);   /* whether the program in that file can be given the library */
 };
 
 /* Returns shortly after the last recorded process and its own children have ended. */

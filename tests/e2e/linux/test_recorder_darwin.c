@@ -288,7 +288,21 @@ START_TEST(a_daemon_takes_over_the_socket_of_one_that_was_killed)
 }
 END_TEST
 
-VMS_SUITE(every_call_that_libmalloc_logs_is_understood, a_late_realloc_spares_the_block_that_took_its_address,
+START_TEST(run_starts_the_program_that_a_bundle_names)
+{
+    static const char plist[] = "<plist><dict><key>CFBundleExecutable</key><string>Lab tool</string></dict></plist>";
+    RUN_OK("mkdir", "-p", "My Lab.app/Contents/MacOS", "plain");
+    vms_test_write_file("My Lab.app/Contents/Info.plist", plist, strlen(plist));
+    ASSERT_CONTAINS(RUN_FAILS(127, agent(), "run", "My Lab.app"), "the bundle My Lab.app lacks the program");
+    ASSERT_CONTAINS(RUN_FAILS(126, agent(), "run", "./plain"), "is not an executable file");
+    RUN_OK("cp", program, "My Lab.app/Contents/MacOS/Lab tool");
+    RUN_OK(agent(), "run", "-o", "app.vmsnap", "My Lab.app/", "race");
+    ck_assert_str_eq(vms_test_text(CLIENT_JSON("show", "app.vmsnap"), "0.process.name"), "Lab tool");
+}
+END_TEST
+
+VMS_SUITE(run_starts_the_program_that_a_bundle_names, every_call_that_libmalloc_logs_is_understood,
+          a_late_realloc_spares_the_block_that_took_its_address,
           the_recorder_holds_no_pointer_that_would_hide_a_leak_from_apples_tool,
           raw_mappings_follow_posix_and_mach_calls, marked_pointers_are_stripped_and_wild_ones_end_the_stack,
           a_frame_keeps_the_image_that_was_loaded_at_its_time,

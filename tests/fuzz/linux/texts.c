@@ -5,7 +5,6 @@
 #include "agent/daemon/config/clients.h"
 #include "agent/daemon/config/settings.h"
 #include "agent/platform/linux/smaps.h"
-#include "agent/recorder/inject/plist.h"
 #include "common/base/file.h"
 #include "tests/fuzz/fuzz.h"
 #include "viewer/remote/known_agents.h"
@@ -39,12 +38,6 @@ static void run(const uint8_t *data, size_t size)
             (symlink("input", "allowed-clients") == 0 && symlink("input", "known_agents.json") == 0));
     vms_smaps_parse(fd, "smaps", check_mapping, NULL, &err);
     read_state_files();
-
-    /* With room for a NUL and no more, so that a read beyond it is seen. */
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer plist = {vms_alloc(1, size + 1), size, size + 1};
-    memcpy(plist.data, data, size);
-    free(vms_plist_text(&plist, "CFBundleExecutable"));
-    vms_plist_is_true(&plist, "com.apple.security.get-task-allow");
 }
 
 const struct vms_fuzz_target vms_fuzz_texts = {"texts", run, NULL};

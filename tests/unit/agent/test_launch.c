@@ -1,8 +1,7 @@
-/* What `vmagent run` reads before it starts a Mac's program: its bundle, its architectures and its signature. */
+/* What `vmagent run` reads before it starts a Mac's program: its architectures and its signature. */
 #include <fcntl.h>
 
-#include "agent/recorder/inject/plist.h"
-#include "agent/recorder/inject/signature.h"
+#include "agent/recorder/inject/darwin/signature.h"
 #include "common/base/file.h"
 #include "tests/support/mac_programs.h"
 #include "tests/support/process.h"
@@ -35,7 +34,6 @@ START_TEST(each_kind_of_signature_gets_its_verdict_and_hint)
         {{0}, "loads", NULL},
         {{.platform = 15}, "refused", "part of macOS"},
         {{.flags = HARDENED}, "refused", "codesign --force --sign -"},
-        {{.flags = HARDENED, .entitlements = "<!-- " GRANT("get-task-allow") " -->"}, "refused", "hardened runtime"},
         {{.flags = HARDENED, .entitlements = "<key>com.apple.security.get-task-allow</key><false/>"},
          "refused",
          "hardened runtime"},
@@ -156,53 +154,8 @@ START_TEST(a_damaged_signature_gives_a_verdict_too)
 }
 END_TEST
 
-/* From Python's plistlib. The key also stands in a nested dictionary, with the value "Wrong". */
-static const char binary_plist[] =
-    "bplist00\xd3\1\2\3\4\7\10_\20\25CFBundleDocumentTypes_\20\22CFBundleExecutable_\20\17CFBundleVersion"
-    "\xa1\5\xd1\2\6UWrongo\20\23\0\311\0d\0i\0t\0e\0u\0r\0 \0d\0e\0 \0t\0e\0x\0t\0e\0 \xd8=\xde\x80\20\3"
-    "\10\17'<NPSY\x82\0\0\0\0\0\0\1\1\0\0\0\0\0\0\0\t\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x84";
-
-static const char *executable_in(const char *plist, size_t size)
-{
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer bytes = {0};
-    vms_buffer_append(&bytes, plist, size);
-    VMS_AUTO_FREE char *name = vms_plist_text(&bytes, "CFBundleExecutable");
-    return FORMAT("%s", name ? name : "none");
-}
-
-START_TEST(a_binary_property_list_is_read_and_a_damaged_one_survived)
-{
-    size_t size = sizeof binary_plist - 1, intact = 0;
-    ck_assert_str_eq(executable_in(binary_plist, size), "Éditeur de texte 🚀");
-    for (size_t i = 0; i < size; i++) {
-        ck_assert_str_eq(executable_in(binary_plist, i), "none");
-        char damaged[sizeof binary_plist];
-        memcpy(damaged, binary_plist, size);
-        damaged[i] = (char)0xff;
-        intact += !strcmp(executable_in(damaged, size), "Éditeur de texte 🚀");
-    }
-    ck_assert(intact > 0 && intact < size);
-}
-END_TEST
-
-START_TEST(run_starts_the_program_that_a_bundle_names)
-{
-    static const char plist[] = "<?xml version=\"1.0\"?>\n<plist version=\"1.0\">\n<dict>\n"
-                                "<key>Nested</key><dict><key>CFBundleExecutable</key><string>Wrong</string></dict>\n"
-                                "<key>CFBundleExecutable</key>\n<!-- <string>Old</string> -->\n"
-                                "<string>R&amp;D tool</string>\n</dict>\n</plist>\n";
-    RUN_OK("mkdir", "-p", "My Lab.app/Contents/MacOS");
-    ASSERT_CONTAINS(RUN_FAILS(127, VMAGENT, "run", "My Lab.app"), "My Lab.app/Contents/MacOS/My Lab");
-    vms_test_write_file("My Lab.app/Contents/Info.plist", plist, strlen(plist));
-    RUN_OK("cp", TARGET("self_portrait"), "My Lab.app/Contents/MacOS/R&D tool");
-    ck_assert_int_eq(RUN(VMAGENT, "run", "-o", "app.vmsnap", "My Lab.app/", "end", "5").status, 5);
-    ck_assert_str_eq(vms_test_text(CLIENT_JSON("show", "app.vmsnap"), "0.process.name"), "R&D tool");
-}
-END_TEST
-
 VMS_SUITE(each_kind_of_signature_gets_its_verdict_and_hint, only_the_architecture_that_will_run_is_judged,
           anyones_arm64e_may_run_although_there_is_an_arm64,
           a_program_that_another_executes_must_load_it_as_any_architecture,
           without_integrity_protection_a_signature_only_draws_a_warning, a_script_is_judged_by_its_interpreter,
-          a_linkers_own_output_is_accepted, a_damaged_signature_gives_a_verdict_too,
-          a_binary_property_list_is_read_and_a_damaged_one_survived, run_starts_the_program_that_a_bundle_names)
+          a_linkers_own_output_is_accepted, a_damaged_signature_gives_a_verdict_too)

@@ -6,9 +6,10 @@
 #include <unistd.h>
 
 #include "agent/recorder/abi/darwin/layout.h"
+#include "agent/recorder/inject/darwin/core_foundation.h"
+#include "agent/recorder/inject/darwin/signature.h"
 #include "agent/recorder/inject/launch.h"
-#include "agent/recorder/inject/signature.h"
-#include "agent/recorder/keeper/host.h"
+#include "agent/recorder/inject/preload.h"
 #include "common/base/file.h"
 #include "common/symbols/macho.h"
 
@@ -35,12 +36,23 @@ static bool changes_user(const char *path)
                                         (status.st_mode & S_ISGID && status.st_gid != getgid()));
 }
 
+/* CoreFoundation takes any folder for a bundle, and would prefer ./make/make to the make in PATH. */
+bool vms_launch_look_in_bundle(const char *path, char **executable, struct vms_error *err)
+{
+    VMS_AUTO_FREE char *contents = vms_format("%s/Contents/", path);
+    bool is_bundle = access(contents, F_OK) == 0;
+    *executable = is_bundle ? vms_bundle_executable(path) : NULL;
+    return !is_bundle || *executable ||
+           vms_fail(err, VMS_ERR_NOT_FOUND, "build the app again, or name a program in its Contents/MacOS",
+                    "the bundle %s lacks the program that its Info.plist names", path);
+}
+
 bool vms_launch_check_program(struct vms_launch *launch)
 {
     const char *path = launch->path;
     struct vms_error *err = &launch->doubt;
     VMS_AUTO_FREE char *library = NULL;
-    if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &library, err))
+    if (!vms_preload_find_library(VMS_RECORDER_LIBRARY, &library, err))
         return false;
     if (changes_user(path))
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "record a plain copy of it, as the user that it needs to be",
@@ -52,7 +64,7 @@ bool vms_launch_check_program(struct vms_launch *launch)
 enum vms_load_verdict vms_recorder_judge(int program)
 {
     VMS_AUTO_FREE char *library = NULL;
-    if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &library, &(struct vms_error){0}))
+    if (!vms_preload_find_library(VMS_RECORDER_LIBRARY, &library, &(struct vms_error){0}))
         return VMS_VERDICT_UNKNOWN;
     if (vms_signature_admits(program, library, (struct vms_mac){native_cpu(), true}))
         return VMS_VERDICT_LOADS;
@@ -63,12 +75,12 @@ enum vms_load_verdict vms_recorder_judge(int program)
 bool vms_recorder_preload(bool follow_exec, struct vms_error *err)
 {
     VMS_AUTO_FREE char *path = NULL;
-    if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &path, err))
+    if (!vms_preload_find_library(VMS_RECORDER_LIBRARY, &path, err))
         return false;
     if (strchr(path, ':'))
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "install vmsnap under a path without ':'",
                         "dyld cannot be given the path %s", path);
     if (follow_exec ? setenv(VMS_FOLLOW_VARIABLE, "1", 1) : unsetenv(VMS_FOLLOW_VARIABLE))
         return vms_fail_errno(err, "set", VMS_FOLLOW_VARIABLE);
-    return vms_launch_prepend(VMS_INSERT_VARIABLE, path, err);
+    return vms_preload_prepend(VMS_INSERT_VARIABLE, path, err);
 }

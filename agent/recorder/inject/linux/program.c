@@ -5,9 +5,17 @@
 #include "agent/recorder/abi/linux/executable.h"
 #include "agent/recorder/inject/launch.h"
 #include "agent/recorder/inject/linux/filters.h"
-#include "agent/recorder/keeper/host.h"
+#include "agent/recorder/inject/preload.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
+
+/* Linux has no bundles. */
+bool vms_launch_look_in_bundle(const char *path, char **executable, struct vms_error *err)
+{
+    (void)path, (void)err;
+    *executable = NULL;
+    return true;
+}
 
 bool vms_launch_check_program(struct vms_launch *launch)
 {
@@ -41,17 +49,17 @@ bool vms_recorder_preload(bool follow_exec, struct vms_error *err)
 {
     (void)follow_exec; /* always: the loader only warns of a library that it cannot load */
     VMS_AUTO_FREE char *path = NULL;
-    if (!vms_launch_find_library(VMS_RECORDER_LIBRARY, &path, err))
+    if (!vms_preload_find_library(VMS_RECORDER_LIBRARY, &path, err))
         return false;
     if (strpbrk(path, ":;$"))
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "install vmsnap under a path without ':', ';' or '$'",
                         "the dynamic loader cannot be given the path %s", path);
     if (!strchr(path, ' '))
-        return vms_launch_prepend("LD_PRELOAD", path, err);
+        return vms_preload_prepend("LD_PRELOAD", path, err);
     /* A space separates the names in LD_PRELOAD, but not the folders in the search path. */
     VMS_AUTO_FREE char *folder = vms_format("%.*s", (int)(vms_basename(path) - path - 1), path);
-    return vms_launch_prepend("LD_LIBRARY_PATH", folder, err) &&
-           vms_launch_prepend("LD_PRELOAD", vms_basename(path), err);
+    return vms_preload_prepend("LD_LIBRARY_PATH", folder, err) &&
+           vms_preload_prepend("LD_PRELOAD", vms_basename(path), err);
 }
 
 /* The library judges each program itself. */

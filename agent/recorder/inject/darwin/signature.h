@@ -1,4 +1,4 @@
-/* Whether macOS will load a library into a Mach-O program, as far as the two files tell. It runs on any system. */
+/* Whether macOS will load a library into a Mach-O program, as far as the two files tell. */
 #pragma once
 
 #include <stdint.h>

@@ -1,11 +1,11 @@
 /* The layouts and flags are those of xnu's cs_blobs.h. The policy is in the closed AMFI, so the rules here are those
  * that Apple documents for the hardened runtime and for System Integrity Protection. */
-#include "agent/recorder/inject/signature.h"
+#include "agent/recorder/inject/darwin/signature.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-#include "agent/recorder/inject/plist.h"
+#include "agent/recorder/inject/darwin/core_foundation.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/symbols/macho.h"
@@ -56,10 +56,11 @@ static void read_entitlements(const struct vms_reader *blob, struct slice *slice
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer plist = {0};
     if (blob->size < 8 || blob->size > LONGEST_ENTITLEMENTS || !vms_reader_load(blob, 8, blob->size - 8, &plist))
         return;
-    slice->allows_variables = vms_plist_is_true(&plist, "com.apple.security.get-task-allow") ||
-                              vms_plist_is_true(&plist, "com.apple.security.cs.allow-dyld-environment-variables");
-    slice->allows_libraries = vms_plist_is_true(&plist, "com.apple.security.cs.disable-library-validation");
-    slice->is_sandboxed = vms_plist_is_true(&plist, "com.apple.security.app-sandbox");
+    slice->allows_variables =
+        vms_entitlement_is_granted(&plist, "com.apple.security.get-task-allow") ||
+        vms_entitlement_is_granted(&plist, "com.apple.security.cs.allow-dyld-environment-variables");
+    slice->allows_libraries = vms_entitlement_is_granted(&plist, "com.apple.security.cs.disable-library-validation");
+    slice->is_sandboxed = vms_entitlement_is_granted(&plist, "com.apple.security.app-sandbox");
 }
 
 static void read_signature(const struct vms_macho *macho, struct slice *slice)
