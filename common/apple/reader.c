@@ -64,7 +64,7 @@ static bool count_in(struct vms_apple_reader *reader, Vms__BlockKind kind, uint6
 
 static bool is_collecting_marks(const struct vms_apple_reader *reader)
 {
-    return reader->marks && reader->report->parser == &vms_leaks_parser;
+    return reader->marks && reader->report->parser->tool == VMS_APPLE_LEAKS;
 }
 
 static void collect_mark(struct vms_apple_marks *marks, const struct vms_block *leak)
@@ -140,7 +140,7 @@ void vms_apple_write_heap(struct vms_apple_reader *reader)
                           "the blocks of zones that Apple's tools cannot examine are left out: %s (%s)", zones->names,
                           *zones->reason ? zones->reason : "they give no reason");
     Vms__Heap heap = VMS__HEAP__INIT;
-    heap.source = vms_borrow(reader->marks ? vms_leaks_parser.name : reader->report->parser->name);
+    heap.source = vms_borrow(reader->marks ? "leaks" : reader->report->parser->name);
     VMS_SET(&heap, blocks, reader->heap.count);
     VMS_SET(&heap, bytes, reader->heap.bytes);
     if (reader->mappings.count)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/base/file.h"
+#include "common/base/little_endian.h"
 #include "common/snapshot/decoder.h"
 #include "common/snapshot/file_layout.h"
 

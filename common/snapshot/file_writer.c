@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/file.h"
+#include "common/base/little_endian.h"
 #include "common/snapshot/checker.h"
 #include "common/snapshot/file_layout.h"
 

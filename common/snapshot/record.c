@@ -2,21 +2,9 @@
 
 #include <zlib.h>
 
+#include "common/base/little_endian.h"
+
 enum { AT_SIZE = 0, AT_KIND = 4, AT_PART = 5, AT_FLAGS = 6, AT_RESERVED = 7, AT_CHECKSUM = 8, FLAG_LAST = 1 };
-
-void vms_store_le(uint8_t *bytes, size_t size, uint64_t value)
-{
-    for (size_t i = 0; i < size; i++)
-        bytes[i] = (uint8_t)(value >> (8 * i));
-}
-
-uint64_t vms_load_le(const uint8_t *bytes, size_t size)
-{
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value |= (uint64_t)bytes[i] << (8 * i);
-    return value;
-}
 
 static uint64_t checksum(const uint8_t *header, const struct vms_record *record)
 {

@@ -31,6 +31,3 @@ void vms_record_write_header(const struct vms_record *record, uint8_t *header);
 /* Sets everything but `data`. False if the size is over the limit. */
 bool vms_record_read_header(const uint8_t *header, struct vms_record *record);
 bool vms_record_checksum_matches(const uint8_t *header, const struct vms_record *record);
-
-void vms_store_le(uint8_t *bytes, size_t size, uint64_t value);
-uint64_t vms_load_le(const uint8_t *bytes, size_t size);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/snapshot/record.h"
+#include "common/base/little_endian.h"
 
 struct vms_cursor vms_cursor_in(const struct vms_buffer *bytes, uint64_t offset)
 {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/little_endian.h"
 #include "common/base/text.h"
-#include "common/snapshot/record.h"
 #include "common/symbols/table.h"
 
 enum { SEGMENT_LOAD = 1, SEGMENT_NOTE = 4, SEGMENT_EXECUTABLE = 1, NOTE_BUILD_ID = 3, LONGEST_NOTES = 64 << 10 };
@@ -111,6 +111,14 @@ bool vms_elf_parse(const struct vms_reader *reader, struct vms_elf *elf)
         return false;
     parse_sections(elf, header);
     return true;
+}
+
+bool vms_elf_parse_file(int fd, struct vms_elf *elf)
+{
+    if (fd < 0)
+        return false;
+    struct vms_reader reader = vms_reader_of_file(fd);
+    return vms_elf_parse(&reader, elf);
 }
 
 void vms_elf_deinit(struct vms_elf *elf)

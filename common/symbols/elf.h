@@ -28,6 +28,8 @@ struct vms_elf {
 
 /* False if it is not such a file. */
 bool vms_elf_parse(const struct vms_reader *reader, struct vms_elf *elf);
+/* The same for an open file, or for -1. */
+bool vms_elf_parse_file(int fd, struct vms_elf *elf);
 void vms_elf_deinit(struct vms_elf *elf);
 /* False if the file has no such section, or only its header. */
 bool vms_elf_section(const struct vms_elf *elf, const char *name, struct vms_reader *out);
@@ -54,3 +56,5 @@ struct vms_debug_info *vms_elf_plain_debug_info(int fd);
 struct vms_debug_info *vms_elf_debug_info(int fd, const struct vms_elf_origin *origin);
 /* Opens the file with that build id in the system's folder of debug files, or returns -1. */
 int vms_elf_open_by_build_id(const struct vms_elf_origin *origin);
+/* Opens the debug file that the image's .gnu_debuglink names, or returns -1. */
+int vms_elf_open_by_debug_link(const struct vms_elf *elf, const struct vms_elf_origin *origin);

@@ -1,4 +1,4 @@
-/* Finds an ELF image's separate debug file, on this machine only, and puts the two together. */
+/* Finds an ELF image's separate debug file, on this machine only. */
 #include "common/symbols/elf.h"
 
 #include <fcntl.h>
@@ -6,10 +6,8 @@
 #include <zlib.h>
 
 #include "common/base/file.h"
+#include "common/base/little_endian.h"
 #include "common/base/text.h"
-#include "common/snapshot/record.h"
-#include "common/symbols/dwarf/dwarf.h"
-#include "common/symbols/table.h"
 
 static const char *debug_folder(void)
 {
@@ -64,7 +62,7 @@ int vms_elf_open_by_build_id(const struct vms_elf_origin *origin)
     return vms_elf_open_matching(origin, vms_buffer_text(&path));
 }
 
-static int open_by_debug_link(const struct vms_elf *elf, const struct vms_elf_origin *origin)
+int vms_elf_open_by_debug_link(const struct vms_elf *elf, const struct vms_elf_origin *origin)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer storage = {0};
     struct vms_reader link;
@@ -84,61 +82,4 @@ static int open_by_debug_link(const struct vms_elf *elf, const struct vms_elf_or
         fd = open_checked(origin, path, &checksum);
     }
     return fd;
-}
-
-static bool parse_file(int fd, struct vms_elf *elf)
-{
-    if (fd < 0)
-        return false;
-    struct vms_reader reader = vms_reader_of_file(fd);
-    return vms_elf_parse(&reader, elf);
-}
-
-struct vms_symbols *vms_elf_symbols(int fd, const struct vms_elf_origin *origin)
-{
-    VMS_SCOPED(vms_elf_deinit) struct vms_elf image = {0};
-    VMS_SCOPED(vms_elf_deinit) struct vms_elf debug = {0};
-    struct vms_reader dwarf;
-    if (!parse_file(fd, &image))
-        vms_close(&fd);
-
-    int debug_fd = -1;
-    if (!vms_elf_section(&image, ".debug_info", &dwarf)) {
-        debug_fd = vms_elf_open_by_build_id(origin);
-        if (debug_fd < 0)
-            debug_fd = open_by_debug_link(&image, origin);
-        if (!parse_file(debug_fd, &debug))
-            vms_close(&debug_fd);
-    }
-    if (fd < 0 && debug_fd < 0)
-        return NULL;
-
-    struct vms_symbols *symbols =
-        vms_elf_symbol_table(fd < 0 || vms_elf_has_full_symbol_table(&debug) ? &debug : &image);
-    if (fd >= 0)
-        symbols->link_address = image.link_address;
-    symbols->debug_info = vms_elf_debug_info(debug_fd >= 0 ? debug_fd : fd, origin);
-    vms_vec_push(&symbols->files, fd);
-    vms_vec_push(&symbols->files, debug_fd);
-    return symbols;
-}
-
-static struct vms_reader dwarf_section(const void *elf, const char *name)
-{
-    VMS_AUTO_FREE char *full_name = vms_format(".%s", name);
-    struct vms_reader section = {0};
-    vms_elf_section(elf, full_name, &section);
-    return section;
-}
-
-struct vms_debug_info *vms_elf_plain_debug_info(int fd)
-{
-    VMS_SCOPED(vms_elf_deinit) struct vms_elf elf = {0};
-    if (!parse_file(fd, &elf))
-        return NULL;
-    VMS_EACH(section, &elf.sections) {
-        if (section->compressed)
-            return NULL;
-    }
-    return vms_dwarf_open(dwarf_section, &elf);
 }

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "common/base/little_endian.h"
 #include "common/net/tcp.h"
 #include "common/net/tls.h"
 #include "tests/support/agent.h"

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/little_endian.h"
 #include "common/base/text.h"
-#include "common/snapshot/record.h"
 #include "tests/fuzz/fuzz.h"
 
 static const struct vms_fuzz_target *target;

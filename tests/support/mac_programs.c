@@ -1,6 +1,6 @@
 #include "tests/support/mac_programs.h"
 
-#include "common/snapshot/record.h"
+#include "common/base/little_endian.h"
 #include "tests/support/suite.h"
 
 static void put_little(struct vms_buffer *file, const uint32_t *words, size_t count)
