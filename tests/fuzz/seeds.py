@@ -1,8 +1,7 @@
-"""Writes the seeds that no tool on Linux makes: property lists, and a Mach-O file signed with entitlements."""
+"""Writes the seed that no tool on Linux makes: a Mach-O file signed with entitlements."""
 import plistlib
 import struct
 
-info = {"CFBundleName": "Caf\u00e9", "Nested": {"a": [1, True]}, "CFBundleExecutable": "A & B"}
 grants = plistlib.dumps({"com.apple.security.get-task-allow": True, "com.apple.security.app-sandbox": False})
 
 directory = struct.pack(">13I", 0xFADE0C02, 60, 0x20200, 0x10000, *[0] * 8, 52) + b"OURTEAM\0"
@@ -12,11 +11,5 @@ signature = struct.pack(">7I", 0xFADE0CC0, size, 2, 0, 28, 5, 28 + len(directory
 commands = struct.pack("<2I64s4I", 0x19, 72, b"__TEXT", 0x1D, 16, 120, size)
 header = struct.pack("<8I", 0xFEEDFACF, 0x0100000C, 0, 2, 2, len(commands), 0, 0)
 
-for path, content in {
-    "texts/info.xml": plistlib.dumps(info),
-    "texts/info.bplist": plistlib.dumps(info, fmt=plistlib.FMT_BINARY),
-    "texts/grants.xml": grants,
-    "macho/signed": header + commands + signature,
-}.items():
-    with open(path, "wb") as file:
-        file.write(content)
+with open("macho/signed", "wb") as file:
+    file.write(header + commands + signature)
