@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/recorder/keeper/host.h"
+#include "agent/recorder/keeper/obstacle_text.h"
 #include "agent/sources/recorder/ended.h"
 #include "agent/sources/recorder/view.h"
 #include "common/base/text.h"

@@ -6,6 +6,7 @@
 #include "agent/recorder/abi/obstacle.h"
 #include "agent/recorder/abi/socket.h"
 #include "agent/recorder/keeper/callers.h"
+#include "common/base/error.h"
 #include "common/base/map.h"
 
 struct vms_descendants {

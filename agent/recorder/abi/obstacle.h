@@ -1,8 +1,6 @@
 /* What keeps a program from being recorded. */
 #pragma once
 
-#include "common/base/error.h"
-
 /* Takes the place of the library in the environment of a program that must not load it. Its value is the obstacle's
  * letter, which counts from 'a'. */
 #define VMS_OBSTACLE_VARIABLE "VMSNAP_UNRECORDED"
@@ -42,6 +40,3 @@ static inline enum vms_obstacle vms_obstacle_of_letter(char letter)
 {
     return letter > 'a' && letter < 'a' + VMS_OBSTACLES ? (enum vms_obstacle)(letter - 'a') : VMS_OBSTACLE_NONE;
 }
-
-/* Fails with a sentence about `subject`, such as a path, and a hint that leads to a recording. */
-bool vms_obstacle_explain(enum vms_obstacle obstacle, const char *subject, struct vms_error *err);

@@ -48,12 +48,6 @@ bool vms_keeper_endpoint_from_environment(struct vms_keeper_endpoint *endpoint)
     return true;
 }
 
-void vms_recorder_socket_spell(uint64_t name, char *digits)
-{
-    for (int i = 15; i >= 0; i--, name >>= 4)
-        digits[i] = "0123456789abcdef"[name & 15];
-}
-
 void vms_recorder_message_set_text(struct vms_recorder_message *message, const char *text)
 {
     memset(message->text, 0, sizeof message->text);

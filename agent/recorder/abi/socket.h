@@ -30,7 +30,7 @@ struct vms_keeper_endpoint {
     uint64_t keeper_start; /* from vms_recorder_ptracer_start; with 0 the library names no tracer */
 };
 
-/* Memory that all of a waiter's processes share, for those that cannot call on it. */
+/* Memory that all of a waiter's processes share, for those that cannot connect to it. */
 struct vms_tally {
     uint64_t secret;
     _Atomic uint64_t unreported;
@@ -77,9 +77,14 @@ struct vms_recorder_message {
 /* False where a sandbox would punish the system calls that reach a socket. The library sets it. */
 extern bool (*vms_recorder_socket_may_call)(void);
 
-bool vms_keeper_endpoint_from_environment(struct vms_keeper_endpoint *endpoint);
 /* Writes 16 digits and no NUL. */
-void vms_recorder_socket_spell(uint64_t name, char *digits);
+static inline void vms_recorder_socket_spell(uint64_t name, char *digits)
+{
+    for (int i = 15; i >= 0; i--, name >>= 4)
+        digits[i] = "0123456789abcdef"[name & 15];
+}
+
+bool vms_keeper_endpoint_from_environment(struct vms_keeper_endpoint *endpoint);
 /* Cuts what does not fit. */
 void vms_recorder_message_set_text(struct vms_recorder_message *message, const char *text);
 /* `fd` is a descriptor that travels with the message, or -1. A receiver that wants none passes NULL. */
@@ -104,6 +109,6 @@ void vms_recorder_socket_remove(uint64_t name);
 bool vms_recorder_socket_peer(int connection, pid_t *pid, uid_t *user);
 
 /* Both return NULL on failure, and on macOS. A tally stays mapped, also in children of fork, and vanishes with the last
- * process that has it. The first sets socket->tally. */
+ * process that has it. The first sets endpoint->tally. */
 struct vms_tally *vms_tally_create(struct vms_keeper_endpoint *endpoint);
 struct vms_tally *vms_tally_attach(const struct vms_keeper_endpoint *endpoint);

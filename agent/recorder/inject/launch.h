@@ -3,6 +3,7 @@
 
 #include "agent/recorder/abi/obstacle.h"
 #include "agent/recorder/abi/socket.h"
+#include "common/base/error.h"
 #include "common/base/vec.h"
 
 struct vms_launch {

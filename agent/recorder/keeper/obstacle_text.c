@@ -1,4 +1,4 @@
-#include "agent/recorder/abi/obstacle.h"
+#include "agent/recorder/keeper/obstacle_text.h"
 
 #define NOT_LOADED ", so the system will not load the recorder into it"
 #define PLAIN_COPY "record a plain copy of it, as the user that it needs to be"

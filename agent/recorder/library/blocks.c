@@ -208,7 +208,7 @@ bool vms_blocks_is_detached(const struct vms_writer *writer, uint32_t record)
            atomic_load_explicit(&writer->blocks[record].life, memory_order_relaxed) & VMS_LIFE_MOVING;
 }
 
-void vms_blocks_make_room(struct vms_writer *writer, uint32_t count)
+void vms_blocks_reserve(struct vms_writer *writer, uint32_t count)
 {
     uint32_t bits = 31 - (uint32_t)__builtin_clz(count / VMS_TABLE_MAPPING_SHARD * 3 / 2 | 1);
     for (size_t i = 0; bits > FIRST_BUCKET_BITS && i < VMS_TABLE_MAPPING_SHARD; i++)

@@ -36,14 +36,14 @@ static void adopt_record(struct vms_thread *thread, uint32_t record)
 
 bool vms_inherit(struct vms_writer *writer, struct vms_writer *parent)
 {
-    struct vms_thread *thread = vms_journal_expects_heir(parent) ? vms_threads_take(writer) : NULL;
+    struct vms_thread *thread = vms_journal_expects_child(parent) ? vms_threads_take(writer) : NULL;
     if (!thread)
         return false;
     bool copied = copy_table(writer, parent);
     if (copied) {
         vms_stacks_inherit(writer, parent);
         vms_threads_begin_inheriting(writer);
-        vms_blocks_make_room(writer, writer->used[VMS_AREA_BLOCKS]);
+        vms_blocks_reserve(writer, writer->used[VMS_AREA_BLOCKS]);
         for (uint32_t record = 1; record < writer->used[VMS_AREA_BLOCKS]; record++)
             adopt_record(thread, record);
         vms_mappings_inherit_reserved(thread, parent);

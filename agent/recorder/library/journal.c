@@ -1,4 +1,4 @@
-/* A child of fork copies its parent's records while the parent runs on. Until every such heir has finished, the parent
+/* A child of fork copies its parent's records while the parent runs on. Until every such child has finished, the parent
  * saves each record in a journal before changing it. The child knows from its copy of private memory how long the
  * journal was at the fork, and undoes all that came later. So neither waits for the other. */
 #include "agent/recorder/library/writer.h"
@@ -7,9 +7,9 @@
 enum { PERIOD_TICKS = 1500, CLOCK_LAG_TICKS = 10 };
 
 struct vms_journal {
-    _Atomic uint64_t heirs[2];     /* of the last two periods: the period, and below it their number */
+    _Atomic uint64_t children[2];  /* of the last two periods: the period, and below it their number */
     _Atomic uint64_t length;       /* entries ever written */
-    _Atomic uint64_t restart;      /* what the length was rounded up to when there last was no heir */
+    _Atomic uint64_t restart;      /* what the length was rounded up to when there last was no child */
     struct vms_table_block ring[]; /* a record as it was, with its index in `next` */
 };
 
@@ -35,11 +35,11 @@ static bool claim_holds(uint64_t period, uint32_t tick)
     return tick / PERIOD_TICKS - period <= 1;
 }
 
-static bool has_heirs(struct vms_journal *journal)
+static bool has_copying_children(struct vms_journal *journal)
 {
     for (size_t i = 0; i < 2; i++) {
-        uint64_t heirs = atomic_load(&journal->heirs[i]);
-        if ((uint32_t)heirs && claim_holds(heirs >> 32, vms_os_tick()))
+        uint64_t children = atomic_load(&journal->children[i]);
+        if ((uint32_t)children && claim_holds(children >> 32, vms_os_tick()))
             return true;
     }
     return false;
@@ -48,9 +48,9 @@ static bool has_heirs(struct vms_journal *journal)
 void vms_journal_before_fork(struct vms_writer *writer)
 {
     uint64_t period = writer->fork_period = vms_os_tick() / PERIOD_TICKS;
-    _Atomic uint64_t *word = &journal_of(writer)->heirs[period % 2];
-    uint64_t heirs = atomic_load(word);
-    while (!atomic_compare_exchange_weak(word, &heirs, (heirs >> 32 == period ? heirs : period << 32) + 1))
+    _Atomic uint64_t *word = &journal_of(writer)->children[period % 2];
+    uint64_t children = atomic_load(word);
+    while (!atomic_compare_exchange_weak(word, &children, (children >> 32 == period ? children : period << 32) + 1))
         continue;
     atomic_fetch_add(&writer->forks_begun, 1);
 }
@@ -66,7 +66,7 @@ static void settle(struct vms_writer *writer, struct vms_journal *journal, uint3
 {
     uint64_t capacity = capacity_of(writer);
     vms_lock_take(&writer->journal_lock);
-    if (!has_heirs(journal)) {
+    if (!has_copying_children(journal)) {
         writer->journal_length = (writer->journal_length + capacity - 1) / capacity * capacity;
         atomic_store(&journal->restart, writer->journal_length);
         atomic_store(&journal->length, writer->journal_length);
@@ -98,7 +98,7 @@ VMS_SLOW_PATH void vms_journal_save(struct vms_writer *writer, uint32_t record)
     uint32_t ended = atomic_load(&writer->forks_ended), begun = atomic_load(&writer->forks_begun);
     _Atomic uint64_t *saved = &writer->recently_saved[record % VMS_RECENTLY_SAVED];
     uint64_t mark = (uint64_t)ended << 32 | record;
-    if (!has_heirs(journal)) {
+    if (!has_copying_children(journal)) {
         settle(writer, journal, begun);
     } else if (ended != begun || atomic_load_explicit(saved, memory_order_relaxed) != mark) {
         append(writer, journal, record);
@@ -106,7 +106,7 @@ VMS_SLOW_PATH void vms_journal_save(struct vms_writer *writer, uint32_t record)
     }
 }
 
-bool vms_journal_expects_heir(const struct vms_writer *parent)
+bool vms_journal_expects_child(const struct vms_writer *parent)
 {
     return atomic_load(&parent->forks_begun) != atomic_load(&parent->forks_ended);
 }
@@ -134,11 +134,11 @@ bool vms_journal_undo(struct vms_writer *parent, struct vms_table_block *records
 
 void vms_journal_release(struct vms_writer *parent)
 {
-    if (!vms_journal_expects_heir(parent))
+    if (!vms_journal_expects_child(parent))
         return;
-    _Atomic uint64_t *word = &journal_of(parent)->heirs[parent->fork_period % 2];
-    uint64_t heirs = atomic_load(word);
-    while (heirs >> 32 == parent->fork_period && (uint32_t)heirs &&
-           !atomic_compare_exchange_weak(word, &heirs, heirs - 1))
+    _Atomic uint64_t *word = &journal_of(parent)->children[parent->fork_period % 2];
+    uint64_t children = atomic_load(word);
+    while (children >> 32 == parent->fork_period && (uint32_t)children &&
+           !atomic_compare_exchange_weak(word, &children, children - 1))
         continue;
 }

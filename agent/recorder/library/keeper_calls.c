@@ -1,18 +1,17 @@
 #include "agent/recorder/library/keeper_calls.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include "agent/recorder/abi/vmsnap.h"
-#include "agent/recorder/library/os.h"
-#include "agent/recorder/library/waiter_calls.h"
 
-enum { SNAPSHOT_MS = 2 * 60 * 1000, VERDICT_MS = 5000, WIPED_WORDS = 256 };
+enum { SNAPSHOT_MS = 2 * 60 * 1000, VERDICT_MS = 5000 };
 
 static struct vms_keeper_endpoint endpoint;
 static bool has_endpoint;
 
-const struct vms_keeper_endpoint *vms_keeper_socket_name(void)
+const struct vms_keeper_endpoint *vms_own_keeper(void)
 {
     if (!has_endpoint)
         has_endpoint = vms_keeper_endpoint_from_environment(&endpoint);
@@ -22,7 +21,6 @@ const struct vms_keeper_endpoint *vms_keeper_socket_name(void)
 /* The connection queues, so the program does not wait for the keeper. */
 void vms_keeper_give(int table, const void *mark, const char *name)
 {
-    vms_waiter_give(table, name);
     int connection = vms_recorder_socket_connect_to(endpoint.name, endpoint.user);
     if (connection < 0)
         return;
@@ -65,7 +63,7 @@ static struct vms_recorder_message ask(uint64_t name, uid_t user, struct vms_rec
 
 __attribute__((visibility("default"))) enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name);
 
-/* The program itself calls on a daemon, which takes no one's word for who is asking. */
+/* The program itself connects to a daemon, which takes no one's word for who is asking. */
 enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name)
 {
     if (!has_endpoint)
@@ -78,12 +76,4 @@ enum vmsnap_result vmsnap_recorder_take_named_snapshot(const char *name)
         reply = ask(reply.value, reply.user, request, SNAPSHOT_MS);
     return reply.verb == VMS_VERB_RESULT && reply.value <= VMSNAP_FAILED ? (enum vmsnap_result)reply.value
                                                                          : VMSNAP_FAILED;
-}
-
-__attribute__((noinline)) void vms_wipe_dead_stack(void)
-{
-    volatile uintptr_t words[WIPED_WORDS];
-    for (size_t i = 0; i < WIPED_WORDS; i++)
-        words[i] = 0;
-    (void)words;
 }

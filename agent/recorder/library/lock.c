@@ -1,8 +1,8 @@
 #include "agent/recorder/library/lock.h"
 
-#include "agent/recorder/library/start.h"
+#include "agent/recorder/library/state.h"
 
-enum { SPINS = 400, PATIENCE_TICKS = 100 };
+enum { SPINS = 400, STUCK_AFTER_TICKS = 100 };
 
 /* A call that a signal handler's fork interrupted goes on with the parent's locks, whose holders are gone. */
 static bool is_abandoned(const vms_lock *lock)
@@ -29,7 +29,7 @@ bool vms_lock_is_stuck(vms_lock *lock, _Atomic uint32_t *stuck_at)
         return false;
     uint32_t start = vms_os_tick();
     for (unsigned attempt = 0; atomic_load(lock) == held; attempt++) {
-        if (atomic_load(stuck_at) == held || vms_os_tick() - start > PATIENCE_TICKS) {
+        if (atomic_load(stuck_at) == held || vms_os_tick() - start > STUCK_AFTER_TICKS) {
             atomic_store(stuck_at, held);
             return true;
         }

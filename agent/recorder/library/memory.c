@@ -6,43 +6,9 @@
 
 enum { LARGEST_STEP = 1 << 20 };
 
-/* Each area's share of the table, in 256ths. */
-static const unsigned shares[VMS_AREA_PLACES] = {
-    [VMS_AREA_BLOCKS] = 208, [VMS_AREA_STACKS] = 32, [VMS_AREA_THREADS] = 4,
-    [VMS_AREA_IMAGES] = 2,   [VMS_AREA_TEXT] = 2,    [VMS_AREA_JOURNAL] = 4,
-};
-
-static uint64_t round_up(uint64_t size, uint64_t unit)
-{
-    return (size + unit - 1) / unit * unit;
-}
-
-static uint64_t header_size(void)
-{
-    return round_up(sizeof(struct vms_table), VMS_COMMIT_UNIT);
-}
-
 static uint64_t private_size(uint64_t table_size)
 {
     return table_size / 2;
-}
-
-uint64_t vms_area_size(uint64_t table_size, enum vms_table_area_kind kind)
-{
-    return round_up(table_size / 256 * shares[kind], VMS_COMMIT_UNIT);
-}
-
-uint64_t vms_area_offset(uint64_t table_size, enum vms_table_area_kind kind)
-{
-    uint64_t offset = header_size();
-    for (enum vms_table_area_kind earlier = 0; earlier < kind; earlier++)
-        offset += vms_area_size(table_size, earlier);
-    return offset;
-}
-
-void *vms_area_start(const struct vms_writer *writer, enum vms_table_area_kind kind)
-{
-    return (char *)writer->table + vms_area_offset(writer->table_size, kind);
 }
 
 /* Steps grow with the area: a small program stays small, and a large one takes its pages in bulk. */
@@ -52,7 +18,7 @@ static bool commit(char *start, struct vms_extent *extent, uint64_t needed, uint
     if (needed <= committed || needed > limit)
         return needed <= committed;
     uint64_t step = committed / 8 < LARGEST_STEP ? committed / 8 : LARGEST_STEP;
-    uint64_t end = extent->requested = round_up(needed + step < limit ? needed + step : limit, VMS_COMMIT_UNIT);
+    uint64_t end = extent->requested = vms_round_up(needed + step < limit ? needed + step : limit, VMS_COMMIT_UNIT);
     atomic_signal_fence(memory_order_seq_cst);
     bool done = vms_os_commit(start + committed, end - committed, may_populate && end > VMS_COMMIT_UNIT);
     extent->committed = extent->requested = done ? end : committed;
@@ -68,7 +34,7 @@ bool vms_area_commit(struct vms_writer *writer, enum vms_table_area_kind kind, u
 static bool open_table(struct vms_writer *writer)
 {
     struct vms_table *table = writer->table = vms_os_reserve_table(writer->table_size);
-    if (!table || !vms_os_commit(table, header_size(), false))
+    if (!table || !vms_os_commit(table, VMS_HEADER_SIZE, false))
         return false;
     for (enum vms_table_area_kind kind = 0; kind < VMS_AREA_KINDS; kind++) {
         table->areas[kind].offset = vms_area_offset(writer->table_size, kind);
@@ -86,7 +52,7 @@ struct vms_writer *vms_memory_create(uint64_t table_size)
     if (!writer || !vms_os_commit(writer, VMS_COMMIT_UNIT, false))
         return NULL;
     writer->table_size = table_size;
-    writer->private_used = round_up(sizeof *writer, VMS_PRIVATE_UNIT);
+    writer->private_used = vms_round_up(sizeof *writer, VMS_PRIVATE_UNIT);
     writer->private_extent = (struct vms_extent){VMS_COMMIT_UNIT, VMS_COMMIT_UNIT};
     if (open_table(writer))
         return writer;
@@ -104,7 +70,7 @@ void vms_memory_release(struct vms_writer *parent)
     for (enum vms_table_area_kind kind = 0; parent->table && kind < VMS_AREA_PLACES; kind++)
         vms_os_release(vms_area_start(parent, kind), mapped_size(parent->extents[kind]), 0);
     if (parent->table)
-        vms_os_release(parent->table, header_size(), parent->table_size);
+        vms_os_release(parent->table, VMS_HEADER_SIZE, parent->table_size);
     vms_os_release(parent, mapped_size(parent->private_extent), private_size(parent->table_size));
 }
 
@@ -113,7 +79,7 @@ void vms_memory_abandon(struct vms_writer *parent, const struct vms_table *heade
 {
     for (enum vms_table_area_kind kind = 0; kind < VMS_AREA_PLACES; kind++)
         vms_os_replace_with_zeros(vms_area_start(parent, kind), mapped_size(parent->extents[kind]));
-    if (vms_os_replace_with_zeros(parent->table, header_size()))
+    if (vms_os_replace_with_zeros(parent->table, VMS_HEADER_SIZE))
         memcpy(parent->table, header, sizeof *header);
 }
 
@@ -143,7 +109,7 @@ void *vms_private_take(struct vms_writer *writer, size_t size, size_t touched)
     enum { COMMON_PAGE = 4096 };
     vms_lock_take(&writer->memory_lock);
     /* What fills whole pages starts on one, so that all of it can be discarded. */
-    uint64_t start = round_up(writer->private_used, size % COMMON_PAGE ? VMS_PRIVATE_UNIT : COMMON_PAGE);
+    uint64_t start = vms_round_up(writer->private_used, size % COMMON_PAGE ? VMS_PRIVATE_UNIT : COMMON_PAGE);
     bool fits = commit((char *)writer, &writer->private_extent, start + size, private_size(writer->table_size), false);
     if (fits) {
         writer->private_used = start + size;

@@ -11,8 +11,9 @@
 
 struct vms_thread;
 
-/* Whether this process should be recorded. It is asked once, before anything below. */
-bool vms_os_prepare(void);
+/* Called once, before anything below. `on_thread_exit` is the destructor of a pthread key. On macOS that key holds the
+ * thread's word. */
+bool vms_os_prepare(void (*on_thread_exit)(void *value));
 
 /* The largest table that the process's limits leave room for. */
 uint64_t vms_os_largest_table(void);
@@ -41,7 +42,7 @@ void vms_os_restore_signals(uint64_t mask);
 /* A word for each thread, at first 0. */
 uint64_t vms_os_thread_word(void);
 void vms_os_set_thread_word(uint64_t word);
-/* Arranges for vms_record_thread_exit to be called when this thread ends, unless that would allocate. */
+/* Arranges for on_thread_exit to be called when this thread ends, unless that would allocate. */
 bool vms_os_watch_thread_exit(void);
 uint64_t vms_os_thread_id(void);
 /* `name` has VMS_TABLE_NAME_SIZE zeros. */

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "agent/recorder/library/sample.h"
-#include "agent/recorder/library/start.h"
+#include "agent/recorder/library/state.h"
 
 /* From here until it leaves, a signal handler on this thread knows that it has interrupted the recorder. Returns the
  * word as it was. */
@@ -17,7 +17,7 @@ static uint64_t mark_busy(void)
 }
 
 /* A thread may call free after its last chance to be told of its exit. So one that has exited, or has done no more
- * than free a few blocks, borrows its state for each call and cannot take it to the grave. */
+ * than free a few blocks, borrows its state for each call and holds none when it ends. */
 VMS_OWN_FRAME static struct vms_thread *adopt_thread(struct vms_writer *writer, uint64_t word, bool allocating)
 {
     struct vms_thread *thread = vms_threads_take(writer);

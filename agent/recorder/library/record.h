@@ -6,10 +6,10 @@
 
 #include "agent/recorder/abi/table.h"
 
+/* Reads the settings. It is called once in each program that should be recorded, and nothing is recorded before. */
+bool vms_record_prepare(void);
 /* Starts now rather than at the first allocation. Returns the table, or NULL if the process is not recorded. */
 struct vms_table *vms_record_start(void);
-/* Tells readers of this process and of its children. VMS_TABLE_STOPPED also stops the recording. */
-void vms_record_note(enum vms_table_flag flag);
 
 /* Around a fork, so that the child inherits the records. The second follows a fork that fails, too. */
 void vms_record_before_fork(void);

@@ -2,10 +2,6 @@
 #include "agent/recorder/library/sample.h"
 #include "agent/recorder/library/writer.h"
 
-/* A thread keeps a change in the live bytes to itself up to a share of the peak, within these bounds. So the peak is
- * exact with one thread, and off by at most that much for each other one. */
-enum { LEAST_UNFLUSHED = 1 << 10, MOST_UNFLUSHED = 32 << 10, PEAK_SHARE_BITS = 12 };
-
 /* Ending the lease tells a reader that was only slow that its records may have gone. */
 VMS_SLOW_PATH static uint64_t end_if_expired(struct vms_table *table, uint64_t lease)
 {
@@ -25,17 +21,6 @@ uint64_t vms_records_lease(struct vms_thread *thread)
     return lease;
 }
 
-VMS_SLOW_PATH void vms_records_flush_bytes(struct vms_thread *thread)
-{
-    struct vms_table *table = thread->writer->table;
-    atomic_fetch_add_explicit(&table->live_bytes, thread->unflushed_bytes, memory_order_relaxed);
-    int64_t share = atomic_load_explicit(&table->peak_bytes, memory_order_relaxed) >> PEAK_SHARE_BITS;
-    thread->unflushed_bytes = 0;
-    thread->unflushed_limit = share < LEAST_UNFLUSHED  ? LEAST_UNFLUSHED
-                              : share > MOST_UNFLUSHED ? MOST_UNFLUSHED
-                                                       : share;
-}
-
 static void count_block(struct vms_thread *thread, const struct vms_table_block *block, int change)
 {
     uint64_t size = vms_table_block_size(block->place, block->size_low);
@@ -43,7 +28,7 @@ static void count_block(struct vms_thread *thread, const struct vms_table_block 
         size = vms_sample_count(vms_table_block_address(block), size, change);
     thread->unflushed_bytes += change * (int64_t)size;
     if (VMS_RARELY(change * thread->unflushed_bytes > thread->unflushed_limit))
-        vms_records_flush_bytes(thread);
+        vms_threads_flush_bytes(thread);
 }
 
 /* A peak is either just before a free, or the present, which readers see for themselves. */

@@ -1,20 +1,15 @@
-#include "agent/recorder/library/start.h"
-
+/* The start of a process's recording, and of each child's after a fork. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "agent/recorder/library/sample.h"
+#include "agent/recorder/library/state.h"
 #include "agent/recorder/library/waiter_calls.h"
 
 #define DEFAULT_TABLE_SIZE (UINT64_C(16) << 30)
 
-static _Atomic uint32_t unprepared_state;
-_Atomic uint32_t *_Atomic vms_writer_state = &unprepared_state;
-struct vms_writer *_Atomic vms_the_writer;
-
 static uint64_t table_size, generation;
-static _Atomic uint32_t lasting_flags;
 /* A child does not inherit the header of its parent's table. The shards are copied only when it will need them. */
 static struct vms_table header_at_fork;
 
@@ -27,11 +22,8 @@ static uint64_t wanted_table_size(void)
     return wanted < VMS_SMALLEST_TABLE ? VMS_SMALLEST_TABLE : wanted;
 }
 
-/* It is tried once in each program. */
-static bool prepare(void)
+bool vms_record_prepare(void)
 {
-    if (atomic_exchange(&unprepared_state, VMS_WRITER_STOPPED) != VMS_WRITER_NEW || !vms_os_prepare())
-        return false;
     table_size = wanted_table_size();
     vms_sample_configure();
     _Atomic uint32_t *state = vms_os_word_wiped_by_fork();
@@ -46,7 +38,7 @@ static struct vms_writer *create_writer(void)
 {
     uint64_t largest = vms_os_largest_table() >> 20 << 20;
     table_size = table_size < largest ? table_size : largest;
-    bool possible = table_size >= VMS_SMALLEST_TABLE && !(lasting_flags & VMS_TABLE_STOPPED);
+    bool possible = table_size >= VMS_SMALLEST_TABLE && !(vms_lasting_flags & VMS_TABLE_STOPPED);
     return possible ? vms_memory_create(table_size) : NULL;
 }
 
@@ -85,7 +77,7 @@ static struct vms_writer *open_writer(bool interrupted)
     writer->blank_word = generation << VMS_WORD_GENERATION_SHIFT;
     writer->table->version = VMS_TABLE_VERSION;
     writer->table->sample_interval = vms_sample_interval;
-    writer->table->flags |= lasting_flags;
+    writer->table->flags |= vms_lasting_flags;
     atomic_store(&writer->table->magic, VMS_TABLE_MAGIC);
     atomic_store(&vms_the_writer, writer);
     return writer;
@@ -93,12 +85,12 @@ static struct vms_writer *open_writer(bool interrupted)
 
 VMS_OWN_FRAME static void start_if_due(bool interrupted)
 {
-    if (atomic_load(vms_writer_state) != VMS_WRITER_NEW || (vms_writer_state == &unprepared_state && !prepare()))
+    if (atomic_load(vms_writer_state) != VMS_WRITER_NEW)
         return;
     uint64_t signals = vms_os_block_signals();
     uint32_t state = VMS_WRITER_NEW;
     if (atomic_compare_exchange_strong(vms_writer_state, &state, VMS_WRITER_STARTING)) {
-        bool runs = open_writer(interrupted) && !(lasting_flags & VMS_TABLE_STOPPED);
+        bool runs = open_writer(interrupted) && !(vms_lasting_flags & VMS_TABLE_STOPPED);
         atomic_store(vms_writer_state, runs ? VMS_WRITER_RUNNING : VMS_WRITER_STOPPED);
     }
     vms_os_restore_signals(signals);
@@ -118,19 +110,9 @@ struct vms_table *vms_record_start(void)
     return writer ? writer->table : NULL;
 }
 
-void vms_record_note(enum vms_table_flag flag)
-{
-    lasting_flags |= flag;
-    struct vms_writer *writer = vms_running_writer();
-    if (writer)
-        writer->table->flags |= flag;
-    if (writer && flag == VMS_TABLE_STOPPED)
-        atomic_store(vms_writer_state, VMS_WRITER_STOPPED);
-}
-
 static bool is_inside_recorder(void)
 {
-    return vms_writer_state != &unprepared_state && vms_os_thread_word() & VMS_WORD_BUSY;
+    return vms_state_is_prepared() && vms_os_thread_word() & VMS_WORD_BUSY;
 }
 
 /* It takes no lock, since the caller may be a signal handler. */

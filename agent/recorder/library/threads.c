@@ -8,6 +8,10 @@
 
 enum { TYPICAL_USE = 4096 };
 
+/* A thread keeps a change in the live bytes to itself up to a share of the peak, within these bounds. So the peak is
+ * exact with one thread, and off by at most that much for each other one. */
+enum { LEAST_UNFLUSHED = 1 << 10, MOST_UNFLUSHED = 32 << 10, PEAK_SHARE_BITS = 12 };
+
 _Atomic uint32_t vms_thread_renames;
 
 struct vms_thread *vms_threads_take(struct vms_writer *writer)
@@ -43,11 +47,22 @@ static void leave_entry(struct vms_thread *thread)
     thread->entry_blocks = 0;
 }
 
+VMS_SLOW_PATH void vms_threads_flush_bytes(struct vms_thread *thread)
+{
+    struct vms_table *table = thread->writer->table;
+    atomic_fetch_add_explicit(&table->live_bytes, thread->unflushed_bytes, memory_order_relaxed);
+    int64_t share = atomic_load_explicit(&table->peak_bytes, memory_order_relaxed) >> PEAK_SHARE_BITS;
+    thread->unflushed_bytes = 0;
+    thread->unflushed_limit = share < LEAST_UNFLUSHED  ? LEAST_UNFLUSHED
+                              : share > MOST_UNFLUSHED ? MOST_UNFLUSHED
+                                                       : share;
+}
+
 void vms_threads_give_back(struct vms_thread *thread)
 {
     struct vms_writer *writer = thread->writer;
     leave_entry(thread);
-    vms_records_flush_bytes(thread);
+    vms_threads_flush_bytes(thread);
     thread->stack_low = thread->stack_high = 0;
     vms_lock_take(&writer->pool_lock);
     thread->next_idle = writer->idle_threads;

@@ -9,7 +9,7 @@
 #include "agent/recorder/library/keeper_calls.h"
 #include "agent/recorder/library/os.h"
 
-enum { LONGEST_WAIT_MS = 10 * 60 * 1000, RETRY_MS = 5 };
+enum { LONGEST_WAIT_MS = 10 * 60 * 1000, RETRY_MS = 5, WIPED_WORDS = 256 };
 
 bool vms_searched_at_exit;
 static pid_t giver; /* of the latest table; in a child, its parent until it gives its own */
@@ -18,7 +18,7 @@ static bool missed_before_tally;
 
 bool vms_waiter_exists(void)
 {
-    return vms_keeper_socket_name() && vms_keeper_socket_name()->waiter != VMS_WAITER_NONE;
+    return vms_own_keeper() && vms_own_keeper()->waiter != VMS_WAITER_NONE;
 }
 
 void vms_waiter_count_unreported(void)
@@ -66,7 +66,7 @@ __attribute__((noinline)) static bool tell(enum vms_recorder_verb verb, uint64_t
                                   length < sizeof message.text ? text : text + length - (sizeof message.text - 1));
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool sent = deliver(vms_keeper_socket_name(), &message, table);
+    bool sent = deliver(vms_own_keeper(), &message, table);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return sent;
@@ -81,13 +81,22 @@ void vms_waiter_give(int table, const char *name)
     giver = getpid();
 }
 
+/* Zeroes the stack just below the caller's frame. */
+__attribute__((noinline)) static void wipe_dead_stack(void)
+{
+    volatile uintptr_t words[WIPED_WORDS];
+    for (size_t i = 0; i < WIPED_WORDS; i++)
+        words[i] = 0;
+    (void)words;
+}
+
 /* The gaps in the frames of the wait would keep old copies of pointers, and with them the blocks that were lost last.
  */
 void vms_waiter_tell_exit(void)
 {
     if (!vms_searched_at_exit)
         return;
-    vms_wipe_dead_stack();
+    wipe_dead_stack();
     tell(VMS_VERB_EXITING, 0, 0, "", -1);
 }
 
@@ -125,10 +134,10 @@ __attribute__((constructor)) static void on_load(void)
     if (!vms_waiter_exists())
         return;
     int saved_errno = errno;
-    tally = vms_tally_attach(vms_keeper_socket_name());
+    tally = vms_recorder_socket_may_call() ? vms_tally_attach(vms_own_keeper()) : NULL;
     if (missed_before_tally)
         vms_waiter_count_unreported();
-    vms_searched_at_exit = vms_keeper_socket_name()->waiter == VMS_WAITER_SEARCHES;
+    vms_searched_at_exit = vms_own_keeper()->waiter == VMS_WAITER_SEARCHES;
     if (vms_searched_at_exit)
         __cxa_atexit(at_exit, NULL, NULL);
     errno = saved_errno;

@@ -1,11 +1,16 @@
 /* What the library tells the vmagent of `run -o`, if there is one. None of it allocates or changes errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "agent/recorder/abi/obstacle.h"
 
+/* Whether the program will be searched for leaks as it exits. */
+extern bool vms_searched_at_exit;
+
 bool vms_waiter_exists(void);
+/* Before the keeper is given the table. */
 void vms_waiter_give(int table, const char *name);
 /* For a process that the waiter cannot be told of. It makes no system call. */
 void vms_waiter_count_unreported(void);

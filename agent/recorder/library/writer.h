@@ -92,6 +92,19 @@ struct vms_thread {
     uint64_t frames[VMS_TABLE_DEEPEST_STACK + 1];
 };
 
+static inline uint64_t vms_round_up(uint64_t size, uint64_t unit)
+{
+    return (size + unit - 1) / unit * unit;
+}
+
+/* areas.c */
+
+#define VMS_HEADER_SIZE vms_round_up(sizeof(struct vms_table), VMS_COMMIT_UNIT)
+/* In a table of that size. */
+uint64_t vms_area_offset(uint64_t table_size, enum vms_table_area_kind kind);
+uint64_t vms_area_size(uint64_t table_size, enum vms_table_area_kind kind);
+void *vms_area_start(const struct vms_writer *writer, enum vms_table_area_kind kind);
+
 /* memory.c */
 
 /* A writer with its table and private memory, or NULL. */
@@ -105,10 +118,6 @@ void vms_memory_empty_areas(struct vms_writer *writer);
 bool vms_area_commit(struct vms_writer *writer, enum vms_table_area_kind kind, uint64_t size);
 /* The index of `count` new, zeroed items, or 0 if the area is full. */
 uint32_t vms_area_take(struct vms_writer *writer, enum vms_table_area_kind kind, uint32_t count);
-/* In a table of that size. */
-uint64_t vms_area_offset(uint64_t table_size, enum vms_table_area_kind kind);
-uint64_t vms_area_size(uint64_t table_size, enum vms_table_area_kind kind);
-void *vms_area_start(const struct vms_writer *writer, enum vms_table_area_kind kind);
 /* Zeroed, or NULL. Only `touched` bytes of it count as used. */
 void *vms_private_take(struct vms_writer *writer, size_t size, size_t touched);
 /* The memory stays readable, and may turn to zeros. */
@@ -144,10 +153,15 @@ static inline void vms_journal_note(struct vms_writer *writer, uint32_t record)
 }
 
 /* These are the child's. It is not expected if it was forked past the hooks. */
-bool vms_journal_expects_heir(const struct vms_writer *parent);
+bool vms_journal_expects_child(const struct vms_writer *parent);
 /* Takes a copy of the parent's records back to the fork. False if the journal does not reach that far. */
 bool vms_journal_undo(struct vms_writer *parent, struct vms_table_block *records, uint32_t count);
 void vms_journal_release(struct vms_writer *parent);
+
+/* start.c */
+
+/* As vms_running_writer, after starting if that is due. It may change errno. */
+struct vms_writer *vms_started_writer(void);
 
 /* inherit.c */
 
@@ -159,6 +173,8 @@ bool vms_inherit(struct vms_writer *writer, struct vms_writer *parent);
 /* NULL if there is no memory. */
 struct vms_thread *vms_threads_take(struct vms_writer *writer);
 void vms_threads_give_back(struct vms_thread *thread);
+/* Adds the thread's change in the live bytes to the table's count. */
+void vms_threads_flush_bytes(struct vms_thread *thread);
 /* The calling thread's entry under its present name, with a reference for one block; 0 if there is no room. */
 uint32_t vms_threads_refer(struct vms_thread *thread);
 /* A further reference to an entry that has one. Returns the entry. */
@@ -188,7 +204,6 @@ uint32_t vms_records_prepare(struct vms_thread *thread, uint64_t address, uint64
 uint64_t vms_records_lease(struct vms_thread *thread);
 void vms_records_publish(struct vms_thread *thread, uint32_t record, uint32_t flags, uint64_t lease);
 void vms_records_end(struct vms_thread *thread, uint32_t record, uint64_t lease);
-void vms_records_flush_bytes(struct vms_thread *thread);
 
 /* blocks.c */
 
@@ -205,7 +220,7 @@ void vms_blocks_end_detached(struct vms_thread *thread, uint32_t record);
 /* False if the record is not detached, as it is not in a child that was forked during the realloc. */
 bool vms_blocks_is_detached(const struct vms_writer *writer, uint32_t record);
 /* Sizes an empty index for about that many blocks. */
-void vms_blocks_make_room(struct vms_writer *writer, uint32_t count);
+void vms_blocks_reserve(struct vms_writer *writer, uint32_t count);
 /* Publishes a record that was copied from the parent, unless it returns false. */
 bool vms_blocks_inherit(struct vms_thread *thread, uint32_t record);
 

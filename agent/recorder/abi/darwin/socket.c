@@ -1,4 +1,5 @@
-/* A socket is a socket file. It is a stream, the only kind with connections, and a message is sent in one piece. */
+/* Each name is a socket file. The socket is a stream, the only kind with connections, and a message is sent in one
+ * piece. */
 #include "agent/recorder/abi/socket.h"
 
 #include <errno.h>

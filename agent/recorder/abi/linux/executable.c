@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/base/memory.h"
+#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum { MOST_INTERPRETERS = 4, WINDOW = 512, LONGEST_NAME = 128 };
 
@@ -32,7 +33,7 @@ static bool read_at(struct file *file, void *data, size_t size, uint64_t offset)
         file->start = offset;
         file->size = got > 0 ? (uint64_t)got : 0;
     }
-    size_t available = (size_t)VMS_MIN(size, file->size - (offset - file->start));
+    size_t available = (size_t)MIN(size, file->size - (offset - file->start));
     memset(data, 0, size);
     memcpy(data, file->window + (offset - file->start), available);
     return available == size;
@@ -103,7 +104,7 @@ bool vms_names_sanitizer(const char *libraries)
 {
     static const char *const runtimes[] = {"libasan.so",       "libtsan.so",       "liblsan.so",        "libhwasan.so",
                                            "libclang_rt.asan", "libclang_rt.tsan", "libclang_rt.hwasan"};
-    for (size_t i = 0; i < VMS_COUNT(runtimes); i++)
+    for (size_t i = 0; i < COUNT(runtimes); i++)
         if (strstr(libraries, runtimes[i]))
             return true;
     return false;
@@ -197,7 +198,7 @@ static enum vms_obstacle check_elf(struct file *file, bool *is_loader)
         if (segment.p_type == PT_DYNAMIC)
             dynamic = segment;
         if (segment.p_type == PT_INTERP &&
-            !read_at(file, loader, VMS_MIN(segment.p_filesz, sizeof loader - 1), segment.p_offset))
+            !read_at(file, loader, MIN(segment.p_filesz, sizeof loader - 1), segment.p_offset))
             return VMS_OBSTACLE_CUT_SHORT;
     }
     /* The loader itself names no loader, and differs from a static program in having a library's name. */
@@ -227,7 +228,7 @@ static bool examine_file(int fd, const struct stat *status, struct vms_executabl
         out->obstacle = check_elf(&file, &out->is_loader);
     /* As shells do, this takes a file for a script without "#!" unless its first line has a NUL. */
     size_t line = strcspn(start, "\n");
-    if (!is_elf && !start[line] && line < VMS_MIN(file.size, sizeof start - 1))
+    if (!is_elf && !start[line] && line < MIN(file.size, sizeof start - 1))
         out->obstacle = VMS_OBSTACLE_NOT_A_PROGRAM;
     return false;
 }
@@ -260,7 +261,7 @@ static bool loader_option_has_value(const char *option)
     static const char *const options[] = {"--library-path",     "--inhibit-rpath", "--audit",
                                           "--preload",          "--argv0",         "--glibc-hwcaps-prepend",
                                           "--glibc-hwcaps-mask"};
-    for (size_t i = 0; i < VMS_COUNT(options); i++)
+    for (size_t i = 0; i < COUNT(options); i++)
         if (!strcmp(option, options[i]))
             return true;
     return false;

@@ -82,8 +82,7 @@ struct vms_tally *vms_tally_create(struct vms_keeper_endpoint *endpoint)
 
 struct vms_tally *vms_tally_attach(const struct vms_keeper_endpoint *endpoint)
 {
-    struct vms_tally *tally =
-        endpoint->tally && vms_recorder_socket_may_call() ? attach((int)endpoint->tally - 1) : NULL;
+    struct vms_tally *tally = endpoint->tally ? attach((int)endpoint->tally - 1) : NULL;
     if (!tally || tally->secret == endpoint->secret)
         return tally;
     shmdt(tally); /* another IPC namespace has given the id to other memory */

@@ -6,6 +6,7 @@
 #include "agent/recorder/inject/launch.h"
 #include "agent/recorder/inject/linux/filters.h"
 #include "agent/recorder/inject/preload.h"
+#include "agent/recorder/keeper/obstacle_text.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "agent/recorder/abi/darwin/layout.h"
-#include "agent/recorder/abi/obstacle.h"
 #include "agent/recorder/abi/socket.h"
+#include "agent/recorder/keeper/obstacle_text.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 

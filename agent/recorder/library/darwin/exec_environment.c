@@ -74,7 +74,7 @@ static void remember(const char *libraries)
 void vms_exec_hide_library(void)
 {
     const char *libraries = getenv(VMS_INSERT_VARIABLE);
-    if (!libraries || !vms_keeper_socket_name())
+    if (!libraries || !vms_own_keeper())
         return;
     remember(libraries);
     is_handed_on = getenv(VMS_FOLLOW_VARIABLE) != NULL;

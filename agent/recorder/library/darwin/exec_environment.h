@@ -2,6 +2,8 @@
  * asked for it to be handed on, and each program that is started gets it only if it can load it. */
 #pragma once
 
+#include <stdbool.h>
+
 #include <stddef.h>
 
 #include "agent/recorder/abi/obstacle.h"

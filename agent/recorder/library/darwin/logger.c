@@ -1,5 +1,6 @@
 /* libmalloc reports each call of every zone to the function in malloc_logger: a free before it happens, and the rest
  * afterwards. The pointer is exported but private; libmalloc's stack_logging.h has the bits. */
+#include <errno.h>
 #include <malloc/malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -7,7 +8,9 @@
 #include "agent/recorder/library/darwin/code.h"
 #include "agent/recorder/library/darwin/exec_environment.h"
 #include "agent/recorder/library/darwin/os.h"
+#include "agent/recorder/library/keeper_calls.h"
 #include "agent/recorder/library/record.h"
+#include "agent/recorder/library/state.h"
 
 typedef void logger(uint32_t type, uintptr_t owner, uintptr_t first, uintptr_t second, uintptr_t result,
                     uint32_t frames_to_skip);
@@ -88,11 +91,27 @@ static void on_fork_in_child(void)
     vms_record_after_fork_in_child();
 }
 
+/* The system clears the word before each of its rounds of destructors, and the thread may allocate in any of them. */
+static void on_thread_exit(void *word)
+{
+    vms_os_set_thread_word((uintptr_t)word);
+    if (vms_os_is_recording_process())
+        vms_record_thread_exit();
+}
+
+static bool start_recording(void)
+{
+    int saved_errno = errno;
+    bool prepared = vms_own_keeper() && vms_os_prepare(on_thread_exit) && vms_record_prepare();
+    errno = saved_errno;
+    return prepared && vms_record_start();
+}
+
 /* Blocks from before this, which are libSystem's own, are not recorded. */
 __attribute__((constructor)) static void on_load(void)
 {
-    vms_record_note(VMS_TABLE_DISGUISED);
-    bool recording = &malloc_logger && vms_record_start();
+    vms_state_add_flag(VMS_TABLE_DISGUISED);
+    bool recording = &malloc_logger && start_recording();
     vms_exec_hide_library();
     if (!recording)
         return;

@@ -14,7 +14,7 @@
 #include "agent/recorder/abi/darwin/layout.h"
 #include "agent/recorder/library/keeper_calls.h"
 #include "agent/recorder/library/os.h"
-#include "agent/recorder/library/record.h"
+#include "agent/recorder/library/waiter_calls.h"
 
 /* A thread-local variable would allocate on each thread's first use. */
 static pthread_key_t word_key;
@@ -22,17 +22,9 @@ static pid_t recording_process;
 static void *private_memory;
 static _Atomic uint32_t wiped_word;
 
-/* The system clears the word before each of its rounds of destructors, and the thread may allocate in any of them. */
-static void on_thread_exit(void *word)
+bool vms_os_prepare(void (*on_thread_exit)(void *value))
 {
-    pthread_setspecific(word_key, word);
-    if (vms_os_is_recording_process())
-        vms_record_thread_exit();
-}
-
-bool vms_os_prepare(void)
-{
-    if (!vms_keeper_socket_name() || pthread_key_create(&word_key, on_thread_exit) != 0)
+    if (pthread_key_create(&word_key, on_thread_exit) != 0)
         return false;
     recording_process = getpid();
     return true;
@@ -51,7 +43,7 @@ uint64_t vms_os_largest_table(void)
     return getenv("VMSNAP_TABLE_MIB") ? UINT64_MAX : UINT64_C(4) << 30;
 }
 
-/* Shared memory must have a name, of at most 31 bytes, which it keeps for an instant. */
+/* Shared memory must have a name, of at most 31 bytes, which it keeps only briefly. */
 static int create_shared_memory(void)
 {
     char name[sizeof "/vmsnap-" + 16] = "/vmsnap-";
@@ -93,8 +85,10 @@ void *vms_os_reserve_table(uint64_t size)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int fd = create_shared_memory();
     void *table = fd >= 0 && ftruncate(fd, (off_t)size) == 0 ? map_between_margins(fd, size) : NULL;
-    if (table)
+    if (table) {
+        vms_waiter_give(fd, getprogname());
         vms_keeper_give(fd, private_memory, getprogname());
+    }
     if (fd >= 0)
         close(fd);
     pthread_setcancelstate(cancel_state, NULL);

@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 
 #include "agent/recorder/library/linux/loader.h"
-#include "agent/recorder/library/record.h"
 
 enum { FIRST_SLOTS = 1 << 10, MOST_IMAGES = 1 << 16, FORGOTTEN = 1 };
 
@@ -82,7 +81,7 @@ static void insert(struct vms_code_cache *cache, struct vms_code_site site)
 }
 
 /* The cache, with room for one more, or NULL. The caller holds image_lock. */
-static struct vms_code_cache *roomy_cache(struct vms_writer *writer)
+static struct vms_code_cache *cache_with_room(struct vms_writer *writer)
 {
     struct vms_code_cache *old = atomic_load(&writer->code_cache);
     if (old && old->used < old->mask / 4)
@@ -104,7 +103,7 @@ static struct vms_code_cache *roomy_cache(struct vms_writer *writer)
 VMS_SLOW_PATH static const struct vms_code_cache *first_cache(struct vms_writer *writer)
 {
     vms_lock_take(&writer->image_lock);
-    const struct vms_code_cache *cache = roomy_cache(writer);
+    const struct vms_code_cache *cache = cache_with_room(writer);
     vms_lock_release(&writer->image_lock);
     return cache;
 }
@@ -156,7 +155,7 @@ VMS_SLOW_PATH static struct vms_code_site learn(struct vms_writer *writer, uint6
     if (VMS_CACHED_RULES)
         site.rule = rule_at(loaded.frame_index, call);
     site.rule.in_recorder = has_code_at(recorder, call);
-    struct vms_code_cache *cache = roomy_cache(writer);
+    struct vms_code_cache *cache = cache_with_room(writer);
     uint64_t image = cache ? index_of(writer, cache->images, &loaded, call) : 0;
     site.frame |= image << VMS_TABLE_ADDRESS_BITS;
     if (image && !find(cache, return_address))
@@ -183,17 +182,10 @@ static void forget_image(struct vms_code_cache *cache, const void *name)
     *image = cache->images->items[--cache->images->count];
 }
 
-/* The loader frees an image's name after unmapping it, and before it lets another load. A hook on dlclose would come
- * too late for that, and would miss what the C library unloads by itself. */
-VMS_SLOW_PATH void vms_code_notice_free(const void *block)
+void vms_code_notice_free(struct vms_writer *writer, const void *block)
 {
-    struct vms_thread *thread = block ? vms_record_enter(false) : NULL;
-    if (!thread)
-        return;
-    struct vms_writer *writer = thread->writer;
     vms_lock_take(&writer->image_lock);
     if (writer->code_cache)
         forget_image(writer->code_cache, block);
     vms_lock_release(&writer->image_lock);
-    vms_record_leave(thread);
 }

@@ -24,7 +24,7 @@ void vms_code_prepare(void);
 bool vms_code_is_loader(const void *address);
 bool vms_code_is_recorder(const void *address);
 /* Told of every free by the loader, since that is how the unloading of an image shows. */
-void vms_code_notice_free(const void *block);
+void vms_code_notice_free(struct vms_writer *writer, const void *block);
 
 /* NULL if there is no memory. An outgrown cache stays valid for the frames of a running thread. */
 const struct vms_code_cache *vms_code_cache(struct vms_writer *writer);

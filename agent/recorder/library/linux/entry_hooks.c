@@ -6,6 +6,7 @@
 #include "agent/recorder/library/linux/hooks.h"
 #include "agent/recorder/library/linux/symbols.h"
 #include "agent/recorder/library/record.h"
+#include "agent/recorder/library/state.h"
 
 /* Every entry takes at most six integers or pointers, which all travel in registers. */
 enum { ARGUMENTS = 6, HOOKS = 0400 };
@@ -67,7 +68,7 @@ static void end_heap(const struct link_map *image, uintptr_t heap)
     bool (*visit)(uintptr_t, bool, __typeof__(end_visited_block) *, void *) =
         vms_dynamic_symbols_search(image, "mi_heap_visit_blocks", NULL);
     if (!visit)
-        vms_record_note(VMS_TABLE_UNSEEN_CALLS);
+        vms_state_add_flag(VMS_TABLE_UNSEEN_CALLS);
     else if (heap)
         visit(heap, true, end_visited_block, NULL);
 }
@@ -99,10 +100,10 @@ static uintptr_t record_call(const struct hooked *target, const uintptr_t *value
         return forward(target, values);
     case VMS_ENTRY_NAMES_CONTROL:
         if (vms_entries_control_hides_blocks((const char *)values[1]))
-            vms_record_note(VMS_TABLE_UNSEEN_CALLS);
+            vms_state_add_flag(VMS_TABLE_UNSEEN_CALLS);
         return forward(target, values);
     case VMS_ENTRY_UNKNOWN:
-        vms_record_note(VMS_TABLE_UNSEEN_CALLS);
+        vms_state_add_flag(VMS_TABLE_UNSEEN_CALLS);
         return forward(target, values);
     default:
         return resize(target, values, frame);

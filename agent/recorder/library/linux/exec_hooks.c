@@ -15,41 +15,9 @@
 #include "agent/recorder/library/linux/exec_program.h"
 #include "agent/recorder/library/linux/hooks.h"
 #include "agent/recorder/library/linux/kernel.h"
+#include "agent/recorder/library/linux/next.h"
 #include "agent/recorder/library/linux/ptracer.h"
 #include "agent/recorder/library/waiter_calls.h"
-
-typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions_t *, const posix_spawnattr_t *,
-                           char *const *, char *const *);
-
-static struct {
-    int (*execve)(const char *, char *const *, char *const *);
-    int (*execvpe)(const char *, char *const *, char *const *);
-    int (*fexecve)(int, char *const *, char *const *);
-    int (*execveat)(int, const char *, char *const *, char *const *, int);
-    spawn_function *posix_spawn, *posix_spawnp;
-    int (*system)(const char *);
-    FILE *(*popen)(const char *, const char *);
-    void (*_exit)(int);
-} next;
-
-#define FIND_NEXT(name) (next.name = (__typeof__(next.name))vms_hooks_next(#name))
-
-/* Another library's constructor may call a hook before ours has run. */
-__attribute__((constructor)) static void prepare(void)
-{
-    if (next._exit)
-        return;
-    vms_hooks_prepare();
-    FIND_NEXT(execve);
-    FIND_NEXT(execvpe);
-    FIND_NEXT(fexecve);
-    FIND_NEXT(execveat);
-    FIND_NEXT(posix_spawn);
-    FIND_NEXT(posix_spawnp);
-    FIND_NEXT(system);
-    FIND_NEXT(popen);
-    FIND_NEXT(_exit);
-}
 
 struct call {
     enum { BY_PATH, BY_DESCRIPTOR, BY_FOLDER, BY_SYS_EXECVE, BY_SYS_EXECVEAT, AS_CHILD } way;
@@ -63,22 +31,22 @@ static int call_next(const struct call *call, char *const *environment)
 {
     const struct vms_exec_program *program = &call->program;
     if (call->way == AS_CHILD)
-        return (program->searches_path ? next.posix_spawnp : next.posix_spawn)(
+        return (program->searches_path ? vms_next.posix_spawnp : vms_next.posix_spawn)(
             call->child, program->path, program->actions, call->attributes, program->argv, environment);
     if (call->way == BY_PATH)
-        return (program->searches_path ? next.execvpe : next.execve)(program->path, program->argv, environment);
+        return (program->searches_path ? vms_next.execvpe : vms_next.execve)(program->path, program->argv, environment);
     if (call->way == BY_DESCRIPTOR)
-        return next.fexecve(program->folder, program->argv, environment);
+        return vms_next.fexecve(program->folder, program->argv, environment);
     if (call->way == BY_SYS_EXECVE)
-        return (int)vms_next_syscall(SYS_execve, program->path, program->argv, environment);
-    if (call->way == BY_FOLDER && next.execveat)
-        return next.execveat(program->folder, program->path, program->argv, environment, call->flags);
-    return (int)vms_next_syscall(SYS_execveat, program->folder, program->path, program->argv, environment, call->flags);
+        return (int)vms_next.syscall(SYS_execve, program->path, program->argv, environment);
+    if (call->way == BY_FOLDER && vms_next.execveat)
+        return vms_next.execveat(program->folder, program->path, program->argv, environment, call->flags);
+    return (int)vms_next.syscall(SYS_execveat, program->folder, program->path, program->argv, environment, call->flags);
 }
 
 static int start(const struct call *call)
 {
-    prepare();
+    vms_hooks_prepare();
     struct vms_exec_verdict verdict = vms_exec_judge(&call->program);
     char *const *argv = call->program.argv, *const *environment = call->program.environment;
     if (!verdict.may_start)
@@ -140,7 +108,7 @@ static int execute_list(const char *path, bool searches_path, bool ends_with_env
 static void prepare_shell(void)
 {
     static char text[PATH_MAX];
-    prepare();
+    vms_hooks_prepare();
     struct vms_exec_verdict verdict =
         vms_exec_judge(&(struct vms_exec_program){AT_FDCWD, _PATH_BSHELL, false, NULL, environ, NULL});
     if (verdict.drops_library && vms_environment_text_size(environ) <= sizeof text)
@@ -214,21 +182,21 @@ VMS_EXPORT int posix_spawnp(pid_t *child, const char *file, const posix_spawn_fi
 VMS_EXPORT int system(const char *command)
 {
     prepare_shell();
-    return next.system(command);
+    return vms_next.system(command);
 }
 
 VMS_EXPORT FILE *popen(const char *command, const char *mode)
 {
     prepare_shell();
-    return next.popen(command, mode);
+    return vms_next.popen(command, mode);
 }
 
 /* Shells and children of fork end in this way. */
 VMS_EXPORT void _exit(int status) // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 {
-    prepare();
+    vms_hooks_prepare();
     vms_waiter_tell_exit();
-    next._exit(status);
+    vms_next._exit(status);
     __builtin_unreachable();
 }
 

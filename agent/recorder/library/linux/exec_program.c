@@ -65,7 +65,7 @@ static bool search(const char *folders, const char *name, size_t name_length, bo
 
 static bool has_our_endpoint(const char *setting)
 {
-    return vms_keeper_socket_name() && strtoull(setting, NULL, 16) == vms_keeper_socket_name()->name;
+    return vms_own_keeper() && strtoull(setting, NULL, 16) == vms_own_keeper()->name;
 }
 
 static enum vms_obstacle obstacle_in_environment(char *const *environment, bool has_library)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <spawn.h>
+#include <stdbool.h>
 
 #include "agent/recorder/abi/obstacle.h"
 

@@ -2,11 +2,10 @@
 
 #include <linux/audit.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "agent/recorder/library/linux/bpf.h"
-#include "agent/recorder/library/linux/kernel.h"
+#include "agent/recorder/library/linux/next.h"
 #include "agent/recorder/library/os.h"
 
 #if defined(__x86_64__)
@@ -20,7 +19,7 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* The kernel allows a thread no more instructions in all. */
-enum { MOST_INSTRUCTIONS = 1 << 15, MOST_FILTERS = 256, PATIENCE_TICKS = 100 };
+enum { MOST_INSTRUCTIONS = 1 << 15, MOST_FILTERS = 256 };
 
 /* Threads that each install the same filter share one. */
 struct vms_filter {
@@ -31,7 +30,6 @@ struct vms_filter {
 static struct sock_filter instructions[MOST_INSTRUCTIONS];
 static struct vms_filter filters[MOST_FILTERS], unreadable;
 static _Atomic uint32_t instructions_used, filters_used, calls_under_way;
-static char *tried_digits; /* in the environment, so that programs that this one executes learn of its filters */
 
 /* A filter may fail a call with any errno, even 0, so its result would tell nothing. */
 enum demand { CARRIED_OUT, SURVIVED };
@@ -41,7 +39,7 @@ VMS_OWN_FRAME static bool allows(const struct vms_filter *filter, const struct v
     if (!atomic_load(&filter->users))
         return true;
     struct seccomp_data data = {
-        .nr = (int)call->number, .arch = ARCHITECTURE, .instruction_pointer = (uintptr_t)vms_next_syscall};
+        .nr = (int)call->number, .arch = ARCHITECTURE, .instruction_pointer = (uintptr_t)vms_next.syscall};
     memcpy(data.args, call->arguments, sizeof data.args);
     uint32_t action = vms_bpf_run(instructions + filter->first, filter->length, &data) & SECCOMP_RET_ACTION_FULL;
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
@@ -73,6 +71,11 @@ void vms_filters_end_call(void)
         continue;
 }
 
+bool vms_filters_have_calls_under_way(void)
+{
+    return atomic_load(&calls_under_way);
+}
+
 void vms_filters_forked(void)
 {
     atomic_store(&calls_under_way, 0);
@@ -86,34 +89,6 @@ bool vms_filters_allow_keeper_calls(void)
 bool vms_filters_allow_everything(void)
 {
     return vms_filters_allow_keeper_calls() && all_allow(vms_other_calls, COUNT(vms_other_calls), SURVIVED);
-}
-
-/* The loader has just made the same calls. Without /proc the answer is 0. */
-static unsigned long count_inherited(void)
-{
-    enum { LONGEST_ENTRY = 64 };
-    static char text[4096];
-    unsigned long count = 0;
-    long fd = VMS_KERNEL(SYS_openat, AT_FDCWD, (long)"/proc/self/status", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    for (long kept = 0, size; (size = VMS_KERNEL(SYS_read, fd, (long)text + kept, (long)sizeof text - 1 - kept)) > 0;) {
-        size += kept;
-        text[size] = '\0';
-        count = vms_filters_in_status(text, count);
-        kept = size < LONGEST_ENTRY ? size : LONGEST_ENTRY; /* a long list of groups takes several reads */
-        memmove(text, text + size - kept, (size_t)kept);
-    }
-    VMS_KERNEL(SYS_close, fd);
-    return count;
-}
-
-void vms_filters_prepare(void)
-{
-    char *digits = getenv(VMS_FILTERS_VARIABLE);
-    tried_digits = digits && strlen(digits) == VMS_FILTERS_DIGITS ? digits : NULL;
-    if (count_inherited() > (tried_digits ? strtoul(tried_digits, NULL, 10) : 0))
-        atomic_store(&unreadable.users, 1);
 }
 
 static struct vms_filter *copy_filter(const struct sock_fprog *program)
@@ -131,45 +106,14 @@ static struct vms_filter *copy_filter(const struct sock_fprog *program)
     return &filters[index];
 }
 
-static bool can_read(const void *start, size_t size)
+struct vms_filter *vms_filters_add(const struct sock_fprog *program)
 {
-    enum { SMALLEST_PAGE = 4096 };
-    for (size_t at = 0; at < size; at += SMALLEST_PAGE)
-        if (!vms_kernel_can_read((uintptr_t)start + at))
-            return false;
-    return vms_kernel_can_read((uintptr_t)start + size - 1);
-}
-
-/* Programs test for seccomp with a bad address. */
-static bool is_sound(const struct sock_fprog *program)
-{
-    return can_read(program, sizeof *program) && program->len && program->len <= BPF_MAXINSNS &&
-           can_read(program->filter, program->len * sizeof *program->filter);
-}
-
-/* It counts from before the call, which can put it on other threads too, and those get time to finish theirs. */
-struct vms_filter *vms_filters_expect(bool strict, const void *program)
-{
-    if (!strict && !program)
-        return NULL;
-    struct vms_filter *filter = !strict && is_sound(program) ? copy_filter(program) : &unreadable;
+    struct vms_filter *filter = program ? copy_filter(program) : &unreadable;
     atomic_fetch_add(&filter->users, 1);
-    uint32_t start = vms_os_tick();
-    for (unsigned attempt = 0; atomic_load(&calls_under_way) && vms_os_tick() - start < PATIENCE_TICKS; attempt++)
-        vms_os_yield(attempt);
     return filter;
 }
 
-static void count_as_tried(void)
+void vms_filters_remove(struct vms_filter *filter)
 {
-    for (int i = VMS_FILTERS_DIGITS; i-- && tried_digits[i]++ == '9';)
-        tried_digits[i] = '0';
-}
-
-void vms_filters_settle(struct vms_filter *filter, bool installed)
-{
-    if (filter && !installed)
-        atomic_fetch_sub(&filter->users, 1);
-    else if (filter && tried_digits && vms_filters_allow_everything())
-        count_as_tried();
+    atomic_fetch_sub(&filter->users, 1);
 }

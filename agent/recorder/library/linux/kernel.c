@@ -7,11 +7,9 @@
 #include <unistd.h>
 
 #include "agent/recorder/library/linux/filters.h"
-#include "agent/recorder/library/linux/hooks.h"
-#include "agent/recorder/library/record.h"
+#include "agent/recorder/library/linux/next.h"
+#include "agent/recorder/library/state.h"
 #include "agent/recorder/library/waiter_calls.h"
-
-long (*vms_next_syscall)(long number, ...);
 
 long vms_kernel_call(const struct vms_call *call)
 {
@@ -20,7 +18,7 @@ long vms_kernel_call(const struct vms_call *call)
         return -1;
     }
     const long *with = call->arguments;
-    long result = vms_next_syscall(call->number, with[0], with[1], with[2], with[3], with[4], with[5]);
+    long result = vms_next.syscall(call->number, with[0], with[1], with[2], with[3], with[4], with[5]);
     vms_filters_end_call();
     return result;
 }
@@ -35,7 +33,6 @@ long vms_kernel_call_for_exec(long number, ...)
     for (size_t i = 0; i < VMS_CALL_ARGUMENTS; i++)
         call.arguments[i] = va_arg(arguments, long);
     va_end(arguments);
-    vms_hooks_prepare();
     if (!vms_filters_allow_everything())
         vms_waiter_count_unreported();
     return vms_kernel_call(&call);
@@ -65,7 +62,7 @@ bool vms_kernel_can_read(uintptr_t address)
     if (vms_kernel_call(&call) == 0)
         return true;
     if (vms_kernel_refused())
-        vms_record_note(VMS_TABLE_STOPPED);
+        vms_state_add_flag(VMS_TABLE_STOPPED);
     return false;
 }
 

@@ -20,6 +20,3 @@ bool vms_kernel_read_file(const char *path, char *text, size_t room);
 
 /* False too if no way of asking is allowed, which stops the recording. */
 bool vms_kernel_can_read(uintptr_t address);
-
-/* The C library's syscall, once the hooks are prepared. */
-extern long (*vms_next_syscall)(long number, ...);

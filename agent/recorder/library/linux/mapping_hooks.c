@@ -1,29 +1,15 @@
-/* mmap and its kin. glibc maps its heaps and thread stacks without passing through these, and the calls of any other
- * allocator are known by their return address. */
+/* mmap, munmap, mprotect and mremap. glibc maps its heaps and thread stacks without passing through these, and the
+ * calls of any other allocator are known by their return address. */
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "agent/recorder/library/linux/hooks.h"
+#include "agent/recorder/library/linux/next.h"
 #include "agent/recorder/library/record.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
 #endif
-
-static struct {
-    __typeof__(mmap) *mmap;
-    __typeof__(munmap) *munmap;
-    __typeof__(mprotect) *mprotect;
-    __typeof__(mremap) *mremap;
-} next;
-
-void vms_mapping_hooks_prepare(void)
-{
-    next.mmap = vms_hooks_next("mmap");
-    next.munmap = vms_hooks_next("munmap");
-    next.mprotect = vms_hooks_next("mprotect");
-    next.mremap = vms_hooks_next("mremap");
-}
 
 #define PROGRAM_CALLED vms_hooks_called_by_program(__builtin_return_address(0))
 
@@ -43,7 +29,7 @@ static enum vms_mapping_use use_of(int protection)
 VMS_EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
     vms_hooks_prepare();
-    void *start = next.mmap(address, size, protection, flags, fd, offset);
+    void *start = vms_next.mmap(address, size, protection, flags, fd, offset);
     if (start != MAP_FAILED && flags & (MAP_ANONYMOUS | MAP_FIXED) && PROGRAM_CALLED) {
         struct vms_mapping_change change = {.mapped = pages_of(start, size),
                                             .use = flags & MAP_ANONYMOUS ? use_of(protection) : VMS_MAPPING_OTHER};
@@ -59,7 +45,7 @@ VMS_EXPORT int munmap(void *address, size_t size)
 {
     vms_hooks_prepare();
     struct vms_mapping_change change = {.unmapped = pages_of(address, size), .mark = vms_record_mapping_mark()};
-    int result = next.munmap(address, size);
+    int result = vms_next.munmap(address, size);
     if (result == 0 && change.mark && PROGRAM_CALLED)
         vms_record_mapping_change(&change, VMS_HOOK_FRAME);
     return result;
@@ -69,7 +55,7 @@ VMS_EXPORT int mprotect(void *address, size_t size, int protection)
 {
     vms_hooks_prepare();
     struct vms_mapping_change change = {.protected = pages_of(address, size), .use = use_of(protection)};
-    int result = next.mprotect(address, size, protection);
+    int result = vms_next.mprotect(address, size, protection);
     if (result == 0 && vms_record_mapping_mark() && PROGRAM_CALLED)
         vms_record_mapping_change(&change, VMS_HOOK_FRAME);
     return result;
@@ -85,7 +71,7 @@ void *mremap_hook(void *old, size_t old_size, size_t size, int flags, void *want
     bool recorded = change.mark && PROGRAM_CALLED;
     if (recorded && old_size) /* without a size it makes a second view of shared memory */
         change.use = vms_record_mapping_use(old);
-    void *start = next.mremap(old, old_size, size, flags, wanted);
+    void *start = vms_next.mremap(old, old_size, size, flags, wanted);
     if (recorded && start != MAP_FAILED) {
         change.unmapped = pages_of(old, flags & MREMAP_DONTUNMAP ? 0 : old_size);
         change.mapped = pages_of(start, size);

@@ -12,7 +12,7 @@
 #include "agent/recorder/library/linux/kernel.h"
 #include "agent/recorder/library/linux/ptracer.h"
 #include "agent/recorder/library/linux/space.h"
-#include "agent/recorder/library/record.h"
+#include "agent/recorder/library/waiter_calls.h"
 
 /* Any other model may allocate on first use. */
 static _Thread_local uint64_t thread_word __attribute__((tls_model("initial-exec")));
@@ -20,27 +20,9 @@ static pthread_key_t exit_key;
 static int64_t clock_offset_ns;
 static uint32_t clock_shift;
 
-static void on_thread_exit(void *unused)
+bool vms_os_prepare(void (*on_thread_exit)(void *value))
 {
-    (void)unused;
-    vms_record_thread_exit();
-}
-
-/* The C library sets `environ` just after a program's earliest constructors, which may allocate. */
-static char **initial_environment(void)
-{
-    extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's
-    long *argc = __libc_stack_end;
-    return (char **)(argc + 1) + *argc + 1;
-}
-
-bool vms_os_prepare(void)
-{
-    if (!environ)
-        environ = initial_environment();
-    vms_filters_prepare();
-    vms_recorder_socket_may_call = vms_filters_allow_keeper_calls;
-    return vms_keeper_socket_name() && pthread_key_create(&exit_key, on_thread_exit) == 0;
+    return pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
 /* Zeros if it cannot be read. */
@@ -65,15 +47,16 @@ uint64_t vms_os_largest_table(void)
 static void *create_table(uint64_t size)
 {
     char label[sizeof VMS_TABLE_LABEL + 16] = VMS_TABLE_LABEL;
-    vms_recorder_socket_spell(vms_keeper_socket_name()->name, label + sizeof VMS_TABLE_LABEL - 1);
+    vms_recorder_socket_spell(vms_own_keeper()->name, label + sizeof VMS_TABLE_LABEL - 1);
     int fd = (int)VMS_KERNEL(SYS_memfd_create, (long)label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return NULL;
     void *table = NULL;
     if (VMS_KERNEL(SYS_ftruncate, fd, (long)size) == 0 &&
         VMS_KERNEL(SYS_fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
+        vms_waiter_give(fd, program_invocation_short_name);
         vms_keeper_give(fd, NULL, program_invocation_short_name);
-        table = vms_space_plant_table(fd, size);
+        table = vms_space_map_table(fd, size);
     }
     VMS_KERNEL(SYS_close, fd);
     return table;

@@ -10,25 +10,11 @@
 #include "agent/recorder/library/linux/filters.h"
 #include "agent/recorder/library/linux/hooks.h"
 #include "agent/recorder/library/linux/kernel.h"
+#include "agent/recorder/library/linux/next.h"
 #include "agent/recorder/library/linux/ptracer.h"
+#include "agent/recorder/library/linux/seccomp.h"
 #include "agent/recorder/library/linux/spare_stack.h"
 #include "agent/recorder/library/writer.h"
-
-static struct {
-    int (*pthread_setname_np)(pthread_t, const char *);
-    int (*prctl)(int, ...);
-    int (*clone)(int (*)(void *), void *, int, void *, ...);
-    pid_t (*fork_without_handlers)(void);
-} next;
-
-void vms_process_hooks_prepare(void)
-{
-    vms_next_syscall = vms_hooks_next("syscall");
-    next.pthread_setname_np = vms_hooks_next("pthread_setname_np");
-    next.prctl = vms_hooks_next("prctl");
-    next.clone = vms_hooks_next("clone");
-    next.fork_without_handlers = vms_hooks_next("_Fork");
-}
 
 VMS_OWN_FRAME static void start_child(void *unused)
 {
@@ -58,14 +44,14 @@ static struct vms_filter *before_prctl(long option, long mode, long program)
 {
     int saved_errno = errno;
     struct vms_filter *filter =
-        (int)option == PR_SET_SECCOMP ? vms_filters_expect(mode == SECCOMP_MODE_STRICT, (const void *)program) : NULL;
+        (int)option == PR_SET_SECCOMP ? vms_seccomp_expect(mode == SECCOMP_MODE_STRICT, (const void *)program) : NULL;
     errno = saved_errno;
     return filter;
 }
 
 static long after_prctl(long option, struct vms_filter *filter, long result)
 {
-    vms_filters_settle(filter, result == 0);
+    vms_seccomp_settle(filter, result == 0);
     if ((int)option == PR_SET_NAME)
         vms_record_thread_rename();
     if ((int)option == PR_SET_PTRACER && result == 0)
@@ -78,11 +64,11 @@ static long call_seccomp(long operation, long flags, long program)
     int saved_errno = errno;
     bool strict = (unsigned)operation == SECCOMP_SET_MODE_STRICT;
     bool installs = strict || (unsigned)operation == SECCOMP_SET_MODE_FILTER;
-    struct vms_filter *filter = installs ? vms_filters_expect(strict, (const void *)program) : NULL;
+    struct vms_filter *filter = installs ? vms_seccomp_expect(strict, (const void *)program) : NULL;
     errno = saved_errno;
-    long result = vms_next_syscall(SYS_seccomp, operation, flags, program);
+    long result = vms_next.syscall(SYS_seccomp, operation, flags, program);
     /* Any other positive result is a thread that could not be given the filter. */
-    vms_filters_settle(filter, result == 0 || (result > 0 && flags & (long)SECCOMP_FILTER_FLAG_NEW_LISTENER));
+    vms_seccomp_settle(filter, result == 0 || (result > 0 && flags & (long)SECCOMP_FILTER_FLAG_NEW_LISTENER));
     return result;
 }
 
@@ -114,14 +100,14 @@ VMS_SLOW_PATH static long watched_syscall(long number, long a, long b, long c, l
         return call_seccomp(a, b, c);
     if (number == SYS_prctl) {
         struct vms_filter *filter = before_prctl(a, b, c);
-        return after_prctl(a, filter, vms_next_syscall(number, a, b, c, d, e, f));
+        return after_prctl(a, filter, vms_next.syscall(number, a, b, c, d, e, f));
     }
     if (number == SYS_execve)
         return vms_exec_by_syscall(number, AT_FDCWD, (const char *)a, (char *const *)b, (char *const *)c, 0);
     if (number == SYS_execveat)
         return vms_exec_by_syscall(number, (int)a, (const char *)b, (char *const *)c, (char *const *)d, (int)e);
     vms_record_before_fork();
-    return after_fork(vms_next_syscall(number, a, b, c, d, e, f));
+    return after_fork(vms_next.syscall(number, a, b, c, d, e, f));
 }
 
 /* It is not variadic, so that it can leave by a jump: a call that returns on another stack must find no frame here. */
@@ -133,7 +119,7 @@ long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
     bool executes = number == SYS_execve || number == SYS_execveat;
     if (VMS_RARELY(number == SYS_seccomp || number == SYS_prctl || executes || is_fork(number, a, b)))
         return watched_syscall(number, a, b, c, d, e, f);
-    return vms_next_syscall(number, a, b, c, d, e, f);
+    return vms_next.syscall(number, a, b, c, d, e, f);
 }
 
 struct cloned {
@@ -159,10 +145,10 @@ VMS_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argu
     va_end(arguments);
     vms_hooks_prepare();
     if (!function || flags & (CLONE_VM | CLONE_SETTLS))
-        return next.clone(function, stack, flags, argument, parent_id, storage, child_id);
+        return vms_next.clone(function, stack, flags, argument, parent_id, storage, child_id);
     struct cloned cloned = {function, argument};
     vms_record_before_fork();
-    return (int)after_fork(next.clone(start_clone, stack, flags, &cloned, parent_id, storage, child_id));
+    return (int)after_fork(vms_next.clone(start_clone, stack, flags, &cloned, parent_id, storage, child_id));
 }
 
 VMS_EXPORT pid_t fork_hook(void) __asm__("_Fork");
@@ -170,16 +156,16 @@ VMS_EXPORT pid_t fork_hook(void) __asm__("_Fork");
 pid_t fork_hook(void)
 {
     vms_hooks_prepare();
-    if (!next.fork_without_handlers) /* before glibc 2.34 */
+    if (!vms_next._Fork) /* before glibc 2.34 */
         return fork();
     vms_record_before_fork();
-    return (pid_t)after_fork(next.fork_without_handlers());
+    return (pid_t)after_fork(vms_next._Fork());
 }
 
 VMS_EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 {
     vms_hooks_prepare();
-    int error = next.pthread_setname_np(thread, name);
+    int error = vms_next.pthread_setname_np(thread, name);
     vms_record_thread_rename();
     return error;
 }
@@ -194,7 +180,7 @@ VMS_EXPORT int prctl(int option, ...)
     va_end(arguments);
     vms_hooks_prepare();
     struct vms_filter *filter = before_prctl(option, values[0], values[1]);
-    return (int)after_prctl(option, filter, next.prctl(option, values[0], values[1], values[2], values[3]));
+    return (int)after_prctl(option, filter, vms_next.prctl(option, values[0], values[1], values[2], values[3]));
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -45,7 +45,7 @@ static bool is_keeper(const struct vms_keeper_endpoint *endpoint, long own)
 
 VMS_OWN_FRAME void vms_ptracer_name_keeper(void)
 {
-    const struct vms_keeper_endpoint *endpoint = vms_keeper_socket_name();
+    const struct vms_keeper_endpoint *endpoint = vms_own_keeper();
     long pid = own_pid();
     const char *passed_on = atomic_exchange(&started, pid) ? NULL : getenv(VMS_PTRACER_VARIABLE);
     if (passed_on && strtol(passed_on, NULL, 10) == pid)

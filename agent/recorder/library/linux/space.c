@@ -1,20 +1,21 @@
 /* Addresses for the table and for private memory.
  *
  * Reserving gigabytes would count against a limit on address space, which a program may set at any time, and against
- * the one on locked memory. So each part is only a small seed, far from other mappings, and grows in place. Growing by
- * mremap needs no descriptor and keeps the seed's advice. */
+ * the one on locked memory. So each part starts as a small mapping, far from other mappings, and grows in place.
+ * Growing by mremap needs no descriptor and keeps that mapping's advice. */
 #include "agent/recorder/library/linux/space.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "agent/recorder/library/linux/kernel.h"
+#include "agent/recorder/library/state.h"
 #include "agent/recorder/library/writer.h"
 
-enum { SEEDS = 1 + VMS_AREA_PLACES, PLACES = 16, PRIVATE = MAP_PRIVATE | MAP_ANONYMOUS };
+enum { PARTS = 1 + VMS_AREA_PLACES, PLACES = 16, PRIVATE = MAP_PRIVATE | MAP_ANONYMOUS };
 
 static char *private_start;
-static char *seeds[SEEDS]; /* the table's header, then its areas */
+static char *parts[PARTS]; /* the table's header, then its areas */
 static uintptr_t next_place, place_distance;
 static bool strict_overcommit;
 
@@ -29,22 +30,22 @@ static void unmap(void *start, size_t size)
 }
 
 /* Exactly at `place`, unless that is NULL. Readers know private memory by its advice. */
-static void *plant(char *place, size_t size, long flags, int fd, uint64_t offset)
+static void *map_part(char *place, size_t size, long flags, int fd, uint64_t offset)
 {
-    char *seed = (char *)VMS_KERNEL(SYS_mmap, (long)place, (long)size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE,
-                                    fd, (long)offset);
-    if (seed == MAP_FAILED)
+    char *start = (char *)VMS_KERNEL(SYS_mmap, (long)place, (long)size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE,
+                                     fd, (long)offset);
+    if (start == MAP_FAILED)
         return NULL;
-    if (place && seed != place) {
-        unmap(seed, size);
+    if (place && start != place) {
+        unmap(start, size);
         return NULL;
     }
-    advise(seed, size, MADV_DONTDUMP);
+    advise(start, size, MADV_DONTDUMP);
     if (flags & MAP_PRIVATE) {
-        advise(seed, size, MADV_RANDOM);
-        advise(seed, size, MADV_NOHUGEPAGE);
+        advise(start, size, MADV_RANDOM);
+        advise(start, size, MADV_NOHUGEPAGE);
     }
-    return seed;
+    return start;
 }
 
 static bool overcommit_is_strict(void)
@@ -62,7 +63,7 @@ static bool overcommit_is_strict(void)
 _Atomic uint32_t *vms_os_word_wiped_by_fork(void)
 {
     size_t size = (size_t)getpagesize();
-    void *page = plant(NULL, size, PRIVATE, -1, 0);
+    void *page = map_part(NULL, size, PRIVATE, -1, 0);
     return page && advise(page, size, MADV_WIPEONFORK) ? page : NULL;
 }
 
@@ -78,7 +79,7 @@ void *vms_os_reserve_private(uint64_t size)
     }
     for (int attempt = 0; attempt < PLACES; attempt++) {
         uintptr_t place = libraries - libraries / 8 - next_place++ % PLACES * place_distance;
-        private_start = plant((char *)(place & -(uintptr_t)VMS_COMMIT_UNIT), VMS_COMMIT_UNIT, PRIVATE, -1, 0);
+        private_start = map_part((char *)(place & -(uintptr_t)VMS_COMMIT_UNIT), VMS_COMMIT_UNIT, PRIVATE, -1, 0);
         if (private_start)
             break;
     }
@@ -86,25 +87,25 @@ void *vms_os_reserve_private(uint64_t size)
 }
 
 /* Readers take the header for the process's table, so it comes last, and a child does not inherit it. */
-void *vms_space_plant_table(int fd, uint64_t size)
+void *vms_space_map_table(int fd, uint64_t size)
 {
-    char *table = seeds[0] = private_start - size;
+    char *table = parts[0] = private_start - size;
     for (enum vms_table_area_kind kind = 0; kind < VMS_AREA_PLACES; kind++)
-        seeds[1 + kind] = table + vms_area_offset(size, kind);
-    size_t left = SEEDS;
-    while (left && plant(seeds[left - 1], VMS_COMMIT_UNIT, MAP_SHARED, fd, (uint64_t)(seeds[left - 1] - table)))
+        parts[1 + kind] = table + vms_area_offset(size, kind);
+    size_t left = PARTS;
+    while (left && map_part(parts[left - 1], VMS_COMMIT_UNIT, MAP_SHARED, fd, (uint64_t)(parts[left - 1] - table)))
         left--;
     if (!left && advise(table, VMS_COMMIT_UNIT, MADV_DONTFORK))
         return table;
-    while (left < SEEDS)
-        unmap(seeds[left++], VMS_COMMIT_UNIT);
+    while (left < PARTS)
+        unmap(parts[left++], VMS_COMMIT_UNIT);
     return NULL;
 }
 
-static bool is_seed(const char *start)
+static bool is_start_of_part(const char *start)
 {
-    for (size_t i = 0; i < SEEDS; i++)
-        if (start == seeds[i])
+    for (size_t i = 0; i < PARTS; i++)
+        if (start == parts[i])
             return true;
     return start == private_start;
 }
@@ -114,13 +115,13 @@ VMS_OWN_FRAME static bool resize(char *start, size_t size, size_t new_size)
     if (size == new_size || VMS_KERNEL(SYS_mremap, (long)start, (long)size, (long)new_size) != -1)
         return true;
     if (vms_kernel_refused())
-        vms_record_note(VMS_TABLE_STOPPED);
+        vms_state_add_flag(VMS_TABLE_STOPPED);
     return false;
 }
 
 bool vms_os_commit(void *start, size_t size, bool populate)
 {
-    char *last_unit = is_seed(start) ? start : (char *)start - VMS_COMMIT_UNIT;
+    char *last_unit = is_start_of_part(start) ? start : (char *)start - VMS_COMMIT_UNIT;
     size_t grown = (size_t)((char *)start + size - last_unit);
     if (!resize(last_unit, VMS_COMMIT_UNIT, grown))
         return false;
@@ -149,7 +150,7 @@ void vms_os_release(void *start, size_t committed, size_t reserved)
 
 bool vms_os_replace_with_zeros(void *start, size_t size)
 {
-    return plant(start, size, PRIVATE | MAP_FIXED, -1, 0) != NULL;
+    return map_part(start, size, PRIVATE | MAP_FIXED, -1, 0) != NULL;
 }
 
 bool vms_os_is_mapped(uint64_t start, uint64_t size)

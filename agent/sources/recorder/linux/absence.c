@@ -5,6 +5,7 @@
 
 #include "agent/recorder/abi/linux/executable.h"
 #include "agent/recorder/inject/launch.h"
+#include "agent/recorder/keeper/obstacle_text.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 

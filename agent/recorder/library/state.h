@@ -1,4 +1,4 @@
-/* The life of a process's recording: its start, its forks, and its end if it cannot go on. */
+/* Whether the process is being recorded. Any part of the library may read this, or stop the recording. */
 #pragma once
 
 #include "agent/recorder/library/writer.h"
@@ -9,6 +9,9 @@ enum vms_writer_state { VMS_WRITER_NEW, VMS_WRITER_STARTING, VMS_WRITER_RUNNING,
 extern _Atomic uint32_t *_Atomic vms_writer_state __attribute__((visibility("hidden")));
 extern struct vms_writer *_Atomic vms_the_writer __attribute__((visibility("hidden")));
 
+/* The flags that every table of this process and of its children gets. */
+extern _Atomic uint32_t vms_lasting_flags __attribute__((visibility("hidden")));
+
 /* NULL unless the process is being recorded. */
 static inline struct vms_writer *vms_running_writer(void)
 {
@@ -18,5 +21,7 @@ static inline struct vms_writer *vms_running_writer(void)
     return atomic_load_explicit(&vms_the_writer, memory_order_acquire);
 }
 
-/* The same, after starting if that is due. It may change errno. */
-struct vms_writer *vms_started_writer(void);
+/* False until vms_record_prepare has succeeded. */
+bool vms_state_is_prepared(void);
+/* Tells readers of this process and of its children. VMS_TABLE_STOPPED also stops the recording. */
+void vms_state_add_flag(enum vms_table_flag flag);
