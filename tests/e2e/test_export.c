@@ -203,7 +203,7 @@ START_TEST(sqlite3_answers_questions)
                      "ffff800000000000|65536|it's a worker|map_arena\nffff800000000000|65536|it's a worker|main\n");
     ck_assert_str_eq(query("SELECT quote(bytes), count FROM totals WHERE kind = 'cpu' AND process = 1"), "NULL|7\n");
 
-    const char *docs = strstr(vms_test_read_file(VMS_SOURCE_DIR "/docs/exports.md", NULL), "## sqlite");
+    const char *docs = strstr(vms_test_read_file(VMS_SOURCE_DIR "/docs/formats.md", NULL), "### SQLite");
     char *columns = query("SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c");
     for (char *table; (table = strsep(&columns, "|")) && columns;) {
         const char *row = strstr(docs, FORMAT("\n| `%s` |", table)), *column = strsep(&columns, "\n");
