@@ -3,7 +3,6 @@
 # shellcheck source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
-if [ ! -e /proc/self/smaps ]; then exit; fi
 ROUNDS=${ROUNDS:-7}
 
 least() { cut -d' ' -f"$2" "$1" | sort -n | sed -n 1p; }

@@ -15,14 +15,29 @@ started=
 # end_at_exit PID
 end_at_exit() { started="$started $1"; }
 clean_up() {
+    local status=$?
+    if [ -e "$SCRATCH/failed" ]; then status=1; fi
     for pid in $started; do kill "$pid" 2>/dev/null || true; done
     wait 2>/dev/null
     rm -rf "$SCRATCH"
+    exit $status
 }
 trap clean_up EXIT
 
-# calc EXPRESSION
-calc() { awk "BEGIN { printf \"%.4f\", $1 }"; }
+# fail MESSAGE    makes the benchmark end with status 1, also from a subshell, and lets it measure the rest
+fail() {
+    echo "$1" >&2
+    : >"$SCRATCH/failed"
+}
+
+NUMBER='([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?'
+
+# calc EXPRESSION    prints nothing if an operand is missing or is a word, which awk would take for 0
+calc() {
+    local operand="\\(*-?$NUMBER\\)*"
+    local whole="^$operand(( [-+*/^<>?:] |\\^)$operand)*\$"
+    if ! [[ $1 =~ $whole ]] || ! awk "BEGIN { printf \"%.4f\", ($1) }"; then fail "cannot calculate \"$1\""; fi
+}
 
 # measure COMMAND...    sets wall and cpu (seconds, with the children that it waited for) and peak_kib
 measure() {
@@ -61,12 +76,18 @@ start_agent() {
 # heading TEXT
 heading() { printf '\n%s\n' "$1"; }
 
-# row LABEL VALUE '<='|'>=' TARGET [DETAIL]
+# row LABEL VALUE '<='|'>=' TARGET [DETAIL]    fails the benchmark if the value misses the target, or is no number
 row() {
-    awk -v label="$1" -v value="$2" -v relation="$3" -v target="$4" -v detail="${5:-}" 'BEGIN {
-        met = relation == "<=" ? value + 0 <= target + 0 : value + 0 >= target + 0
-        printf "  %-62s %9.2f  %s %-7s %-6s %s\n", label, value, relation, target, met ? "ok" : "MISSED", detail
-    }'
+    local label=$1 value=$2 relation=$3 target=$4 figure='?' verdict=ERROR number="^-?$NUMBER\$"
+    if [[ $value =~ $number && $target =~ $number && $relation == [\<\>]= ]]; then
+        figure=$(printf %.2f "$value") verdict=MISSED
+        if awk "BEGIN { exit !($value $relation $target) }"; then verdict=ok; fi
+    fi
+    printf '  %-62s %9s  %s %-7s %-6s %s\n' "$label" "$figure" "$relation" "$target" "$verdict" "${5:-}"
+    case $verdict in
+    MISSED) : >"$SCRATCH/failed" ;;
+    ERROR) fail "$label: cannot compare \"$value\" $relation \"$target\"" ;;
+    esac
 }
 
 # start_target COMMAND...    waits until it prints "ready" to target.log, and sets target to its pid

@@ -39,12 +39,8 @@ show_often 30 ./small.out
 small=$each
 row "Memory for show of $((bytes / 1000000)) MB, over the file's size" "$(calc "$peak_kib * 1024 / $bytes")" '<=' 1 \
     "$((peak_kib / 1024)) MiB"
-if command -v ms_print >/dev/null; then
-    measure ms_print small.out
-    row "CPU of ms_print, over that of show" "$(calc "$cpu / $small")" '>=' 10 "$cpu s and $small s"
-else
-    echo '  ms_print is not installed, so there is nothing to compare with'
-fi
+measure ms_print small.out
+row "CPU of ms_print, over that of show" "$(calc "$cpu / $small")" '>=' 10 "$cpu s and $small s"
 
 make_profile 1000 >large.out
 show_often 3 ./large.out

@@ -8,11 +8,19 @@ ROUNDS=${ROUNDS:-3}
 LARGE=${LARGE:-1}
 
 least() { sort -n "$1" | sed -n 1p; }
+first() { sed -n 1p "$1"; }
 
-# The CPU seconds of the daemon and its workers so far, where the system has /proc.
-agent_cpu() {
-    { cat "/proc/$agent_pid/stat" 2>/dev/null || echo; } |
-        awk -v ticks="$(getconf CLK_TCK)" '{ print ($14 + $15 + $16 + $17) / ticks }'
+# The CPU seconds of the daemon and its workers so far.
+agent_cpu() { awk -v ticks="$(getconf CLK_TCK)" '{ print ($14 + $15 + $16 + $17) / ticks }' "/proc/$agent_pid/stat"; }
+
+# compare LABEL TIMES REFERENCE TARGET    a row for the first take, which is the one that users get, and one for the best
+compare() {
+    local which
+    for which in first:first best:least; do
+        local seconds reference
+        seconds=$("${which#*:}" "$2") reference=$(least "$3")
+        row "${which%:*} take: $1" "$(calc "$seconds / $reference")" '<=' "$4" "$seconds s and $reference s"
+    done
 }
 
 # take NAME    adds to NAME.wall and NAME.cpu
@@ -37,12 +45,10 @@ done
 finish_target
 
 heading 'take of 5 million blocks'
-row "time, over heaptrack_print's" "$(calc "$(least small.wall) / $(least print.wall)")" '<=' 2 \
-    "$(least small.wall) s and $(least print.wall) s"
-row "CPU of agent and client, over heaptrack_print's" "$(calc "$(least small.cpu) / $(least print.cpu)")" '<=' 2 \
-    "$(least small.cpu) s and $(least print.cpu) s"
+compare "time, over heaptrack_print's" small.wall print.wall 2
+compare "CPU of agent and client, over heaptrack_print's" small.cpu print.cpu 2
 vmclient download lab:small@0 -o small.vmsnap >/dev/null
-row 'bytes a block on disk' "$(calc "$(wc -c <small.vmsnap) / 5000000")" '<=' 8
+row 'bytes a block on disk, for this regular heap' "$(calc "$(wc -c <small.vmsnap) / 5000000")" '<=' 8
 
 start_target vmagent run stalls 5000000
 take busy
@@ -54,8 +60,8 @@ heading 'take of 50 million blocks'
 start_target vmagent run hold 50000000
 for _ in $(seq "$ROUNDS"); do take large; done
 finish_target
-row 'time, over that of 5 million' "$(calc "$(least large.wall) / $(least small.wall)")" '<=' 12 "$(least large.wall) s; the first took $(sed -n 1p large.wall) s"
-row 'CPU, over that of 5 million' "$(calc "$(least large.cpu) / $(least small.cpu)")" '<=' 12 "$(least large.cpu) s"
+compare 'time, over the best of 5 million' large.wall small.wall 12
+compare 'CPU, over the best of 5 million' large.cpu small.cpu 12
 row "the client's MiB in take" "$(calc "$peak_kib / 1024")" '<=' 256
 measure vmclient download lab:large -o large.vmsnap
 row 'in download' "$(calc "$peak_kib / 1024")" '<=' 256 "$wall s"
