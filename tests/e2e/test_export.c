@@ -148,19 +148,21 @@ START_TEST(massif_comes_back_as_it_went)
     EXPORT(make_series(false, 0), "massif", "out");
     ck_assert_str_eq(sorted_stacks("./out"), sorted_stacks("./app.vmsnap@peak"));
     ck_assert_str_eq(sorted_stacks("./out@2"), sorted_stacks("./app.vmsnap"));
+}
+END_TEST
 
-    NEED_SAMPLES();
-    const char *real = SAMPLE("massif/msparser-time-B-87.out");
-    EXPORT(real, "massif", "out");
-    ck_assert_str_eq(sorted_stacks("./out"), sorted_stacks(real));
-    json_t *before = CLIENT_JSON("show", real), *after = CLIENT_JSON("show", "./out");
+SAMPLE_TEST(a_massif_file_is_exported_unchanged)
+{
+    const char *file = SAMPLE(OWN_OR_REAL("massif/above-4-GiB.out", "massif/msparser-time-B-87.out"));
+    EXPORT(file, "massif", "out");
+    ck_assert_str_eq(sorted_stacks("./out"), sorted_stacks(file));
+    json_t *before = CLIENT_JSON("show", file), *after = CLIENT_JSON("show", "./out");
     static const char *const fields[] = {"elapsed", "elapsed_unit", "heap", "total", "recorded_peak"};
     for (size_t i = 0; i < json_array_size(before); i++)
         for (size_t j = 0; j < VMS_COUNT(fields); j++)
             ck_assert(json_equal(vms_test_at(json_array_get(before, i), fields[j]),
                                  vms_test_at(json_array_get(after, i), fields[j])));
 }
-END_TEST
 
 START_TEST(folded_stacks_hold_one_measure)
 {
@@ -328,5 +330,6 @@ END_TEST
 
 VMS_SUITE(a_signal_leaves_no_part_of_a_folder, pprof_keeps_heap_mappings_and_samples_apart,
           any_two_heaps_can_be_compared_by_pprof, ms_print_reads_a_series, massif_comes_back_as_it_went,
-          folded_stacks_hold_one_measure, sqlite3_answers_questions, a_sampled_block_counts_as_what_it_stands_for,
-          a_live_process_gives_its_contents_and_its_profile, what_cannot_be_exported_leaves_nothing_behind)
+          ON_BOTH(a_massif_file_is_exported_unchanged), folded_stacks_hold_one_measure, sqlite3_answers_questions,
+          a_sampled_block_counts_as_what_it_stands_for, a_live_process_gives_its_contents_and_its_profile,
+          what_cannot_be_exported_leaves_nothing_behind)

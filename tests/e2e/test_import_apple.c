@@ -9,9 +9,8 @@
 
 #define FIXTURE(name) (VMS_SOURCE_DIR "/tests/fixtures/apple/" name)
 
-START_TEST(every_real_vmmap_report_has_the_expected_regions)
+SAMPLE_TEST(every_vmmap_report_has_the_expected_regions)
 {
-    NEED_SAMPLES();
     for (struct vms_test_sample sample = {.table = "EXPECTED.tsv", .folder = "vmmap/"};
          vms_test_next_sample(&sample);) {
         uint64_t placed = 0, bytes = 0, unplaced = 0;
@@ -30,18 +29,15 @@ START_TEST(every_real_vmmap_report_has_the_expected_regions)
         ck_assert_uint_eq(unplaced, vms_test_expected(&sample, "addressless_lines"));
     }
 }
-END_TEST
 
-START_TEST(every_real_report_can_be_shown)
+SAMPLE_TEST(every_report_can_be_shown)
 {
-    NEED_SAMPLES();
     static const char *const folders[] = {"vmmap/", "heap/", "malloc_history/", "leaks/", "sample/"};
     for (size_t i = 0; i < VMS_COUNT(folders); i++)
         for (struct vms_test_sample sample = {.table = "INDEX.tsv", .folder = folders[i]};
              vms_test_next_sample(&sample);)
             ASSERT_CONTAINS(RUN_OK(VMCLIENT, "show", sample.path), "Footprint");
 }
-END_TEST
 
 START_TEST(several_reports_in_one_file_are_a_series)
 {
@@ -258,6 +254,6 @@ VMS_SUITE(a_memory_graph_is_told_from_other_files_and_says_what_reads_it,
           a_warning_between_reports_holds_for_the_next_and_for_the_same_process, a_fatal_message_is_the_error,
           classes_have_the_same_names_in_each_launch, typed_allocators_are_no_call_sites_and_the_kernel_gives_no_heap,
           what_was_allocated_before_stack_logging_counts_or_is_missing, published_warnings_and_names_are_understood,
-          top_ranks_what_a_report_has, every_real_vmmap_report_has_the_expected_regions, every_real_report_can_be_shown,
-          several_reports_in_one_file_are_a_series, a_pipe_reads_as_the_file_does,
+          top_ranks_what_a_report_has, ON_BOTH(every_vmmap_report_has_the_expected_regions),
+          ON_BOTH(every_report_can_be_shown), several_reports_in_one_file_are_a_series, a_pipe_reads_as_the_file_does,
           an_unknown_file_is_told_what_can_be_read)

@@ -54,9 +54,8 @@ static uint64_t count_trees(json_t *rows)
     return trees;
 }
 
-START_TEST(every_real_file_has_the_expected_figures)
+SAMPLE_TEST(every_file_has_the_expected_figures)
 {
-    NEED_SAMPLES();
     for (struct vms_test_sample sample = {.table = "EXPECTED.tsv", .folder = "massif/"};
          vms_test_next_sample(&sample);) {
         if (strstr(sample.path, "missing-children")) {
@@ -80,7 +79,6 @@ START_TEST(every_real_file_has_the_expected_figures)
         ck_assert_uint_eq(bytes, vms_test_expected(&sample, "peak_heap_bytes"));
     }
 }
-END_TEST
 
 START_TEST(the_recorded_peak_stands_for_the_file)
 {
@@ -255,7 +253,7 @@ START_TEST(limits_are_refused)
 }
 END_TEST
 
-VMS_SUITE(every_real_file_has_the_expected_figures, the_recorded_peak_stands_for_the_file,
+VMS_SUITE(ON_BOTH(every_file_has_the_expected_figures), the_recorded_peak_stands_for_the_file,
           nodes_become_stacks_leaf_first, line_ends_marks_and_blanks_change_nothing,
           utf16_keeps_every_character_and_says_where_it_is_damaged, heaptrack_and_xtree_files_say_what_they_lack,
           a_wrong_file_is_refused_with_line_and_cause, limits_are_refused)

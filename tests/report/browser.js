@@ -9,7 +9,8 @@ export function launch() {
   if (!executablePath) throw new Error('chromium is not on the PATH: install it, or set CHROMIUM to a Chrome');
   return chromium.launch({
     executablePath,
-    args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
+    args: ['--disable-gpu', '--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update', '--disable-sync',
+      '--host-resolver-rules=MAP * ~NOTFOUND'],
   });
 }
 

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { after, before, test } from 'node:test';
+import { fileURLToPath } from 'node:url';
 import { launch, open } from './browser.js';
 import { client, HOSTILE, rebuild, scratch, takeSteps, target, watchAround, withFamily, withLeakd, writeLeaks, writeMassif, writeXtree } from './inputs.js';
 
@@ -256,13 +257,18 @@ inView('rebuilt', 'Overview', 'takes no line that has moved for growth', async (
   assert.doesNotMatch(await report.text(), /another build/);
 });
 
-test('Frames: names the lines of a real massif file', { skip: !process.env.VMSNAP_SAMPLES && 'VMSNAP_SAMPLES names no folder of real output' }, async () => {
-  const path = join(process.env.VMSNAP_SAMPLES, 'massif/msparser-time-ms.out');
-  await client('report', path, '-o', 'real.html');
-  const report = await open(browser, join(scratch, 'real.html'));
+async function assertMassifLinesAreNamed(path, page) {
+  await client('report', path, '-o', page);
+  const report = await open(browser, join(scratch, page));
   await report.press('Frames');
   await assertSitesOfTop(report, path);
-});
+}
+
+test('Frames: names the lines of a massif file', () =>
+  assertMassifLinesAreNamed(fileURLToPath(new URL('../fixtures/reports/massif/milliseconds.out', import.meta.url)), 'own.html'));
+
+test('Frames: names the lines of a real massif file', { skip: !process.env.VMSNAP_SAMPLES && 'VMSNAP_SAMPLES names no folder of real output' }, () =>
+  assertMassifLinesAreNamed(join(process.env.VMSNAP_SAMPLES, 'massif/msparser-time-ms.out'), 'real.html'));
 
 inView('xtree.ms', 'Timeline', 'draws no counts as bytes, here or in any view', async (report) => {
   includes(await report.text(), 'An xtree file has no timeline');

@@ -3,6 +3,8 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+const char *vms_test_real_samples;
+
 bool vms_test_next_sample(struct vms_test_sample *sample)
 {
     if (!sample->titles) {

@@ -21,19 +21,17 @@ START_TEST(safari_gives_named_regions_and_blocks_with_classes)
 }
 END_TEST
 
-START_TEST(a_real_vmmap_report_goes_through)
+SAMPLE_TEST(a_whole_vmmap_report_goes_through)
 {
-    NEED_SAMPLES();
-    const char *path = SAMPLE("vmmap/14.0-arm64-full.txt");
+    const char *path = SAMPLE(OWN_OR_REAL("vmmap/arm64-full.txt", "vmmap/14.0-arm64-full.txt"));
     boot(0);
     const char *text = vms_test_read_file(path, NULL);
     const char *pid = vms_test_before(strchr(strstr(text, "Process:"), '[') + 1, "]");
     install_tool("vmmap", replay(vms_test_replace(text, pid, "4242"), FAKE_SAFARI));
     struct vms_test_kept *kept = take(FAKE_SAFARI);
     ck_assert_str_eq(region_source(kept), "vmmap");
-    ck_assert_ptr_nonnull(KEPT(kept, REGION, 200));
+    ck_assert_ptr_nonnull(KEPT(kept, REGION, OWN_OR_REAL(4, 200)));
 }
-END_TEST
 
 START_TEST(a_heap_that_cannot_list_blocks_still_gives_totals_per_class)
 {
@@ -269,7 +267,7 @@ END_TEST
 VMS_SUITE(a_warning_in_the_middle_of_a_row_does_not_spoil_it,
           a_fatal_message_is_the_reason_and_brings_root_only_if_it_is_about_privileges,
           root_never_runs_the_copy_in_xcode_but_a_user_may, each_run_can_be_saved_in_a_folder,
-          safari_gives_named_regions_and_blocks_with_classes, a_real_vmmap_report_goes_through,
+          safari_gives_named_regions_and_blocks_with_classes, ON_BOTH(a_whole_vmmap_report_goes_through),
           a_heap_that_cannot_list_blocks_still_gives_totals_per_class, without_the_tools_libproc_gives_tagged_regions,
           a_tool_that_fails_in_any_way_is_passed_over_with_the_reason, a_tool_that_hangs_is_killed_at_its_deadline,
           a_tool_gets_none_of_our_environment, a_tool_runs_as_the_owner_with_every_group_of_the_process,

@@ -1,4 +1,4 @@
-/* Real output of the tools. */
+/* Whole reports of Apple's tools, in each of their known layouts. */
 
 #include "common/apple/scan.h"
 #include "common/base/text.h"
@@ -33,9 +33,8 @@ static bool stated(const char *name, const char *pattern, uint64_t *figures)
     ASSERT_CONTAINS(table, folder);                                           \
     while (((name) = next_sample(&table, folder, &row)))
 
-START_TEST(vmmap_rows_match_the_expected_counts)
+SAMPLE_TEST(vmmap_rows_match_the_expected_counts)
 {
-    NEED_SAMPLES();
     char *table = vms_test_read_file(SAMPLE("EXPECTED.tsv"), NULL), *row;
     ASSERT_CONTAINS(table, "vmmap/");
     for (char *name; (name = next_sample(&table, "vmmap/", &row));) {
@@ -47,7 +46,6 @@ START_TEST(vmmap_rows_match_the_expected_counts)
         ck_assert_uint_eq(reading->unplaced.count, expected[2]);
     }
 }
-END_TEST
 
 static void assert_near(uint64_t value, uint64_t rounded)
 {
@@ -55,11 +53,12 @@ static void assert_near(uint64_t value, uint64_t rounded)
     ck_assert_uint_le(value, rounded + rounded / 25);
 }
 
-START_TEST(whole_vmmap_reports_add_up_to_their_total)
+SAMPLE_TEST(whole_vmmap_reports_add_up_to_their_total)
 {
-    NEED_SAMPLES();
-    static const char *const names[] = {"vmmap/10.12.6-i386-full.txt", "vmmap/10.14.1-x86_64-summary.txt",
-                                        "vmmap/14.0-arm64-full.txt", "vmmap/26.6-arm64-summary.txt"};
+    const char *const names[] = {OWN_OR_REAL("vmmap/32-bit-full.txt", "vmmap/10.12.6-i386-full.txt"),
+                                 OWN_OR_REAL("vmmap/large-footprint-summary.txt", "vmmap/10.14.1-x86_64-summary.txt"),
+                                 OWN_OR_REAL("vmmap/arm64-full.txt", "vmmap/14.0-arm64-full.txt"),
+                                 OWN_OR_REAL("vmmap/arm64-summary.txt", "vmmap/26.6-arm64-summary.txt")};
     for (size_t i = 0; i < VMS_COUNT(names); i++) {
         uint64_t total[8];
         ck_assert(stated(names[i], "TOTAL %z %z %z %z %z %z %z %u", total));
@@ -73,11 +72,9 @@ START_TEST(whole_vmmap_reports_add_up_to_their_total)
         ASSERT_LACKS(reading->lines, "missing regions");
     }
 }
-END_TEST
 
-START_TEST(heap_reports_reach_their_stated_total)
+SAMPLE_TEST(heap_reports_reach_their_stated_total)
 {
-    NEED_SAMPLES();
     EACH_SAMPLE(name, "heap/")
     {
         uint64_t total[2];
@@ -87,14 +84,14 @@ START_TEST(heap_reports_reach_their_stated_total)
         ck_assert_uint_eq(reading->totals[0][0].bytes, total[1]);
         ck_assert_uint_eq(reading->summary->heap->bytes, total[1]);
     }
-    ASSERT_LACKS(read_sample("heap/2018-x86_64-per-zone-table.txt")->lines, "missing rows");
-    ASSERT_CONTAINS(read_sample("heap/26.6-arm64-head.txt")->lines, "total 1242 40496 class=NSArray\n");
+    const char *whole = OWN_OR_REAL("heap/per-zone-table.txt", "heap/2018-x86_64-per-zone-table.txt");
+    ASSERT_LACKS(read_sample(whole)->lines, "missing rows");
+    ASSERT_CONTAINS(read_sample(OWN_OR_REAL("heap/first-rows.txt", "heap/26.6-arm64-head.txt"))->lines,
+                    OWN_OR_REAL("total 150 7200 class=Account\n", "total 1242 40496 class=NSArray\n"));
 }
-END_TEST
 
-START_TEST(histories_reach_their_stated_total)
+SAMPLE_TEST(histories_reach_their_stated_total)
 {
-    NEED_SAMPLES();
     EACH_SAMPLE(name, "malloc_history/")
     {
         uint64_t total[2];
@@ -105,11 +102,9 @@ START_TEST(histories_reach_their_stated_total)
         ASSERT_CONTAINS(reading->lines, " stack=start");
     }
 }
-END_TEST
 
-START_TEST(leaks_match_their_total_line)
+SAMPLE_TEST(leaks_match_their_total_line)
 {
-    NEED_SAMPLES();
     EACH_SAMPLE(name, "leaks/")
     {
         uint64_t leaked[2], heap[2];
@@ -125,11 +120,9 @@ START_TEST(leaks_match_their_total_line)
         ck_assert_msg(!strstr(reading->lines, "missing rows") == !is_excerpt, "%s", name);
     }
 }
-END_TEST
 
-START_TEST(samples_add_up_to_those_of_their_threads)
+SAMPLE_TEST(samples_add_up_to_those_of_their_threads)
 {
-    NEED_SAMPLES();
     EACH_SAMPLE(name, "sample/")
     {
         uint64_t samples = 0, of_thread, images = 0;
@@ -144,8 +137,7 @@ START_TEST(samples_add_up_to_those_of_their_threads)
         ASSERT_LACKS(reading->lines, "missing end");
     }
 }
-END_TEST
 
-VMS_SUITE(vmmap_rows_match_the_expected_counts, whole_vmmap_reports_add_up_to_their_total,
-          heap_reports_reach_their_stated_total, histories_reach_their_stated_total, leaks_match_their_total_line,
-          samples_add_up_to_those_of_their_threads)
+VMS_SUITE(ON_BOTH(vmmap_rows_match_the_expected_counts), ON_BOTH(whole_vmmap_reports_add_up_to_their_total),
+          ON_BOTH(heap_reports_reach_their_stated_total), ON_BOTH(histories_reach_their_stated_total),
+          ON_BOTH(leaks_match_their_total_line), ON_BOTH(samples_add_up_to_those_of_their_threads))

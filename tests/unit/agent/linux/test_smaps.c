@@ -162,13 +162,10 @@ static uint64_t count_or_sum(const char *text, const char *key, bool sum)
     return total;
 }
 
-START_TEST(samples_from_other_kernels_add_up)
+SAMPLE_TEST(samples_from_other_kernels_add_up)
 {
-    static const char *const names[] = {"alertmanager.txt", "alertmanager-rollup.txt", "bash-heroku-old-fields.txt",
-                                        "systemd-thpeligible.txt", "systemd-maps.txt"};
-    NEED_SAMPLES();
-    for (size_t i = 0; i < VMS_COUNT(names); i++) {
-        const char *path = SAMPLE(FORMAT("smaps/%s", names[i])), *text = vms_test_read_file(path, NULL);
+    for (struct vms_test_sample sample = {.table = "INDEX.tsv", .folder = "smaps/"}; vms_test_next_sample(&sample);) {
+        const char *path = sample.path, *text = vms_test_read_file(path, NULL);
         struct vms_test_kept *kept = regions_with(&(struct vms_memory_map){0}, path);
         uint64_t count = 0, resident = 0, dirty = 0;
         for (const Vms__Element *element; (element = KEPT(kept, REGION, count)); count++) {
@@ -181,10 +178,9 @@ START_TEST(samples_from_other_kernels_add_up)
                           count_or_sum(text, "\nShared_Dirty:", true) + count_or_sum(text, "\nPrivate_Dirty:", true));
     }
 }
-END_TEST
 
 VMS_SUITE(a_private_files_dirty_pages_are_the_caches_unless_they_are_copies,
           sizes_and_protections_are_read_whatever_else_is_there, what_the_kernel_leaves_out_is_unknown,
           mappings_are_known_by_their_names_and_neighbours, a_large_block_after_a_library_is_not_its_bss,
           a_mapping_that_grew_between_reads_counts_once, a_damaged_heading_is_reported_with_its_line,
-          samples_from_other_kernels_add_up)
+          ON_BOTH(samples_from_other_kernels_add_up))
