@@ -4,6 +4,7 @@
 #   build, test, lint, bench for those targets of the Makefile
 #   pprof                Go, without which the tests that run `go tool pprof` skip
 #   servers              on Debian, sshd and Prometheus, for the tests that skip without them; their services stay off
+#   extras               on Debian, tcmalloc, tbbmalloc and bubblewrap, for the tests that skip without them
 #   browser              on Debian, for `make test-report`
 #   pictures             on Debian, for the scripts in deploy/pictures
 #   deb                  on Debian, for `make deb` and `make test-install`
@@ -33,6 +34,7 @@ apt_packages() {
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo curl time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
     servers) echo openssh-server openssh-client iproute2 prometheus ;;
+    extras) echo libtcmalloc-minimal4 libtbbmalloc2 bubblewrap ;;
     pictures) echo tmux redis-server python3-pil fonts-dejavu-core fonts-inter ;;
     # Debian's npm is hundreds of packages, so one from elsewhere will do.
     browser) echo chromium valgrind "$(command -v npm >/dev/null || echo npm)" ;;

@@ -5,6 +5,7 @@
 #include "common/base/units.h"
 #include "tests/support/agent.h"
 #include "tests/support/holder.h"
+#include "tests/support/ordinary_user.h"
 #include "tests/support/pty.h"
 #include "tests/support/suite.h"
 
@@ -53,7 +54,8 @@ END_TEST
 
 START_TEST(whether_a_hidden_process_is_recorded_is_unknown)
 {
-    SKIP_UNLESS(geteuid() != 0 && !vms_test_text(CLIENT_JSON("info", "1"), "0.path"), "process 1 is not hidden");
+    vms_test_become_ordinary_user();
+    SKIP_UNLESS(!vms_test_text(CLIENT_JSON("info", "1"), "0.path"), "process 1 is not hidden");
     ck_assert(json_is_null(vms_test_at(CLIENT_JSON("info", "1"), "0.recorded")));
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "info", "1"), "Recorded    ?");
 }

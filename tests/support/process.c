@@ -1,6 +1,7 @@
 #include "tests/support/process.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -11,8 +12,8 @@
 #include "common/base/vec.h"
 #include "tests/support/suite.h"
 
-const char vms_test_vmagent[] = VMS_BUILD_DIR "/bin/vmagent";
-const char vms_test_vmclient[] = VMS_BUILD_DIR "/bin/vmclient";
+char vms_test_vmagent[PATH_MAX] = VMS_BUILD_DIR "/bin/vmagent";
+char vms_test_vmclient[PATH_MAX] = VMS_BUILD_DIR "/bin/vmclient";
 
 /* Check kills the test's process group if an assertion fails, and these are in it. */
 static VMS_VEC(struct vms_test_process *) started;

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-extern const char vms_test_vmagent[], vms_test_vmclient[];
+extern char vms_test_vmagent[], vms_test_vmclient[];
 #define VMAGENT vms_test_vmagent
 #define VMCLIENT vms_test_vmclient
 /* A program from tests/targets, such as TARGET("known") or TARGET("linux/forks"). */

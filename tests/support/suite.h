@@ -20,13 +20,14 @@
 
 int vms_test_main(const char *name, const TTest *const *tests, size_t count);
 
-/* Leaves a test that this machine cannot run. */
-#define SKIP_UNLESS(condition, reason)         \
-    do {                                       \
-        if (!(condition)) {                    \
-            printf("skipped: %s\n", (reason)); \
-            return;                            \
-        }                                      \
+/* Leaves a test that this machine cannot run. Cases that may skip separately are separate tests, not turns of a loop.
+ */
+#define SKIP_UNLESS(condition, reason)                           \
+    do {                                                         \
+        if (!(condition)) {                                      \
+            printf("skipped: %s: %s\n", tcase_name(), (reason)); \
+            return;                                              \
+        }                                                        \
     } while (0)
 
 /* Check's own timeout ends a test whose condition never holds. */

@@ -69,15 +69,29 @@ START_TEST(an_arena_that_jemalloc_destroys_is_reported)
 END_TEST
 
 /* That is the order when a C program links a C++ library, which links the allocator. */
-START_TEST(operator_new_is_seen_in_an_allocator_that_comes_after_the_c_library)
+static void assert_operator_is_seen_after_the_c_library(const char *allocator)
 {
-    const char *const allocators[] = {MIMALLOC, "libtcmalloc_minimal.so.4", "libtbbmalloc_proxy.so.2"};
-    for (size_t i = 0; i < VMS_COUNT(allocators); i++) {
-        SKIP_UNLESS(vms_test_has_library(allocators[i]), "an allocator is not installed");
-        const char *preload = FORMAT("LD_PRELOAD=libc.so.6 %s", allocators[i]);
-        struct vms_test_process *program = START("env", preload, VMAGENT, "run", OWN_NAMES, "operators");
-        ASSERT_HOLDS(vms_test_capture(vms_test_ready(program)->pid), "by_operator", 1, 74);
-    }
+    SKIP_UNLESS(vms_test_has_library(allocator), "the allocator is not installed");
+    const char *preload = FORMAT("LD_PRELOAD=libc.so.6 %s", allocator);
+    struct vms_test_process *program = START("env", preload, VMAGENT, "run", OWN_NAMES, "operators");
+    ASSERT_HOLDS(vms_test_capture(vms_test_ready(program)->pid), "by_operator", 1, 74);
+}
+
+START_TEST(operator_new_of_mimalloc_is_seen_after_the_c_library)
+{
+    assert_operator_is_seen_after_the_c_library(MIMALLOC);
+}
+END_TEST
+
+START_TEST(operator_new_of_tcmalloc_is_seen_after_the_c_library)
+{
+    assert_operator_is_seen_after_the_c_library("libtcmalloc_minimal.so.4");
+}
+END_TEST
+
+START_TEST(operator_new_of_tbbmalloc_is_seen_after_the_c_library)
+{
+    assert_operator_is_seen_after_the_c_library("libtbbmalloc_proxy.so.2");
 }
 END_TEST
 
@@ -161,11 +175,11 @@ START_TEST(the_library_imports_nothing_that_asks_the_loader_or_allocates)
 END_TEST
 
 VMS_SUITE(the_views_list_the_mappings_of_a_built_in_malloc_and_give_no_heap,
-          an_arena_that_jemalloc_destroys_is_reported,
-          operator_new_is_seen_in_an_allocator_that_comes_after_the_c_library, the_own_names_of_glibc_are_seen,
-          the_own_names_of_mimalloc_are_seen, the_own_names_of_tcmalloc_are_seen, the_own_names_of_tbbmalloc_are_seen,
-          an_allocator_that_is_opened_later_is_seen, a_destroyed_heap_takes_its_blocks_and_no_others,
-          strdup_is_seen_where_the_allocator_defines_it,
+          an_arena_that_jemalloc_destroys_is_reported, operator_new_of_mimalloc_is_seen_after_the_c_library,
+          operator_new_of_tcmalloc_is_seen_after_the_c_library, operator_new_of_tbbmalloc_is_seen_after_the_c_library,
+          the_own_names_of_glibc_are_seen, the_own_names_of_mimalloc_are_seen, the_own_names_of_tcmalloc_are_seen,
+          the_own_names_of_tbbmalloc_are_seen, an_allocator_that_is_opened_later_is_seen,
+          a_destroyed_heap_takes_its_blocks_and_no_others, strdup_is_seen_where_the_allocator_defines_it,
           an_unknown_way_into_the_allocator_is_reported_and_fails_a_budget,
           a_plugin_that_binds_deeply_is_seen_whatever_its_name, a_plugin_with_a_c_library_of_its_own_is_seen,
           a_built_in_malloc_may_map_memory_under_its_lock,

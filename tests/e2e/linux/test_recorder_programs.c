@@ -101,7 +101,7 @@ START_TEST(chromium_and_its_helpers_run_and_their_mappings_have_stacks)
     vms_test_write_file("page.html", page, strlen(page));
     ASSERT_CONTAINS(RUN_OK(VMAGENT, "run", "-o", "run.vmsnap", "chromium", "--headless", "--no-sandbox",
                            "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-                           "--disable-component-update", "--disable-sync",
+                           "--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
                            FORMAT("--user-data-dir=%s", vms_test_path("profile")), "--dump-dom",
                            FORMAT("file://%s", vms_test_path("page.html"))),
                     "sum 42");

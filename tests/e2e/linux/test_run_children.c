@@ -38,19 +38,32 @@ START_TEST(a_sanitized_child_runs_however_it_is_started)
 }
 END_TEST
 
-START_TEST(every_sanitizer_runs_as_a_child_and_as_the_program)
+static void assert_sanitized_program_runs(const char *sanitizer, const char *flag)
 {
-    static const char *const flags[][2] = {
-        {"-fsanitize=thread", "-O0"}, {"-fsanitize=leak", "-O0"}, {"-fsanitize=address", "-static-libasan"}};
-    for (size_t i = 0; i < VMS_COUNT(flags); i++) {
-        SKIP_UNLESS(build("sanitized", flags[i][0], flags[i][1]), "a sanitizer does not work here");
-        assert_undisturbed(RUN(VMAGENT, "run", "sh", "-c", "./sanitized"), flags[i][0]);
-        struct vms_test_result result = RUN(VMAGENT, "run", "-o", "run.vmsnap", "./sanitized");
-        ck_assert_int_eq(result.status, 0);
-        ck_assert_str_eq(result.out, "ok ");
-        ASSERT_CONTAINS(result.err, "running it without the recorder");
-        ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "run.vmsnap", "--fail-over", "1G"), "uses a sanitizer");
-    }
+    SKIP_UNLESS(build("sanitized", sanitizer, flag), "the sanitizer does not work here");
+    assert_undisturbed(RUN(VMAGENT, "run", "sh", "-c", "./sanitized"), sanitizer);
+    struct vms_test_result result = RUN(VMAGENT, "run", "-o", "run.vmsnap", "./sanitized");
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_str_eq(result.out, "ok ");
+    ASSERT_CONTAINS(result.err, "running it without the recorder");
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "show", "run.vmsnap", "--fail-over", "1G"), "uses a sanitizer");
+}
+
+START_TEST(thread_sanitizer_runs_as_a_child_and_as_the_program)
+{
+    assert_sanitized_program_runs("-fsanitize=thread", "-O0");
+}
+END_TEST
+
+START_TEST(leak_sanitizer_runs_as_a_child_and_as_the_program)
+{
+    assert_sanitized_program_runs("-fsanitize=leak", "-O0");
+}
+END_TEST
+
+START_TEST(static_address_sanitizer_runs_as_a_child_and_as_the_program)
+{
+    assert_sanitized_program_runs("-fsanitize=address", "-static-libasan");
 }
 END_TEST
 
@@ -209,7 +222,9 @@ END_TEST
 VMS_SUITE(memory_sanitizer_is_recognised, a_program_or_its_library_may_implement_execveat_with_syscall,
           run_examines_the_program_that_it_starts_through_the_loader,
           a_program_that_the_loader_ran_has_its_own_symbols_after_its_end, a_sanitized_child_runs_however_it_is_started,
-          every_sanitizer_runs_as_a_child_and_as_the_program, a_child_that_can_be_recorded_is_however_it_is_started,
-          the_loader_has_nothing_to_say_in_a_chroot, other_preloaded_libraries_stay_when_the_recorder_goes,
+          thread_sanitizer_runs_as_a_child_and_as_the_program, leak_sanitizer_runs_as_a_child_and_as_the_program,
+          static_address_sanitizer_runs_as_a_child_and_as_the_program,
+          a_child_that_can_be_recorded_is_however_it_is_started, the_loader_has_nothing_to_say_in_a_chroot,
+          other_preloaded_libraries_stay_when_the_recorder_goes,
           the_first_process_of_a_namespace_reaps_only_its_own_children,
           a_subreaper_reaps_only_its_own_children_and_has_a_keeper, a_program_that_cannot_start_gives_a_shells_status)

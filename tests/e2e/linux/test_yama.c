@@ -5,15 +5,21 @@
 #include "common/base/text.h"
 #include "common/snapshot/summary.h"
 #include "tests/support/agent.h"
+#include "tests/support/ordinary_user.h"
 #include "tests/support/recording.h"
 
 #define GUARDED TARGET("linux/guarded")
-#define NEED_YAMA() SKIP_UNLESS(has_yama(), "it takes an ordinary user under Yama's scope 1: run `make test-yama`")
+#define NEED_YAMA()                                                               \
+    do {                                                                          \
+        SKIP_UNLESS(has_yama(), "it takes Yama's scope 1: run `make test-yama`"); \
+        vms_test_become_ordinary_user();                                          \
+        SKIP_UNLESS(access(GUARDED, X_OK) == 0, "others cannot read the build");  \
+    } while (0)
 
 static bool has_yama(void)
 {
     vms_test_forgo_system_debug_files();
-    return geteuid() != 0 && vms_text_equal(RUN("cat", "/proc/sys/kernel/yama/ptrace_scope").out, "1\n");
+    return vms_text_equal(RUN("cat", "/proc/sys/kernel/yama/ptrace_scope").out, "1\n");
 }
 
 static const char *ready(struct vms_test_process *program)

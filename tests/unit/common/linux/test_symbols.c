@@ -11,10 +11,10 @@
 #include "tests/support/suite.h"
 
 #define ELF VMS_BUILD_DIR "/tests/elf/"
+#define NEED_CLANG() SKIP_UNLESS(access(ELF "clang-5.so", R_OK) == 0, "clang is not installed")
 #define AUTO_SYMBOLS VMS_SCOPED(vms_symbols_release) struct vms_symbols
 
 static const char library[] = ELF "gcc-5.so", other_build[] = ELF "gcc-4.so";
-static const char *const builds[] = {library, other_build, ELF "gcc-2.so", ELF "clang-4.so", ELF "clang-5.so"};
 
 static struct vms_build_id id_of(const char *path)
 {
@@ -52,15 +52,27 @@ static bool has_lines(const char *path)
     return strstr(vms_test_all_stacks(symbols), " < ") != NULL;
 }
 
-START_TEST(both_readers_give_lines_and_inlined_functions_for_each_compiler)
+static void assert_both_readers_give_lines(const char *path)
 {
-    for (size_t i = 0; i < VMS_COUNT(builds); i++) {
-        SKIP_UNLESS(access(builds[i], R_OK) == 0, "clang is not installed");
-        AUTO_SYMBOLS *through_libdw = opened(builds[i]);
-        AUTO_SYMBOLS *plain = opened_plainly(builds[i]);
-        vms_test_assert_shapes_lines(through_libdw);
-        vms_test_assert_shapes_lines(plain);
-    }
+    AUTO_SYMBOLS *through_libdw = opened(path);
+    AUTO_SYMBOLS *plain = opened_plainly(path);
+    vms_test_assert_shapes_lines(through_libdw);
+    vms_test_assert_shapes_lines(plain);
+}
+
+START_TEST(both_readers_give_lines_and_inlined_functions_for_gcc)
+{
+    assert_both_readers_give_lines(ELF "gcc-2.so");
+    assert_both_readers_give_lines(ELF "gcc-4.so");
+    assert_both_readers_give_lines(ELF "gcc-5.so");
+}
+END_TEST
+
+START_TEST(both_readers_give_lines_and_inlined_functions_for_clang)
+{
+    NEED_CLANG();
+    assert_both_readers_give_lines(ELF "clang-4.so");
+    assert_both_readers_give_lines(ELF "clang-5.so");
 }
 END_TEST
 
@@ -193,15 +205,21 @@ END_TEST
 
 START_TEST(cut_and_altered_files_are_read_or_refused_without_a_fault)
 {
-    for (size_t i = 0; i < VMS_COUNT(builds); i += 2) {
-        SKIP_UNLESS(access(builds[i], R_OK) == 0, "clang is not installed");
-        ck_assert_uint_gt(vms_test_open_damaged(builds[i], opened_plainly), 100);
-    }
+    ck_assert_uint_gt(vms_test_open_damaged(ELF "gcc-5.so", opened_plainly), 100);
+    ck_assert_uint_gt(vms_test_open_damaged(ELF "gcc-2.so", opened_plainly), 100);
 }
 END_TEST
 
-VMS_SUITE(both_readers_give_lines_and_inlined_functions_for_each_compiler, both_readers_agree_on_a_whole_program,
+START_TEST(so_are_those_of_clang)
+{
+    NEED_CLANG();
+    ck_assert_uint_gt(vms_test_open_damaged(ELF "clang-5.so", opened_plainly), 100);
+}
+END_TEST
+
+VMS_SUITE(both_readers_give_lines_and_inlined_functions_for_gcc,
+          both_readers_give_lines_and_inlined_functions_for_clang, both_readers_agree_on_a_whole_program,
           without_debug_information_the_symbol_table_names_functions, exported_names_never_reach_beyond_their_function,
           a_debug_link_is_followed_only_to_the_same_build, a_debug_file_under_the_targets_root_is_enough,
           a_search_finds_the_debug_file_and_refuses_another_build, names_are_demangled_and_lose_the_optimisers_suffixes,
-          cut_and_altered_files_are_read_or_refused_without_a_fault)
+          cut_and_altered_files_are_read_or_refused_without_a_fault, so_are_those_of_clang)
