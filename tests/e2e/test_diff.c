@@ -86,7 +86,7 @@ START_TEST(each_grouping_has_its_key)
     }
     ck_assert_uint_eq(vms_test_number(CLIENT_JSON("diff", BEFORE, AFTER, "--by", "size"), "0.key"), 100);
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "diff", BEFORE, AFTER, "--by", "region"), "lacks the regions");
-    ASSERT_CONTAINS(RUN_FAILS(2, VMCLIENT, "diff", BEFORE, AFTER, "--by", "colour"), "or region");
+    ASSERT_CONTAINS(RUN_FAILS(2, VMCLIENT, "diff", BEFORE, AFTER, "--by", "colour"), "region or footprint");
 }
 END_TEST
 

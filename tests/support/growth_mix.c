@@ -127,7 +127,7 @@ static void add_point(struct vms_growth *growth, size_t point, double time, stru
         fprintf(stderr, "%s\n", err.message);
         abort();
     }
-    vms_growth_add(growth, point, &model, NULL);
+    growth->consumer.add(&growth->consumer, point, &model);
 }
 
 static void count_verdicts(const struct vms_growth_run *run, const struct source *sources, struct vms_test_tally *tally)

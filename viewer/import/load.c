@@ -18,6 +18,20 @@ bool vms_read_model(struct vms_series *series, size_t index, struct vms_block_vi
     return vms_series_read(series, index, parts, vms_model_init(model, visitor), err);
 }
 
+bool vms_read_each_model(struct vms_series *series, struct vms_model_consumer *consumer, struct vms_error *err)
+{
+    size_t lost = 0;
+    for (size_t i = series->first; i < series->end; i++) {
+        VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
+        if (vms_read_model(series, i, consumer->begin ? consumer->begin(consumer) : NULL, &model, err))
+            consumer->add(consumer, i, &model);
+        else if (!vms_series_skip_lost(series, &lost, err))
+            return false;
+    }
+    vms_series_note_lost(series, lost);
+    return true;
+}
+
 /* The entry that says why no block is listed. Others with the same `what` are about blocks that the heap leaves out. */
 static const Vms__Missing *why_blocks_are_unlisted(const struct vms_model *model)
 {
@@ -52,10 +66,7 @@ bool vms_fail_missing(const struct vms_series *series, const struct vms_model *m
 
 bool vms_require_heap(const struct vms_series *series, const struct vms_model *model, struct vms_error *err)
 {
-    size_t without = 0;
-    VMS_EACH(process, &model->processes) {
-        without += !vms_process_has_heap(*process);
-    }
+    size_t without = model->processes.count - vms_model_count_heaps(model);
     if (without == model->processes.count)
         return vms_fail_missing(series, model, "heap", NULL, err);
     if (without)

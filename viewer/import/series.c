@@ -1,7 +1,7 @@
 #include "viewer/import/series.h"
 
+#include "common/snapshot/summary.h"
 #include "viewer/import/namer.h"
-#include "viewer/model/figures.h"
 #include "viewer/model/process_filter.h"
 #include "viewer/output/terminal.h"
 #include "viewer/remote/requests.h"
@@ -93,30 +93,18 @@ char *vms_series_ref(const struct vms_series *series, size_t index)
     return series->points.count == 1 ? vms_strdup(series->word) : vms_format("%s@%zu", series->word, index);
 }
 
-static void consider(size_t index, uint64_t value, size_t *best_index, uint64_t *best)
-{
-    if (value != VMS_UNKNOWN && (*best_index == SIZE_MAX || value > *best)) {
-        *best_index = index;
-        *best = value;
-    }
-}
-
 bool vms_series_find_peaks(struct vms_series *series, struct vms_series_peaks *peaks, struct vms_error *err)
 {
     if (series->known_peaks && !series->only_process && !series->symbols) {
         *peaks = *series->known_peaks;
         return true;
     }
-    *peaks = (struct vms_series_peaks){SIZE_MAX, SIZE_MAX, SIZE_MAX};
-    uint64_t total = 0, footprint = 0;
+    *peaks = VMS_PEAKS_INIT;
     for (size_t i = 0; i < series->points.count; i++) {
         const Vms__Summary *summary = vms_series_summary(series, i, err);
         if (!summary)
             return false;
-        if (summary->header->recorded_peak && peaks->recorded == SIZE_MAX)
-            peaks->recorded = i;
-        consider(i, vms_summary_total(summary), &peaks->highest_total, &total);
-        consider(i, summary->footprint, &peaks->highest_footprint, &footprint);
+        vms_peaks_add(peaks, i, summary);
     }
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "common/snapshot/sink.h"
 #include "viewer/import/symbol_files.h"
+#include "viewer/model/peaks.h"
 #include "viewer/remote/remote.h"
 
 #define VMS_PEAK_HINT                                                                                                \
@@ -23,11 +24,6 @@ struct vms_series_source {
 struct vms_point {
     uint64_t id, size;           /* in an agent's store, else unknown */
     const Vms__Summary *summary; /* of all its processes; NULL until it is needed */
-};
-
-/* The first of equals in each case, or SIZE_MAX if no point has that figure. */
-struct vms_series_peaks {
-    size_t recorded, highest_total, highest_footprint;
 };
 
 struct vms_series {

@@ -83,9 +83,7 @@ static bool pick_peak(struct vms_series *series, size_t *index, struct vms_error
     struct vms_series_peaks peaks;
     if (!vms_series_find_peaks(series, &peaks, err))
         return false;
-    *index = peaks.recorded != SIZE_MAX ? peaks.recorded : peaks.highest_total;
-    if (*index == SIZE_MAX)
-        *index = peaks.highest_footprint;
+    *index = peaks.recorded != SIZE_MAX ? peaks.recorded : vms_peaks_highest(&peaks);
     if (*index == SIZE_MAX)
         return vms_fail(err, VMS_ERR_NOT_FOUND, "pick a snapshot by its index, as in @0 or @-1",
                         "%s has no peak: neither its heap nor its footprint is known", series->word);

@@ -140,3 +140,27 @@ bool vms_process_omits_blocks(const struct vms_model_process *process, size_t li
     const Vms__Heap *heap = process->heap;
     return heap && !heap->sample_interval && heap->blocks != VMS_UNKNOWN && listed < heap->blocks;
 }
+
+bool vms_summary_lacks(const Vms__Summary *summary, const char *what)
+{
+    for (size_t i = 0; i < summary->n_missing; i++)
+        if (vms_text_equal(summary->missing[i]->what, what))
+            return true;
+    return false;
+}
+
+size_t vms_model_count_heaps(const struct vms_model *model)
+{
+    size_t count = 0;
+    VMS_EACH(process, &model->processes)
+        count += vms_process_has_heap(*process);
+    return count;
+}
+
+uint64_t vms_model_listed_bytes(const struct vms_model *model)
+{
+    uint64_t bytes = 0;
+    VMS_EACH(process, &model->processes)
+        bytes = vms_add(bytes, (*process)->listed_bytes);
+    return bytes;
+}

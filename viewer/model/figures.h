@@ -36,3 +36,9 @@ const char *vms_model_record_hint(const struct vms_model *model);
 uint64_t vms_summary_total(const Vms__Summary *summary);
 /* Whether its heap counts more blocks than the `listed` ones, as when `leaks` names only those that are lost. */
 bool vms_process_omits_blocks(const struct vms_model_process *process, size_t listed);
+/* Whether the summary has an entry for `what` among the things that are missing. */
+bool vms_summary_lacks(const Vms__Summary *summary, const char *what);
+/* How many of its processes have a known heap. */
+size_t vms_model_count_heaps(const struct vms_model *model);
+/* The bytes of the heap that the blocks which a visitor has seen stand for. */
+uint64_t vms_model_listed_bytes(const struct vms_model *model);

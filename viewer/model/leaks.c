@@ -50,5 +50,12 @@ struct vms_leak_figures vms_model_leaks(const struct vms_model *model)
     }
     figures.lost_bytes =
         vms_add(figures.of[VMS__LEAK_STATE__LOST].bytes, figures.of[VMS__LEAK_STATE__INDIRECTLY_LOST].bytes);
+    figures.lost_variance =
+        figures.of[VMS__LEAK_STATE__LOST].variance + figures.of[VMS__LEAK_STATE__INDIRECTLY_LOST].variance;
     return figures;
+}
+
+bool vms_leaks_cover_little(const struct vms_leak_figures *figures)
+{
+    return figures->searched && figures->covered_bytes < figures->all_bytes / 2;
 }

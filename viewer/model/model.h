@@ -84,6 +84,15 @@ struct vms_model {
     VMS_VEC(struct vms_model_region) region_totals;
 };
 
+/* Takes the snapshots of a series one at a time, so that only one is in memory. Make it the first member of the
+ * consumer's own struct. */
+struct vms_model_consumer {
+    /* Optional. Returns the visitor for the blocks of the next snapshot, or NULL. */
+    struct vms_block_visitor *(*begin)(struct vms_model_consumer *consumer);
+    /* The model lasts only as long as the call. */
+    void (*add)(struct vms_model_consumer *consumer, size_t index, const struct vms_model *model);
+};
+
 /* The sink takes one snapshot. `visitor` may be NULL. A zeroed model may be released too. */
 struct vms_sink *vms_model_init(struct vms_model *model, struct vms_block_visitor *visitor);
 void vms_model_deinit(struct vms_model *model);

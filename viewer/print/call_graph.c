@@ -1,5 +1,6 @@
 #include "viewer/print/call_graph.h"
 
+#include "viewer/analysis/calls/cpu_samples.h"
 #include "viewer/analysis/calls/merged_tree.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
@@ -13,11 +14,6 @@ struct branch {
     uint64_t thread_samples;
     bool forks; /* from siblings */
 };
-
-static bool is_below(uint64_t samples, uint64_t thread_samples, double threshold)
-{
-    return (double)samples * 100 < threshold * (double)thread_samples;
-}
 
 static void add_row(struct vms_table *table, const struct vms_merged_tree *tree, const struct branch *branch)
 {
@@ -46,7 +42,7 @@ static uint64_t add_thread(struct vms_table *table, const struct vms_merged_tree
         add_row(table, tree, &branch);
         uint32_t shown = 0;
         while (shown < node->child_count &&
-               !is_below(tree->nodes.items[node->first_child + shown].value[VMS_NOW], samples, threshold))
+               !vms_is_below_threshold(tree->nodes.items[node->first_child + shown].value[VMS_NOW], samples, threshold))
             shown++;
         left_out += node->child_count - shown;
         bool forks = shown > 1;
@@ -109,27 +105,6 @@ void vms_print_call_graph(const struct vms_model *model, double threshold)
     print_innermost(model);
 }
 
-/* Numbers each node by the names on its path, as the graph merges them. The caller frees the array. */
-static uint32_t *number_paths(const struct vms_model_process *process)
-{
-    VMS_SCOPED(vms_interner_deinit) struct vms_interner calls = {0};
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer call = {0};
-    uint32_t *paths = vms_alloc(process->nodes.count, sizeof *paths);
-    for (uint32_t node = 1; node < process->nodes.count; node++) {
-        call.size = 0;
-        vms_buffer_append(&call, &paths[vms_node_caller(process, node)], sizeof *paths);
-        vms_frame_name(vms_node_frame(process, node), &call);
-        paths[node] = vms_intern(&calls, call.data, call.size, NULL);
-    }
-    return paths;
-}
-
-static int most_samples_first(const void *left, const void *right)
-{
-    const struct vms_total *a = *(const struct vms_total *const *)left, *b = *(const struct vms_total *const *)right;
-    return a->count != b->count ? VMS_COMPARE(b->count, a->count) : VMS_COMPARE(a, b);
-}
-
 static void print_row(struct vms_json_frames *frames, const struct vms_model_process *process,
                       const struct vms_total *total)
 {
@@ -145,40 +120,16 @@ static void print_row(struct vms_json_frames *frames, const struct vms_model_pro
     vms_json_end_row();
 }
 
-/* Returns the samples that it left out. */
-static uint64_t print_rows(struct vms_json_frames *frames, const struct vms_model_process *process, double threshold)
-{
-    VMS_AUTO_VEC VMS_VEC(const struct vms_total *) totals = {0};
-    VMS_SCOPED(vms_map_deinit) struct vms_map of_thread = {0};
-    VMS_SCOPED(vms_map_deinit) struct vms_map of_path = {0};
-    VMS_AUTO_FREE uint32_t *paths = number_paths(process);
-    VMS_EACH(total, &process->totals) {
-        if (total->kind != VMS__BLOCK_KIND__CPU_SAMPLE)
-            continue;
-        vms_vec_push(&totals, total);
-        *vms_map_at(&of_thread, total->thread) += total->count;
-        *vms_map_at(&of_path, (uint64_t)total->thread << 32 | paths[process->leaf_of_stack.items[total->stack]]) +=
-            total->count;
-    }
-    vms_vec_sort(&totals, most_samples_first);
-    uint64_t left_out = 0;
-    VMS_EACH(item, &totals) {
-        const struct vms_total *total = *item;
-        uint64_t path = (uint64_t)total->thread << 32 | paths[process->leaf_of_stack.items[total->stack]];
-        if (is_below(vms_map_get(&of_path, path), vms_map_get(&of_thread, total->thread), threshold))
-            left_out += total->count;
-        else
-            print_row(frames, process, total);
-    }
-    return left_out;
-}
-
 void vms_print_call_graph_json(const struct vms_model *model, double threshold)
 {
     VMS_SCOPED(vms_json_frames_deinit) struct vms_json_frames frames = {0};
     uint64_t left_out = 0;
-    VMS_EACH(process, &model->processes)
-        left_out += print_rows(&frames, *process, threshold);
+    VMS_EACH(process, &model->processes) {
+        VMS_AUTO_VEC vms_sampled_stacks stacks = {0};
+        left_out += vms_rank_cpu_samples(*process, threshold, &stacks);
+        VMS_EACH(stack, &stacks)
+            print_row(&frames, *process, *stack);
+    }
     if (left_out)
         vms_print_note("the threshold leaves out %s", vms_quantity_label(left_out, "sample").text);
 }

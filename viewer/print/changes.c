@@ -4,27 +4,9 @@
 #include "viewer/output/labels.h"
 #include "viewer/print/subjects.h"
 
-/* The rows that a limit leaves out, which lie between the large rises and the large falls. */
-struct gap {
-    size_t first, end;
-};
-
-static struct gap find_gap(const struct vms_diff *diff, uint64_t most_rows)
+static bool is_in(struct vms_minor_changes minor, size_t row)
 {
-    const struct vms_change *changes = diff->changes.items;
-    struct gap gap = {0, diff->changes.count};
-    for (uint64_t shown = 0; shown < most_rows && gap.first < gap.end; shown++) {
-        if (changes[gap.first].bytes >= -changes[gap.end - 1].bytes)
-            gap.first++;
-        else
-            gap.end--;
-    }
-    return gap;
-}
-
-static bool is_in(struct gap gap, size_t row)
-{
-    return row >= gap.first && row < gap.end;
+    return row >= minor.first && row < minor.end;
 }
 
 static bool is_counted(const struct vms_change *change)
@@ -32,21 +14,16 @@ static bool is_counted(const struct vms_change *change)
     return change->before.blocks != VMS_UNKNOWN && change->after.blocks != VMS_UNKNOWN;
 }
 
-static void print_gap(const struct vms_diff *diff, struct gap gap, const char *remedy)
+static void print_minor(struct vms_minor_changes minor, const char *remedy)
 {
-    uint64_t rise = 0, fall = 0;
-    for (size_t i = gap.first; i < gap.end; i++) {
-        int64_t bytes = diff->changes.items[i].bytes;
-        uint64_t *sum = bytes > 0 ? &rise : &fall;
-        *sum = vms_add(*sum, (uint64_t)llabs(bytes));
-    }
-    if (gap.first >= gap.end)
+    uint64_t rise = minor.rise, fall = minor.fall;
+    if (minor.first >= minor.end)
         return;
     VMS_AUTO_FREE char *sums = rise && fall
                                    ? vms_format("+%s and -%s", vms_size_label(rise).text, vms_size_label(fall).text)
                                    : vms_format("%c%s", fall ? '-' : '+', vms_size_label(rise + fall).text);
     vms_print_line(VMS_DIM, "%s and %s with %s (%s)", vms_glyph("…", "..."),
-                   vms_quantity_label(gap.end - gap.first, "more row").text, sums, remedy);
+                   vms_quantity_label(minor.end - minor.first, "more row").text, sums, remedy);
 }
 
 void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limits)
@@ -66,10 +43,10 @@ void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limi
     };
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
     vms_table_init(&table, columns);
-    struct gap gap = find_gap(diff, limits.rows);
+    struct vms_minor_changes minor = vms_diff_minor_changes(diff, limits.rows);
     for (size_t i = 0; i < diff->changes.count; i++) {
         const struct vms_change *change = &diff->changes.items[i];
-        if (is_in(gap, i))
+        if (is_in(minor, i))
             continue;
         vms_table_text(&table, change->bytes > 0 ? VMS_RED : VMS_GREEN,
                        vms_change_label(change->bytes, change->variance).text);
@@ -86,7 +63,7 @@ void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limi
         vms_table_subject(&table, &change->subject, diff->ledger.wrappers, limits.depth);
     }
     vms_table_finish(&table);
-    print_gap(diff, gap, limits.remedy);
+    print_minor(minor, limits.remedy);
 }
 
 void vms_print_changes_json(const struct vms_diff *diff, uint64_t most_rows)
@@ -94,10 +71,10 @@ void vms_print_changes_json(const struct vms_diff *diff, uint64_t most_rows)
     /* Each serves one model. */
     VMS_SCOPED(vms_json_frames_deinit) struct vms_json_frames earlier = {0};
     VMS_SCOPED(vms_json_frames_deinit) struct vms_json_frames later = {0};
-    struct gap gap = find_gap(diff, most_rows);
+    struct vms_minor_changes minor = vms_diff_minor_changes(diff, most_rows);
     for (size_t i = 0; i < diff->changes.count; i++) {
         const struct vms_change *change = &diff->changes.items[i];
-        if (is_in(gap, i))
+        if (is_in(minor, i))
             continue;
         json_t *row = json_object();
         json_object_set_new(row, "delta_bytes", json_integer(change->bytes));

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "viewer/analysis/heap/grouping_choice.h"
 #include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
@@ -94,10 +95,7 @@ static void print_heap(const struct vms_model *model)
     append_size(&text, "stacks", heap->stack_bytes);
     if (heap->source)
         vms_buffer_printf(&text, " (%s)", heap->source);
-    size_t known = 0;
-    VMS_EACH(process, &model->processes) {
-        known += vms_process_has_heap(*process);
-    }
+    size_t known = vms_model_count_heaps(model);
     if (known && known < model->processes.count)
         vms_buffer_printf(&text, ", known for %zu of %zu processes", known, model->processes.count);
     vms_print_field(VMS_DIM, "Heap", "%s", vms_buffer_text(&text));
@@ -133,33 +131,14 @@ static void print_categories(const struct vms_model *model)
     vms_table_finish(&table);
 }
 
-/* False if the snapshot does not know that property. */
-static bool print_largest(const struct vms_model *model, enum vms_group_by by, struct vms_wrappers *wrappers,
-                          const char *remedy)
+static void print_largest(const struct vms_grouping *grouping)
 {
-    VMS_SCOPED(vms_grouping_deinit) struct vms_grouping grouping;
-    vms_grouping_init(&grouping, by, wrappers);
-    vms_grouping_finish(&grouping, model);
-    if (!vms_grouping_knows_any(&grouping))
-        return false;
+    if (!vms_grouping_knows_any(grouping))
+        return;
+    VMS_AUTO_FREE char *remedy = vms_format("see `top --by %s`", vms_group_by_name(grouping->by));
     putchar('\n');
-    vms_print_groups(&grouping,
+    vms_print_groups(grouping,
                      (struct vms_group_limits){.rows = is_compact() ? COMPACT_ROWS : OVERVIEW_ROWS, .remedy = remedy});
-    return true;
-}
-
-static void print_gaps(const struct vms_model *model, struct vms_wrappers *wrappers)
-{
-    VMS_SCOPED(vms_nameless_deinit) struct vms_nameless nameless = {.wrappers = wrappers};
-    if (vms_model_find_missing(model, "symbols")) {
-        VMS_EACH(process, &model->processes) {
-            VMS_EACH(total, &(*process)->totals) {
-                vms_nameless_add(&nameless, *process, (*process)->leaf_of_stack.items[total->stack], total->bytes);
-            }
-        }
-    }
-    for (size_t i = 0; i < model->summary->n_missing; i++)
-        vms_print_missing_briefly(model->summary->missing[i], &nameless);
 }
 
 void vms_print_overview(const struct vms_model *model, struct vms_whereabouts where, struct vms_wrappers *wrappers)
@@ -173,13 +152,17 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     if (!is_compact())
         vms_print_footprint_parts(model);
     print_categories(model);
+    VMS_SCOPED(vms_grouping_deinit) struct vms_grouping processes, holders;
+    vms_grouping_init(&processes, VMS_BY_PROCESS, wrappers);
+    vms_grouping_finish(&processes, model);
+    vms_grouping_for_overview(&holders, model, wrappers);
     if (summary->process_count > 1)
-        print_largest(model, VMS_BY_PROCESS, wrappers, "see `top --by process`");
-    if (!print_largest(model, VMS_BY_FUNCTION, wrappers, "see `top --by function`"))
-        print_largest(model, VMS_BY_CLASS, wrappers, "see `top --by class`");
+        print_largest(&processes);
+    print_largest(&holders);
     if (summary->n_missing)
         putchar('\n');
-    print_gaps(model, wrappers);
+    VMS_SCOPED(vms_caveats_deinit) struct vms_caveats caveats = vms_caveats_of_model(model, wrappers);
+    vms_print_caveats(&caveats);
 }
 
 static void add_regions(json_t *object, const Vms__Summary *summary)

@@ -8,9 +8,6 @@
 #include "viewer/print/overview.h"
 #include "viewer/print/subjects.h"
 
-/* A footprint that grew by less than either needs no remark. */
-enum { LEAST_REST = 1 << 20, REST_SHARE = 20 };
-
 static bool is_timed(const struct vms_growth_run *run)
 {
     return !strcmp(run->unit, "s");
@@ -49,15 +46,6 @@ static void add_rate(struct vms_table *table, const struct vms_growth_run *run, 
     vms_table_text(table, VMS_PLAIN, text);
 }
 
-static size_t count_rows(const struct vms_growth_run *run, enum vms_group_by by, enum vms_trend last_trend)
-{
-    size_t count = 0;
-    VMS_EACH(row, &run->rows) {
-        count += row->subject.by == by && row->trend <= last_trend;
-    }
-    return count;
-}
-
 static void add_row(struct vms_table *table, const struct vms_growth_run *run, const struct vms_growth_row *row)
 {
     enum vms_style style = row->trend == VMS_TREND_STEADY   ? VMS_RED
@@ -87,7 +75,8 @@ static void print_rows(const struct vms_growth_run *run, enum vms_group_by by, s
         {vms_subject_title(by), VMS_TEXT, 0},
         {0},
     };
-    size_t all = count_rows(run, by, VMS_TREND_FELL), steady = count_rows(run, by, VMS_TREND_STEADY), shown = 0;
+    size_t all = vms_run_count_rows(run, by, VMS_TREND_FELL), steady = vms_run_count_rows(run, by, VMS_TREND_STEADY),
+           shown = 0;
     const char *noun = vms_subject_noun(by);
     if (!all) {
         vms_print_line(VMS_BOLD, "No %s changed.", noun);
@@ -110,7 +99,7 @@ static void print_rows(const struct vms_growth_run *run, enum vms_group_by by, s
         vms_print_line(VMS_BOLD, "%s grew steadily.", vms_quantity_label(steady, noun).text);
     else if (!vms_run_is_too_short(run))
         vms_print_line(VMS_BOLD, "No %s grew steadily.", noun);
-    if (!vms_run_is_too_short(run) && count_rows(run, by, VMS_TREND_RISING) > steady)
+    if (!vms_run_is_too_short(run) && vms_run_count_rows(run, by, VMS_TREND_RISING) > steady)
         vms_print_line(VMS_DIM, "What is \"rising\" rose unevenly, or too few times: a longer watch will tell.");
 }
 
@@ -129,23 +118,13 @@ static char *describe_shortness(const struct vms_growth_run *run)
                       vms_quantity_label(run->noisy_rows, "row").text, needed);
 }
 
-/* Memory can grow without any allocation, as when a mapping is filled. NULL if the rows show most of the growth. */
+/* NULL if the rows show most of the growth. The caller frees it. */
 static char *describe_rest(const struct vms_growth_run *run)
 {
-    uint64_t from = run->first->footprint, to = run->last->footprint;
-    if (!run->groupings.count || from == VMS_UNKNOWN || to == VMS_UNKNOWN || !run->last->region_source)
+    if (!vms_run_grew_elsewhere(run))
         return NULL;
-    VMS_EACH(by, &run->groupings) {
-        if (*by == VMS_BY_REGION || *by == VMS_BY_FOOTPRINT)
-            return NULL;
-    }
-    double rise = (double)to - (double)from, in_rows = 0;
-    VMS_EACH(row, &run->rows) {
-        in_rows += (double)row->bytes;
-    }
-    if (rise < fmax(LEAST_REST, (double)from / REST_SHARE) || rise < 2 * in_rows)
-        return NULL;
-    return vms_format("grew by %s, mostly outside these rows: --by region shows where", vms_size_label(to - from).text);
+    return vms_format("grew by %s, mostly outside these rows: --by region shows where",
+                      vms_size_label(run->last->footprint - run->first->footprint).text);
 }
 
 static void print_heading(const struct vms_growth_run *run)

@@ -1,16 +1,7 @@
 #include "viewer/report/outline.h"
 
-#include "common/base/text.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
-
-static bool has_stacks(const Vms__Summary *summary)
-{
-    for (size_t i = 0; i < summary->n_missing; i++)
-        if (vms_text_equal(summary->missing[i]->what, "stacks"))
-            return false;
-    return true;
-}
 
 static bool count_rows(struct vms_report_outline *outline, struct vms_series *series, struct vms_error *err)
 {
@@ -42,8 +33,8 @@ bool vms_report_outline_read(struct vms_report_outline *outline, struct vms_seri
         if (summary->heap->blocks != VMS_UNKNOWN)
             outline->blocks += summary->heap->blocks;
         vms_timeline_add(&outline->timeline, summary);
-        vms_vec_push(&outline->points,
-                     (struct vms_outline_point){i, vms_margin(summary->heap->variance), has_stacks(summary)});
+        vms_vec_push(&outline->points, (struct vms_outline_point){i, vms_margin(summary->heap->variance),
+                                                                  !vms_summary_lacks(summary, "stacks")});
     }
     return outline->points.count == 1 || count_rows(outline, series, err);
 }

@@ -73,8 +73,6 @@ json_t *vms_report_summary(const struct vms_model *model)
         json_object_set_new(row, "accesses", json_real(model->summary->header->elapsed));
     struct vms_leak_figures leaks = vms_model_leaks(model);
     vms_json_number(row, "lost", leaks.searched ? leaks.lost_bytes : VMS_UNKNOWN);
-    vms_json_number(
-        row, "lost_margin",
-        vms_margin(leaks.of[VMS__LEAK_STATE__LOST].variance + leaks.of[VMS__LEAK_STATE__INDIRECTLY_LOST].variance));
+    vms_json_number(row, "lost_margin", vms_margin(leaks.lost_variance));
     return row;
 }

@@ -8,15 +8,28 @@ int64_t vms_difference(uint64_t before, uint64_t after)
     return after >= before ? (int64_t)distance : -(int64_t)distance;
 }
 
-enum vms_group_by vms_diff_best_grouping(const struct vms_model *before, const struct vms_model *after)
+static bool both_suit(enum vms_group_by by, const struct vms_model *before, const struct vms_model *after)
+{
+    return vms_ledger_suits(by, before, NULL) && vms_ledger_suits(by, after, NULL);
+}
+
+static enum vms_group_by best_grouping(const struct vms_model *before, const struct vms_model *after)
 {
     static const enum vms_group_by choices[] = {VMS_BY_STACK, VMS_BY_CLASS, VMS_BY_REGION};
     for (size_t i = 0; i < VMS_COUNT(choices); i++)
-        if (vms_ledger_suits(choices[i], before, NULL) && vms_ledger_suits(choices[i], after, NULL))
+        if (both_suit(choices[i], before, after))
             return choices[i];
     /* A massif profile has stacks, if not in this snapshot. */
     bool is_profile = before->summary->header->elapsed_unit || after->summary->header->elapsed_unit;
     return is_profile ? VMS_BY_STACK : VMS_BY_PROCESS;
+}
+
+enum vms_group_by vms_diff_choose_grouping(const enum vms_group_by *asked, const struct vms_model *before,
+                                           const struct vms_model *after)
+{
+    enum vms_group_by by = asked ? *asked : best_grouping(before, after);
+    bool lacks_heaps = by == VMS_BY_PROCESS && !both_suit(by, before, after);
+    return lacks_heaps && both_suit(VMS_BY_FOOTPRINT, before, after) ? VMS_BY_FOOTPRINT : by;
 }
 
 static int largest_growth_first(const void *left, const void *right)
@@ -71,4 +84,21 @@ void vms_diff_deinit(struct vms_diff *diff)
 {
     vms_vec_deinit(&diff->changes);
     vms_ledger_deinit(&diff->ledger);
+}
+
+struct vms_minor_changes vms_diff_minor_changes(const struct vms_diff *diff, uint64_t most_rows)
+{
+    const struct vms_change *changes = diff->changes.items;
+    struct vms_minor_changes minor = {.end = diff->changes.count};
+    for (uint64_t shown = 0; shown < most_rows && minor.first < minor.end; shown++) {
+        if (changes[minor.first].bytes >= -changes[minor.end - 1].bytes)
+            minor.first++;
+        else
+            minor.end--;
+    }
+    for (size_t i = minor.first; i < minor.end; i++) {
+        uint64_t *sum = changes[i].bytes > 0 ? &minor.rise : &minor.fall;
+        *sum = vms_add(*sum, (uint64_t)llabs(changes[i].bytes));
+    }
+    return minor;
 }

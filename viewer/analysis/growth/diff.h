@@ -38,7 +38,18 @@ struct vms_diff_request {
 void vms_diff_init(struct vms_diff *diff, const struct vms_diff_request *request);
 void vms_diff_deinit(struct vms_diff *diff);
 
-/* The first of stack, class and region that both suit, else process; but stack for a massif profile. */
-enum vms_group_by vms_diff_best_grouping(const struct vms_model *before, const struct vms_model *after);
+/* What was `asked` for, or if that is NULL the first of stack, class and region that both suit, else process; but stack
+ * for a massif profile. By process becomes by footprint where a heap is unknown. */
+enum vms_group_by vms_diff_choose_grouping(const enum vms_group_by *asked, const struct vms_model *before,
+                                           const struct vms_model *after);
+
+/* The changes that a limit on rows leaves out, which lie between the large rises and the large falls. */
+struct vms_minor_changes {
+    size_t first, end;
+    uint64_t rise, fall; /* their sums in each direction */
+};
+
+struct vms_minor_changes vms_diff_minor_changes(const struct vms_diff *diff, uint64_t most_rows);
+
 /* `after` minus `before`, held to what the type can hold. */
 int64_t vms_difference(uint64_t before, uint64_t after);

@@ -6,18 +6,12 @@
 #include "common/base/text.h"
 #include "viewer/analysis/growth/diff.h"
 
+/* A footprint that grew by less than either needs no remark. */
+enum { LEAST_REST = 1 << 20, REST_SHARE = 20 };
+
 /* Which of these a run has is known only at its end, so all are followed. */
 static const enum vms_group_by choices[VMS_MOST_TRACKS] = {VMS_BY_STACK, VMS_BY_CLASS, VMS_BY_REGION, VMS_BY_PROCESS,
                                                            VMS_BY_FOOTPRINT};
-
-void vms_growth_init(struct vms_growth *growth, const enum vms_group_by *by, struct vms_wrappers *wrappers)
-{
-    *growth = (struct vms_growth){.track_count = !by ? VMS_MOST_TRACKS : *by == VMS_BY_PROCESS ? 2 : 1};
-    const enum vms_group_by chosen[] = {by ? *by : VMS_BY_STACK, VMS_BY_FOOTPRINT};
-    for (size_t i = 0; i < growth->track_count; i++)
-        growth->tracks[i].ledger =
-            (struct vms_ledger){.by = by ? chosen[i] : choices[i], .wrappers = wrappers, .without_file_cache = true};
-}
 
 static bool has_own_clock(const Vms__Header *header)
 {
@@ -131,9 +125,20 @@ static struct vms_growth_run *run_of(struct vms_growth *growth, size_t point, co
     return &growth->runs.items[growth->runs.count - 1];
 }
 
-void vms_growth_add(struct vms_growth *growth, size_t point, const struct vms_model *model,
-                    const struct vms_grouping *blocks)
+static struct vms_block_visitor *begin_point(struct vms_model_consumer *consumer)
 {
+    struct vms_growth *growth = (struct vms_growth *)consumer;
+    const struct vms_ledger *first = &growth->tracks[0].ledger;
+    vms_grouping_deinit(&growth->blocks);
+    return vms_grouping_init(&growth->blocks, first->by, first->wrappers);
+}
+
+static void add_point(struct vms_model_consumer *consumer, size_t point, const struct vms_model *model)
+{
+    struct vms_growth *growth = (struct vms_growth *)consumer;
+    struct vms_grouping *blocks = growth->blocks.visitor.block ? &growth->blocks : NULL;
+    if (blocks)
+        vms_grouping_finish(blocks, model);
     const Vms__Summary *summary = model->summary;
     struct vms_growth_run *run = run_of(growth, point, summary);
     run->span = fmax(run->span, time_of(run, summary->header));
@@ -143,18 +148,74 @@ void vms_growth_add(struct vms_growth *growth, size_t point, const struct vms_mo
     run->last = vms_message_copy(&growth->latest, summary);
     for (size_t i = 0; i < growth->track_count; i++) {
         struct vms_growth_track *track = &growth->tracks[i];
-        if (!vms_ledger_suits(track->ledger.by, model, blocks))
+        if (!vms_ledger_suits(track->ledger.by, model, blocks)) {
+            if (!i)
+                growth->unsuited_point = point;
             continue;
+        }
         vms_ledger_post(&track->ledger, model, blocks);
         keep_subjects(growth, track);
         vms_history_add(&track->history, &track->ledger, run->span);
     }
 }
 
+struct vms_model_consumer *vms_growth_init(struct vms_growth *growth, const enum vms_group_by *by,
+                                           struct vms_wrappers *wrappers)
+{
+    *growth = (struct vms_growth){.consumer = {begin_point, add_point},
+                                  .unsuited_point = SIZE_MAX,
+                                  .track_count = !by                     ? VMS_MOST_TRACKS
+                                                 : *by == VMS_BY_PROCESS ? 2
+                                                                         : 1};
+    const enum vms_group_by chosen[] = {by ? *by : VMS_BY_STACK, VMS_BY_FOOTPRINT};
+    for (size_t i = 0; i < growth->track_count; i++)
+        growth->tracks[i].ledger =
+            (struct vms_ledger){.by = by ? chosen[i] : choices[i], .wrappers = wrappers, .without_file_cache = true};
+    return &growth->consumer;
+}
+
 void vms_growth_finish(struct vms_growth *growth)
 {
     if (growth->runs.count)
         close_run(growth, &growth->runs.items[growth->runs.count - 1]);
+}
+
+enum vms_growth_obstacle vms_growth_obstacle(const struct vms_growth *growth)
+{
+    size_t longest = 0;
+    VMS_EACH(run, &growth->runs) {
+        if (run->groupings.count)
+            return VMS_GROWTH_RANKED;
+        longest = VMS_MAX(longest, run->points);
+    }
+    if (longest > 1 && growth->unsuited_point != SIZE_MAX)
+        return VMS_GROWTH_UNSUITED;
+    return growth->runs.count > 1 ? VMS_GROWTH_RESTARTED : VMS_GROWTH_ONE_POINT;
+}
+
+size_t vms_run_count_rows(const struct vms_growth_run *run, enum vms_group_by by, enum vms_trend last_trend)
+{
+    size_t count = 0;
+    VMS_EACH(row, &run->rows) {
+        count += row->subject.by == by && row->trend <= last_trend;
+    }
+    return count;
+}
+
+bool vms_run_grew_elsewhere(const struct vms_growth_run *run)
+{
+    uint64_t from = run->first->footprint, to = run->last->footprint;
+    if (!run->groupings.count || from == VMS_UNKNOWN || to == VMS_UNKNOWN || !run->last->region_source)
+        return false;
+    VMS_EACH(by, &run->groupings) {
+        if (*by == VMS_BY_REGION || *by == VMS_BY_FOOTPRINT)
+            return false;
+    }
+    double rise = (double)to - (double)from, in_rows = 0;
+    VMS_EACH(row, &run->rows) {
+        in_rows += (double)row->bytes;
+    }
+    return rise >= fmax(LEAST_REST, (double)from / REST_SHARE) && rise >= 2 * in_rows;
 }
 
 bool vms_run_is_too_short(const struct vms_growth_run *run)
@@ -174,6 +235,7 @@ void vms_growth_deinit(struct vms_growth *growth)
         vms_history_deinit(&growth->tracks[i].history);
         vms_vec_deinit(&growth->tracks[i].subjects);
     }
+    vms_grouping_deinit(&growth->blocks);
     vms_kept_stacks_deinit(&growth->stacks);
     vms_arena_deinit(&growth->arena);
     vms_arena_deinit(&growth->latest);

@@ -36,8 +36,11 @@ struct vms_growth_track {
 enum { VMS_MOST_TRACKS = 5 };
 
 struct vms_growth {
+    struct vms_model_consumer consumer;
     VMS_VEC(struct vms_growth_run) runs; /* oldest first */
+    size_t unsuited_point; /* the last that lacks the grouping that was asked for, or stacks; else SIZE_MAX */
 
+    struct vms_grouping blocks; /* of the point being read, where the grouping needs its blocks */
     struct vms_growth_track tracks[VMS_MOST_TRACKS];
     size_t track_count;
     struct vms_kept_stacks stacks;
@@ -45,13 +48,26 @@ struct vms_growth {
 };
 
 /* Without `by`, each run is ranked by stack if it has stacks, else by class and by region type, else by process.
- * By process means by footprint where a heap is unknown. It must not be moved afterwards. */
-void vms_growth_init(struct vms_growth *growth, const enum vms_group_by *by, struct vms_wrappers *wrappers);
-/* Points come in order of time. `blocks` is as for vms_ledger_post. */
-void vms_growth_add(struct vms_growth *growth, size_t point, const struct vms_model *model,
-                    const struct vms_grouping *blocks);
+ * By process means by footprint where a heap is unknown. It must not be moved afterwards. Give the consumer the
+ * points in order of time. */
+struct vms_model_consumer *vms_growth_init(struct vms_growth *growth, const enum vms_group_by *by,
+                                           struct vms_wrappers *wrappers);
 void vms_growth_finish(struct vms_growth *growth);
 void vms_growth_deinit(struct vms_growth *growth);
 
+/* Why no run could be ranked. */
+enum vms_growth_obstacle {
+    VMS_GROWTH_RANKED,
+    VMS_GROWTH_UNSUITED,  /* see `unsuited_point` */
+    VMS_GROWTH_RESTARTED, /* each point is from another run */
+    VMS_GROWTH_ONE_POINT,
+};
+
+enum vms_growth_obstacle vms_growth_obstacle(const struct vms_growth *growth);
+
+/* The rows of that grouping whose trend is `last_trend` or a more suspect one. */
+size_t vms_run_count_rows(const struct vms_growth_run *run, enum vms_group_by by, enum vms_trend last_trend);
+/* Whether the footprint grew notably, and mostly outside the rows, as it does when a mapping is filled. */
+bool vms_run_grew_elsewhere(const struct vms_growth_run *run);
 /* Whether a leak may have gone without being called steady, for want of points. */
 bool vms_run_is_too_short(const struct vms_growth_run *run);

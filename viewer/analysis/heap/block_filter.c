@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "viewer/model/call_site.h"
+#include "viewer/model/leaks.h"
 
 static bool name_contains(const struct vms_model_frame *frame, const char *text)
 {
@@ -45,4 +46,19 @@ void vms_block_filter_deinit(struct vms_block_filter *filter)
     filter->process = NULL;
     vms_vec_deinit(&filter->frame_matches);
     vms_vec_deinit(&filter->node_matches);
+}
+
+enum vms_filter_lack vms_block_filter_lack(const struct vms_block_filter *filter, const struct vms_model *model)
+{
+    const Vms__Heap *heap = model->summary->heap;
+    bool has_stacks = !heap->bytes, has_classes = !heap->bytes || heap->classes_sought;
+    VMS_EACH(process, &model->processes) {
+        has_stacks |= (*process)->nodes.count > 1;
+        has_classes |= (*process)->classes.count > 1;
+    }
+    if (filter->function && !has_stacks)
+        return VMS_LACKS_STACKS;
+    if (filter->block_class && !has_classes)
+        return VMS_LACKS_CLASSES;
+    return filter->only_lost && !vms_model_leaks(model).searched ? VMS_LACKS_LEAK_SEARCH : VMS_LACKS_NOTHING;
 }

@@ -17,3 +17,8 @@ bool vms_block_filter_accepts(struct vms_block_filter *filter, const struct vms_
                               const struct vms_block *block);
 /* Forgets the model but not the criteria, so the filter can serve another. */
 void vms_block_filter_deinit(struct vms_block_filter *filter);
+
+/* What a snapshot would need in order to tell which of its blocks match. */
+enum vms_filter_lack { VMS_LACKS_NOTHING, VMS_LACKS_STACKS, VMS_LACKS_CLASSES, VMS_LACKS_LEAK_SEARCH };
+
+enum vms_filter_lack vms_block_filter_lack(const struct vms_block_filter *filter, const struct vms_model *model);

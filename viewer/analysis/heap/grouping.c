@@ -102,7 +102,7 @@ static bool add_block(struct vms_block_visitor *visitor, const struct vms_model_
 static struct vms_total add_totals(struct vms_grouping *grouping, const struct vms_model_process *process)
 {
     VMS_AUTO_FREE uint32_t *paths = grouping->by == VMS_BY_STACK ? vms_paths_of_nodes(&grouping->paths, process) : NULL;
-    bool by_stacks = grouping->by == VMS_BY_STACK || grouping->by == VMS_BY_FUNCTION || grouping->by == VMS_BY_IMAGE;
+    bool by_stacks = vms_group_by_uses_stacks(grouping->by);
     struct vms_total sum = {0};
     VMS_EACH(total, &process->totals) {
         if (grouping->leak && total->leak != grouping->leak)

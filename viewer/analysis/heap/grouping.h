@@ -18,6 +18,11 @@ enum vms_group_by {
     VMS_BY_FOOTPRINT, /* processes, by their shares of the footprint */
 };
 
+static inline bool vms_group_by_uses_stacks(enum vms_group_by by)
+{
+    return by == VMS_BY_STACK || by == VMS_BY_FUNCTION || by == VMS_BY_IMAGE;
+}
+
 struct vms_group {
     uint64_t bytes, blocks;
     double variance; /* of `bytes`; 0 if they are exact */

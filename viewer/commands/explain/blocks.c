@@ -5,7 +5,6 @@
 #include "viewer/commands/commands.h"
 #include "viewer/commands/explain/block_contents.h"
 #include "viewer/model/figures.h"
-#include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/terminal.h"
 
@@ -72,16 +71,12 @@ static bool check_answerable(struct listing *listing, struct vms_error *err)
         !vms_require_heap_or_mappings(series, &model, err))
         return false;
     listing->rows.with_pid = model.processes.count > 1;
-    bool has_stacks = !model.summary->heap->bytes, has_classes = has_stacks;
-    VMS_EACH(process, &model.processes) {
-        has_stacks |= (*process)->nodes.count > 1;
-        has_classes |= (*process)->classes.count > 1;
-    }
-    if (listing->filter.function && !has_stacks)
+    enum vms_filter_lack lack = vms_block_filter_lack(&listing->filter, &model);
+    if (lack == VMS_LACKS_STACKS)
         return vms_fail_missing(series, &model, "stacks", NULL, err);
-    if (listing->filter.block_class && !has_classes && !model.summary->heap->classes_sought)
+    if (lack == VMS_LACKS_CLASSES)
         return vms_fail_missing(series, &model, "classes", "its source does not know the types of blocks", err);
-    if (listing->filter.only_lost && !vms_model_leaks(&model).searched)
+    if (lack == VMS_LACKS_LEAK_SEARCH)
         return vms_fail_missing(series, &model, "leaks", "take the snapshot with --find-leaks", err);
     if (listing->with_contents && !model.summary->header->with_contents)
         return vms_fail_missing(series, &model, "contents", "take the snapshot with --with-contents", err);
@@ -91,10 +86,7 @@ static bool check_answerable(struct listing *listing, struct vms_error *err)
 static bool check_blocks_are_listed(const struct vms_series *series, const struct vms_model *model,
                                     struct vms_error *err)
 {
-    uint64_t listed = 0, heap = model->summary->heap->bytes;
-    VMS_EACH(process, &model->processes) {
-        listed = vms_add(listed, (*process)->listed_bytes);
-    }
+    uint64_t listed = vms_model_listed_bytes(model), heap = model->summary->heap->bytes;
     if (vms_model_has_only_mappings(model))
         return true;
     if (heap && !listed)

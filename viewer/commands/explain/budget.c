@@ -3,25 +3,24 @@
 #include <string.h>
 
 #include "common/base/text.h"
-#include "viewer/analysis/growth/scope_pairs.h"
-#include "viewer/commands/explain/culprits.h"
+#include "viewer/analysis/budget/contributors.h"
 #include "viewer/model/figures.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/subjects.h"
 
 static const char *const metric_names[VMS_METRIC_COUNT] = {"heap", "footprint", "peak", "lost memory"};
 
-/* The worst of what has been checked so far. */
-struct verdict {
-    const struct vms_budget *budget;
+enum { LONGEST_NAME = 120 };
+
+/* What the wording of a verdict needs. */
+struct check {
+    const struct vms_series *series;
     struct vms_wrappers *wrappers;
-    struct vms_error over, unknown;
-    uint64_t highest, heap_at_highest;
+    const struct vms_diff *diff; /* for growth, else NULL */
 };
 
 /* What a figure is of, and the words that messages and hints use for that. */
 struct subject {
-    const struct vms_series *series;
-    const struct vms_model *scope;
     char *process; /* "name (pid 12)" if it is one of several; else NULL */
     char *name;    /* "name (pid 12) in SNAP", or "SNAP" */
     char *option;  /* " --process 12", or "" */
@@ -53,7 +52,7 @@ static char *describe_process(const struct vms_model_process *process)
 
 static struct subject subject_of(const struct vms_series *series, size_t index, const struct vms_model *scope)
 {
-    struct subject subject = {series, scope, .ref = vms_series_ref(series, index)};
+    struct subject subject = {.ref = vms_series_ref(series, index)};
     bool is_part = scope->processes.count == 1 && scope->summary->process_count > 1;
     if (is_part || (series->only_process && scope->processes.count == 1)) {
         subject.process = describe_process(scope->processes.items[0]);
@@ -77,12 +76,6 @@ static void subject_deinit(struct subject *subject)
     free(subject->ref);
 }
 
-static void blame_agent(const struct subject *subject, struct vms_error *err)
-{
-    if (subject->series->remote)
-        vms_blame_agent(subject->series->remote->name, err);
-}
-
 static const char *hint_for(struct vms_doubt doubt, enum vms_metric metric)
 {
     if (doubt.missing && doubt.missing->hint)
@@ -94,125 +87,154 @@ static const char *hint_for(struct vms_doubt doubt, enum vms_metric metric)
     return vms_process_record_hint(doubt.process);
 }
 
-static void note_doubt(struct verdict *verdict, const struct subject *subject, struct vms_doubt doubt, bool is_too_high)
+static void explain_doubt(const struct vms_verdict *verdict, const struct subject *subject, bool has_several,
+                          struct vms_error *err)
 {
-    struct vms_error *err = &verdict->unknown;
-    if (err->code)
-        return;
-    bool has_several = subject->scope->summary->process_count > 1;
-    bool is_its_own = !doubt.missing || !vms_text_equal(doubt.missing->what, "process");
+    struct vms_doubt doubt = verdict->doubt;
+    bool names_process = has_several && (!doubt.missing || !vms_text_equal(doubt.missing->what, "process"));
     VMS_AUTO_FREE char *process = describe_process(doubt.process);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
-    vms_buffer_printf(&text, "the %s of ", metric_names[verdict->budget->metric]);
-    if (has_several && is_its_own)
+    vms_buffer_printf(&text, "the %s of ", metric_names[verdict->budget.metric]);
+    if (names_process)
         vms_buffer_printf(&text, "%s in ", process);
     vms_buffer_printf(&text, "%s %s", subject->ref,
-                      doubt.is_unknown ? "is unknown"
-                      : is_too_high    ? "may be smaller than shown"
-                                       : "may be larger than shown");
+                      doubt.is_unknown          ? "is unknown"
+                      : verdict->may_be_smaller ? "may be smaller than shown"
+                                                : "may be larger than shown");
     if (doubt.missing)
         vms_buffer_printf(&text, " (missing %s: %s)", vms_or(doubt.missing->what, "?"),
                           vms_or(doubt.missing->why, "no reason given"));
     vms_error_set(err, VMS_ERR_NOT_FOUND, "", "the budget cannot be checked, as %s", vms_buffer_text(&text));
-    vms_error_set_hint(err, "%s%s", hint_for(doubt, verdict->budget->metric),
-                       has_several && is_its_own ? "; or check only some processes, with --process NAME|PID" : "");
-    blame_agent(subject, err);
+    vms_error_set_hint(err, "%s%s", hint_for(doubt, verdict->budget.metric),
+                       names_process ? "; or check only some processes, with --process NAME|PID" : "");
 }
 
-/* `what` is "the heap" or "the growth of the heap". */
-static void note_margin(struct verdict *verdict, const struct subject *subject, const char *what, bool is_sampled,
-                        uint64_t most)
+static void explain_margin(const struct vms_verdict *verdict, const struct subject *subject, struct vms_error *err)
 {
-    struct vms_error *err = &verdict->unknown;
-    if (err->code)
-        return;
+    bool is_sampled = verdict->variance > 0;
     vms_error_set(err, VMS_ERR_NOT_FOUND,
                   is_sampled ? "record with a smaller --sample or without it, or raise the budget"
                              : "use `vmclient take` for exact figures, or raise the budget",
-                  "the budget of %s cannot be checked, as %s %s of %s is %s, and may be as much as %s",
-                  vms_size_label(verdict->budget->limit).text, what, metric_names[verdict->budget->metric],
-                  subject->name, is_sampled ? "an estimate" : "rounded", vms_size_label(most).text);
-    blame_agent(subject, err);
+                  "the budget of %s cannot be checked, as the %s%s of %s is %s, and may be as much as %s",
+                  vms_size_label(verdict->budget.limit).text, verdict->is_growth ? "growth of the " : "",
+                  metric_names[verdict->budget.metric], subject->name, is_sampled ? "an estimate" : "rounded",
+                  vms_size_label(verdict->most).text);
 }
 
-static const char *qualifier(struct vms_measure measure, double other_variance)
+static const char *qualifier(const struct vms_verdict *verdict)
 {
-    if (measure.variance + other_variance > 0)
+    const struct vms_measure *measure = &verdict->measure;
+    if (verdict->variance > 0)
         return "an estimated ";
-    if (!measure.too_low.process == !measure.too_high.process)
-        return measure.too_low.process || measure.rounding ? "about " : "";
-    return measure.too_low.process ? "at least " : "up to ";
+    if (!measure->too_low.process == !measure->too_high.process)
+        return measure->too_low.process || measure->rounding ? "about " : "";
+    return measure->too_low.process ? "at least " : "up to ";
 }
 
-static void explain_figure(const struct verdict *verdict, const struct subject *subject, struct vms_buffer *more,
+/* Appends "; largest ...: name (size), ...", or nothing. */
+static void name_contributors(const struct check *check, const struct vms_verdict *verdict, struct vms_buffer *out)
+{
+    VMS_SCOPED(vms_contributors_deinit) struct vms_contributors contributors;
+    vms_contributors_init(&contributors, verdict, check->diff, check->wrappers);
+    for (size_t i = 0; i < contributors.count; i++) {
+        const struct vms_contributor *item = &contributors.items[i];
+        VMS_SCOPED(vms_buffer_deinit) struct vms_buffer name = {0};
+        vms_subject_name(&item->subject, check->wrappers, &name);
+        if (verdict->is_growth)
+            vms_buffer_printf(out, "%s%.*s (%s)", i ? ", " : "; largest rises: ", LONGEST_NAME, vms_buffer_text(&name),
+                              vms_change_label((int64_t)item->bytes, item->variance).text);
+        else
+            vms_buffer_printf(out, "%s%s%.*s (%s)",
+                              i ? ", " : "; largest call sites: ", item->subject.mapping ? VMS_MAPPING_MARK : "",
+                              LONGEST_NAME, vms_buffer_text(&name),
+                              vms_marked_label(vms_size_label(item->bytes), item->variance > 0).text);
+    }
+}
+
+/* Appends what is known of the cause to `more`, and returns a hint that the caller frees. */
+static char *advise(const struct check *check, const struct vms_verdict *verdict, const struct subject *subject,
+                    struct vms_buffer *more)
+{
+    static const char *const growth_hints[VMS_METRIC_COUNT] = {
+        [VMS_METRIC_HEAP] = "the rows of `diff` show where; --depth 0 gives whole stacks",
+        [VMS_METRIC_FOOTPRINT] = "--by region shows growth outside the heap too",
+        [VMS_METRIC_PEAK] = "the rows compare the heaps as they were taken, after their peaks; " VMS_PEAK_HINT,
+    };
+    enum vms_metric metric = verdict->budget.metric;
+    if (metric == VMS_METRIC_LOST)
+        return vms_format("`vmclient blocks %s%s --lost` lists the blocks", subject->ref, subject->option);
+    if (!verdict->is_growth && metric == VMS_METRIC_PEAK && !vms_scope_is_at_peak(&verdict->scope)) {
+        vms_buffer_printf(more, "; what held it is not known, as the heap was down to %s when the snapshot was taken",
+                          vms_size_label(verdict->heap).text);
+        return vms_strdup(VMS_PEAK_HINT);
+    }
+    name_contributors(check, verdict, more);
+    if (verdict->is_growth)
+        return vms_strdup(growth_hints[metric == VMS_METRIC_PEAK && more->size ? VMS_METRIC_HEAP : metric]);
+    const char *command = more->size ? "top" : metric == VMS_METRIC_FOOTPRINT ? "show" : "top --by process";
+    return vms_format("`vmclient %s %s%s` shows where it went", command, subject->ref, subject->option);
+}
+
+static char *state_figure(const struct vms_verdict *verdict, const struct subject *subject)
+{
+    const char *metric = metric_names[verdict->budget.metric];
+    if (verdict->is_growth)
+        return vms_format("the %s%s%s grew by", metric, subject->process ? " of " : "", vms_or(subject->process, ""));
+    if (verdict->budget.metric == VMS_METRIC_LOST)
+        return vms_format("%s has lost", subject->name);
+    return vms_format("the %s of %s is", metric, subject->name);
+}
+
+static void explain_excess(const struct check *check, const struct vms_verdict *verdict, const struct subject *subject,
                            struct vms_error *err)
 {
-    enum vms_metric metric = verdict->budget->metric;
-    if (metric == VMS_METRIC_LOST) {
-        vms_error_set_hint(err, "`vmclient blocks %s%s --lost` lists the blocks", subject->ref, subject->option);
-    } else if (metric == VMS_METRIC_PEAK && !vms_scope_is_at_peak(subject->scope)) {
-        vms_buffer_printf(more, "; what held it is not known, as the heap was down to %s when the snapshot was taken",
-                          vms_size_label(vms_measure(subject->scope, VMS_METRIC_HEAP).bytes).text);
-        vms_error_set_hint(err, VMS_PEAK_HINT);
-    } else {
-        vms_name_largest(subject->scope, metric, verdict->wrappers, more);
-        const char *command = more->size ? "top" : metric == VMS_METRIC_FOOTPRINT ? "show" : "top --by process";
-        vms_error_set_hint(err, "`vmclient %s %s%s` shows where it went", command, subject->ref, subject->option);
-    }
-}
-
-static void note_over(struct verdict *verdict, const struct subject *subject, struct vms_measure measure)
-{
-    /* A peak stays the same from one point to the next, and the fullest heap says most about it. */
-    uint64_t heap = vms_measure(subject->scope, VMS_METRIC_HEAP).bytes, limit = verdict->budget->limit;
-    if (measure.bytes < verdict->highest || (measure.bytes == verdict->highest && heap <= verdict->heap_at_highest))
-        return;
-    verdict->highest = measure.bytes;
-    verdict->heap_at_highest = heap;
-    struct vms_error advice = {0};
+    uint64_t limit = verdict->budget.limit;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer more = {0};
-    explain_figure(verdict, subject, &more, &advice);
-    VMS_AUTO_FREE char *claim =
-        verdict->budget->metric == VMS_METRIC_LOST
-            ? vms_format("%s has lost", subject->name)
-            : vms_format("the %s of %s is", metric_names[verdict->budget->metric], subject->name);
-    vms_error_set(&verdict->over, VMS_ERR_OVER_BUDGET, advice.hint, "%s %s%s, which is %s over the budget of %s%s",
-                  claim, qualifier(measure, 0), vms_size_label(measure.bytes).text,
-                  vms_size_label(measure.bytes - limit).text, vms_size_label(limit).text, vms_buffer_text(&more));
-    blame_agent(subject, &verdict->over);
+    VMS_AUTO_FREE char *hint = advise(check, verdict, subject, &more), *claim = state_figure(verdict, subject);
+    vms_error_set(err, VMS_ERR_OVER_BUDGET, hint, "%s %s%s, which is %s over the budget of %s%s", claim,
+                  qualifier(verdict), vms_size_label(verdict->bytes).text, vms_size_label(verdict->bytes - limit).text,
+                  vms_size_label(limit).text, vms_buffer_text(&more));
 }
 
-/* A sum over nothing is no figure. */
-static void require_processes(struct verdict *verdict, const struct vms_series *series, const struct vms_model *model)
+/* Fails unless the verdict, which is about that point of the check's series, is within its budget. */
+static bool enforce(const struct check *check, size_t index, const struct vms_verdict *verdict, struct vms_error *err)
 {
-    if (!model->processes.count)
-        vms_error_set(&verdict->unknown, VMS_ERR_NOT_FOUND, "take the snapshot again",
-                      "the budget cannot be checked, as %s has no process", series->word);
+    const struct vms_series *series = check->series;
+    if (verdict->outcome == VMS_WITHIN_BUDGET)
+        return true;
+    *err = (struct vms_error){0};
+    if (verdict->outcome == VMS_NO_PROCESS)
+        return vms_fail(err, VMS_ERR_NOT_FOUND, "take the snapshot again",
+                        "the budget cannot be checked, as %s has no process", series->word);
+    const struct vms_model *scope = verdict->is_about_baseline ? &verdict->baseline : &verdict->scope;
+    VMS_SCOPED(subject_deinit) struct subject subject = subject_of(series, index, scope);
+    if (verdict->outcome == VMS_FIGURE_IN_DOUBT)
+        explain_doubt(verdict, &subject, scope->summary->process_count > 1, err);
+    else if (verdict->outcome == VMS_MARGIN_TOO_WIDE)
+        explain_margin(verdict, &subject, err);
+    else
+        explain_excess(check, verdict, &subject, err);
+    /* The two sides of an excess in growth may come from different agents. */
+    if (series->remote && !(verdict->is_growth && verdict->outcome == VMS_OVER_BUDGET))
+        vms_blame_agent(series->remote->name, err);
+    return false;
 }
 
-static void check_point(struct verdict *verdict, const struct vms_series *series, size_t index,
-                        const struct vms_model *model)
-{
-    size_t count = model->processes.count, step = model->summary->header->at_each_end ? 1 : count;
-    require_processes(verdict, series, model);
-    for (size_t i = 0; i < count; i += step) {
-        struct vms_model scope = vms_model_part(model, (struct vms_scope){i, step});
-        VMS_SCOPED(subject_deinit) struct subject subject = subject_of(series, index, &scope);
-        struct vms_measure measure = vms_measure(&scope, verdict->budget->metric);
-        uint64_t most = vms_add(measure.bytes, vms_measure_slack(measure.variance, measure.rounding));
-        if (measure.bytes > verdict->budget->limit)
-            note_over(verdict, &subject, measure);
-        else if (measure.too_low.process)
-            note_doubt(verdict, &subject, measure.too_low, false);
-        else if (most > verdict->budget->limit)
-            note_margin(verdict, &subject, "the", measure.variance > 0, most);
-    }
-}
+struct series_check {
+    struct vms_model_consumer consumer;
+    struct check check;
+    struct vms_verdict worst;
+    struct vms_error failure; /* for `worst`, worded while its model lasted */
+};
 
-static bool conclude(const struct verdict *verdict, struct vms_error *err)
+static void check_next_point(struct vms_model_consumer *consumer, size_t index, const struct vms_model *model)
 {
-    *err = verdict->over.code ? verdict->over : verdict->unknown;
-    return !err->code;
+    struct series_check *all = (struct series_check *)consumer;
+    struct vms_verdict verdict = vms_judge_figure(all->worst.budget, model);
+    if (!vms_verdict_is_worse(&verdict, &all->worst))
+        return;
+    all->worst = verdict;
+    enforce(&all->check, index, &verdict, &all->failure);
 }
 
 bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series, struct vms_wrappers *wrappers,
@@ -220,79 +242,21 @@ bool vms_budget_check(const struct vms_budget *budget, struct vms_series *series
 {
     if (budget->limit == VMS_NO_LIMIT)
         return true;
-    struct verdict verdict = {.budget = budget, .wrappers = wrappers};
-    size_t lost = 0;
-    for (size_t i = series->first; i < series->end; i++) {
-        VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
-        if (vms_read_model(series, i, NULL, &model, err))
-            check_point(&verdict, series, i, &model);
-        else if (!vms_series_skip_lost(series, &lost, err))
-            return false;
-    }
-    vms_series_note_lost(series, lost);
-    return conclude(&verdict, err);
+    struct series_check all = {
+        .consumer.add = check_next_point, .check = {series, wrappers, NULL}, .worst.budget = *budget};
+    if (!vms_read_each_model(series, &all.consumer, err))
+        return false;
+    *err = all.failure;
+    return !err->code;
 }
 
 bool vms_budget_check_point(const struct vms_budget *budget, struct vms_budget_side side, struct vms_wrappers *wrappers,
                             struct vms_error *err)
 {
-    struct verdict verdict = {.budget = budget, .wrappers = wrappers};
-    if (budget->limit != VMS_NO_LIMIT)
-        check_point(&verdict, side.series, vms_series_chosen(side.series), side.model);
-    return conclude(&verdict, err);
-}
-
-static void note_growth_over(struct verdict *verdict, const struct subject *before, const struct subject *after,
-                             const struct vms_diff *whole, uint64_t growth)
-{
-    static const char *const hints[VMS_METRIC_COUNT] = {
-        [VMS_METRIC_HEAP] = "the rows of `diff` show where; --depth 0 gives whole stacks",
-        [VMS_METRIC_FOOTPRINT] = "--by region shows growth outside the heap too",
-        [VMS_METRIC_PEAK] = "the rows compare the heaps as they were taken, after their peaks; " VMS_PEAK_HINT,
-    };
-    enum vms_metric metric = verdict->budget->metric;
-    uint64_t limit = verdict->budget->limit;
-    verdict->highest = growth;
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer rises = {0};
-    if (after->scope->processes.count == after->scope->summary->process_count &&
-        before->scope->processes.count == before->scope->summary->process_count) {
-        vms_name_rises(before->scope, after->scope, metric, whole, &rises);
-    } else {
-        VMS_SCOPED(vms_diff_deinit) struct vms_diff own;
-        vms_diff_init(&own,
-                      &(struct vms_diff_request){
-                          VMS_BY_FUNCTION, {before->scope, NULL}, {after->scope, NULL}, verdict->wrappers, false});
-        vms_name_rises(before->scope, after->scope, metric, &own, &rises);
-    }
-    vms_error_set(&verdict->over, VMS_ERR_OVER_BUDGET,
-                  hints[metric == VMS_METRIC_PEAK && rises.size ? VMS_METRIC_HEAP : metric],
-                  "the %s%s%s grew by %s%s, which is %s over the budget of %s%s", metric_names[metric],
-                  after->process ? " of " : "", vms_or(after->process, ""),
-                  qualifier(vms_measure(after->scope, metric), vms_measure(before->scope, metric).variance),
-                  vms_size_label(growth).text, vms_size_label(growth - limit).text, vms_size_label(limit).text,
-                  vms_buffer_text(&rises));
-}
-
-static void check_growth(struct verdict *verdict, const struct subject *before, const struct subject *after,
-                         const struct vms_diff *whole)
-{
-    struct vms_measure from = vms_measure(before->scope, verdict->budget->metric);
-    struct vms_measure to = vms_measure(after->scope, verdict->budget->metric);
-    double variance = from.variance + to.variance;
-    uint64_t most = vms_add(to.bytes, vms_measure_slack(variance, vms_add(from.rounding, to.rounding)));
-    uint64_t allowed = vms_add(from.bytes, verdict->budget->limit);
-    if (from.too_low.process) {
-        note_doubt(verdict, before, from.too_low, false);
-    } else if (to.bytes > allowed) {
-        if (to.bytes - from.bytes > verdict->highest)
-            note_growth_over(verdict, before, after, whole, to.bytes - from.bytes);
-    } else if (to.too_low.process) {
-        note_doubt(verdict, after, to.too_low, false);
-    } else if (from.too_high.process && most > verdict->budget->limit) {
-        note_doubt(verdict, before, from.too_high, true);
-    } else if (most > allowed) {
-        note_margin(verdict, after, "the growth of the", variance > 0, most - from.bytes);
-    }
+    if (budget->limit == VMS_NO_LIMIT)
+        return true;
+    struct vms_verdict verdict = vms_judge_figure(*budget, side.model);
+    return enforce(&(struct check){side.series, wrappers, NULL}, vms_series_chosen(side.series), &verdict, err);
 }
 
 bool vms_budget_check_growth(const struct vms_budget *budget, struct vms_budget_side before,
@@ -300,19 +264,7 @@ bool vms_budget_check_growth(const struct vms_budget *budget, struct vms_budget_
 {
     if (budget->limit == VMS_NO_LIMIT)
         return true;
-    struct verdict verdict = {.budget = budget, .wrappers = diff->ledger.wrappers};
-    require_processes(&verdict, before.series, before.model);
-    require_processes(&verdict, after.series, after.model);
-    VMS_AUTO_VEC vms_scope_pairs pairs = {0};
-    vms_pair_scopes(before.model, after.model, budget->metric, &pairs);
-    VMS_EACH(pair, &pairs) {
-        struct vms_model first = vms_model_part(before.model, pair->before);
-        struct vms_model second = vms_model_part(after.model, pair->after);
-        VMS_SCOPED(subject_deinit)
-        struct subject from = subject_of(before.series, vms_series_chosen(before.series), &first);
-        VMS_SCOPED(subject_deinit)
-        struct subject to = subject_of(after.series, vms_series_chosen(after.series), &second);
-        check_growth(&verdict, &from, &to, diff);
-    }
-    return conclude(&verdict, err);
+    struct vms_verdict verdict = vms_judge_growth(*budget, before.model, after.model);
+    const struct vms_series *series = verdict.is_about_baseline ? before.series : after.series;
+    return enforce(&(struct check){series, diff->ledger.wrappers, diff}, vms_series_chosen(series), &verdict, err);
 }

@@ -1,10 +1,11 @@
 #include "common/base/text.h"
 #include "viewer/commands/commands.h"
 #include "viewer/commands/explain/budget.h"
-#include "viewer/commands/explain/comparing.h"
+#include "viewer/commands/explain/groups.h"
 #include "viewer/model/figures.h"
 #include "viewer/output/labels.h"
 #include "viewer/print/changes.h"
+#include "viewer/print/missing.h"
 #include "viewer/print/sharing.h"
 #include "viewer/print/subjects.h"
 
@@ -73,17 +74,12 @@ static bool have_only_mappings(const struct side *one, const struct side *other)
 
 static bool check_side(struct side *side, const struct side *other, enum vms_group_by by, struct vms_error *err)
 {
-    bool wants_stacks = by == VMS_BY_STACK || by == VMS_BY_FUNCTION || by == VMS_BY_IMAGE;
+    bool wants_stacks = vms_group_by_uses_stacks(by);
     if (vms_ledger_suits(by, &side->model, side->view.blocks))
         return !vms_ledger_sums_heap(by) || (wants_stacks && have_only_mappings(side, other)) ||
                vms_require_heap(&side->series, &side->model, err);
     vms_fail_unsuited(&side->series, &side->model, by, err);
     return wants_stacks && side->model.summary->header->elapsed_unit && name_nearest_tree(side, err);
-}
-
-static bool both_suit(enum vms_group_by by, const struct side *before, const struct side *after)
-{
-    return vms_ledger_suits(by, &before->model, NULL) && vms_ledger_suits(by, &after->model, NULL);
 }
 
 static void print_heading(const struct side *before, const struct side *after)
@@ -112,13 +108,8 @@ static void print_table(const struct vms_diff *diff, const struct side *before, 
         vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap; a change within its margin may be chance.");
     if (diff->ledger.matching.lost_detail)
         vms_print_line(VMS_DIM, "The builds may differ, so stacks are matched by function names, not by lines.");
-    VMS_SCOPED(vms_nameless_deinit) struct vms_nameless nameless = {.wrappers = diff->ledger.wrappers};
-    VMS_EACH(change, &diff->changes) {
-        vms_nameless_add(&nameless, change->subject.process, change->subject.leaf,
-                         VMS_MAX(change->before.bytes, change->after.bytes) -
-                             VMS_MIN(change->before.bytes, change->after.bytes));
-    }
-    vms_print_gaps(first, second, diff->ledger.by, &nameless);
+    VMS_SCOPED(vms_caveats_deinit) struct vms_caveats caveats = vms_caveats_of_diff(diff, first, second);
+    vms_print_caveats(&caveats);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
@@ -128,19 +119,16 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     VMS_SCOPED(side_deinit) struct side after = {0};
     struct vms_budget budget;
     struct vms_group_limits limits;
-    enum vms_group_by by = VMS_BY_STACK;
-    if (!vms_parse_comparison(args, &by, err) || !vms_budget_parse(args, &budget, err) ||
-        !read_side(&client, args->words.items[0], by, &before, err) ||
-        !read_side(&client, args->words.items[1], by, &after, err))
+    enum vms_group_by asked;
+    if (!vms_parse_group_by(args, VMS_BY_FOOTPRINT, &asked, err) || !vms_budget_parse(args, &budget, err) ||
+        !read_side(&client, args->words.items[0], asked, &before, err) ||
+        !read_side(&client, args->words.items[1], asked, &after, err))
         return false;
-    if (!vms_args_has(args, "by"))
-        by = vms_diff_best_grouping(&before.model, &after.model);
-    if (by == VMS_BY_PROCESS && !both_suit(by, &before, &after) && both_suit(VMS_BY_FOOTPRINT, &before, &after)) {
-        by = VMS_BY_FOOTPRINT;
-        if (vms_args_has(args, "by"))
-            vms_print_note("comparing footprints, as a heap is unknown");
-    }
-    if (!vms_comparison_limits(&client, by, &limits, err) || !check_side(&before, &after, by, err) ||
+    enum vms_group_by by =
+        vms_diff_choose_grouping(vms_args_has(args, "by") ? &asked : NULL, &before.model, &after.model);
+    if (asked == VMS_BY_PROCESS && by == VMS_BY_FOOTPRINT)
+        vms_print_note("comparing footprints, as a heap is unknown");
+    if (!vms_parse_group_limits(&client, by, &limits, err) || !check_side(&before, &after, by, err) ||
         !check_side(&after, &before, by, err))
         return false;
     if (by != VMS_BY_STACK && !vms_args_has(args, "by"))

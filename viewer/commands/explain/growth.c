@@ -1,53 +1,26 @@
 #include "common/base/text.h"
 #include "viewer/commands/commands.h"
-#include "viewer/commands/explain/comparing.h"
+#include "viewer/commands/explain/groups.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/missing.h"
 #include "viewer/print/sharing.h"
 #include "viewer/print/subjects.h"
 #include "viewer/print/trends.h"
 
 enum { TABLE_RUNS = 3 };
 
-/* `unsuited` is set if a point lacks what `by` needs. */
-static bool read_points(struct vms_client *client, struct vms_series *series, enum vms_group_by by,
-                        struct vms_growth *growth, struct vms_error *unsuited, struct vms_error *err)
+static bool check_ranked(struct vms_series *series, const struct vms_growth *growth, enum vms_group_by by,
+                         struct vms_error *err)
 {
-    size_t lost = 0;
-    for (size_t i = series->first; i < series->end; i++) {
+    enum vms_growth_obstacle obstacle = vms_growth_obstacle(growth);
+    if (obstacle == VMS_GROWTH_RANKED)
+        return true;
+    if (obstacle == VMS_GROWTH_UNSUITED) {
         VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
-        VMS_SCOPED(vms_grouping_deinit) struct vms_grouping grouping;
-        struct vms_block_visitor *visitor = vms_grouping_init(&grouping, by, &client->wrappers);
-        if (!vms_read_model(series, i, visitor, &model, err)) {
-            if (!vms_series_skip_lost(series, &lost, err))
-                return false;
-            continue;
-        }
-        if (visitor)
-            vms_grouping_finish(&grouping, &model);
-        const struct vms_grouping *blocks = visitor ? &grouping : NULL;
-        if (!vms_ledger_suits(by, &model, blocks))
-            vms_fail_unsuited(series, &model, by, unsuited);
-        vms_growth_add(growth, i, &model, blocks);
+        return vms_read_model(series, growth->unsuited_point, NULL, &model, err) &&
+               vms_fail_unsuited(series, &model, by, err);
     }
-    vms_growth_finish(growth);
-    vms_series_note_lost(series, lost);
-    return true;
-}
-
-static bool check_comparable(const struct vms_series *series, const struct vms_growth *growth,
-                             const struct vms_error *unsuited, struct vms_error *err)
-{
-    size_t longest = 0;
-    VMS_EACH(run, &growth->runs) {
-        if (run->groupings.count)
-            return true;
-        longest = VMS_MAX(longest, run->points);
-    }
-    if (longest > 1 && unsuited->code) {
-        *err = *unsuited;
-        return false;
-    }
-    if (growth->runs.count > 1)
+    if (obstacle == VMS_GROWTH_RESTARTED)
         return vms_fail(err, VMS_ERR_NOT_FOUND, "`vmclient diff` compares snapshots across a restart",
                         "each snapshot of %s is from another run of the program", series->word);
     return vms_fail(err, VMS_ERR_NOT_FOUND,
@@ -71,14 +44,11 @@ static void note_run(const struct vms_growth_run *run, const char *given)
                        run->points, vms_subject_noun(by));
 }
 
-static void print_gaps(const struct vms_growth_run *run, struct vms_wrappers *wrappers)
+static void print_caveats(const struct vms_growth_run *run, struct vms_wrappers *wrappers)
 {
-    VMS_SCOPED(vms_nameless_deinit) struct vms_nameless nameless = {.wrappers = wrappers};
-    VMS_EACH(row, &run->rows) {
-        vms_nameless_add(&nameless, row->subject.process, row->subject.leaf, (uint64_t)VMS_MAX(row->bytes, 0));
-    }
+    VMS_SCOPED(vms_caveats_deinit) struct vms_caveats caveats = vms_caveats_of_run(run, wrappers);
     vms_print_sharing_of_change(run->first, run->last, run->groupings.items[0]);
-    vms_print_gaps(run->first, run->last, run->groupings.items[0], &nameless);
+    vms_print_caveats(&caveats);
 }
 
 /* The newest run comes first. */
@@ -104,23 +74,25 @@ static void print_runs(struct vms_client *client, const struct vms_growth *growt
                        vms_quantity_label(count - shown, "older run").text, limits.remedy);
     const struct vms_growth_run *newest = &growth->runs.items[count - 1];
     if (!client->json && newest->groupings.count)
-        print_gaps(newest, &client->wrappers);
+        print_caveats(newest, &client->wrappers);
 }
 
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     VMS_CLIENT(client, args);
-    enum vms_group_by by = VMS_BY_STACK;
+    enum vms_group_by by;
     struct vms_group_limits limits;
     VMS_SCOPED(vms_series_deinit) struct vms_series series = {0};
-    if (!vms_parse_comparison(args, &by, err) || !vms_comparison_limits(&client, by, &limits, err) ||
+    if (!vms_parse_group_by(args, VMS_BY_FOOTPRINT, &by, err) || !vms_parse_group_limits(&client, by, &limits, err) ||
         !vms_client_open_snap(&client, &series, err))
         return false;
     VMS_SCOPED(vms_growth_deinit) struct vms_growth growth;
-    vms_growth_init(&growth, vms_args_has(args, "by") ? &by : NULL, &client.wrappers);
-    struct vms_error unsuited = {0};
-    if (!read_points(&client, &series, by, &growth, &unsuited, err) ||
-        !check_comparable(&series, &growth, &unsuited, err))
+    struct vms_model_consumer *points =
+        vms_growth_init(&growth, vms_args_has(args, "by") ? &by : NULL, &client.wrappers);
+    if (!vms_read_each_model(&series, points, err))
+        return false;
+    vms_growth_finish(&growth);
+    if (!check_ranked(&series, &growth, by, err))
         return false;
     print_runs(&client, &growth, limits);
     return true;

@@ -1,14 +1,11 @@
-#include <string.h>
-
+#include "viewer/print/leaks.h"
+#include "viewer/analysis/heap/grouping_choice.h"
 #include "viewer/commands/commands.h"
 #include "viewer/commands/explain/budget.h"
+#include "viewer/commands/explain/groups.h"
 #include "viewer/output/labels.h"
 #include "viewer/print/footprint.h"
-#include "viewer/print/groups.h"
-#include "viewer/print/leaks.h"
 #include "viewer/print/missing.h"
-
-enum { TABLE_ROWS = 10, TERMINAL_DEPTH = 5 };
 
 static const struct {
     Vms__LeakState state;
@@ -33,35 +30,11 @@ static void view_deinit(struct view *view)
     vms_series_deinit(&view->series);
 }
 
-static bool parse_grouping(const struct vms_args *args, enum vms_group_by *by, struct vms_error *err)
-{
-    const char *given = vms_or(vms_args_value(args, "by"), "stack");
-    for (*by = VMS_BY_STACK; *by <= VMS_BY_CLASS; ++*by)
-        if (!strcmp(given, vms_group_by_name(*by)))
-            return true;
-    return vms_fail(err, VMS_ERR_USAGE, "choose stack, function, image, thread, size or class",
-                    "cannot group by \"%s\"", given);
-}
-
-/* A table that says only "stack unknown" helps nobody. */
-static enum vms_group_by most_telling_grouping(const struct vms_model *model, Vms__LeakState state)
-{
-    bool has_classes = false;
-    VMS_EACH(process, &model->processes) {
-        VMS_EACH(total, &(*process)->totals) {
-            if (total->leak == state && total->stack)
-                return VMS_BY_STACK;
-            has_classes |= total->leak == state && total->block_class;
-        }
-    }
-    return has_classes ? VMS_BY_CLASS : VMS_BY_SIZE;
-}
-
 static bool print_section(struct view *view, Vms__LeakState state, const char *heading, struct vms_error *err)
 {
     bool json = view->client->json;
     enum vms_group_by by =
-        json || vms_args_has(view->client->args, "by") ? view->by : most_telling_grouping(&view->model, state);
+        json || vms_args_has(view->client->args, "by") ? view->by : vms_grouping_for_leaks(&view->model, state);
     VMS_SCOPED(vms_model_deinit) struct vms_model with_blocks = {0};
     VMS_SCOPED(vms_grouping_deinit) struct vms_grouping grouping;
     struct vms_block_visitor *visitor = vms_grouping_init(&grouping, by, &view->client->wrappers);
@@ -91,12 +64,11 @@ static void note_doubts(const Vms__Summary *summary)
 static bool run(const struct vms_args *args, struct vms_error *err)
 {
     VMS_CLIENT(client, args);
-    VMS_SCOPED(view_deinit) struct view view = {.client = &client, .limits.remedy = "--limit 0 shows all"};
-    view.limits.depth = vms_terminal()->width == VMS_ANY_WIDTH ? VMS_NO_LIMIT : TERMINAL_DEPTH;
+    VMS_SCOPED(view_deinit) struct view view = {.client = &client};
     struct vms_budget budget;
-    if (!parse_grouping(args, &view.by, err) || !vms_budget_parse(args, &budget, err) ||
-        !vms_client_bound(&client, "depth", &view.limits.depth, err) ||
-        !vms_client_row_limit(&client, TABLE_ROWS, &view.limits.rows, err))
+    /* Up to three tables share the screen, so each is as short as one of stacks. */
+    if (!vms_parse_group_by(args, VMS_BY_CLASS, &view.by, err) || !vms_budget_parse(args, &budget, err) ||
+        !vms_parse_group_limits(&client, VMS_BY_STACK, &view.limits, err))
         return false;
     if (budget.metric != VMS_METRIC_HEAP)
         return vms_fail(err, VMS_ERR_USAGE, "leave out --metric", "the budget of leaks is for lost bytes of the heap");

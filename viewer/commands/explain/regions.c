@@ -1,25 +1,12 @@
+#include "viewer/analysis/space/region_list.h"
 #include "viewer/commands/client.h"
 #include "viewer/commands/commands.h"
-#include "viewer/model/figures.h"
 #include "viewer/output/json.h"
 #include "viewer/output/labels.h"
 #include "viewer/output/table.h"
 #include "viewer/print/sharing.h"
 
-struct row {
-    const struct vms_model_process *process;
-    const struct vms_model_region *region;
-    size_t place; /* in the snapshot */
-};
-
-static int heaviest_first(const void *left, const void *right)
-{
-    const struct row *a = left, *b = right;
-    int order = VMS_COMPARE(vms_region_weight(b->region), vms_region_weight(a->region));
-    return order ? order : VMS_COMPARE(a->place, b->place);
-}
-
-static void print_json(const struct row *source)
+static void print_json(const struct vms_listed_region *source)
 {
     const struct vms_model_region *region = source->region;
     json_t *row = json_object();
@@ -40,7 +27,7 @@ static void print_json(const struct row *source)
     vms_json_print(row);
 }
 
-static void add_row(struct vms_table *table, const struct row *row, bool with_pid)
+static void add_row(struct vms_table *table, const struct vms_listed_region *row, bool with_pid)
 {
     const struct vms_model_region *region = row->region;
     enum vms_style style = vms_category_style(region->category);
@@ -61,7 +48,7 @@ static void add_row(struct vms_table *table, const struct row *row, bool with_pi
     vms_table_text(table, VMS_PLAIN, vms_or(region->detail, ""));
 }
 
-static void print_table(const struct row *rows, size_t count, size_t shown, const Vms__Summary *summary)
+static void print_table(const struct vms_region_list *list, size_t shown, const Vms__Summary *summary)
 {
     static const struct vms_column columns[] = {
         {"PID", VMS_RIGHT, 0},     {"START", VMS_RIGHT, 0},    {"CATEGORY", VMS_LEFT, 5}, {"TYPE", VMS_TEXT, 0},
@@ -70,16 +57,11 @@ static void print_table(const struct row *rows, size_t count, size_t shown, cons
     };
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
     vms_table_init(&table, columns);
-    struct vms_model_region all = {0}, left_out = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct vms_model_region share = vms_region_share(rows[i].process, rows[i].region);
-        vms_region_accumulate(&all, &share);
-        if (i < shown)
-            add_row(&table, &rows[i], summary->process_count > 1);
-        else
-            vms_region_accumulate(&left_out, &share);
-    }
+    for (size_t i = 0; i < shown; i++)
+        add_row(&table, &list->rows.items[i], summary->process_count > 1);
     vms_table_finish(&table);
+    size_t count = list->rows.count;
+    struct vms_model_region all = vms_region_list_sum(list, 0), left_out = vms_region_list_sum(list, shown);
     if (shown < count)
         vms_print_line(VMS_DIM, "%s and %s more with %s virtual, %s resident (--limit 0 shows all)",
                        vms_glyph("…", "..."), vms_count_label(count - shown).text, vms_size_label(left_out.size).text,
@@ -100,15 +82,9 @@ static bool run(const struct vms_args *args, struct vms_error *err)
         !vms_read_model(&series, vms_series_chosen(&series), NULL, &model, err))
         return false;
 
-    VMS_AUTO_VEC VMS_VEC(struct row) rows = {0};
-    size_t without = 0;
-    VMS_EACH(process, &model.processes) {
-        without += !(*process)->has_regions && !(*process)->regions.count;
-        VMS_EACH(region, &(*process)->regions) {
-            struct row row = {*process, region, rows.count};
-            vms_vec_push(&rows, row);
-        }
-    }
+    VMS_SCOPED(vms_region_list_deinit)
+    struct vms_region_list list = vms_list_regions(&model, vms_args_has(args, "largest"));
+    size_t without = list.unknown_processes;
     if (without == model.processes.count)
         return vms_fail_missing(&series, &model, "regions",
                                 model.summary->header->elapsed_unit
@@ -118,13 +94,11 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     if (without)
         vms_print_note("this leaves out %zu of %zu processes, whose regions are unknown; `show` says why", without,
                        model.processes.count);
-    if (vms_args_has(args, "largest"))
-        vms_vec_sort(&rows, heaviest_first);
-    size_t shown = (size_t)VMS_MIN(rows.count, limit);
+    size_t shown = (size_t)VMS_MIN(list.rows.count, limit);
     for (size_t i = 0; client.json && i < shown; i++)
-        print_json(&rows.items[i]);
+        print_json(&list.rows.items[i]);
     if (!client.json)
-        print_table(rows.items, rows.count, shown, model.summary);
+        print_table(&list, shown, model.summary);
     return true;
 }
 

@@ -51,12 +51,6 @@ static bool print_json(struct vms_series *series, struct vms_error *err)
     return true;
 }
 
-/* The bars show the heap where there is one, else the footprint. */
-static uint64_t charted(const Vms__Summary *summary, const struct vms_series_peaks *peaks)
-{
-    return peaks->highest_total != SIZE_MAX ? vms_summary_total(summary) : summary->footprint;
-}
-
 /* A profile such as massif's has a clock of its own, and neither a footprint nor blocks. */
 static void add_profile_cells(struct vms_table *table, const Vms__Summary *summary)
 {
@@ -64,11 +58,7 @@ static void add_profile_cells(struct vms_table *table, const Vms__Summary *summa
     VMS_AUTO_FREE char *number = elapsed_is_whole(header) ? vms_strdup(vms_count_label((uint64_t)header->elapsed).text)
                                                           : vms_format("%.3f", header->elapsed);
     VMS_AUTO_FREE char *time = vms_format("%s %s", number, vms_or(header->elapsed_unit, "?"));
-    bool has_stacks = true, is_other_metric = false;
-    for (size_t i = 0; i < summary->n_missing; i++) {
-        has_stacks &= !vms_text_equal(summary->missing[i]->what, "stacks");
-        is_other_metric |= vms_text_equal(summary->missing[i]->what, "live bytes");
-    }
+    bool has_stacks = !vms_summary_lacks(summary, "stacks"), is_other_metric = vms_summary_lacks(summary, "live bytes");
     vms_table_text(table, VMS_PLAIN, time);
     vms_table_size(table, vms_summary_total(summary));
     vms_table_size(table, summary->heap->bytes);
@@ -94,7 +84,7 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
     struct vms_series_peaks peaks;
     if (!vms_series_find_peaks(series, &peaks, err))
         return false;
-    size_t highest = peaks.highest_total != SIZE_MAX ? peaks.highest_total : peaks.highest_footprint;
+    size_t highest = vms_peaks_highest(&peaks);
     const Vms__Summary *tallest = vms_series_summary(series, highest == SIZE_MAX ? 0 : highest, err);
     if (!tallest)
         return false;
@@ -118,7 +108,7 @@ static bool print_points(struct vms_series *series, struct vms_error *err)
             vms_table_figure(&table, summary->heap->blocks, vms_count_label, summary->heap->variance > 0);
         }
         vms_table_text(&table, VMS_YELLOW, i == peaks.recorded ? "peak" : i == highest ? "highest" : "");
-        vms_table_bar(&table, VMS_ORANGE, charted(summary, &peaks), charted(tallest, &peaks));
+        vms_table_bar(&table, VMS_ORANGE, vms_peaks_figure(&peaks, summary), vms_peaks_figure(&peaks, tallest));
     }
     vms_table_finish(&table);
     putchar('\n');

@@ -1,14 +1,10 @@
-#include <string.h>
-
 #include "common/base/text.h"
-#include "viewer/commands/client.h"
+#include "viewer/analysis/heap/grouping_choice.h"
 #include "viewer/commands/commands.h"
+#include "viewer/commands/explain/groups.h"
 #include "viewer/output/labels.h"
-#include "viewer/print/groups.h"
 #include "viewer/print/missing.h"
 #include "viewer/print/sharing.h"
-
-enum { TABLE_ROWS = 20, TABLE_STACKS = 10, TERMINAL_DEPTH = 5, TELLING_SHARE = 4 };
 
 /* What a snapshot lacks if it cannot be grouped in each way. */
 static const struct {
@@ -22,16 +18,6 @@ static const struct {
     [VMS_BY_CLASS] = {"classes", "its source does not know the types of blocks; try --by function or --by size"},
     [VMS_BY_PROCESS] = {"processes", ""},
 };
-
-static bool parse_grouping(const struct vms_args *args, enum vms_group_by *by, struct vms_error *err)
-{
-    const char *given = vms_or(vms_args_value(args, "by"), "stack");
-    for (*by = VMS_BY_STACK; vms_group_by_name(*by); ++*by)
-        if (!strcmp(given, vms_group_by_name(*by)))
-            return true;
-    return vms_fail(err, VMS_ERR_USAGE, "choose stack, function, image, thread, size, class or process",
-                    "cannot group by \"%s\"", given);
-}
 
 static void print_table(const struct vms_grouping *grouping, const struct vms_model *model,
                         struct vms_group_limits limits)
@@ -80,42 +66,20 @@ static bool rank(struct vms_client *client, struct vms_series *series, enum vms_
     return true;
 }
 
-static uint64_t known_bytes(const struct vms_grouping *grouping)
-{
-    uint64_t bytes = 0;
-    VMS_EACH(group, &grouping->groups) {
-        bytes = vms_add(bytes, group->known ? group->bytes : 0);
-    }
-    return bytes;
-}
-
-/* Sizes say more than classes that name only a sliver of the heap. */
-static bool rank_without_stacks(struct vms_client *client, struct vms_series *series, struct ranking *ranking,
-                                struct vms_error *err)
-{
-    if (!rank(client, series, VMS_BY_CLASS, ranking, err))
-        return false;
-    uint64_t classed = known_bytes(&ranking->grouping);
-    return classed > ranking->grouping.bytes / TELLING_SHARE ||
-           (rank(client, series, VMS_BY_SIZE, ranking, err) &&
-            (vms_grouping_knows_any(&ranking->grouping) ||
-             rank(client, series, classed ? VMS_BY_CLASS : VMS_BY_PROCESS, ranking, err)));
-}
-
 /* A table turns to what the snapshot has. A script that reads `frames` gets an error, which names the alternative. */
-static bool do_without(struct vms_client *client, struct vms_series *series, struct ranking *ranking,
-                       struct vms_error *err)
+static bool fall_back(struct vms_client *client, struct vms_series *series, struct ranking *ranking,
+                      struct vms_error *err)
 {
     enum vms_group_by by = ranking->grouping.by;
     struct vms_error lack = {0};
     vms_fail_missing(series, &ranking->model, needs[by].what, needs[by].hint, &lack);
-    /* A massif profile has stacks, if not in this snapshot. */
-    if (strcmp(needs[by].what, "stacks") != 0 || ranking->model.summary->header->elapsed_unit) {
+    if (!vms_grouping_has_fallback(&ranking->grouping, &ranking->model)) {
         *err = lack;
         return false;
     }
-    if (!rank_without_stacks(client, series, ranking, err))
-        return false;
+    while ((by = vms_grouping_fallback(&ranking->grouping, &ranking->model)) != ranking->grouping.by)
+        if (!rank(client, series, by, ranking, err))
+            return false;
     const char *other = vms_group_by_name(ranking->grouping.by);
     if (client->json || vms_args_has(client->args, "by")) {
         *err = lack;
@@ -133,23 +97,20 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 {
     VMS_CLIENT(client, args);
     enum vms_group_by by;
-    struct vms_group_limits limits = {.depth = vms_terminal()->width == VMS_ANY_WIDTH ? VMS_NO_LIMIT : TERMINAL_DEPTH,
-                                      .remedy = "--limit 0 shows all"};
-    if (!parse_grouping(args, &by, err) || !vms_client_bound(&client, "depth", &limits.depth, err) ||
-        !vms_client_row_limit(&client, by == VMS_BY_STACK ? TABLE_STACKS : TABLE_ROWS, &limits.rows, err))
+    struct vms_group_limits limits;
+    if (!vms_parse_group_by(args, VMS_BY_PROCESS, &by, err) || !vms_parse_group_limits(&client, by, &limits, err))
         return false;
 
     VMS_SCOPED(vms_series_deinit) struct vms_series series = {0};
     VMS_SCOPED(ranking_deinit) struct ranking ranking = {0};
     const struct vms_grouping *grouping = &ranking.grouping;
-    bool lists_mappings = by == VMS_BY_STACK || by == VMS_BY_FUNCTION || by == VMS_BY_IMAGE;
+    bool lists_mappings = vms_group_by_uses_stacks(by);
     if (!vms_client_open_snap(&client, &series, err) || !rank(&client, &series, by, &ranking, err) ||
         (by != VMS_BY_PROCESS &&
          !(lists_mappings ? vms_require_heap_or_mappings : vms_require_heap)(&series, &ranking.model, err)))
         return false;
-    if (grouping->groups.count && !vms_grouping_knows_any(grouping) &&
-        !(by == VMS_BY_CLASS && ranking.model.summary->heap->classes_sought) &&
-        !(do_without(&client, &series, &ranking, err) && vms_client_row_limit(&client, TABLE_ROWS, &limits.rows, err)))
+    if (vms_grouping_is_blank(grouping, &ranking.model) &&
+        !(fall_back(&client, &series, &ranking, err) && vms_parse_group_limits(&client, grouping->by, &limits, err)))
         return false;
     if (client.json)
         vms_print_groups_json(grouping, limits.rows);

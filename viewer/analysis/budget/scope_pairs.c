@@ -1,4 +1,4 @@
-#include "viewer/analysis/growth/scope_pairs.h"
+#include "viewer/analysis/budget/scope_pairs.h"
 
 #include "common/base/text.h"
 
