@@ -23,6 +23,9 @@ static void for_each_view(void (*check)(const struct vms_view *view, bool at_hom
 /* Counts the bindings of each key. */
 static void count_keys(const char *name, const struct vms_binding *table, int counts[KEY_COUNT])
 {
+    for (const struct vms_binding *row = table; row->keys[0] || row->include; row++)
+        for (const struct vms_binding *inner = row->include; inner && (inner->keys[0] || inner->include); inner++)
+            ck_assert_msg(!inner->include, "%s includes a table that includes another", name);
     VMS_AUTO_VEC vms_bindings rows = vms_keys_list(table);
     VMS_EACH(row, &rows) {
         ck_assert_msg(!(*row)->handle != !(*row)->stand_for, "%s: key %d has no handler", name, (*row)->keys[0]);
@@ -87,20 +90,11 @@ static char *draw_help(const struct vms_view *view, bool at_home)
 static const char *name_of(int key)
 {
     static const char *const names[KEY_COUNT] = {
-        [' '] = "Space",
-        [VMS_KEY_TAB] = "Tab",
-        [VMS_KEY_BACK_TAB] = "Shift-Tab",
-        [VMS_KEY_ENTER] = "Enter",
-        [VMS_KEY_ESCAPE] = "Esc",
-        [VMS_KEY_BACKSPACE] = "Backspace",
-        [VMS_KEY_UP] = "↑",
-        [VMS_KEY_DOWN] = "↓",
-        [VMS_KEY_LEFT] = "←",
-        [VMS_KEY_RIGHT] = "→",
-        [VMS_KEY_PAGE_UP] = "PgUp",
-        [VMS_KEY_PAGE_DOWN] = "PgDn",
-        [VMS_KEY_HOME] = "Home",
-        [VMS_KEY_END] = "End",
+        [' '] = "Space",           [VMS_KEY_TAB] = "Tab",      [VMS_KEY_BACK_TAB] = "Shift-Tab",
+        [VMS_KEY_ENTER] = "Enter", [VMS_KEY_ESCAPE] = "Esc",   [VMS_KEY_BACKSPACE] = "Backspace",
+        [VMS_KEY_UP] = "↑",        [VMS_KEY_DOWN] = "↓",       [VMS_KEY_LEFT] = "←",
+        [VMS_KEY_RIGHT] = "→",     [VMS_KEY_PAGE_UP] = "PgUp", [VMS_KEY_PAGE_DOWN] = "PgDn",
+        [VMS_KEY_HOME] = "Home",   [VMS_KEY_END] = "End",
     };
     return names[key] ? names[key] : key < ' ' ? FORMAT("^%c", '@' + key) : FORMAT("%c", key);
 }

@@ -8,20 +8,15 @@ struct vms_direction vms_direction_of(const struct vms_context *context)
     return directions[context->choice];
 }
 
-static void add_rows(const struct vms_binding *table, vms_bindings *rows)
-{
-    for (; table->keys[0] || table->include; table++) {
-        if (table->include)
-            add_rows(table->include, rows);
-        else
-            vms_vec_push(rows, table);
-    }
-}
-
 vms_bindings vms_keys_list(const struct vms_binding *table)
 {
     vms_bindings rows = {0};
-    add_rows(table, &rows);
+    for (; table->keys[0] || table->include; table++) {
+        if (!table->include)
+            vms_vec_push(&rows, table);
+        for (const struct vms_binding *row = table->include; row && row->keys[0]; row++)
+            vms_vec_push(&rows, row);
+    }
     return rows;
 }
 

@@ -29,23 +29,24 @@ struct vms_binding {
     /* A line of help; NULL for the mouse. With a %s it continues the line above, and names the keys there. */
     const char *description;
     void (*handle)(const struct vms_context *context);
-    const char *hint; /* a word for the bottom line; NULL keeps the keys off it */
-    int hint_key;     /* what a click on the hint sends, if not the first key */
-    bool hint_comes_first;
+    const char *hint;                             /* a word for the bottom line; NULL keeps the keys off it */
     bool (*is_hinted)(const struct vms_tab *tab); /* NULL means always */
-    bool is_urgent;                               /* it also works in a prompt and in the help */
-    const int *stand_for;                         /* in place of a handler: the key that each of them means */
-    const struct vms_binding *include;            /* in place of all else: a table that several views share */
+    int hint_key;                                 /* what a click on the hint sends, if not the first key */
+    bool hint_comes_first;
+    bool is_urgent;       /* it also works in a prompt and in the help */
+    const int *stand_for; /* in place of a handler: the key that each of them means */
+    /* In place of all else: a table that several views share, and that includes no other. */
+    const struct vms_binding *include;
 };
 
 // clang-format off
 /* In the order of h, j, k and l. */
 #define VMS_ARROWS {VMS_KEY_LEFT, VMS_KEY_DOWN, VMS_KEY_UP, VMS_KEY_RIGHT}
 /* What vms_list_handle takes besides the arrows. */
-#define VMS_LIST_BINDINGS(handler)                                               \
-    {{VMS_KEY_PAGE_UP, VMS_KEY_PAGE_DOWN}, "move by a page", .handle = handler}, \
-    {{VMS_KEY_HOME, VMS_KEY_END}, "; %s go to the ends", .handle = handler},     \
-    {{VMS_KEY_WHEEL_UP, VMS_KEY_WHEEL_DOWN, VMS_KEY_PICK_ROW}, .handle = handler}
+#define VMS_LIST_BINDINGS(handler)                                                 \
+    {{VMS_KEY_PAGE_UP, VMS_KEY_PAGE_DOWN}, "move by a page", .handle = (handler)}, \
+    {{VMS_KEY_HOME, VMS_KEY_END}, "; %s go to the ends", .handle = (handler)},     \
+    {{VMS_KEY_WHEEL_UP, VMS_KEY_WHEEL_DOWN, VMS_KEY_PICK_ROW}, .handle = (handler)}
 // clang-format on
 
 typedef VMS_VEC(const struct vms_binding *) vms_bindings;
