@@ -75,7 +75,7 @@ static bool read_class(struct vms_apple_reader *reader, char *line)
 static bool read_block(struct vms_apple_reader *reader, char *line)
 {
     struct heap *heap = reader->state;
-    struct vms_block block = {0};
+    struct vms_block block = vms_new_block(0, 0);
     char *name = vms_scan(line, "0x%x: ", &block.address);
     char *size = name ? vms_scan_last(name, "(%u byte%w)", &block.size) : NULL;
     if (!size)

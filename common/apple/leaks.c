@@ -66,10 +66,9 @@ static bool read_flat_row(struct vms_apple_reader *reader, char *line)
     char *rest = vms_scan(line, "Leak: 0x%x size=%u ", figures);
     if (!rest || (!*rest && reader->lines->unterminated))
         return vms_apple_unreadable(reader, "leak row");
-    leaks->pending = (struct vms_block){.address = figures[0],
-                                        .size = figures[1],
-                                        .block_class = read_flat_class(reader, rest),
-                                        .leak = VMS__LEAK_STATE__LOST};
+    leaks->pending = vms_new_block(figures[0], figures[1]);
+    leaks->pending.block_class = read_flat_class(reader, rest);
+    leaks->pending.leak = VMS__LEAK_STATE__LOST;
     leaks->has_pending = leaks->is_flat = true;
     return true;
 }
@@ -116,8 +115,9 @@ static bool read_tree_row(struct vms_apple_reader *reader, char *text)
                                                           (!leaks->root_indent || reader->indent < leaks->root_indent));
     if (is_root)
         leaks->root_indent = reader->indent + 1;
-    struct vms_block block = {.leak = is_root ? VMS__LEAK_STATE__LOST : VMS__LEAK_STATE__INDIRECTLY_LOST,
-                              .stack = is_root ? leaks->stack.key : 0};
+    struct vms_block block = vms_new_block(0, 0);
+    block.leak = is_root ? VMS__LEAK_STATE__LOST : VMS__LEAK_STATE__INDIRECTLY_LOST;
+    block.stack = is_root ? leaks->stack.key : 0;
     if (read_tree_block(reader, text, &block))
         return write_leak(reader, &block);
     return strstr(text, "0x") ? vms_apple_unreadable(reader, "leak row") : vms_apple_skip(reader);

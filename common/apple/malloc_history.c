@@ -78,12 +78,12 @@ static bool read_event(struct vms_apple_reader *reader, char *line)
     }
     struct allocation *allocation = &history->allocations.items[*index - 1];
     allocation->is_live = allocates;
-    if (allocates)
-        allocation->block = (struct vms_block){.address = figures[0],
-                                               .size = figures[2],
-                                               .stack = stack.key,
-                                               .thread = stack.thread,
-                                               .kind = is_vm ? VMS__BLOCK_KIND__MAPPING : stack.kind};
+    if (allocates) {
+        allocation->block = vms_new_block(figures[0], figures[2]);
+        allocation->block.stack = stack.key;
+        allocation->block.thread = stack.thread;
+        allocation->block.kind = is_vm ? VMS__BLOCK_KIND__MAPPING : stack.kind;
+    }
     return true;
 }
 

@@ -90,14 +90,13 @@ bool vms_apple_write_block(struct vms_apple_reader *reader, const struct vms_blo
 {
     if (vms_add(block->address, block->size) == VMS_UNKNOWN)
         return vms_apple_fail_overflow(reader);
-    struct vms_block ageless = *block;
-    ageless.age_ns = VMS_UNKNOWN;
     if (is_collecting_marks(reader)) {
         collect_mark(reader->marks, block);
     } else {
+        struct vms_block marked = *block;
         if (reader->marks)
-            apply_mark(reader->marks, &ageless);
-        vms_builder_block(reader->builder, &ageless);
+            apply_mark(reader->marks, &marked);
+        vms_builder_block(reader->builder, &marked);
     }
     return count_in(reader, block->kind, 1, block->size);
 }

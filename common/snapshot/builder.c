@@ -1,6 +1,7 @@
 #include "common/snapshot/builder.h"
 
 #include "common/base/map.h"
+#include "common/snapshot/encoder.h"
 #include "common/snapshot/footprint.h"
 
 enum { FRAMES_PER_ELEMENT = 32768, CONTENTS_PER_ELEMENT = 256 << 10 };
@@ -350,6 +351,26 @@ void vms_builder_omit_blocks(struct vms_builder *builder, const char *why, const
     builder->hint_for_blocks = hint;
 }
 
+/* An element must fit in a batch even if every value takes its longest varint. */
+static size_t blocks_per_element(void)
+{
+    enum { FRAMING = 1024 };
+    size_t longest_row = 0;
+    VMS_EACH_BLOCK_COLUMN(column) {
+        longest_row += (column->width * 8 + 6) / 7;
+    }
+    return VMS_MIN(VMS_COLUMN_ROWS, (VMS_BATCH_LIMIT - FRAMING) / longest_row);
+}
+
+static bool blocks_share_columns(const struct vms_block *a, const struct vms_block *b)
+{
+    VMS_EACH_BLOCK_COLUMN(column) {
+        if (column->encoding == VMS_AS_DELTA && vms_block_has(a, column) != vms_block_has(b, column))
+            return false;
+    }
+    return a->kind == b->kind;
+}
+
 void vms_builder_block(struct vms_builder *builder, const struct vms_block *block)
 {
     struct process_state *process = &builder->process;
@@ -360,9 +381,8 @@ void vms_builder_block(struct vms_builder *builder, const struct vms_block *bloc
         process->omitted_blocks = true;
         return;
     }
-    const struct vms_block *first = process->blocks.items;
-    if (process->blocks.count && (process->blocks.count == VMS_COLUMN_ROWS || first->kind != block->kind ||
-                                  (first->age_ns == VMS_UNKNOWN) != (block->age_ns == VMS_UNKNOWN)))
+    if (process->blocks.count &&
+        (process->blocks.count == blocks_per_element() || !blocks_share_columns(process->blocks.items, block)))
         flush_blocks(builder);
     vms_vec_push(&process->blocks, *block);
 }

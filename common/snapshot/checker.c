@@ -1,5 +1,7 @@
 #include "common/snapshot/checker.h"
 
+#include "common/snapshot/block.h"
+
 bool vms_fail_damaged(struct vms_error *err, const char *what)
 {
     return vms_fail(err, VMS_ERR_INVALID, "download or take it again", "the snapshot is damaged: %s", what);
@@ -42,16 +44,33 @@ static bool stacks_are_valid(struct vms_checker *checker, const Vms__Stacks *sta
     return frames == stacks->n_frames;
 }
 
+/* NULL if the unit is no key. */
+static const uint32_t *highest_key(const struct vms_process_keys *defined, enum vms_block_unit unit)
+{
+    switch (unit) {
+    case VMS_UNIT_STACK_KEY:
+        return &defined->stacks;
+    case VMS_UNIT_THREAD_KEY:
+        return &defined->threads;
+    case VMS_UNIT_CLASS_KEY:
+        return &defined->classes;
+    default:
+        return NULL;
+    }
+}
+
 static bool blocks_are_valid(struct vms_checker *checker, const Vms__Blocks *blocks)
 {
-    const struct vms_process_keys *defined = &checker->defined;
     size_t rows = blocks->n_size;
     checker->counts.blocks += rows;
-    return blocks->n_gap == rows && (!blocks->n_age_delta || blocks->n_age_delta == rows) &&
-           (!blocks->n_weight || blocks->n_weight == rows) && (!blocks->n_leak || blocks->n_leak == rows) &&
-           keys_are_defined(blocks->stack, blocks->n_stack, rows, defined->stacks) &&
-           keys_are_defined(blocks->thread, blocks->n_thread, rows, defined->threads) &&
-           keys_are_defined(blocks->block_class, blocks->n_block_class, rows, defined->classes);
+    VMS_EACH_BLOCK_COLUMN(column) {
+        size_t length = vms_column_length(column, blocks);
+        const uint32_t *highest = highest_key(&checker->defined, column->unit);
+        if ((length != rows && (length || column->required)) ||
+            (highest && !keys_are_defined(vms_column_values(column, blocks), length, rows, *highest)))
+            return false;
+    }
+    return true;
 }
 
 static bool totals_are_valid(const struct vms_process_keys *defined, const Vms__Totals *totals)

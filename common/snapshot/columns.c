@@ -29,44 +29,44 @@ static size_t gather_keys(const void *first, size_t stride, size_t count, struct
     return any ? count : 0;
 }
 
+/* What the column's value in the next row is stored relative to. */
+static inline uint64_t base_after(const struct vms_block *row, const struct vms_block_column *column)
+{
+    if (column->encoding == VMS_AS_VALUE)
+        return 0;
+    return vms_block_get(row, column) + (column->encoding == VMS_AS_GAP ? row->size : 0);
+}
+
+static bool is_all_unknown(const struct vms_block_column *column, const struct vms_block *first, const char *values,
+                           size_t count)
+{
+    return !vms_block_has(first, column) &&
+           (column->encoding != VMS_AS_VALUE || !memcmp(values, values + column->width, (count - 1) * column->width));
+}
+
 void vms_blocks_encode(const struct vms_block *rows, size_t count, struct vms_arena *arena, Vms__Blocks *out)
 {
+    char *values[VMS_BLOCK_COLUMNS];
+    uint64_t bases[VMS_BLOCK_COLUMNS] = {0};
+    VMS_EACH_BLOCK_COLUMN(column) {
+        values[column - vms_block_columns] = vms_arena_alloc(arena, count, column->width);
+    }
+    /* The rows outgrow the processor's nearest caches, so they are passed over once. */
+    for (size_t i = 0; i < count; i++) {
+        VMS_EACH_BLOCK_COLUMN(column) {
+            ptrdiff_t at = column - vms_block_columns;
+            uint64_t stored = vms_block_get(&rows[i], column) - bases[at];
+            bases[at] = base_after(&rows[i], column);
+            vms_column_store(column, values[at] + i * column->width, stored);
+        }
+    }
     vms__blocks__init(out);
     VMS_SET(out, kind, rows->kind);
-    out->n_gap = out->n_size = count;
-    out->n_age_delta = rows->age_ns == VMS_UNKNOWN ? 0 : count;
-    out->gap = vms_arena_alloc(arena, count, sizeof *out->gap);
-    out->size = vms_arena_alloc(arena, count, sizeof *out->size);
-    out->age_delta = vms_arena_alloc(arena, count, sizeof *out->age_delta);
-    /* The rows outgrow the processor's nearest caches, so they are passed over once. */
-    uint32_t *keys = vms_arena_alloc(arena, 4 * count, sizeof *keys);
-    out->stack = keys;
-    out->thread = keys + count;
-    out->block_class = keys + 2 * count;
-    out->leak = keys + 3 * count;
-    struct vms_block any = {0};
-    uint64_t end = 0, age = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct vms_block row = rows[i];
-        out->gap[i] = (int64_t)(row.address - end);
-        out->size[i] = row.size;
-        out->age_delta[i] = (int64_t)(row.age_ns - age);
-        any.stack |= out->stack[i] = row.stack;
-        any.thread |= out->thread[i] = row.thread;
-        any.block_class |= out->block_class[i] = row.block_class;
-        any.leak |= out->leak[i] = row.leak;
-        any.weight |= row.weight;
-        end = row.address + row.size;
-        age = row.age_ns;
+    VMS_EACH_BLOCK_COLUMN(column) {
+        char *stored = values[column - vms_block_columns];
+        *(size_t *)((char *)out + column->length_offset) = is_all_unknown(column, rows, stored, count) ? 0 : count;
+        memcpy((char *)out + column->values_offset, (const void *)&stored, sizeof stored);
     }
-    out->n_stack = any.stack ? count : 0;
-    out->n_thread = any.thread ? count : 0;
-    out->n_block_class = any.block_class ? count : 0;
-    out->n_leak = any.leak ? count : 0;
-    out->n_weight = any.weight ? count : 0;
-    out->weight = any.weight ? vms_arena_alloc(arena, count, sizeof *out->weight) : NULL;
-    for (size_t i = 0; i < out->n_weight; i++)
-        out->weight[i] = rows[i].weight;
 }
 
 /* Three bits of mantissa: exact ages would be most of a watch's point. */
@@ -118,14 +118,14 @@ bool vms_blocks_next(struct vms_block_cursor *cursor)
     if (cursor->next >= blocks->n_size)
         return false;
     size_t i = cursor->next++;
-    row->address += row->size + (uint64_t)blocks->gap[i];
-    row->size = blocks->size[i];
-    row->age_ns = blocks->n_age_delta ? row->age_ns + (uint64_t)blocks->age_delta[i] : VMS_UNKNOWN;
-    row->weight = blocks->n_weight ? blocks->weight[i] : 0;
-    row->stack = blocks->n_stack ? blocks->stack[i] : 0;
-    row->thread = blocks->n_thread ? blocks->thread[i] : 0;
-    row->block_class = blocks->n_block_class ? blocks->block_class[i] : 0;
-    row->leak = blocks->n_leak ? (Vms__LeakState)blocks->leak[i] : VMS__LEAK_STATE__NOT_SCANNED;
+    /* The address comes first in the table, while the size is still that of the row before. */
+    VMS_EACH_BLOCK_COLUMN(column) {
+        uint64_t value = column->unknown;
+        if (column->required || vms_column_length(column, blocks))
+            value = base_after(row, column) +
+                    vms_column_load(column, (const char *)vms_column_values(column, blocks) + i * column->width);
+        vms_block_set(row, column, value);
+    }
     row->kind = blocks->kind;
     return true;
 }

@@ -1,18 +1,9 @@
 /* Blocks and totals as rows, and their conversion to and from the columns that travel. */
 #pragma once
 
-#include "common/snapshot/sink.h"
+#include "common/snapshot/block.h"
 
 /* Keys are 0 for none. */
-struct vms_block {
-    uint64_t address, size;
-    uint64_t age_ns; /* or VMS_UNKNOWN */
-    uint32_t stack, thread, block_class;
-    Vms__BlockKind kind;
-    Vms__LeakState leak;
-    uint64_t weight; /* 0, unless it is a sample: then its size, or 1 if that is 0, over its chance of being one */
-};
-
 struct vms_total {
     uint64_t bytes;
     uint64_t count;       /* or VMS_UNKNOWN */
@@ -32,10 +23,19 @@ static inline struct vms_total vms_block_total(const struct vms_block *block)
     return block->weight ? vms_sample_total(block) : (struct vms_total){.bytes = block->size, .count = 1};
 }
 
-/* Rows that one element holds. */
+/* A column's value as a number to show, or VMS_UNKNOWN. */
+static inline uint64_t vms_block_figure(const struct vms_block *block, const struct vms_block_column *column)
+{
+    if (!vms_block_has(block, column))
+        return VMS_UNKNOWN;
+    return column->unit == VMS_UNIT_WEIGHT ? vms_block_total(block).bytes : vms_block_get(block, column);
+}
+
+/* The most rows that one element holds. */
 enum { VMS_COLUMN_ROWS = 16384 };
 
-/* The rows must agree in kind, and in whether age or count is known. The columns live in the arena. */
+/* The rows must agree in kind, and in whether their count, or a column of differences, is known. The columns live in
+ * the arena. */
 void vms_blocks_encode(const struct vms_block *rows, size_t count, struct vms_arena *arena, Vms__Blocks *out);
 void vms_totals_encode(const struct vms_total *rows, size_t count, struct vms_arena *arena, Vms__Totals *out);
 

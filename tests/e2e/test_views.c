@@ -28,10 +28,11 @@ static void add_server(struct vms_builder *builder, uint64_t pid, const char *na
     uint32_t worker = vms_builder_thread(builder, 77, "worker"), entry = vms_builder_class(builder, "CacheEntry");
     uint32_t load = vms_test_add_stack(builder, "xmalloc;cache_add;load;main");
     uint32_t serve = vms_test_add_stack(builder, "cache_add;serve;main");
-    vms_test_add_blocks(builder, (struct vms_block){0x1000, 500, 5, load, worker, entry, 0, 0, 0}, 10);
-    vms_test_add_blocks(builder, (struct vms_block){0x8000, 1000, 5, serve, 0, 0, 0, 0, 0}, 2);
     vms_test_add_blocks(builder,
-                        (struct vms_block){0x9000, 16, 5, vms_test_add_stack(builder, "+1a;main"), 0, 0, 0, 0, 0}, 1);
+                        (struct vms_block){0x1000, 500, 5, .stack = load, .thread = worker, .block_class = entry}, 10);
+    vms_test_add_blocks(builder, (struct vms_block){0x8000, 1000, 5, .stack = serve}, 2);
+    vms_test_add_blocks(builder, (struct vms_block){0x9000, 16, 5, .stack = vms_test_add_stack(builder, "+1a;main")},
+                        1);
     vms_test_add_heap(builder, 9000);
 }
 

@@ -8,7 +8,7 @@
 
 enum table { SNAPSHOTS, PROCESSES, MISSING, REGIONS, IMAGES, FRAMES, STACKS, THREADS, TOTALS, BLOCKS, TABLE_COUNT };
 
-/* Commas only separate columns. */
+/* Commas only separate columns. The figures of a block follow those listed for it here. */
 static const char *const tables[TABLE_COUNT][2] = {
     {"snapshots", "id INTEGER PRIMARY KEY, ref TEXT, name TEXT, host TEXT, os TEXT, time TEXT, elapsed NUMERIC, "
                   "elapsed_unit TEXT, recorded_peak INTEGER, description TEXT"},
@@ -31,8 +31,7 @@ static const char *const tables[TABLE_COUNT][2] = {
                "thread INTEGER REFERENCES threads, class TEXT, leak TEXT, bytes INTEGER, count INTEGER, "
                "mean_age_ns INTEGER, variance REAL"},
     {"blocks", "process INTEGER REFERENCES processes, kind TEXT, stack INTEGER REFERENCES stacks, "
-               "thread INTEGER REFERENCES threads, class TEXT, leak TEXT, address INTEGER, size INTEGER, "
-               "stands_for INTEGER, age_ns INTEGER"},
+               "thread INTEGER REFERENCES threads, class TEXT, leak TEXT"},
 };
 
 /* The file gets its name only when it is whole, so it needs no journal. */
@@ -294,10 +293,11 @@ static bool add_block(struct vms_block_pass *pass, const struct vms_model_proces
     struct vms_total amount = vms_amount_of_block(block);
     begin_row(database, BLOCKS);
     put_keys(database, process, &amount);
-    put_number(database, block->address);
-    put_number(database, block->size);
-    put_number(database, amount.bytes);
-    put_number(database, block->age_ns);
+    VMS_EACH_BLOCK_COLUMN(column) {
+        /* A block that is no sample stands for itself, so that the column can be summed. */
+        if (vms_column_is_figure(column))
+            put_number(database, column->unit == VMS_UNIT_WEIGHT ? amount.bytes : vms_block_figure(block, column));
+    }
     end_row(database);
     return check(database, err);
 }
@@ -309,11 +309,17 @@ static void execute(struct database *database, const char *sql)
 
 static void create_table(struct database *database, enum table table)
 {
-    VMS_AUTO_FREE char *create = vms_format("CREATE TABLE %s (%s)", tables[table][0], tables[table][1]);
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer columns = {0};
+    vms_buffer_puts(&columns, tables[table][1]);
+    VMS_EACH_BLOCK_COLUMN(column) {
+        if (table == BLOCKS && vms_column_is_figure(column))
+            vms_buffer_printf(&columns, ", %s INTEGER", column->name);
+    }
+    VMS_AUTO_FREE char *create = vms_format("CREATE TABLE %s (%s)", tables[table][0], vms_buffer_text(&columns));
     execute(database, create);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer insert = {0};
     vms_buffer_printf(&insert, "INSERT INTO %s VALUES (?", tables[table][0]);
-    for (const char *at = tables[table][1]; *at; at++)
+    for (const char *at = vms_buffer_text(&columns); *at; at++)
         if (*at == ',')
             vms_buffer_puts(&insert, ", ?");
     vms_buffer_puts(&insert, ")");

@@ -6,17 +6,21 @@
 #include "viewer/model/leaks.h"
 #include "viewer/output/labels.h"
 
-static const struct vms_column columns[] = {
-    {"PID", VMS_RIGHT, 0},      {"ADDRESS", VMS_RIGHT, 0},
-    {"SIZE", VMS_RIGHT, 0},     {"STANDS FOR", VMS_RIGHT, 0},
-    {"AGE", VMS_RIGHT, 1},      {"THREAD", VMS_TEXT, 2},
-    {"CLASS", VMS_TEXT, 0},     {"", VMS_LEFT, 0},
-    {"CALL SITE", VMS_TEXT, 0}, {0},
-};
+_Static_assert(VMS_BLOCK_COLUMNS + 3 <= VMS_MOST_COLUMNS, "a table must have room for every column of a block");
 
 void vms_block_rows_init(struct vms_block_rows *rows)
 {
-    vms_table_init(&rows->table, columns);
+    struct vms_column *next = rows->columns;
+    *next++ = (struct vms_column){"PID", VMS_RIGHT, 0};
+    VMS_EACH_BLOCK_COLUMN(column) {
+        if (column->title)
+            *next++ =
+                (struct vms_column){column->title, vms_column_is_figure(column) ? VMS_RIGHT : VMS_TEXT, column->spare};
+    }
+    *next++ = (struct vms_column){"", VMS_LEFT, 0};
+    *next++ = (struct vms_column){"CALL SITE", VMS_TEXT, 0};
+    *next = (struct vms_column){0};
+    vms_table_init(&rows->table, rows->columns);
 }
 
 void vms_block_rows_deinit(struct vms_block_rows *rows)
@@ -32,22 +36,52 @@ static const char *thread_label(const struct vms_model_thread *thread, struct vm
     return thread->name || thread->id == VMS_UNKNOWN ? thread->name : room->text;
 }
 
+/* The column's value as text, or NULL if it is unknown. A stack takes more than a label. */
+static const char *label_of(const struct vms_model_process *process, const struct vms_block *block,
+                            const struct vms_block_column *column, struct vms_label *room)
+{
+    if (!vms_block_has(block, column))
+        return NULL;
+    uint64_t value = vms_block_figure(block, column);
+    switch (column->unit) {
+    case VMS_UNIT_ADDRESS:
+        *room = vms_address_label(value);
+        return room->text;
+    case VMS_UNIT_BYTES:
+    case VMS_UNIT_WEIGHT:
+        *room = vms_size_label(value);
+        return room->text;
+    case VMS_UNIT_NANOSECONDS:
+        *room = vms_duration_label(value);
+        return room->text;
+    case VMS_UNIT_THREAD_KEY:
+        return thread_label(&process->threads.items[value], room);
+    case VMS_UNIT_CLASS_KEY:
+        return process->classes.items[value];
+    case VMS_UNIT_LEAK_STATE:
+        return vms_leak_state_name((Vms__LeakState)value);
+    case VMS_UNIT_STACK_KEY:
+        break;
+    }
+    return NULL;
+}
+
 static void begin_json(struct vms_block_rows *rows, const struct vms_model_process *process,
                        const struct vms_block *block)
 {
-    const struct vms_model_thread *thread = &process->threads.items[block->thread];
     struct vms_label room;
     json_t *row = json_object();
-    vms_json_address(row, "address", block->address);
-    vms_json_number(row, "size", block->size);
+    VMS_EACH_BLOCK_COLUMN(column) {
+        if (column->unit == VMS_UNIT_ADDRESS)
+            vms_json_address(row, column->name, vms_block_figure(block, column));
+        else if (vms_column_is_figure(column))
+            vms_json_number(row, column->name, vms_block_figure(block, column));
+        else if (column->unit != VMS_UNIT_STACK_KEY)
+            vms_json_text(row, column->name, label_of(process, block, column, &room));
+    }
     vms_json_text(row, "kind", block->kind == VMS__BLOCK_KIND__MAPPING ? "mapping" : "malloc");
-    vms_json_number(row, "stands_for", block->weight ? vms_block_total(block).bytes : VMS_UNKNOWN);
     vms_json_number(row, "pid", process->info->pid);
-    vms_json_text(row, "thread", thread_label(thread, &room));
-    vms_json_number(row, "thread_id", thread->id);
-    vms_json_number(row, "age_ns", block->age_ns);
-    vms_json_text(row, "class", process->classes.items[block->block_class]);
-    vms_json_text(row, "leak", vms_leak_state_name(block->leak));
+    vms_json_number(row, "thread_id", process->threads.items[block->thread].id);
     vms_json_begin_row(row);
     vms_json_print_frames(&rows->frames, process, process->leaf_of_stack.items[block->stack]);
 }
@@ -58,12 +92,11 @@ static void add_to_table(struct vms_block_rows *rows, const struct vms_model_pro
     struct vms_table *table = &rows->table;
     struct vms_label room;
     vms_table_text(table, VMS_PLAIN, rows->with_pid ? vms_id_label(process->info->pid).text : "");
-    vms_table_address(table, block->address);
-    vms_table_text(table, VMS_BOLD, vms_size_label(block->size).text);
-    vms_table_text(table, VMS_PLAIN, block->weight ? vms_size_label(vms_block_total(block).bytes).text : "");
-    vms_table_text(table, VMS_PLAIN, block->age_ns == VMS_UNKNOWN ? "" : vms_duration_label(block->age_ns).text);
-    vms_table_text(table, VMS_PLAIN, vms_or(thread_label(&process->threads.items[block->thread], &room), ""));
-    vms_table_text(table, VMS_PLAIN, vms_or(process->classes.items[block->block_class], ""));
+    VMS_EACH_BLOCK_COLUMN(column) {
+        if (column->title)
+            vms_table_text(table, column->offset == offsetof(struct vms_block, size) ? VMS_BOLD : VMS_PLAIN,
+                           vms_or(label_of(process, block, column, &room), ""));
+    }
     vms_table_text(table, VMS_YELLOW, block->kind == VMS__BLOCK_KIND__MAPPING ? VMS_MAPPING_TAG : "");
     uint32_t site = vms_call_site(rows->wrappers, process, process->leaf_of_stack.items[block->stack]);
     if (!site) {

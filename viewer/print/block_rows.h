@@ -13,6 +13,7 @@ struct vms_block_rows {
     uint64_t dump_limit; /* the bytes of each block that a hex dump shows */
     struct vms_wrappers *wrappers;
 
+    struct vms_column columns[VMS_BLOCK_COLUMNS + 4]; /* with the pid, the kind, the call site and the end */
     struct vms_table table;
     struct vms_json_frames frames;
     /* Of the block whose contents are being printed. */

@@ -31,8 +31,8 @@ static void write_blocks(struct vms_capture *capture, const struct vms_zone_walk
         if (vms_block_may_hold_classes(found->size))
             vms_capture_expect_classes(capture, found->address, found->size);
     VMS_EACH(found, &walk->blocks) {
-        struct vms_block block = {found->address, found->size, VMS_UNKNOWN,
-                                  .block_class = vms_capture_object_class(capture, found->first_word, found->size)};
+        struct vms_block block = vms_new_block(found->address, found->size);
+        block.block_class = vms_capture_object_class(capture, found->first_word, found->size);
         vms_capture_block(capture, &block);
     }
 }

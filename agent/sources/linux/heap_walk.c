@@ -80,10 +80,8 @@ static void write_heap(struct vms_capture *capture, const struct vms_glibc_heap 
 {
     uint64_t accounted = heap->unwalked_bytes;
     VMS_EACH(found, &heap->blocks) {
-        struct vms_block block = {.address = found->address,
-                                  .size = found->size,
-                                  .age_ns = VMS_UNKNOWN,
-                                  .block_class = vms_capture_class(capture, found->first_word)};
+        struct vms_block block = vms_new_block(found->address, found->size);
+        block.block_class = vms_capture_class(capture, found->first_word);
         vms_capture_block(capture, &block);
         accounted += found->size;
     }

@@ -147,12 +147,11 @@ static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vm
     define_threads(listing, blocks);
     for (size_t i = 0; i < blocks->count; i++) {
         const struct vms_live_block *live = &blocks->items[i];
-        struct vms_block block = {.address = vms_live_address(live),
-                                  .size = vms_live_size(live),
-                                  .age_ns = coarse_age_ns(listing->table_copy->tick, live->tick),
-                                  .stack = listing->stack_keys[live->stack],
-                                  .thread = listing->thread_keys[live->thread],
-                                  .kind = kind};
+        struct vms_block block = vms_new_block(vms_live_address(live), vms_live_size(live));
+        block.age_ns = coarse_age_ns(listing->table_copy->tick, live->tick);
+        block.stack = listing->stack_keys[live->stack];
+        block.thread = listing->thread_keys[live->thread];
+        block.kind = kind;
         if (is_heap && listing->sample_interval)
             block.weight = sample_weight(block.size, listing->sample_interval);
         struct vms_total share = vms_block_total(&block);

@@ -360,9 +360,56 @@ START_TEST(a_summary_keeps_unknown_apart_from_zero)
 }
 END_TEST
 
-VMS_SUITE(totals_keep_the_mean_age_of_their_blocks, blocks_survive_any_batch_split,
-          a_real_snapshot_survives_seeded_batch_splits, long_stacks_and_contents_are_split_and_joined,
-          a_renamed_thread_gets_a_new_key, elements_from_a_newer_version_are_skipped,
-          a_required_feature_that_we_lack_is_refused, an_undefined_key_is_damage, a_stream_without_its_end_mark_fails,
-          batches_that_would_swell_are_refused, one_snapshot_of_a_series_is_read_without_its_blocks,
-          every_changed_byte_and_every_cut_is_noticed, a_summary_keeps_unknown_apart_from_zero)
+START_TEST(each_column_of_the_format_has_one_row_in_the_table)
+{
+    const ProtobufCMessageDescriptor *message = &vms__blocks__descriptor;
+    for (const ProtobufCFieldDescriptor *field = message->fields; field < message->fields + message->n_fields;
+         field++) {
+        int rows = 0;
+        VMS_EACH_BLOCK_COLUMN(column) {
+            if (column->values_offset != field->offset)
+                continue;
+            rows++;
+            ck_assert_msg((column->encoding != VMS_AS_VALUE) == (field->type == PROTOBUF_C_TYPE_SINT64), "%s",
+                          field->name);
+            ck_assert_msg(column->width == sizeof(uint64_t) || column->unknown <= UINT32_MAX, "%s", field->name);
+        }
+        ck_assert_msg(rows == (field->label == PROTOBUF_C_LABEL_REPEATED), "%s has %d rows", field->name, rows);
+    }
+}
+END_TEST
+
+START_TEST(a_column_is_stored_only_if_a_block_has_it_and_must_be_whole)
+{
+    VMS_EACH_BLOCK_COLUMN(column) {
+        struct vms_block rows[] = {vms_new_block(16, 8), vms_new_block(32, 8), vms_new_block(48, 8)};
+        Vms__Blocks blocks;
+        vms_blocks_encode(rows, 3, &vms_test_arena, &blocks);
+        ck_assert_uint_eq(vms_column_length(column, &blocks), column->required ? 3 : 0);
+
+        for (size_t i = column->encoding == VMS_AS_DELTA ? 0 : 2; i < 3; i++)
+            vms_block_set(&rows[i], column, 3 - i);
+        vms_blocks_encode(rows, 3, &vms_test_arena, &blocks);
+        ck_assert_uint_eq(vms_column_length(column, &blocks), 3);
+        for (struct vms_block_cursor at = {.blocks = &blocks}; vms_blocks_next(&at);)
+            ck_assert_uint_eq(vms_block_get(&at.row, column), vms_block_get(&rows[at.next - 1], column));
+
+        struct vms_error err = {0};
+        struct vms_checker checker = {
+            .in_snapshot = true, .counts.processes = 1, .defined = {.stacks = 1, .threads = 1, .classes = 1}};
+        Vms__Element element = {.kind_case = VMS__ELEMENT__KIND_BLOCKS, .blocks = &blocks};
+        ASSERT_OK(vms_checker_check(&checker, &element, &err));
+        *(size_t *)((char *)&blocks + column->length_offset) = 2;
+        ck_assert_msg(!vms_checker_check(&checker, &element, &err), "a short %s passed", column->name);
+    }
+}
+END_TEST
+
+VMS_SUITE(each_column_of_the_format_has_one_row_in_the_table,
+          a_column_is_stored_only_if_a_block_has_it_and_must_be_whole, totals_keep_the_mean_age_of_their_blocks,
+          blocks_survive_any_batch_split, a_real_snapshot_survives_seeded_batch_splits,
+          long_stacks_and_contents_are_split_and_joined, a_renamed_thread_gets_a_new_key,
+          elements_from_a_newer_version_are_skipped, a_required_feature_that_we_lack_is_refused,
+          an_undefined_key_is_damage, a_stream_without_its_end_mark_fails, batches_that_would_swell_are_refused,
+          one_snapshot_of_a_series_is_read_without_its_blocks, every_changed_byte_and_every_cut_is_noticed,
+          a_summary_keeps_unknown_apart_from_zero)
