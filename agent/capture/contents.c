@@ -24,41 +24,35 @@ void vms_capture_block(struct vms_capture *capture, const struct vms_block *bloc
     vms_builder_block(capture->builder, block);
     state->saw_stacks |= block->stack != 0;
     if (state->with_contents && block->kind == VMS__BLOCK_KIND__MALLOC)
-        vms_vec_push(&state->blocks, (struct vms_extent){block->address, block->size});
-}
-
-static int by_address(const void *first, const void *second)
-{
-    const struct vms_extent *a = first, *b = second;
-    return VMS_COMPARE(a->address, b->address);
+        vms_vec_push(&state->blocks, (struct vms_address_span){block->address, vms_add(block->address, block->size)});
 }
 
 /* Reads from `address`, which is in the block, to the end of the blocks that follow it closely. */
-static void move_window(struct vms_capture *capture, struct window *window, const struct vms_extent *block,
+static void move_window(struct vms_capture *capture, struct window *window, const struct vms_address_span *block,
                         uint64_t address)
 {
-    const struct vms_extent *last = capture->state->blocks.items + capture->state->blocks.count - 1;
-    uint64_t size = block->size - (address - block->address);
-    while (size < WINDOW_SIZE && block++ < last && block->address - address <= size + LARGEST_GAP)
-        size = VMS_MAX(size, block->address - address + VMS_MIN(block->size, WINDOW_SIZE));
+    const struct vms_address_span *last = capture->state->blocks.items + capture->state->blocks.count - 1;
+    uint64_t size = block->end - address;
+    while (size < WINDOW_SIZE && block++ < last && block->start - address <= size + LARGEST_GAP)
+        size = VMS_MAX(size, block->end - address);
     window->address = address;
     window->size = vms_target_read(capture->target, address, window->data, (size_t)VMS_MIN(size, WINDOW_SIZE));
 }
 
 /* False if some of it could not be read. */
-static bool copy_block(struct vms_capture *capture, struct window *window, const struct vms_extent *block)
+static bool copy_block(struct vms_capture *capture, struct window *window, const struct vms_address_span *block)
 {
-    if (!block->size)
-        vms_builder_contents(capture->builder, block->address, 0, window->data, 0);
-    for (uint64_t done = 0; done < block->size;) {
-        uint64_t address = block->address + done;
+    if (block->start == block->end)
+        vms_builder_contents(capture->builder, block->start, 0, window->data, 0);
+    for (uint64_t done = 0; block->start + done < block->end;) {
+        uint64_t address = block->start + done;
         if (address - window->address >= window->size)
             move_window(capture, window, block, address);
         if (!window->size)
             return false;
         size_t skipped = (size_t)(address - window->address);
-        size_t size = (size_t)VMS_MIN(block->size - done, window->size - skipped);
-        vms_builder_contents(capture->builder, block->address, done, window->data + skipped, size);
+        size_t size = (size_t)VMS_MIN(block->end - address, window->size - skipped);
+        vms_builder_contents(capture->builder, block->start, done, window->data + skipped, size);
         done += size;
     }
     return true;
@@ -89,7 +83,7 @@ bool vms_capture_contents(struct vms_capture *capture, struct vms_error *err)
     VMS_AUTO_FREE char *data = vms_alloc(1, WINDOW_SIZE);
     struct window window = {.data = data};
     uint64_t unreadable = 0;
-    vms_vec_sort(&capture->state->blocks, by_address);
+    vms_vec_sort(&capture->state->blocks, vms_span_compare);
     VMS_EACH(block, &capture->state->blocks) {
         unreadable += !copy_block(capture, &window, block);
         if (!vms_builder_check(capture->builder, err))

@@ -175,19 +175,3 @@ void vms_capture_report_symbols(struct vms_capture *capture)
                "leave them unstripped";
     vms_builder_missing(capture->builder, "symbols", vms_buffer_text(&why), hint);
 }
-
-void vms_capture_state_deinit(struct vms_capture_state *state)
-{
-    VMS_EACH(image, &state->images)
-        vms_map_deinit(&image->frames);
-    vms_map_deinit(&state->no_image.frames);
-    vms_map_deinit(&state->image_numbers);
-    vms_vec_deinit(&state->images);
-    vms_vec_deinit(&state->loaded);
-    vms_vec_deinit(&state->frame_keys);
-    vms_vec_deinit(&state->locations);
-    vms_vec_deinit(&state->blocks);
-    vms_classes_deinit(&state->classes);
-    vms_leak_search_destroy(state->leaks);
-    vms_arena_deinit(&state->arena);
-}

@@ -183,11 +183,6 @@ static void add_registers(struct vms_buffer *values, const struct vms_registers 
     vms_buffer_append(values, &registers->thread_pointer, sizeof registers->thread_pointer);
 }
 
-static size_t read_target(void *target, uint64_t address, void *data, size_t size)
-{
-    return vms_target_read(target, address, data, size);
-}
-
 static bool read_pointers(struct vms_capture *capture, bool partial)
 {
     struct vms_leak_search *search = capture->state->leaks;
@@ -213,7 +208,7 @@ static bool read_pointers(struct vms_capture *capture, bool partial)
         vms_vec_push(&found.roots, *root);
     vms_spans_tidy(&found.roots);
 
-    struct vms_scan_memory memory = {read_target, target, &found.written, search->paused_at + LONGEST_PAUSE};
+    struct vms_scan_memory memory = {target, &found.written, search->paused_at + LONGEST_PAUSE};
     return vms_leak_scan_read(&search->scan, &memory, &found.roots, &found.values) ||
            vms_fail(&search->why, VMS_ERR_TIMED_OUT, "search a smaller instance, or one that is not swapped out",
                     "reading its memory would have paused it for more than %s", vms_duration_label(LONGEST_PAUSE).text);

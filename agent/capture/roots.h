@@ -46,7 +46,3 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
 /* Whether that return address, in that image, is the outermost one of a thread as the system starts it. */
 bool vms_target_starts_thread(struct vms_target *target, uint64_t thread, const struct vms_code_image *image,
                               uint64_t address);
-
-/* The system's own leak tools, ending with NULL: heap sources (agent/capture/source.h) whose blocks and totals come
- * with their leak states. They are tried, with the process running and not attached, if we cannot scan it. */
-extern const struct vms_source *const vms_platform_leak_tools[];

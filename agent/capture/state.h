@@ -3,6 +3,7 @@
 
 #include "agent/capture/source.h"
 #include "common/base/map.h"
+#include "common/base/spans.h"
 #include "common/symbols/ranges.h"
 #include "common/symbols/symbols.h"
 
@@ -14,10 +15,6 @@ struct vms_captured_image {
     struct vms_symbols *symbols;
     const char *why_no_symbols, *hint;
     uint64_t unnamed_frames;
-};
-
-struct vms_extent {
-    uint64_t address, size;
 };
 
 struct vms_classes {
@@ -41,26 +38,22 @@ struct vms_capture_state {
     vms_keys frame_keys;
     vms_locations locations;
     bool with_contents, saw_stacks, lacks_lines;
-    VMS_VEC(struct vms_extent) blocks; /* only with contents */
+    vms_spans blocks; /* only with contents; one for each block, even an empty one */
     struct vms_classes classes;
     struct vms_leak_search *leaks; /* NULL unless it was asked for */
 };
 
-/* advice.c */
-struct vms_capture_options;
-void vms_capture_advise(struct vms_target *target, const Vms__Process *process,
-                        const struct vms_capture_options *options);
+void vms_capture_state_deinit(struct vms_capture_state *state);
 
 /* frames.c. The first gives the loaded image whose code or data holds the address, or NULL. */
 const struct vms_captured_image *vms_loaded_image(const struct vms_capture_state *state, uint64_t address);
 void vms_capture_report_symbols(struct vms_capture *capture);
-void vms_capture_state_deinit(struct vms_capture_state *state);
 
 /* classes.c */
 void vms_capture_report_classes(struct vms_capture *capture);
 void vms_classes_deinit(struct vms_classes *classes);
 
-/* leaks.c. Beginning needs the agent's privileges. A process that could not be paused has a failure. */
+/* leak_search.c. Beginning needs the agent's privileges. A process that could not be paused has a failure. */
 void vms_leak_search_begin(struct vms_capture *capture);
 void vms_leak_search_destroy(struct vms_leak_search *search);
 bool vms_leak_search_pause(struct vms_capture *capture);
@@ -77,7 +70,3 @@ Vms__LeakState vms_leak_search_state(struct vms_leak_search *search, uint64_t ad
 
 /* contents.c. False only if the sink fails. */
 bool vms_capture_contents(struct vms_capture *capture, struct vms_error *err);
-
-/* privileges.c. Does nothing unless we are root and the target is not. */
-bool vms_become_owner_of(const struct vms_target *target, struct vms_error *err);
-bool vms_become_user(uid_t user, gid_t group, struct vms_error *err);

@@ -17,7 +17,3 @@ VMS_DEFINE_RELEASE(vms_unwinder)
  * VMS_DEEPEST_SAMPLE. Where a frame was interrupted instead of making a call, as the leaf was, that is its
  * instruction's address plus 1. False if outer frames are lacking; the leaf never is. */
 bool vms_unwinder_walk(struct vms_unwinder *unwinder, const struct vms_registers *registers, vms_addresses *stack);
-
-/* The system's own samplers, ending with NULL: sources (agent/capture/source.h) that sample as `capture->sampling`
- * says and write totals of CPU samples. They are tried, with the process not attached, if we cannot sample it. */
-extern const struct vms_source *const vms_platform_samplers[];

@@ -5,6 +5,7 @@
 #include "agent/capture/state.h"
 #include "agent/doctor/evidence.h"
 #include "agent/doctor/isolate.h"
+#include "agent/sources/sources.h"
 #include "common/base/text.h"
 
 #define TIMEOUT (90 * VMS_SECOND)
@@ -51,7 +52,7 @@ static enum vms_outcome try_source(const struct vms_source *source, struct vms_c
 static void prepare_for_heap(struct vms_capture *capture)
 {
     struct vms_error ignored = {0};
-    for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
+    for (const struct vms_source *const *source = vms_region_sources; *source; source++)
         if (try_source(*source, capture, &ignored) != VMS_UNAVAILABLE)
             break;
     vms_capture_loaded_images(capture);

@@ -1,9 +1,8 @@
 #include "agent/doctor/doctor.h"
 
-#include "agent/capture/roots.h"
-#include "agent/capture/unwind.h"
 #include "agent/recorder/inject/launch.h"
 #include "agent/sources/recorder/source.h"
+#include "agent/sources/sources.h"
 #include "common/base/os.h"
 #include "common/base/spawn.h"
 
@@ -55,6 +54,8 @@ void vms_doctor_check_source_list(struct vms_report *report, const struct vms_so
     bool any_works = false;
     add_figure(&figures, reference, vms_recorder_source.name);
     for (; *list; list++) {
+        if (*list == &vms_recorder_source) /* it needs a recorded process, and has given the reference */
+            continue;
         struct vms_finding finding = vms_examine_source(plain, *list, checked);
         if (finding.verdict == VMS_LIMITED && logging)
             finding = vms_examine_source(logging, *list, checked);
@@ -70,10 +71,11 @@ void vms_doctor_check_source_list(struct vms_report *report, const struct vms_so
 
 void vms_doctor_check_tools(struct vms_report *report, const struct vms_selftest_process *test_process)
 {
-    for (const struct vms_source *const *tool = vms_platform_leak_tools; *tool; tool++)
+    for (const struct vms_source *const *tool = vms_leak_tools; *tool; tool++)
         report_source(report, "leaks", *tool, vms_examine_source(test_process, *tool, VMS_CHECKED_LEAKS));
-    for (const struct vms_source *const *tool = vms_platform_samplers; *tool; tool++)
-        report_source(report, "samples", *tool, vms_examine_source(test_process, *tool, VMS_CHECKED_SAMPLES));
+    for (const struct vms_source *const *tool = vms_samplers; *tool; tool++)
+        if (*tool != &vms_sampler_source)
+            report_source(report, "samples", *tool, vms_examine_source(test_process, *tool, VMS_CHECKED_SAMPLES));
 }
 
 /* NULL, and reported, if it does not start. */
@@ -140,7 +142,7 @@ void vms_doctor_check_sources(struct vms_report *report)
         return;
     vms_report_add(report, "processes", vms_examine_listing(plain));
     vms_report_add(report, "contents", vms_examine_contents(plain));
-    vms_doctor_check_source_list(report, vms_platform_region_sources, VMS_CHECKED_REGIONS, plain, NULL, VMS_UNKNOWN);
+    vms_doctor_check_source_list(report, vms_region_sources, VMS_CHECKED_REGIONS, plain, NULL, VMS_UNKNOWN);
     check_sharing(report, program);
 
     uint64_t recorded_blocks = check_recorder(report, agent, program);
@@ -148,7 +150,7 @@ void vms_doctor_check_sources(struct vms_report *report)
     VMS_SCOPED(vms_selftest_process_release)
     struct vms_selftest_process *logging =
         vms_doctor_stack_logging ? admit(report, "stack logging", with_logging) : NULL;
-    vms_doctor_check_source_list(report, vms_platform_heap_sources, VMS_CHECKED_HEAP, plain, logging, recorded_blocks);
+    vms_doctor_check_source_list(report, vms_heap_sources, VMS_CHECKED_HEAP, plain, logging, recorded_blocks);
     vms_doctor_check_tools(report, plain);
     if (vms_doctor_protected_program)
         check_protected_program(report);

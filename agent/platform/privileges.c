@@ -1,7 +1,7 @@
 /* With this, getgroups on macOS would list the groups that the user belongs to, and not those that we have. */
 #undef _DARWIN_C_SOURCE
 
-#include "agent/capture/state.h"
+#include "agent/platform/privileges.h"
 
 #include <grp.h>
 #include <unistd.h>

@@ -5,22 +5,11 @@
 #pragma once
 
 #include "agent/platform/platform.h"
+#include "agent/target/registers.h"
 #include "common/base/buffer.h"
 
 struct vms_threads;
 typedef VMS_VEC(uint64_t) vms_thread_ids;
-
-enum { VMS_MOST_REGISTERS = 32 };
-/* No address is near it. */
-#define VMS_UNKNOWN_REGISTER UINT64_C(0x5555555555555555)
-
-struct vms_registers {
-    uint64_t pc, sp;
-    uint64_t thread_pointer;              /* where its thread-local storage is anchored; 0 if unknown */
-    uint64_t general[VMS_MOST_REGISTERS]; /* in the order that DWARF numbers them */
-    size_t general_count;
-    bool waits; /* it is known to be asleep in a system call */
-};
 
 /* Needs the agent's privileges, which later calls do not. Stops nothing. The target must outlive *out. */
 bool vms_threads_attach(struct vms_target *target, struct vms_threads **out, struct vms_error *err);

@@ -1,4 +1,4 @@
-#include "agent/sources/sampler.h"
+#include "agent/sources/sources.h"
 
 #include "agent/capture/unwind.h"
 #include "common/base/map.h"

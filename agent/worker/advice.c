@@ -1,12 +1,10 @@
-/* The hint for a process that the system's limits on tracing keep closed: the commands that do work. */
-#include "agent/capture/state.h"
+#include "agent/worker/advice.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "agent/sources/recorder/absence.h"
 #include "agent/sources/recorder/source.h"
-#include "agent/worker/process.h"
 #include "common/base/spawn.h"
 
 /* sudo has a PATH of its own. */

@@ -3,14 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "agent/capture/roots.h"
 #include "agent/capture/state.h"
-#include "agent/capture/unwind.h"
+#include "agent/platform/privileges.h"
 #include "agent/sources/recorder/source.h"
-#include "agent/sources/sampler.h"
+#include "agent/sources/sources.h"
+#include "agent/worker/advice.h"
 #include "common/base/text.h"
-
-#define RECORD_HINT "start the program with `vmagent run -- PROGRAM`"
 
 struct candidate {
     const struct vms_source *source;
@@ -41,7 +39,7 @@ static void open_sources(struct source_list *list, const struct vms_capture *cap
 static void open_region_sources(struct source_list *list, const struct vms_capture *capture, bool avoid_pauses)
 {
     for (int put_off = 0; put_off <= 1; put_off++)
-        for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
+        for (const struct vms_source *const *source = vms_region_sources; *source; source++)
             if ((avoid_pauses && (*source)->pauses_target) == put_off)
                 open_source(list, capture, *source);
 }
@@ -104,10 +102,10 @@ static void report_gaps(struct vms_capture *capture, const struct source_list *r
     if (!heap->candidates.count)
         vms_builder_missing(capture->builder, "heap", "only the regions were asked for", "use `vmclient take`");
     else if (!heap->used)
-        report_missing(capture, heap, "heap", not_recorded, RECORD_HINT);
+        report_missing(capture, heap, "heap", not_recorded, VMS_RECORD_HINT);
     else if (!heap->used->has_stacks && !capture->state->saw_stacks &&
              !(capture->process->recorded && heap->used == heap->candidates.items[0].source))
-        report_missing(capture, heap, "stacks", not_recorded, RECORD_HINT);
+        report_missing(capture, heap, "stacks", not_recorded, VMS_RECORD_HINT);
     vms_capture_report_classes(capture);
     vms_capture_report_symbols(capture);
 }
@@ -116,7 +114,7 @@ static void report_gaps(struct vms_capture *capture, const struct source_list *r
 static const char *record_hint(const struct source_list *heap)
 {
     return heap->candidates.count && *heap->candidates.items[0].why.hint ? heap->candidates.items[0].why.hint
-                                                                         : RECORD_HINT;
+                                                                         : VMS_RECORD_HINT;
 }
 
 static bool add_contents(struct vms_capture *capture, const struct source_list *heap, struct vms_error *err)
@@ -171,7 +169,7 @@ static bool find_leaks(struct vms_capture *capture, struct source_list *heap, st
         return false;
     const struct vms_error *failure = vms_leak_search_failure(capture->state->leaks);
     if (!heap->used && !tools->used && tools->candidates.count)
-        report_missing(capture, tools, "leaks", "the system's tool is unavailable", RECORD_HINT);
+        report_missing(capture, tools, "leaks", "the system's tool is unavailable", VMS_RECORD_HINT);
     else if (failure && !tools->used)
         vms_builder_missing(capture->builder, "leaks", failure->message, failure->hint);
     else if (!heap->used)
@@ -248,13 +246,11 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     open_region_sources(&regions, &capture, options->avoid_pauses);
     if (options->with_shares)
         VMS_SET_KNOWN(info->process, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
-    if (!options->omit_heap) {
-        open_source(&heap, &capture, &vms_recorder_source);
-        open_sources(&heap, &capture, vms_platform_heap_sources);
-    }
+    if (!options->omit_heap)
+        open_sources(&heap, &capture, vms_heap_sources);
     VMS_SCOPED(close_source_list) struct source_list leak_tools = {0};
     if (options->find_leaks && !options->omit_heap) {
-        open_sources(&leak_tools, &capture, vms_platform_leak_tools);
+        open_sources(&leak_tools, &capture, vms_leak_tools);
         vms_leak_search_begin(&capture);
     }
     if (options->drop_privileges && !vms_become_owner_of(target, err))
@@ -276,8 +272,7 @@ static bool sample_target(struct vms_target *target, const Vms__Process *process
     struct vms_capture capture = {
         .target = target, .process = info->process, .state = &state, .sampling = options->sampling};
     VMS_SCOPED(close_source_list) struct source_list samplers = {0};
-    open_source(&samplers, &capture, &vms_sampler_source);
-    open_sources(&samplers, &capture, vms_platform_samplers);
+    open_sources(&samplers, &capture, vms_samplers);
     if (options->drop_privileges && !vms_become_owner_of(target, err))
         return false;
 
@@ -335,13 +330,12 @@ static bool names_pausing_source(const char *names, const struct vms_source *con
 
 bool vms_capture_source_pauses(const char *names)
 {
-    return names && (names_pausing_source(names, vms_platform_region_sources) ||
-                     names_pausing_source(names, vms_platform_heap_sources));
+    return names && (names_pausing_source(names, vms_region_sources) || names_pausing_source(names, vms_heap_sources));
 }
 
 bool vms_capture_source_walks(const char *names)
 {
-    for (const struct vms_source *const *source = vms_platform_heap_sources; names && *source; source++)
+    for (const struct vms_source *const *source = vms_heap_sources; names && *source; source++)
         if ((*source)->walks_heap && strstr(names, (*source)->name))
             return true;
     return false;

@@ -12,7 +12,7 @@ void vms_spans_add(vms_spans *spans, uint64_t start, uint64_t end)
         vms_vec_push(spans, (struct vms_address_span){start, end});
 }
 
-static int by_start(const void *first, const void *second)
+int vms_span_compare(const void *first, const void *second)
 {
     const struct vms_address_span *a = first, *b = second;
     return VMS_COMPARE(a->start, b->start);
@@ -20,7 +20,7 @@ static int by_start(const void *first, const void *second)
 
 void vms_spans_tidy(vms_spans *spans)
 {
-    vms_vec_sort(spans, by_start);
+    vms_vec_sort(spans, vms_span_compare);
     size_t kept = 0;
     VMS_EACH(span, spans) {
         if (kept && span->start <= spans->items[kept - 1].end)

@@ -13,6 +13,8 @@ typedef VMS_VEC(struct vms_address_span) vms_spans;
 
 /* Ignores an empty span, and joins one that starts where the last ends. */
 void vms_spans_add(vms_spans *spans, uint64_t start, uint64_t end);
+/* For qsort, by their starts. */
+int vms_span_compare(const void *first, const void *second);
 /* Sorts them, and joins those that touch or overlap. */
 void vms_spans_tidy(vms_spans *spans);
 /* Both must be tidy, except that `removed` may have empty spans. */

@@ -4,6 +4,7 @@
 #include "agent/doctor/doctor.h"
 #include "agent/doctor/isolate.h"
 #include "agent/sources/recorder/source.h"
+#include "agent/sources/sources.h"
 #include "tests/support/agent.h"
 #include "tests/support/suite.h"
 
@@ -55,9 +56,9 @@ START_TEST(a_healthy_machine_passes_with_a_line_for_every_source)
     struct vms_test_result result = RUN(VMAGENT, "doctor", ANY_PORT, "--save", "saved");
     ASSERT_LACKS(result.out, "FAIL");
     ck_assert_int_eq(result.status, 0);
-    for (const struct vms_source *const *source = vms_platform_region_sources; *source; source++)
+    for (const struct vms_source *const *source = vms_region_sources; *source; source++)
         ASSERT_CONTAINS(result.out, FORMAT("regions: %s ", (*source)->name));
-    for (const struct vms_source *const *source = vms_platform_heap_sources; *source; source++)
+    for (const struct vms_source *const *source = vms_heap_sources; *source; source++)
         ASSERT_CONTAINS(result.out, FORMAT("heap: %s ", (*source)->name));
     ASSERT_CONTAINS(result.out, FORMAT("%sall 10,000 known blocks, with exact sizes", line("ok", "heap: recorder")));
     ASSERT_CONTAINS(result.out, FORMAT("%sthe planted leak with its stack", line("ok", "leaks")));
@@ -134,12 +135,12 @@ END_TEST
 START_TEST(regions_that_differ_from_the_expected_figures_or_each_other_are_caught)
 {
     VMS_SCOPED(vms_selftest_process_release) struct vms_selftest_process *test_process = start(ARGV(TEST_PROGRAM));
-    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, test_process, VMS_EXPECTED_WRITTEN_SIZE / 2),
+    ASSERT_CONTAINS(check_regions(vms_region_sources, test_process, VMS_EXPECTED_WRITTEN_SIZE / 2),
                     FORMAT("%sfor the bytes in memory", line("FAIL", "regions")));
     test_process->expected.mapping += VMS_EXPECTED_WRITTEN_SIZE;
-    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, test_process, VMS_UNKNOWN), "for a mapping of 16");
+    ASSERT_CONTAINS(check_regions(vms_region_sources, test_process, VMS_UNKNOWN), "for a mapping of 16");
     test_process->expected.code = 1;
-    ASSERT_CONTAINS(check_regions(vms_platform_region_sources, test_process, VMS_UNKNOWN), "the program's code");
+    ASSERT_CONTAINS(check_regions(vms_region_sources, test_process, VMS_UNKNOWN), "the program's code");
     test_process->expected.bytes *= 100;
     assert_broken(vms_examine_listing(test_process), "has a footprint of");
 }

@@ -27,9 +27,9 @@ static void obey(struct vms_target *target, struct vms_tool_command command, str
     else if (command.job == REMOVE_GRAPH)
         vms_private_folder_remove(graph_folder);
     else if (!vms_target_is_alive(target)) /* so its pid may be another user's by now */
-        vms_fail_gone(target->facts.pid, &ending->why);
+        vms_fail_gone(target->pid, &ending->why);
     else
-        vms_tool_execute(command, target->facts.pid, graph_folder, streams, ending);
+        vms_tool_execute(command, target->pid, graph_folder, streams, ending);
 }
 
 static void serve(int socket, void *context)

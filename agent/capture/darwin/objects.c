@@ -53,12 +53,12 @@ struct vms_objects {
 
 struct vms_objects *vms_objects_create(struct vms_target *target)
 {
-    if (!target->task)
+    if (!target->live->task)
         return NULL;
     struct vms_objects *objects = vms_alloc(1, sizeof *objects);
     struct vms_error ignored = {0}; /* what is not found has no name */
     objects->target = target;
-    vms_vm_map_of_task(target->task, target->facts.pid, target->facts.page_size, &objects->map, &ignored);
+    vms_vm_map_of_task(target->live->task, target->pid, target->page_size, &objects->map, &ignored);
     vms_loaded_images_read(target, &objects->images, &ignored);
     VMS_EACH(image, &objects->images.all) {
         objects->has_swift |= image->path && vms_text_equal(vms_basename(image->path), "libswiftCore.dylib");

@@ -24,11 +24,11 @@ static bool may_hold_pointers(const struct vms_map_entry *entry)
 
 static void add_touched_pages(const struct vms_target *target, const struct vms_map_entry *entry, vms_spans *written)
 {
-    uint64_t page_size = target->facts.page_size;
+    uint64_t page_size = target->page_size;
     uint8_t states[PAGES_AT_ONCE];
     for (uint64_t at = entry->start; at < entry->end;) {
         size_t count = (size_t)VMS_MIN((entry->end - at - 1) / page_size + 1, PAGES_AT_ONCE);
-        bool known = vms_vm_page_states(target->task, at, page_size, count, states);
+        bool known = vms_vm_page_states(target->live->task, at, page_size, count, states);
         for (size_t i = 0; i < count; i++, at += page_size)
             if (!known || states[i])
                 vms_spans_add(written, at, at + page_size);
@@ -77,8 +77,8 @@ static bool add_unrecorded_memory(struct vms_target *target, vms_spans *recorded
 {
     VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
     struct vms_error ignored = {0};
-    if (!target->zones_child || !vms_shares_our_cache(target->task, &ignored) ||
-        !vms_zones_child_walk(target->zones_child, &walk, &ignored))
+    struct vms_zones_child *child = vms_zones_child_of(target);
+    if (!child || !vms_shares_our_cache(target->live->task, &ignored) || !vms_zones_child_walk(child, &walk, &ignored))
         return false;
     VMS_EACH(block, &walk.blocks) {
         size_t next = vms_spans_seek(recorded, block->address);
@@ -97,7 +97,7 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
     /* A page that the process inherited, and has not touched since, is outside its footprint but may hold pointers. */
     VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
     vms_vm_count_as_footprint(false);
-    bool listed = vms_vm_map_of_task(target->task, target->facts.pid, target->facts.page_size, &map, err);
+    bool listed = vms_vm_map_of_task(target->live->task, target->pid, target->page_size, &map, err);
     VMS_AUTO_VEC vms_spans recorders = {0};
     vms_list_recorder_memory(&map, &recorders);
     VMS_EACH(entry, &map.entries) {
@@ -112,7 +112,7 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
     }
     vms_vm_count_as_footprint(true);
     out->blocks_may_adjoin = true;
-    if (!add_kevent_data(target->facts.pid, &out->values))
+    if (!add_kevent_data(target->pid, &out->values))
         out->why_some_are_hidden = "its kqueue data could not be read";
     if (listed && clues->is_recorded && !clues->blocks_are_partial &&
         !add_unrecorded_memory(target, clues->blocks, &out->roots))

@@ -1,5 +1,5 @@
 /* The live blocks of another task's malloc zones. The allocator's structures are private, so our own copy of libmalloc
- * walks them. It trusts what it reads, and may crash or loop on it: call this only through walker.h. */
+ * walks them. It trusts what it reads, and may crash or loop on it: call this only through zones_child.h. */
 #pragma once
 
 #include "agent/platform/darwin/task.h"

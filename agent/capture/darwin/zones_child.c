@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/capture/state.h"
+#include "agent/platform/privileges.h"
 #include "common/base/child.h"
 
 enum { TIME_LIMIT_SECONDS = 60, BLOCKS_PER_READ = 1 << 16 };
@@ -38,10 +38,10 @@ static void serve(int socket, void *context)
 {
     struct vms_target *target = context;
     struct vms_error why = {0};
-    VMS_SCOPED(vms_port_release) vms_port task = vms_task_open(target->facts.pid);
+    VMS_SCOPED(vms_port_release) vms_port task = vms_task_open(target->pid);
     if (!task)
         vms_fail(&why, VMS_ERR_DENIED, VMS_RUN_DOCTOR, "macOS refused the agent a second task port");
-    bool is_target = vms_target_is_alive(target) || vms_fail_gone(target->facts.pid, &why);
+    bool is_target = vms_target_is_alive(target) || vms_fail_gone(target->pid, &why);
     if (!is_target || !vms_become_owner_of(target, &why))
         vms_port_release(&task);
     signal(SIGALRM, SIG_DFL);
@@ -49,21 +49,29 @@ static void serve(int socket, void *context)
     }
 }
 
-bool vms_zones_child_start(struct vms_target *target, struct vms_zones_child **out, struct vms_error *why)
+static void destroy(void *attachment)
 {
+    struct vms_zones_child *zones_child = attachment;
+    vms_child_finish(&zones_child->child);
+    free(zones_child);
+}
+
+struct vms_zones_child *vms_zones_child_of(const struct vms_target *target)
+{
+    return vms_target_attachment(target, destroy);
+}
+
+bool vms_zones_child_start(struct vms_target *target, struct vms_error *why)
+{
+    if (vms_zones_child_of(target))
+        return true;
     struct vms_child child;
     if (!vms_child_start(&child, serve, target, why))
         return false;
-    *out = vms_alloc(1, sizeof **out);
-    (*out)->child = child;
+    struct vms_zones_child *zones_child = vms_alloc(1, sizeof *zones_child);
+    zones_child->child = child;
+    vms_target_add_attachment(target, zones_child, destroy);
     return true;
-}
-
-void vms_zones_child_destroy(struct vms_zones_child *zones_child)
-{
-    if (zones_child)
-        vms_child_finish(&zones_child->child);
-    free(zones_child);
 }
 
 static bool ask(int socket, uint64_t deadline, struct answer *answer, struct vms_zone_walk *walk)

@@ -5,9 +5,10 @@
 #include "agent/capture/darwin/zones.h"
 #include "agent/platform/darwin/target.h"
 
-/* Needs the agent's privileges, since the child takes a port of its own. A root child then becomes the target's user.
- */
-bool vms_zones_child_start(struct vms_target *target, struct vms_zones_child **out, struct vms_error *why);
-void vms_zones_child_destroy(struct vms_zones_child *zones_child);
+/* Starts the target's child, unless it has one. That needs the agent's privileges, since the child takes a port of its
+ * own. A root child then becomes the target's user. It ends with the target. */
+bool vms_zones_child_start(struct vms_target *target, struct vms_error *why);
+/* NULL if none was started. */
+struct vms_zones_child *vms_zones_child_of(const struct vms_target *target);
 /* May be called again, but keeps failing once the child has died. */
 bool vms_zones_child_walk(struct vms_zones_child *zones_child, struct vms_zone_walk *walk, struct vms_error *why);

@@ -25,7 +25,7 @@ static unsigned version_in(int fd)
 
 unsigned vms_target_glibc_version(const struct vms_target *target)
 {
-    VMS_EACH(module, &target->modules) {
+    VMS_EACH(module, &target->live->modules) {
         if (module->fd >= 0 && vms_is_c_library(vms_basename(module->path)))
             return version_in(module->fd);
     }

@@ -8,7 +8,7 @@
 
 static size_t read_target(void *view, uint64_t address, void *data, size_t size)
 {
-    return vms_target_read(((struct vms_allocator_view *)view)->map.target, address, data, size);
+    return vms_target_read(((struct vms_allocator_view *)view)->target, address, data, size);
 }
 
 uint8_t vms_allocator_view_page_state(struct vms_allocator_view *view, uint64_t address, uint64_t end)
@@ -17,7 +17,7 @@ uint8_t vms_allocator_view_page_state(struct vms_allocator_view *view, uint64_t 
     if (address < view->states_start || address >= view->states_end) {
         struct vms_error ignored = {0};
         size_t count = (size_t)VMS_MIN((end - address - 1) / page + 1, VMS_PAGES_AT_A_TIME);
-        if (!vms_target_page_states_with_guards(view->map.target, address, count, view->states, &ignored))
+        if (!vms_target_page_states_with_guards(view->target, address, count, view->states, &ignored))
             memset(view->states, VMS_PAGE_RESIDENT, count);
         view->states_start = address;
         view->states_end = address + count * page;
@@ -36,14 +36,6 @@ static uint64_t next_touched(void *context, uint64_t address, uint64_t end)
     while (address < end && !vms_allocator_view_is_touched(view, address, end))
         address += view->glibc.page_size;
     return VMS_MIN(address, end);
-}
-
-bool vms_mapping_is_private_anonymous(const struct vms_mapping *mapping)
-{
-    const char *name = mapping->name;
-    return !(mapping->flags & VMS_MAP_SHARED) &&
-           (!*name || vms_starts_with(name, "[anon:") || vms_starts_with(name, "[stack") ||
-            vms_text_equal(name, "[heap]") || vms_starts_with(name, "/anon_hugepage"));
 }
 
 bool vms_is_c_library(const char *name)
@@ -74,17 +66,17 @@ static void sort_mapping(struct vms_allocator_view *view, const struct vms_mappi
         vms_spans_add(&glibc->anonymous, mapping->start, mapping->end);
     else if (vms_is_c_library(name))
         vms_spans_add(&glibc->data, mapping->start, mapping->end);
-    else if (view->map.target->modules.count && mapping->inode == view->map.target->modules.items[0].inode)
+    else if (view->target->live->modules.count && mapping->inode == view->target->live->modules.items[0].inode)
         vms_spans_add(other_data, mapping->start, mapping->end);
     if (vms_text_equal(mapping->name, "[heap]")) /* a fork can leave it in several pieces */
         glibc->brk_heap =
             (struct vms_address_span){glibc->brk_heap.end ? glibc->brk_heap.start : mapping->start, mapping->end};
 }
 
-void vms_allocator_view_init(struct vms_allocator_view *view, struct vms_target *target,
-                             const struct vms_memory_map *map)
+static void vms_allocator_view_init(struct vms_allocator_view *view, struct vms_target *target,
+                                    const struct vms_memory_map *map)
 {
-    view->map.target = target;
+    view->target = target;
     view->glibc = (struct vms_glibc_process){read_target, next_touched, view, .page_size = (uint64_t)getpagesize()};
     VMS_AUTO_VEC vms_spans program_data = {0};
     VMS_EACH(mapping, &map->mappings)
@@ -95,15 +87,10 @@ void vms_allocator_view_init(struct vms_allocator_view *view, struct vms_target 
     }
 }
 
-bool vms_allocator_view_read(struct vms_allocator_view *view, struct vms_target *target, int map_fd,
+bool vms_allocator_view_read(struct vms_allocator_view *view, struct vms_target *target, enum vms_map_request request,
                              struct vms_error *err)
 {
-    if (map_fd < 0) {
-        *err = target->why_no_maps;
-        return false;
-    }
-    lseek(map_fd, 0, SEEK_SET);
-    if (!vms_memory_map_read(&view->map, map_fd, "the memory map", err))
+    if (!vms_target_memory_map(target, request, &view->map, err))
         return false;
     vms_allocator_view_init(view, target, &view->map);
     return true;

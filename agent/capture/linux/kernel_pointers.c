@@ -86,7 +86,7 @@ static int open_description(const struct vms_proc *proc, int descriptor)
 
 struct vms_root_handles *vms_root_handles_open(struct vms_target *target)
 {
-    const struct vms_proc *proc = &target->proc;
+    const struct vms_proc *proc = &target->live->proc;
     struct vms_root_handles *handles = vms_alloc(1, sizeof *handles);
     VMS_AUTO_VEC vms_pids descriptors = {0};
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer storage = {0};
@@ -175,7 +175,7 @@ static bool add_early_descriptions(const struct vms_root_handles *handles, struc
 
 void vms_read_kernel_pointers(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out)
 {
-    if (!add_descriptors(&target->proc, out) && !add_early_descriptions(clues->handles, out))
+    if (!add_descriptors(&target->live->proc, out) && !add_early_descriptions(clues->handles, out))
         out->why_some_are_hidden = "its epoll data could not be read";
     add_values_in_file(clues->handles->timers, out); /* not every kernel has that file */
 }

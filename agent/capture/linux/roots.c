@@ -7,7 +7,6 @@
 
 #include "agent/capture/linux/heap_layout.h"
 #include "agent/capture/linux/kernel_pointers.h"
-#include "agent/capture/source.h"
 #include "agent/platform/linux/target.h"
 #include "common/base/text.h"
 
@@ -65,7 +64,7 @@ static bool is_guard_page(struct survey *survey, uint64_t address, uint8_t state
 {
     char byte;
     return state == VMS_PAGE_GUARD ||
-           (state == VMS_PAGE_SWAPPED && !vms_target_read(survey->view.map.target, address, &byte, 1));
+           (state == VMS_PAGE_SWAPPED && !vms_target_read(survey->view.target, address, &byte, 1));
 }
 
 static void sort_pages(struct survey *survey, const struct vms_mapping *mapping, vms_spans *written, vms_spans *guards)
@@ -139,7 +138,7 @@ static void exclude_heaps(struct survey *survey, const struct vms_mapping *mappi
 static uint64_t find_thread_record(const struct survey *survey, struct vms_address_span stack)
 {
     uint64_t words[THREAD_RECORD_REACH / sizeof(uint64_t)], start = stack.end - sizeof words;
-    if (vms_target_read(survey->view.map.target, start, words, sizeof words) != sizeof words)
+    if (vms_target_read(survey->view.target, start, words, sizeof words) != sizeof words)
         return 0;
     for (size_t i = 0; i + 2 < VMS_COUNT(words); i++)
         if (words[i] == start + i * sizeof *words && words[i + 2] == words[i])
@@ -151,7 +150,7 @@ static uint64_t find_thread_record(const struct survey *survey, struct vms_addre
  * earlier calls have left there, such as the latest block that the recorder has seen. */
 static uint64_t lowest_live_address(const struct survey *survey, const struct vms_registers *registers)
 {
-    VMS_EACH(module, &survey->view.map.target->modules) {
+    VMS_EACH(module, &survey->view.target->live->modules) {
         if (holds((struct vms_address_span){module->start, module->end}, registers->pc))
             return registers->sp - (registers->waits && vms_is_c_library(vms_basename(module->path)) ? 0 : RED_ZONE);
     }
@@ -199,7 +198,7 @@ static void add_ring(const struct survey *survey, const struct vms_mapping *mapp
 {
     char byte;
     out->why_some_are_hidden = "the kernel does not show all the asynchronous I/O that is under way";
-    if (vms_target_read(survey->view.map.target, mapping->start, &byte, 1)) {
+    if (vms_target_read(survey->view.target, mapping->start, &byte, 1)) {
         vms_spans_add(&out->written, mapping->start, mapping->end);
         vms_spans_add(&out->roots, mapping->start, mapping->end);
     }
@@ -227,7 +226,7 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
 {
     VMS_SCOPED(survey_deinit) struct survey survey = {.clues = clues};
     struct vms_address_span arena;
-    if (!vms_allocator_view_read(&survey.view, target, target->smaps, err))
+    if (!vms_allocator_view_read(&survey.view, target, VMS_MEASURED_MAP, err))
         return false;
     vms_glibc_main_arena_memory(&survey.view.glibc, clues->blocks, &arena, &survey.arenas_brk_parts);
     VMS_EACH(mapping, &survey.view.map.mappings)
@@ -238,7 +237,7 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
         vms_spans_remove(&out->roots, &survey.arenas_brk_parts);
 
     /* A .bss may have merged with a heap. */
-    VMS_EACH(module, &target->modules)
+    VMS_EACH(module, &target->live->modules)
         vms_spans_add(&survey.certain, module->load_address, module->image_end);
     VMS_EACH(span, &survey.certain)
         vms_vec_push(&out->roots, *span);
@@ -251,7 +250,7 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
 
 static bool is_linked_statically(const struct vms_target *target)
 {
-    VMS_EACH(module, &target->modules) {
+    VMS_EACH(module, &target->live->modules) {
         if (vms_is_c_library(vms_basename(module->path)))
             return false;
     }
@@ -264,10 +263,8 @@ bool vms_target_starts_thread(struct vms_target *target, uint64_t thread, const 
 {
     Elf64_Ehdr header;
     if (vms_is_c_library(vms_basename(image->path)) ||
-        (thread != (uint64_t)target->proc.pid && is_linked_statically(target)))
+        (thread != (uint64_t)target->pid && is_linked_statically(target)))
         return true;
     return vms_target_read(target, image->load_address, &header, sizeof header) == sizeof header &&
            address - (header.e_type == ET_DYN ? image->load_address : 0) - header.e_entry < LONGEST_ENTRY_CODE;
 }
-
-const struct vms_source *const vms_platform_leak_tools[] = {NULL};

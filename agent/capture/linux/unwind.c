@@ -5,16 +5,15 @@
 #include <string.h>
 #include <ucontext.h>
 
-#include "agent/capture/source.h"
-#include "agent/platform/linux/target.h"
 #include "agent/recorder/abi/linux/arm64.h"
+#include "common/base/text.h"
 
 enum { WINDOW_SIZE = 16 << 10, LARGEST_VDSO = 1 << 20 };
 
 struct vms_unwinder {
     struct vms_target *target;
     Dwfl *session;      /* NULL if libdw knows none of the images */
-    uint64_t signature; /* of the modules that it was told of */
+    uint64_t signature; /* of the images that it was told of */
     char *vdso;
     uint64_t vdso_start, vdso_end;
 
@@ -27,13 +26,18 @@ struct vms_unwinder {
     char window[WINDOW_SIZE];
 };
 
-static Elf *copy_vdso(struct vms_unwinder *unwinder, const struct vms_module *module)
+static bool is_vdso(const struct vms_code_image *image)
 {
-    size_t size = (size_t)VMS_MIN(module->end - module->start, LARGEST_VDSO);
+    return vms_text_equal(image->path, "[vdso]");
+}
+
+static Elf *copy_vdso(struct vms_unwinder *unwinder, const struct vms_code_image *image)
+{
+    size_t size = (size_t)VMS_MIN(image->end - image->start, LARGEST_VDSO);
     if (unwinder->vdso)
         return NULL;
     unwinder->vdso = vms_alloc(1, size);
-    return elf_memory(unwinder->vdso, vms_target_read(unwinder->target, module->start, unwinder->vdso, size));
+    return elf_memory(unwinder->vdso, vms_target_read(unwinder->target, image->start, unwinder->vdso, size));
 }
 
 /* libdw gets only the files that are mapped, and never looks for one by name or on a server. */
@@ -41,12 +45,12 @@ static int find_elf(Dwfl_Module *unused, void **context, const char *name, Dwarf
 {
     (void)unused, (void)name, (void)file_name;
     struct vms_unwinder *unwinder = *context;
-    VMS_EACH(module, &unwinder->target->modules) {
-        if (module->load_address != base)
+    VMS_EACH(image, vms_target_known_images(unwinder->target)) {
+        if (image->load_address != base)
             continue;
-        if (module->inode)
-            return vms_target_open_module(unwinder->target, module);
-        *elf = copy_vdso(unwinder, module);
+        if (!is_vdso(image))
+            return vms_target_open_image(unwinder->target, image);
+        *elf = copy_vdso(unwinder, image);
         break;
     }
     return -1;
@@ -125,30 +129,31 @@ static void begin_session(struct vms_unwinder *unwinder)
     Dwfl *session = unwinder->session = dwfl_begin(&files);
     if (!session)
         return;
-    vms_target_examine_modules(unwinder->target);
-    VMS_EACH(module, &unwinder->target->modules) {
-        Dwfl_Module *reported = module->image_end
-                                    ? dwfl_report_module(session, module->path, module->load_address, module->image_end)
-                                    : NULL;
+    VMS_EACH(image, vms_target_known_images(unwinder->target)) {
+        Dwfl_Module *reported =
+            image->data_end ? dwfl_report_module(session, image->path, image->load_address, image->data_end) : NULL;
         void **context;
         if (reported && dwfl_module_info(reported, &context, NULL, NULL, NULL, NULL, NULL, NULL))
             *context = unwinder;
-        if (reported && !module->inode) {
-            unwinder->vdso_start = module->start;
-            unwinder->vdso_end = module->end;
+        if (reported && is_vdso(image)) {
+            unwinder->vdso_start = image->start;
+            unwinder->vdso_end = image->end;
         }
     }
     if (dwfl_report_end(session, NULL, NULL) != 0 ||
-        !dwfl_attach_state(session, NULL, unwinder->target->proc.pid, &threads, unwinder))
+        !dwfl_attach_state(session, NULL, unwinder->target->pid, &threads, unwinder))
         end_session(unwinder);
 }
 
-/* The target's modules change whenever its images are listed again. */
-static void follow_modules(struct vms_unwinder *unwinder)
+/* They may change whenever they are listed again. */
+static void follow_images(struct vms_unwinder *unwinder)
 {
     uint64_t signature = 1;
-    VMS_EACH(module, &unwinder->target->modules)
-        signature = signature * 31 + module->start + module->inode;
+    VMS_EACH(image, vms_target_known_images(unwinder->target)) {
+        uint64_t build;
+        memcpy(&build, image->build_id, sizeof build);
+        signature = signature * 31 + image->start + image->data_end + build;
+    }
     if (signature == unwinder->signature)
         return;
     unwinder->signature = signature;
@@ -162,7 +167,7 @@ bool vms_unwinder_create(struct vms_target *target, struct vms_unwinder **out, s
         return false;
     *out = vms_alloc(1, sizeof **out);
     (*out)->target = target;
-    follow_modules(*out);
+    follow_images(*out);
     return true;
 }
 
@@ -235,7 +240,7 @@ static int add_frame(Dwfl_Frame *frame, void *context)
 
 bool vms_unwinder_walk(struct vms_unwinder *unwinder, const struct vms_registers *registers, vms_addresses *stack)
 {
-    follow_modules(unwinder);
+    follow_images(unwinder);
     begin_at(unwinder, registers);
     unwinder->stack = stack;
     unwinder->window_size = stack->count = 0;
@@ -243,11 +248,9 @@ bool vms_unwinder_walk(struct vms_unwinder *unwinder, const struct vms_registers
     do {
         unwinder->used_unknown_register = unwinder->begins_again = false;
         whole = unwinder->session &&
-                dwfl_getthread_frames(unwinder->session, unwinder->target->proc.pid, add_frame, unwinder) == 0;
+                dwfl_getthread_frames(unwinder->session, unwinder->target->pid, add_frame, unwinder) == 0;
     } while (unwinder->begins_again);
     if (!stack->count)
         vms_vec_push(stack, registers->pc + 1);
     return whole && !unwinder->used_unknown_register;
 }
-
-const struct vms_source *const vms_platform_samplers[] = {NULL};

@@ -29,6 +29,7 @@ struct filter {
 struct reading {
     struct vms_leak_scan *scan;
     const struct vms_scan_memory *memory;
+    const struct vms_buffer *values; /* once set, these are read in place of the memory */
     struct filter filter;
     bool overdue;
     uint64_t window_start, window_size;
@@ -121,8 +122,12 @@ static void move_window(struct reading *reading, uint64_t address, uint64_t limi
     const struct vms_scan_memory *memory = reading->memory;
     uint64_t start = reading->window_start = address - address % WORD;
     reading->overdue = vms_monotonic_ns() > memory->deadline_ns;
-    reading->window_size =
-        memory->read(memory->context, start, reading->window, (size_t)VMS_MIN(limit - start, WINDOW_SIZE));
+    size_t size = (size_t)VMS_MIN(limit - start, WINDOW_SIZE);
+    if (reading->values)
+        memcpy(reading->window, reading->values->data + start, size);
+    else
+        size = vms_target_read(memory->target, start, reading->window, size);
+    reading->window_size = size;
 }
 
 static void read_part(struct reading *reading, struct vms_address_span span, const struct vms_address_span *written)
@@ -163,12 +168,6 @@ static bool is_bare_header(const struct reading *reading, struct vms_address_spa
            memcmp(reading->window + (block.start - reading->window_start), zeros, (size_t)size) == 0;
 }
 
-static size_t read_values(void *values, uint64_t offset, void *data, size_t size)
-{
-    memcpy(data, ((const struct vms_buffer *)values)->data + offset, size);
-    return size;
-}
-
 bool vms_leak_scan_read(struct vms_leak_scan *scan, const struct vms_scan_memory *memory, const vms_spans *roots,
                         const struct vms_buffer *values)
 {
@@ -190,10 +189,8 @@ bool vms_leak_scan_read(struct vms_leak_scan *scan, const struct vms_scan_memory
     VMS_EACH(root, roots)
         read_span(reading, *root, &place);
 
-    struct vms_buffer source = *values;
-    struct vms_scan_memory outside = {read_values, &source, .deadline_ns = memory->deadline_ns};
     struct vms_address_span all = {0, values->size};
-    reading->memory = &outside;
+    reading->values = values;
     reading->window_size = 0;
     read_part(reading, all, &all);
     return !reading->overdue;

@@ -5,15 +5,14 @@
  * step alone. Marking then follows them. */
 #pragma once
 
+#include "agent/target/target.h"
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 #include "common/base/spans.h"
 #include "snapshot.pb-c.h"
 
 struct vms_scan_memory {
-    /* Returns how many bytes it read before the first unreadable page. */
-    size_t (*read)(void *context, uint64_t address, void *data, size_t size);
-    void *context;
+    struct vms_target *target;
     const vms_spans *written; /* tidy; the rest is taken to hold no pointers */
     uint64_t deadline_ns;     /* of vms_monotonic_ns */
 };

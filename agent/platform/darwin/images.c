@@ -77,8 +77,7 @@ bool vms_shares_our_cache(vms_port task, struct vms_error *why)
         return vms_fail(why, VMS_ERR_UNSUPPORTED, "",
                         "it has other system libraries than the agent, as in a simulator");
     return ours.cache_address == theirs.cache_address ||
-           vms_fail(why, VMS_ERR_UNSUPPORTED, "",
-                    "it has the system's libraries at another address than the agent");
+           vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it has the system's libraries at another address than the agent");
 }
 
 /* False if dyld was changing the list. */
@@ -101,13 +100,13 @@ static bool copy_list(vms_port task, dyld_images *list)
 bool vms_loaded_images_read(struct vms_target *target, struct vms_loaded_images *images, struct vms_error *why)
 {
     VMS_AUTO_VEC dyld_images list = {0};
-    for (int attempt = 1; !copy_list(target->task, &list); attempt++) {
+    for (int attempt = 1; !copy_list(target->live->task, &list); attempt++) {
         if (attempt == LIST_ATTEMPTS || !vms_target_is_alive(target))
             return vms_fail(why, VMS_ERR_BUSY, "take the snapshot again once the program has started",
                             "dyld's list of its images cannot be read");
         vms_sleep_ns(RETRY_PAUSE);
     }
-    struct vms_reader memory = memory_of(&target->task);
+    struct vms_reader memory = memory_of(&target->live->task);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer storage = {0};
     VMS_SCOPED(vms_map_deinit) struct vms_map seen = {0};
     VMS_EACH(listed, &list) {
@@ -115,7 +114,7 @@ bool vms_loaded_images_read(struct vms_target *target, struct vms_loaded_images 
         if ((*vms_map_at(&seen, image.address))++ || !vms_macho_parse_loaded(&memory, image.address, &image.macho))
             continue; /* it has been unloaded since */
         image.path =
-            vms_intern_text(&target->paths, vms_reader_text(&memory, vms_plain_address(listed->path), &storage));
+            vms_intern_text(&target->live->paths, vms_reader_text(&memory, vms_plain_address(listed->path), &storage));
         vms_vec_push(&images->all, image);
     }
     return true;
@@ -171,24 +170,24 @@ static const char *list_mapped_files(struct vms_target *target, vms_code_images 
     const char *barred = NULL;
     VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
     struct vms_error ignored = {0};
-    vms_vm_map_of_pid(target->facts.pid, target->facts.page_size, &map, &ignored);
+    vms_vm_map_of_pid(target->pid, target->page_size, &map, &ignored);
     VMS_EACH(entry, &map.entries) {
         struct vms_loaded_image image = {.address = entry->start};
         if (!entry->path || !(entry->protection & VMS_EXECUTABLE))
             continue;
         if (!parse_mapped_file(entry, &image.macho)) {
             if (!barred && is_barred(entry->path))
-                barred = vms_intern_text(&target->paths, entry->path);
+                barred = vms_intern_text(&target->live->paths, entry->path);
             continue;
         }
-        image.path = vms_intern_text(&target->paths, entry->path);
+        image.path = vms_intern_text(&target->live->paths, entry->path);
         vms_vec_push(out, vms_code_image_of(&image));
         vms_macho_deinit(&image.macho);
     }
     return barred;
 }
 
-bool vms_target_images(struct vms_target *target, vms_code_images *out, struct vms_error *err)
+bool vms_live_images(struct vms_target *target, vms_code_images *out, struct vms_error *err)
 {
     VMS_SCOPED(vms_loaded_images_deinit) struct vms_loaded_images images = {0};
     if (!vms_target_can_read(target, err) || !vms_loaded_images_read(target, &images, err)) {
@@ -242,19 +241,19 @@ static struct vms_symbols *open_symbols(struct vms_target *target, const struct 
 {
     struct vms_symbols *symbols = image->path ? vms_macho_find_symbols(image->path, uuid) : NULL;
     if (!symbols)
-        symbols = symbols_in_memory(&target->own_task, find_in_our_cache(&target->own_task, uuid), uuid);
-    return symbols ? symbols : symbols_in_memory(&target->task, image->load_address, uuid);
+        symbols = symbols_in_memory(&target->live->own_task, find_in_our_cache(&target->live->own_task, uuid), uuid);
+    return symbols ? symbols : symbols_in_memory(&target->live->task, image->load_address, uuid);
 }
 
-struct vms_symbols *vms_target_symbols(struct vms_target *target, const struct vms_code_image *image,
-                                       struct vms_error *why)
+struct vms_symbols *vms_live_symbols(struct vms_target *target, const struct vms_code_image *image,
+                                     struct vms_error *why)
 {
     struct vms_cached_symbols added = {.uuid = vms_build_id_of(image->build_id, image->build_id_size)};
     if (!added.uuid.size) {
         vms_fail(why, VMS_ERR_NOT_FOUND, "link it without -no_uuid", "it has no UUID");
         return NULL;
     }
-    VMS_EACH(cached, &target->symbols) {
+    VMS_EACH(cached, &target->live->symbols) {
         if (vms_build_id_equal(&cached->uuid, &added.uuid))
             added = *cached;
     }
@@ -262,7 +261,7 @@ struct vms_symbols *vms_target_symbols(struct vms_target *target, const struct v
         added.symbols = open_symbols(target, image, &added.uuid);
         added.file_is_barred = is_barred(image->path);
         if (added.symbols)
-            vms_vec_push(&target->symbols, added);
+            vms_vec_push(&target->live->symbols, added);
     }
     if (added.file_is_barred)
         vms_fail(why, VMS_ERR_DENIED, FULL_DISK_ACCESS, "macOS's privacy controls keep the agent from its folder");

@@ -1,11 +1,10 @@
-/* The inside of a macOS target, for the sources in this folder. */
+/* A live process on macOS, as a target. */
 #pragma once
 
 #include "agent/platform/darwin/hints.h"
 #include "agent/platform/darwin/kernel.h"
 #include "agent/platform/darwin/task.h"
 #include "agent/platform/platform.h"
-#include "agent/sources/darwin/tools.h"
 #include "common/base/map.h"
 #include "common/symbols/symbols.h"
 
@@ -15,16 +14,13 @@ struct vms_cached_symbols {
     bool file_is_barred;
 };
 
-struct vms_target {
+struct vms_live_process {
+    struct vms_target target;
     struct vms_process_facts facts;
     uint64_t pid_version;
     vms_port task;                  /* 0 if it was refused */
     enum vms_protection protection; /* that had it refused */
-    struct vms_error why_no_task, why_no_vmmap;
-    struct vms_zones_child *zones_child; /* or NULL */
-    struct vms_root_helper *root_helper; /* or NULL */
-    struct vms_tools tools;              /* of the capture in progress */
-    bool tools_may_give_heap;
+    struct vms_error why_no_task;
     vms_port own_task; /* for readers of our own copy of the shared cache */
     VMS_VEC(struct vms_cached_symbols) symbols;
     struct vms_interner paths;

@@ -59,7 +59,7 @@ static bool refresh(struct vms_threads *threads)
     thread_act_array_t ports = NULL;
     mach_msg_type_number_t count = 0;
     thread_list now = {0};
-    bool listed = task_threads(threads->target->task, &ports, &count) == KERN_SUCCESS;
+    bool listed = task_threads(threads->target->live->task, &ports, &count) == KERN_SUCCESS;
     if (listed) {
         for (mach_msg_type_number_t i = 0; i < count; i++)
             add_thread(threads, ports[i], &now);
@@ -75,7 +75,7 @@ bool vms_threads_attach(struct vms_target *target, struct vms_threads **out, str
 {
     if (!vms_target_can_read(target, err))
         return false;
-    if (target->facts.translated)
+    if (target->live->facts.translated)
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "run a native build of it",
                         "it runs under Rosetta, whose registers are not the program's");
     *out = vms_alloc(1, sizeof **out);
@@ -123,7 +123,7 @@ static uint64_t time_if_waiting(const struct thread_extended_info *info)
 static bool suspend(struct vms_threads *threads)
 {
     if (!threads->suspension)
-        threads->suspension = vms_task_suspend(threads->target->task);
+        threads->suspension = vms_task_suspend(threads->target->live->task);
     return threads->suspension != 0;
 }
 
@@ -155,9 +155,8 @@ bool vms_threads_stop_all(struct vms_threads *threads, struct vms_error *err)
     if (!suspend(threads) || !refresh(threads)) {
         vms_threads_resume_all(threads);
         if (!vms_target_is_alive(threads->target))
-            return vms_fail_gone(threads->target->facts.pid, err);
-        return vms_fail(err, VMS_ERR_FAILED, VMS_RUN_DOCTOR, "process %d cannot be suspended",
-                        threads->target->facts.pid);
+            return vms_fail_gone(threads->target->pid, err);
+        return vms_fail(err, VMS_ERR_FAILED, VMS_RUN_DOCTOR, "process %d cannot be suspended", threads->target->pid);
     }
     VMS_EACH(thread, &threads->all) {
         thread->stopped = true;

@@ -48,7 +48,7 @@ static int open_by_path(const struct vms_target *target, const struct vms_module
 {
     if (module->deleted || *module->path != '/')
         return -1;
-    int fd = open_mapped_file(target->root, module->path + 1, &module->inode);
+    int fd = open_mapped_file(target->live->root, module->path + 1, &module->inode);
     return fd >= 0 ? fd : open_mapped_file(AT_FDCWD, module->path, &module->inode);
 }
 
@@ -56,10 +56,10 @@ static int open_by_path(const struct vms_target *target, const struct vms_module
 static int open_module(const struct vms_target *target, const struct vms_module *module)
 {
     VMS_AUTO_FREE char *link = vms_format("map_files/%" PRIx64 "-%" PRIx64, module->start, module->end);
-    int fd = open_mapped_file(target->proc.memory_folder, link, NULL);
+    int fd = open_mapped_file(target->live->proc.memory_folder, link, NULL);
     if (fd < 0)
         fd = open_by_path(target, module);
-    return fd < 0 && has_inode(target->executable, module->inode) ? duplicate(target->executable) : fd;
+    return fd < 0 && has_inode(target->live->executable, module->inode) ? duplicate(target->live->executable) : fd;
 }
 
 static void visit_mapping(void *context, const struct vms_mapping *mapping)
@@ -73,7 +73,7 @@ static void visit_mapping(void *context, const struct vms_mapping *mapping)
     if (!(mapping->flags & VMS_MAP_EXECUTE) || (mapping->flags & VMS_MAP_SHARED)) /* shared code is a JIT's */
         return;
 
-    char *path = vms_arena_strdup(&target->arena, mapping->name);
+    char *path = vms_arena_strdup(&target->live->arena, mapping->name);
     struct vms_module module = {mapping->start,
                                 mapping->end,
                                 mapping->file_offset,
@@ -85,14 +85,14 @@ static void visit_mapping(void *context, const struct vms_mapping *mapping)
         module.header_start = scan->header.start;
         module.header_end = scan->header.end;
     }
-    module.fd = module.inode && target->modules.count < MOST_HELD_FILES ? open_module(target, &module) : -1;
-    vms_vec_push(&target->modules, module);
+    module.fd = module.inode && target->live->modules.count < MOST_HELD_FILES ? open_module(target, &module) : -1;
+    vms_vec_push(&target->live->modules, module);
 }
 
 static struct scan begin_scan(struct vms_target *target)
 {
-    struct scan scan = {.target = target, .before = target->modules};
-    target->modules = (vms_modules){0};
+    struct scan scan = {.target = target, .before = target->live->modules};
+    target->live->modules = (vms_modules){0};
     return scan;
 }
 
@@ -100,22 +100,22 @@ static void end_scan(struct scan *scan)
 {
     VMS_EACH(old, &scan->before) {
         /* We may have lost the right to open it again. */
-        VMS_EACH(module, &scan->target->modules) {
+        VMS_EACH(module, &scan->target->live->modules) {
             if (module->fd < 0 && module->inode == old->inode && module->device == old->device)
                 module->fd = duplicate(old->fd);
         }
         vms_close(&old->fd);
     }
     vms_vec_deinit(&scan->before);
-    scan->target->modules_are_fresh = true;
+    scan->target->live->modules_are_fresh = true;
 }
 
 bool vms_target_scan_modules(struct vms_target *target, struct vms_error *err)
 {
     VMS_SCOPED(end_scan) struct scan scan = begin_scan(target);
-    VMS_AUTO_FREE char *name = vms_format("/proc/%d/maps", target->proc.pid);
-    lseek(target->maps, 0, SEEK_SET);
-    return vms_smaps_parse(target->maps, name, visit_mapping, &scan, err);
+    VMS_AUTO_FREE char *name = vms_format("/proc/%d/maps", target->pid);
+    lseek(target->live->maps, 0, SEEK_SET);
+    return vms_smaps_parse(target->live->maps, name, visit_mapping, &scan, err);
 }
 
 void vms_target_scan_modules_in(struct vms_target *target, const struct vms_memory_map *map)
@@ -127,9 +127,9 @@ void vms_target_scan_modules_in(struct vms_target *target, const struct vms_memo
 
 void vms_target_close_modules(struct vms_target *target)
 {
-    VMS_EACH(module, &target->modules)
+    VMS_EACH(module, &target->live->modules)
         vms_close(&module->fd);
-    vms_vec_deinit(&target->modules);
+    vms_vec_deinit(&target->live->modules);
 }
 
 int vms_target_open_module(const struct vms_target *target, const struct vms_module *module)
@@ -137,14 +137,9 @@ int vms_target_open_module(const struct vms_target *target, const struct vms_mod
     return module->fd >= 0 ? duplicate(module->fd) : open_by_path(target, module);
 }
 
-static size_t read_memory(void *target, uint64_t address, void *data, size_t size)
-{
-    return vms_target_read(target, address, data, size);
-}
-
 static struct vms_reader loaded_header(struct vms_target *target, const struct vms_module *module)
 {
-    return (struct vms_reader){read_memory, target, module->header_start, module->header_end - module->header_start};
+    return vms_target_reader(target, module->header_start, module->header_end - module->header_start);
 }
 
 static void examine(struct vms_target *target, struct vms_module *module)
@@ -171,24 +166,24 @@ static void examine(struct vms_target *target, struct vms_module *module)
 
 void vms_target_examine_modules(struct vms_target *target)
 {
-    VMS_EACH(module, &target->modules) {
+    VMS_EACH(module, &target->live->modules) {
         if (!module->examined)
             examine(target, module);
     }
 }
 
-bool vms_target_images(struct vms_target *target, vms_code_images *out, struct vms_error *err)
+bool vms_live_images(struct vms_target *target, vms_code_images *out, struct vms_error *err)
 {
-    if (target->maps < 0) {
-        *err = target->why_no_maps;
+    if (target->live->maps < 0) {
+        *err = target->live->why_no_maps;
         return false;
     }
-    if (!target->modules_are_fresh && !vms_target_scan_modules(target, err))
+    if (!target->live->modules_are_fresh && !vms_target_scan_modules(target, err))
         return false;
-    target->modules_are_fresh = false;
+    target->live->modules_are_fresh = false;
     vms_target_examine_modules(target);
     const struct vms_module *previous = NULL;
-    VMS_EACH(module, &target->modules) {
+    VMS_EACH(module, &target->live->modules) {
         if (previous && previous->load_address == module->load_address && previous->inode == module->inode) {
             out->items[out->count - 1].end = module->end;
             continue;
@@ -203,11 +198,21 @@ bool vms_target_images(struct vms_target *target, vms_code_images *out, struct v
     return true;
 }
 
+int vms_live_open_image(struct vms_target *target, const struct vms_code_image *image)
+{
+    vms_target_examine_modules(target);
+    VMS_EACH(module, &target->live->modules) {
+        if (module->load_address == image->load_address && vms_text_equal(module->path, image->path))
+            return vms_target_open_module(target, module);
+    }
+    return -1;
+}
+
 static bool leads_to(const struct vms_target *target, const char *path, const struct vms_module *module)
 {
     if (vms_text_equal(path, module->path))
         return true;
-    VMS_AUTO_CLOSE int fd = *path == '/' ? open_mapped_file(target->root, path + 1, &module->inode) : -1;
+    VMS_AUTO_CLOSE int fd = *path == '/' ? open_mapped_file(target->live->root, path + 1, &module->inode) : -1;
     return fd >= 0;
 }
 
@@ -216,10 +221,10 @@ static const struct vms_module *find_module(struct vms_target *target, uint64_t 
                                             const struct vms_elf_origin *origin)
 {
     struct vms_error ignored = {0};
-    if (!target->modules.count && target->maps >= 0)
+    if (!target->live->modules.count && target->live->maps >= 0)
         vms_target_scan_modules(target, &ignored);
     vms_target_examine_modules(target);
-    VMS_EACH(module, &target->modules) {
+    VMS_EACH(module, &target->live->modules) {
         if (origin->build_id.size ? vms_build_id_equal(&module->build_id, &origin->build_id)
                                   : module->load_address == load_address && leads_to(target, origin->path, module))
             return module;
@@ -230,7 +235,7 @@ static const struct vms_module *find_module(struct vms_target *target, uint64_t 
 static struct vms_symbols *open_symbols(struct vms_target *target, const struct vms_code_image *image)
 {
     struct vms_elf_origin origin = {vms_build_id_of(image->build_id, image->build_id_size),
-                                    image->path ? image->path : "", target->root};
+                                    image->path ? image->path : "", target->live->root};
     const struct vms_module *module = find_module(target, image->load_address, &origin);
     if (module && vms_text_equal(module->path, vdso)) {
         struct vms_reader reader = loaded_header(target, module);
@@ -253,17 +258,17 @@ static bool is_same_build(const struct vms_code_image *a, const struct vms_code_
            (first.size || (a->load_address == b->load_address && vms_text_equal(a->path, b->path)));
 }
 
-struct vms_symbols *vms_target_symbols(struct vms_target *target, const struct vms_code_image *image,
-                                       struct vms_error *why)
+struct vms_symbols *vms_live_symbols(struct vms_target *target, const struct vms_code_image *image,
+                                     struct vms_error *why)
 {
-    VMS_EACH(cached, &target->symbols) {
+    VMS_EACH(cached, &target->live->symbols) {
         if (is_same_build(&cached->image, image))
             return cached->symbols;
     }
     struct vms_cached_symbols added = {*image, open_symbols(target, image)};
     if (added.symbols) {
-        added.image.path = vms_arena_strdup(&target->arena, image->path);
-        vms_vec_push(&target->symbols, added);
+        added.image.path = vms_arena_strdup(&target->live->arena, image->path);
+        vms_vec_push(&target->live->symbols, added);
     } else if (image->build_id_size) {
         vms_fail(why, VMS_ERR_NOT_FOUND, "restart the program, or run the agent as root, which can read deleted files",
                  "its file was replaced, removed or is unreadable");

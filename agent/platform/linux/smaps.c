@@ -139,14 +139,7 @@ bool vms_smaps_parse(int fd, const char *name, vms_mapping_visitor *visit, void 
             visit(context, &mapping);
         if (!line)
             return true;
-        mapping = (struct vms_mapping){start,
-                                       .resident = VMS_UNKNOWN,
-                                       .dirty = VMS_UNKNOWN,
-                                       .swapped = VMS_UNKNOWN,
-                                       .anonymous = VMS_UNKNOWN,
-                                       .proportional_resident = VMS_UNKNOWN,
-                                       .proportional_dirty = VMS_UNKNOWN,
-                                       .proportional_swapped = VMS_UNKNOWN};
+        mapping = vms_unmeasured_mapping(start, start, 0, NULL);
         if (!parse_heading(rest, &mapping)) {
             vms_fail(err, VMS_ERR_INVALID, "report this line, with the kernel's version", "not a mapping: %s", line);
             return vms_lines_locate(&lines, err);
@@ -156,4 +149,14 @@ bool vms_smaps_parse(int fd, const char *name, vms_mapping_visitor *visit, void 
         mapping.name = vms_buffer_text(&mapping_name);
     }
     return false;
+}
+
+static void keep_mapping(void *map, const struct vms_mapping *mapping)
+{
+    vms_memory_map_add(map, mapping);
+}
+
+bool vms_memory_map_read(struct vms_memory_map *map, int fd, const char *name, struct vms_error *err)
+{
+    return vms_smaps_parse(fd, name, keep_mapping, map, err);
 }

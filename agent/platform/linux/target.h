@@ -1,9 +1,8 @@
-/* The inside of a Linux target, for the sources in this folder. */
+/* A live process on Linux, as a target. */
 #pragma once
 
 #include "agent/platform/linux/procfs.h"
 #include "agent/platform/platform.h"
-#include "agent/sources/linux/regions.h"
 #include "common/symbols/symbols.h"
 
 /* An executable mapping of a file, or the vdso. */
@@ -26,7 +25,8 @@ struct vms_cached_symbols {
     struct vms_symbols *symbols;
 };
 
-struct vms_target {
+struct vms_live_process {
+    struct vms_target target;
     struct vms_proc proc;
     int maps, smaps, pagemap, memory, root, executable; /* each -1 if it was refused */
     struct vms_error why_no_maps, why_no_pagemap, why_no_memory;
@@ -40,15 +40,14 @@ struct vms_target {
     struct vms_arena arena;
 };
 
-/* Reads smaps, scans the modules in it, and makes it the known map. */
-bool vms_target_read_map(struct vms_target *target, struct vms_memory_map *map, struct vms_error *err);
-/* The known map, or NULL if there is none or the address space has changed its size since. */
-const struct vms_memory_map *vms_target_recent_map(const struct vms_target *target);
+/* memory_map.c. The first reads smaps, scans the modules in it, and makes it the known map. */
+bool vms_target_read_known_map(struct vms_target *target, struct vms_memory_map *map, struct vms_error *err);
+bool vms_live_memory_map(struct vms_target *target, enum vms_map_request request, struct vms_memory_map *map,
+                         struct vms_error *err);
 
-/* pages.c. As vms_target_page_states, which gives 0 for a guard that MADV_GUARD_INSTALL has made. */
-enum { VMS_PAGE_GUARD = 0x80 };
-bool vms_target_page_states_with_guards(struct vms_target *target, uint64_t address, size_t count, uint8_t *states,
-                                        struct vms_error *why);
+/* pages.c */
+bool vms_live_page_states(struct vms_target *target, uint64_t address, size_t count, uint8_t *states,
+                          struct vms_error *why);
 
 /* yama.c. Looks at a refusal of the memory. */
 void vms_target_explain_yama(struct vms_target *target);
@@ -60,3 +59,7 @@ void vms_target_examine_modules(struct vms_target *target);
 void vms_target_close_modules(struct vms_target *target);
 /* A new descriptor of the very file that is mapped, or -1. */
 int vms_target_open_module(const struct vms_target *target, const struct vms_module *module);
+bool vms_live_images(struct vms_target *target, vms_code_images *out, struct vms_error *err);
+int vms_live_open_image(struct vms_target *target, const struct vms_code_image *image);
+struct vms_symbols *vms_live_symbols(struct vms_target *target, const struct vms_code_image *image,
+                                     struct vms_error *why);

@@ -33,16 +33,16 @@ static struct vms_tracer *lock(struct vms_threads *threads)
 static bool is_32_bit(const struct vms_target *target)
 {
     char class;
-    return vms_read_at(target->executable, &class, 1, EI_CLASS) == 1 && class == ELFCLASS32;
+    return vms_read_at(target->live->executable, &class, 1, EI_CLASS) == 1 && class == ELFCLASS32;
 }
 
 bool vms_threads_attach(struct vms_target *target, struct vms_threads **out, struct vms_error *err)
 {
     if (is_32_bit(target))
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "run a 64-bit build of it",
-                        "process %d is a 32-bit program, whose threads cannot be read", target->proc.pid);
+                        "process %d is a 32-bit program, whose threads cannot be read", target->pid);
     /* Stacks are unwound with the images' files, some of which only root can open. */
-    if (target->maps >= 0 && !target->modules_are_fresh && !vms_target_scan_modules(target, err))
+    if (target->live->maps >= 0 && !target->live->modules_are_fresh && !vms_target_scan_modules(target, err))
         return false;
     struct vms_threads *threads = vms_alloc(1, sizeof *threads);
     threads->target = target;
@@ -73,7 +73,7 @@ void vms_threads_list(struct vms_threads *threads, vms_thread_ids *ids)
 
 const char *vms_threads_name(struct vms_threads *threads, uint64_t id)
 {
-    return vms_proc_thread_name(&threads->target->proc, (pid_t)id, &threads->name);
+    return vms_proc_thread_name(&threads->target->live->proc, (pid_t)id, &threads->name);
 }
 
 static struct vms_traced *await_stop(struct vms_tracer *tracer, uint64_t id, uint64_t deadline)
@@ -96,7 +96,8 @@ static bool stop_one(struct vms_tracer *tracer, void *argument)
         return false;
     thread = await_stop(tracer, id, deadline);
     /* On a busy machine it may only be waiting for a CPU, which it needs even to stop. */
-    if (deadline && thread && !thread->held && vms_thread_status(&tracer->mender.target->proc, thread->id).state != 'D')
+    if (deadline && thread && !thread->held &&
+        vms_thread_status(&tracer->mender.target->live->proc, thread->id).state != 'D')
         thread = await_stop(tracer, id, deadline + LONGEST_STOP_OF_ALL);
     if (thread)
         thread->wanted = thread->held;
@@ -165,7 +166,7 @@ static pid_t interrupt_all(struct vms_tracer *tracer)
 
 static bool stop_all(struct vms_tracer *tracer, void *err)
 {
-    const struct vms_proc *proc = &tracer->mender.target->proc;
+    const struct vms_proc *proc = &tracer->mender.target->live->proc;
     tracer->wants_all = true;
     pid_t sleeper = interrupt_all(tracer);
     uint64_t deadline = vms_monotonic_ns() + LONGEST_STOP_OF_ALL;
@@ -199,9 +200,10 @@ bool vms_threads_registers(struct vms_threads *threads, uint64_t id, struct vms_
     *registers = thread->registers;
     /* Going back into the call will be one more sleep. */
     if (thread->interruption.waits && !tracer->wants_all)
-        thread->counted = (struct vms_sleep){.is_asleep = true,
-                                             .sleeps = vms_thread_status(&threads->target->proc, thread->id).sleeps + 1,
-                                             .call = thread->interruption.next};
+        thread->counted =
+            (struct vms_sleep){.is_asleep = true,
+                               .sleeps = vms_thread_status(&threads->target->live->proc, thread->id).sleeps + 1,
+                               .call = thread->interruption.next};
     return true;
 }
 
@@ -243,7 +245,7 @@ bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id)
     struct vms_traced *thread = vms_tracer_find(tracer, id);
     if (!thread || !thread->counted.is_asleep)
         return false;
-    struct vms_thread_status status = vms_thread_status(&threads->target->proc, thread->id);
+    struct vms_thread_status status = vms_thread_status(&threads->target->live->proc, thread->id);
     if (status.state != 'S' || status.sleeps != thread->counted.sleeps)
         return false;
     if (thread->sleep.sleeps != status.sleeps)

@@ -18,31 +18,31 @@ int vms_yama_scope(void)
 void vms_target_explain_yama(struct vms_target *target)
 {
     struct stat memory;
-    if (target->why_no_memory.code != VMS_ERR_DENIED || target->maps < 0 ||
-        fstatat(target->proc.memory_folder, "mem", &memory, 0) != 0 || (geteuid() && memory.st_uid != geteuid()))
+    if (target->live->why_no_memory.code != VMS_ERR_DENIED || target->live->maps < 0 ||
+        fstatat(target->live->proc.memory_folder, "mem", &memory, 0) != 0 || (geteuid() && memory.st_uid != geteuid()))
         return;
-    target->yama_scope = vms_yama_scope();
-    if (target->yama_scope)
-        vms_error_set(&target->why_no_memory, VMS_ERR_DENIED, "run the agent as root",
-                      "cannot read the memory of process %d, since kernel.yama.ptrace_scope is %d", target->proc.pid,
-                      target->yama_scope);
+    target->live->yama_scope = vms_yama_scope();
+    if (target->live->yama_scope)
+        vms_error_set(&target->live->why_no_memory, VMS_ERR_DENIED, "run the agent as root",
+                      "cannot read the memory of process %d, since kernel.yama.ptrace_scope is %d", target->pid,
+                      target->live->yama_scope);
 }
 
 enum vms_tracers vms_target_tracers(const struct vms_target *target)
 {
-    return !target->yama_scope               ? VMS_TRACERS_UNLIMITED
-           : target->yama_scope == ANCESTORS ? VMS_TRACERS_NAMED
-                                             : VMS_TRACERS_LIMITED;
+    return !target->live->yama_scope               ? VMS_TRACERS_UNLIMITED
+           : target->live->yama_scope == ANCESTORS ? VMS_TRACERS_NAMED
+                                                   : VMS_TRACERS_LIMITED;
 }
 
 void vms_target_advise(struct vms_target *target, const char *command, const char *alternative)
 {
     VMS_AUTO_FREE char *hint =
-        target->yama_scope >= NOBODY
+        target->live->yama_scope >= NOBODY
             ? vms_strdup("Yama lets nobody trace it: set that to 1 in /etc/sysctl.d, and reboot")
         : geteuid() == 0
             ? vms_strdup("Yama wants CAP_SYS_PTRACE: give the agent that, in a container with --cap-add SYS_PTRACE")
             : vms_format("Yama lets root trace it: run `sudo %s` on that machine", command);
-    vms_error_set_hint(&target->why_no_memory, "%s%s%s", hint, alternative ? ", or " : "",
+    vms_error_set_hint(&target->live->why_no_memory, "%s%s%s", hint, alternative ? ", or " : "",
                        alternative ? alternative : "");
 }

@@ -6,6 +6,7 @@
 #include "agent/capture/darwin/recorder_memory.h"
 #include "agent/platform/darwin/images.h"
 #include "agent/sources/darwin/region_names.h"
+#include "agent/sources/darwin/tool_sources.h"
 #include "common/apple/category.h"
 #include "common/base/text.h"
 
@@ -53,11 +54,11 @@ static struct vms_page_counts count_part(struct vms_target *target, const struct
     struct vms_page_counts counts = {0};
     if ((start == entry->start && end == entry->end) || !memcmp(&entry->counts, &counts, sizeof counts))
         return entry->counts;
-    uint64_t page_size = target->facts.page_size;
+    uint64_t page_size = target->page_size;
     uint8_t states[PAGES_AT_ONCE];
     for (uint64_t page = start - start % page_size; page < end;) {
         size_t count = (size_t)VMS_MIN((end - page - 1) / page_size + 1, PAGES_AT_ONCE);
-        if (!vms_vm_page_states(target->task, page, page_size, count, states))
+        if (!vms_vm_page_states(target->live->task, page, page_size, count, states))
             return (struct vms_page_counts){VMS_UNKNOWN, VMS_UNKNOWN, VMS_UNKNOWN};
         for (size_t i = 0; i < count; i++, page += page_size) {
             uint64_t bytes = VMS_MIN(page + page_size, end) - VMS_MAX(page, start);
@@ -134,7 +135,7 @@ static enum vms_outcome capture_through_task(struct vms_capture *capture, void *
     VMS_SCOPED(vms_loaded_images_deinit) struct vms_loaded_images images = {0};
     /* The map comes first, since reading memory brings its pages in. */
     if (!vms_target_can_read(target, why) ||
-        !vms_vm_map_of_task(target->task, target->facts.pid, target->facts.page_size, &map, why) ||
+        !vms_vm_map_of_task(target->live->task, target->pid, target->page_size, &map, why) ||
         !vms_loaded_images_read(target, &images, why))
         return VMS_UNAVAILABLE;
     VMS_AUTO_VEC segment_list segments = {0};
@@ -154,7 +155,7 @@ static enum vms_outcome capture_through_libproc(struct vms_capture *capture, voi
     (void)handles;
     struct vms_target *target = capture->target;
     VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
-    if (!vms_vm_map_of_pid(target->facts.pid, target->facts.page_size, &map, why))
+    if (!vms_vm_map_of_pid(target->pid, target->page_size, &map, why))
         return VMS_UNAVAILABLE;
     vms_builder_region_source(capture->builder, vms_libproc_source.name);
     vms_mark_recorder_memory(capture, &map);
@@ -166,7 +167,7 @@ static enum vms_outcome capture_through_libproc(struct vms_capture *capture, voi
         }
         write_piece(capture->builder, entry, &piece);
     }
-    const struct vms_error *no_vmmap = &target->why_no_vmmap; /* empty if it was not tried */
+    const struct vms_error *no_vmmap = &vms_tool_state_of(target)->why_no_vmmap;
     VMS_AUTO_FREE char *reason = vms_format("libproc names no segments or system libraries; %s",
                                             no_vmmap->code ? no_vmmap->message : "vmmap would pause the process");
     vms_builder_missing(capture->builder, "region names", reason,

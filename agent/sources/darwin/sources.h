@@ -1,7 +1,7 @@
-/* The sources of macOS's source lists. */
+/* The sources that only macOS has. */
 #pragma once
 
-#include "agent/capture/source.h"
+#include "agent/sources/sources.h"
 
 extern const struct vms_source vms_task_regions_source, vms_vmmap_source, vms_libproc_source;
 extern const struct vms_source vms_malloc_history_source, vms_zones_source, vms_heap_tool_source;

@@ -5,35 +5,54 @@
 
 #include "agent/broker/darwin/root_helper.h"
 #include "agent/capture/darwin/recorder_memory.h"
+#include "agent/capture/darwin/zones_child.h"
 #include "agent/capture/state.h"
 #include "agent/platform/darwin/arguments.h"
 #include "agent/platform/darwin/target.h"
 #include "agent/platform/darwin/vm_map.h"
+#include "agent/sources/darwin/tool_sources.h"
 #include "common/base/text.h"
+
+static void destroy_state(void *attachment)
+{
+    struct vms_tool_state *state = attachment;
+    vms_root_helper_destroy(state->root_helper);
+    free(state);
+}
+
+struct vms_tool_state *vms_tool_state_of(struct vms_target *target)
+{
+    struct vms_tool_state *state = vms_target_attachment(target, destroy_state);
+    if (!state) {
+        state = vms_alloc(1, sizeof *state);
+        vms_target_add_attachment(target, state, destroy_state);
+    }
+    return state;
+}
 
 static bool open_tool(const struct vms_capture *capture, void **handles, struct vms_error *why)
 {
     (void)why;
     struct vms_target *target = capture->target;
-    if (!target->root_helper && geteuid() == 0 && vms_target_owner(target).user != 0)
-        target->root_helper = vms_root_helper_start(target);
-    target->tools = (struct vms_tools){
-        .pid = target->facts.pid, .root_helper = target->root_helper, .deadline_ns = capture->deadline_ns};
-    *handles = target;
+    struct vms_tool_state *state = *handles = vms_tool_state_of(target);
+    if (!state->root_helper && geteuid() == 0 && vms_target_owner(target).user != 0)
+        state->root_helper = vms_root_helper_start(target);
+    state->tools =
+        (struct vms_tools){.pid = target->pid, .root_helper = state->root_helper, .deadline_ns = capture->deadline_ns};
     return true;
 }
 
 static bool open_heap_tool(const struct vms_capture *capture, void **handles, struct vms_error *why)
 {
-    capture->target->tools_may_give_heap = true;
+    vms_tool_state_of(capture->target)->may_give_heap = true;
     return open_tool(capture, handles, why);
 }
 
 static void close_tool(void *handles)
 {
-    struct vms_target *target = handles;
-    vms_tools_deinit(&target->tools);
-    target->tools_may_give_heap = false;
+    struct vms_tool_state *state = handles;
+    vms_tools_deinit(&state->tools);
+    state->may_give_heap = false;
 }
 
 static enum vms_outcome write_report(struct vms_capture *capture, const struct vms_tool_report *report,
@@ -46,20 +65,20 @@ static void find_recorder_memory(struct vms_capture *capture)
 {
     VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
     struct vms_error ignored = {0};
-    vms_vm_map_of_pid(capture->target->facts.pid, capture->target->facts.page_size, &map, &ignored);
+    vms_vm_map_of_pid(capture->target->pid, capture->target->page_size, &map, &ignored);
     vms_mark_recorder_memory(capture, &map);
 }
 
 static enum vms_outcome capture_vmmap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
-    (void)handles;
+    struct vms_tool_state *state = handles;
     /* A graph takes longer than any one report, so it is made only if the heap will come from the tools too. */
-    if (capture->target->tools_may_give_heap && !capture->target->zones_child && !capture->process->recorded)
-        vms_tools_make_graph(&capture->target->tools);
+    if (state->may_give_heap && !vms_zones_child_of(capture->target) && !capture->process->recorded)
+        vms_tools_make_graph(&state->tools);
     struct vms_tool_command command = {.job = VMS_TOOL_REGIONS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(&capture->target->tools, command, &report, why)) {
-        capture->target->why_no_vmmap = *why;
+    if (!vms_tool_run(&state->tools, command, &report, why)) {
+        state->why_no_vmmap = *why;
         return VMS_UNAVAILABLE;
     }
     if (capture->process->recorded)
@@ -81,7 +100,8 @@ static bool note_blocks(struct vms_sink *sink, const Vms__Element *element, stru
     struct vms_capture_state *state = ((struct block_noter *)sink)->state;
     if (element->kind_case == VMS__ELEMENT__KIND_BLOCKS)
         for (struct vms_block_cursor at = {.blocks = element->blocks}; vms_blocks_next(&at);)
-            vms_vec_push(&state->blocks, (struct vms_extent){at.row.address, at.row.size});
+            vms_vec_push(&state->blocks,
+                         (struct vms_address_span){at.row.address, vms_add(at.row.address, at.row.size)});
     return true;
 }
 
@@ -95,7 +115,7 @@ static bool prepare_contents(struct vms_capture *capture, const struct vms_tool_
         report = report->all_blocks;
     if (!vms_apple_text_facts(report->text)->lists_blocks) {
         vms_builder_missing(capture->builder, "contents", "the addresses of the heap's blocks are unknown",
-                            "start the program with `vmagent run -- PROGRAM`");
+                            VMS_RECORD_HINT);
         return true;
     }
     struct block_noter noter = {{note_blocks}, capture->state};
@@ -105,10 +125,10 @@ static bool prepare_contents(struct vms_capture *capture, const struct vms_tool_
 
 static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
-    (void)handles;
+    struct vms_tool_state *state = handles;
     struct vms_tool_command command = {.job = VMS_TOOL_BLOCKS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(&capture->target->tools, command, &report, why))
+    if (!vms_tool_run(&state->tools, command, &report, why))
         return VMS_UNAVAILABLE;
     return prepare_contents(capture, &report, why) ? write_report(capture, &report, why) : VMS_FAILED;
 }
@@ -120,7 +140,7 @@ static bool has_analysis_tool_region(const struct vms_target *target)
 {
     VMS_SCOPED(vms_vm_map_deinit) struct vms_vm_map map = {0};
     struct vms_error ignored = {0};
-    vms_vm_map_of_pid(target->facts.pid, target->facts.page_size, &map, &ignored);
+    vms_vm_map_of_pid(target->pid, target->page_size, &map, &ignored);
     VMS_EACH(entry, &map.entries) {
         if (entry->tag == VMS_TAG_ANALYSIS_TOOL)
             return true;
@@ -132,7 +152,7 @@ static bool has_analysis_tool_region(const struct vms_target *target)
 static bool may_log_stacks(const struct vms_target *target)
 {
     VMS_SCOPED(vms_arguments_deinit) struct vms_arguments arguments = {0};
-    if (!vms_arguments_read(target->facts.pid, &arguments))
+    if (!vms_arguments_read(target->pid, &arguments))
         return false;
     if (arguments.environment_withheld)
         return has_analysis_tool_region(target);
@@ -145,7 +165,7 @@ static bool may_log_stacks(const struct vms_target *target)
 
 static enum vms_outcome capture_history(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
-    (void)handles;
+    struct vms_tool_state *state = handles;
     struct vms_error unreadable = {0};
     if (!may_log_stacks(capture->target)) {
         vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it was not started with MallocStackLogging=1");
@@ -158,8 +178,7 @@ static enum vms_outcome capture_history(struct vms_capture *capture, void *handl
     }
     struct vms_tool_command command = {.job = VMS_TOOL_HISTORY};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    return vms_tool_run(&capture->target->tools, command, &report, why) ? write_report(capture, &report, why)
-                                                                        : VMS_UNAVAILABLE;
+    return vms_tool_run(&state->tools, command, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
 }
 
 const struct vms_source vms_malloc_history_source = {.name = "malloc_history",
@@ -171,10 +190,10 @@ const struct vms_source vms_malloc_history_source = {.name = "malloc_history",
 
 static enum vms_outcome capture_leaks(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
-    (void)handles;
+    struct vms_tool_state *state = handles;
     struct vms_tool_command command = {.job = VMS_TOOL_LEAKS};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    if (!vms_tool_run(&capture->target->tools, command, &report, why))
+    if (!vms_tool_run(&state->tools, command, &report, why))
         return VMS_UNAVAILABLE;
     return prepare_contents(capture, &report, why) ? write_report(capture, &report, why) : VMS_FAILED;
 }
@@ -185,14 +204,13 @@ const struct vms_source vms_leaks_tool_source = {
 /* It takes whole seconds, and whole milliseconds between samples. */
 static enum vms_outcome capture_samples(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
-    (void)handles;
+    struct vms_tool_state *state = handles;
     uint64_t seconds = (capture->sampling->duration_ns + VMS_SECOND - 1) / VMS_SECOND;
     uint64_t every_ms = VMS_MAX(capture->sampling->every_ns / VMS_MILLISECOND, 1);
     struct vms_tool_command command = {
         .job = VMS_TOOL_SAMPLES, .seconds = (uint32_t)seconds, .every_ms = (uint32_t)every_ms};
     VMS_SCOPED(vms_tool_report_deinit) struct vms_tool_report report = {0};
-    return vms_tool_run(&capture->target->tools, command, &report, why) ? write_report(capture, &report, why)
-                                                                        : VMS_UNAVAILABLE;
+    return vms_tool_run(&state->tools, command, &report, why) ? write_report(capture, &report, why) : VMS_UNAVAILABLE;
 }
 
 const struct vms_source vms_sample_tool_source = {

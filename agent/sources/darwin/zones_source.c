@@ -6,16 +6,16 @@
 #include "agent/platform/darwin/images.h"
 #include "common/apple/messages.h"
 
-/* The walker belongs to the target, since a watch opens its sources again after it has given up its privileges. */
+/* The child belongs to the target, since a watch opens its sources again after it has given up its privileges. */
 static bool open_zones(const struct vms_capture *capture, void **handles, struct vms_error *why)
 {
     (void)handles;
     struct vms_target *target = capture->target;
     if (!vms_target_can_read(target, why))
         return false;
-    if (target->facts.translated)
+    if (target->live->facts.translated)
         return vms_fail(why, VMS_ERR_UNSUPPORTED, "", "it runs under Rosetta, with another malloc than the agent's");
-    return target->zones_child || vms_zones_child_start(target, &target->zones_child, why);
+    return vms_zones_child_start(target, why);
 }
 
 static void scan_blocks(struct vms_capture *capture, const struct vms_zone_walk *walk)
@@ -41,8 +41,8 @@ static enum vms_outcome capture_zones(struct vms_capture *capture, void *handles
 {
     (void)handles;
     VMS_SCOPED(vms_zone_walk_deinit) struct vms_zone_walk walk = {0};
-    if (!vms_shares_our_cache(capture->target->task, why) ||
-        !vms_zones_child_walk(capture->target->zones_child, &walk, why))
+    if (!vms_shares_our_cache(capture->target->live->task, why) ||
+        !vms_zones_child_walk(vms_zones_child_of(capture->target), &walk, why))
         return VMS_UNAVAILABLE;
     scan_blocks(capture, &walk);
     write_blocks(capture, &walk);

@@ -1,13 +1,13 @@
 /* The heap source for a process that is not recorded: a walk of glibc's arenas. */
-#include "agent/capture/source.h"
+#include "agent/sources/linux/sources.h"
 
 #include "agent/capture/linux/glibc_version.h"
 #include "agent/capture/linux/heap_layout.h"
 #include "agent/platform/linux/target.h"
 #include "agent/sources/linux/steady_walk.h"
 
-#define RECORD_HINT "start it with `vmagent run -- PROGRAM`, which records any allocator that replaces malloc"
-#define EXACT_HINT "start it with `vmagent run -- PROGRAM` for exact figures"
+#define RECORD_HINT VMS_RECORD_HINT ", which records any allocator that replaces malloc"
+#define EXACT_HINT VMS_RECORD_HINT " for exact figures"
 
 enum { MOST_SWAPPED_TO_READ = 1 << 20 };
 
@@ -86,7 +86,7 @@ static void write_heap(struct vms_capture *capture, const struct vms_glibc_heap 
         accounted += found->size;
     }
     Vms__Heap element = VMS__HEAP__INIT;
-    element.source = vms_borrow(vms_glibc_source.name);
+    element.source = vms_borrow(vms_heap_walk_source.name);
     VMS_SET(&element, classes_sought, true);
     VMS_SET_KNOWN(&element, extra_bytes,
                   heap->system_bytes >= accounted ? heap->system_bytes - accounted : VMS_UNKNOWN);
@@ -96,10 +96,10 @@ static void write_heap(struct vms_capture *capture, const struct vms_glibc_heap 
 /* The search for separately mapped blocks may touch any anonymous page, so all of those count. */
 static bool may_walk(const struct vms_capture *capture, struct vms_error *why)
 {
-    if (!capture->spares_swap || !capture->target->known_map)
+    if (!capture->spares_swap || !capture->target->live->known_map)
         return true;
     uint64_t swapped = 0;
-    VMS_EACH(mapping, &capture->target->known_map->mappings) {
+    VMS_EACH(mapping, &capture->target->live->known_map->mappings) {
         if (mapping->swapped && (mapping->flags & VMS_MAP_WRITE) && vms_mapping_is_private_anonymous(mapping))
             swapped = vms_add_known(swapped, mapping->swapped);
     }
@@ -130,5 +130,5 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     return VMS_CAPTURED;
 }
 
-const struct vms_source vms_glibc_source = {
+const struct vms_source vms_heap_walk_source = {
     .name = "glibc", .capture = capture_heap, .walks_heap = true, .can_be_scanned = true};

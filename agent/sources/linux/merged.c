@@ -12,7 +12,7 @@
 #define LARGEST_SEARCH_FOR_HEAPS (4096 * VMS_THREAD_HEAP_SIZE)
 
 struct splitting {
-    const struct vms_memory_map *map;
+    const struct vms_region_map *map;
     vms_mappings *parts;
     uint64_t page_size;
     uint64_t heap_end; /* of the latest thread heap, with its reserve */
@@ -90,7 +90,7 @@ static size_t read_target(void *target, uint64_t address, void *data, size_t siz
 /* Its header tells, unless that may not be read or is swapped out. Then a reserve that ends with the heap does. */
 static bool starts_thread_heap(const struct splitting *splitting, const struct vms_mapping *mapping, uint64_t address)
 {
-    const vms_mappings *all = &splitting->map->mappings;
+    const vms_mappings *all = &splitting->map->memory.mappings;
     const struct vms_mapping *next = mapping + 1;
     bool has_reserve = next < all->items + all->count && next->start == mapping->end && is_reserve(next);
     uint64_t end = address + VMS_THREAD_HEAP_SIZE;
@@ -100,7 +100,7 @@ static bool starts_thread_heap(const struct splitting *splitting, const struct v
     uint8_t states[VMS_PAGES_AT_A_TIME];
     if (read_states(splitting, address, address + splitting->page_size, states)) {
         struct vms_glibc_process process = {read_target, .context = target, .page_size = splitting->page_size};
-        if (states[0] == VMS_PAGE_RESIDENT && target->memory >= 0)
+        if (states[0] == VMS_PAGE_RESIDENT && target->live->memory >= 0)
             return vms_glibc_starts_thread_heap(&process, address);
         if (!states[0])
             return false;
@@ -194,9 +194,9 @@ static void split(struct splitting *splitting, const struct vms_mapping *mapping
     divide_figures(splitting, splitting->parts->items + first, splitting->parts->count - first);
 }
 
-void vms_split_merged_mappings(const struct vms_memory_map *map, vms_mappings *parts)
+void vms_split_merged_mappings(const struct vms_region_map *map, vms_mappings *parts)
 {
     struct splitting splitting = {map, parts, .page_size = (uint64_t)getpagesize()};
-    VMS_EACH(mapping, &map->mappings)
+    VMS_EACH(mapping, &map->memory.mappings)
         split(&splitting, mapping);
 }

@@ -3,8 +3,8 @@
  * pages are no longer mappings. */
 #pragma once
 
-#include "agent/sources/linux/regions.h"
+#include "agent/sources/linux/region_map.h"
 
 /* Gives the map's mappings, cut at the bounds of thread heaps and at the guards of stacks. The parts' figures add up to
  * the mapping's. A guard has no access, and the accessible part of a thread heap has VMS_MAP_THREAD_HEAP. */
-void vms_split_merged_mappings(const struct vms_memory_map *map, vms_mappings *parts);
+void vms_split_merged_mappings(const struct vms_region_map *map, vms_mappings *parts);

@@ -18,7 +18,7 @@ struct kind {
 
 /* The place of one mapping in the walk through all of them. */
 struct walk {
-    const struct vms_memory_map *map;
+    const struct vms_region_map *map;
     const struct vms_mapping *first, *end;
     const struct vms_mapping *file_end; /* of the run of mappings of one file that the walk is in, or has just left */
     const struct vms_mapping *code;     /* that run's executable mapping, or NULL */
@@ -27,38 +27,17 @@ struct walk {
 
 static const char arena_type[] = "malloc arena";
 
-static void keep_mapping(void *context, const struct vms_mapping *mapping)
+void vms_region_map_deinit(struct vms_region_map *map)
 {
-    struct vms_memory_map *map = context;
-    struct vms_mapping kept = *mapping;
-    kept.name = *mapping->name ? vms_intern_text(&map->texts, mapping->name) : "";
-    /* The kernel lists a mapping again if it grew or merged between two reads. The later word on it stands. */
-    while (map->mappings.count && map->mappings.items[map->mappings.count - 1].end > kept.start)
-        map->mappings.count--;
-    vms_vec_push(&map->mappings, kept);
-}
-
-bool vms_memory_map_read(struct vms_memory_map *map, int fd, const char *name, struct vms_error *err)
-{
-    return vms_smaps_parse(fd, name, keep_mapping, map, err);
-}
-
-void vms_memory_map_deinit(struct vms_memory_map *map)
-{
-    vms_vec_deinit(&map->mappings);
+    vms_memory_map_deinit(&map->memory);
     vms_map_deinit(&map->image_ends);
     vms_vec_deinit(&map->stack_pointers);
-    vms_interner_deinit(&map->texts);
+    vms_interner_deinit(&map->labels);
 }
 
 static uint64_t size_of(const struct vms_mapping *mapping)
 {
     return mapping->end - mapping->start;
-}
-
-bool vms_mapping_is_anonymous(const struct vms_mapping *mapping)
-{
-    return !*mapping->name || vms_starts_with(mapping->name, "[anon:");
 }
 
 static bool is_anonymous_with(const struct vms_mapping *mapping, unsigned access)
@@ -78,10 +57,10 @@ static const struct vms_mapping *above(const struct walk *walk, const struct vms
 }
 
 /* The label of a thread whose stack pointer is in the mapping, or NULL. */
-static const char *thread_in(const struct vms_memory_map *map, const struct vms_mapping *mapping)
+static const char *thread_in(const struct vms_region_map *map, const struct vms_mapping *mapping)
 {
     const struct vms_range *pointer = vms_ranges_find_before(&map->stack_pointers, mapping->end);
-    return pointer && pointer->start >= mapping->start ? map->texts.entries.items[pointer->value - 1].data : NULL;
+    return pointer && pointer->start >= mapping->start ? map->labels.entries.items[pointer->value - 1].data : NULL;
 }
 
 static bool is_guard(const struct vms_mapping *mapping)
@@ -109,13 +88,6 @@ static bool is_bss(const struct walk *walk, const struct vms_mapping *mapping)
         return mapping[-1].flags & VMS_MAP_WRITE;
     return image_end > mapping->start &&
            (size_of(mapping) <= LARGEST_PAGE || image_end - mapping->start >= size_of(mapping) / 2);
-}
-
-/* Few kernels can name anonymous memory, so the recorder marks its own with a rare mix of advice. */
-bool vms_mapping_is_recorders(const struct vms_mapping *mapping)
-{
-    unsigned advice = VMS_MAP_NOT_DUMPED | VMS_MAP_READ_AT_RANDOM;
-    return (mapping->flags & (advice | VMS_MAP_SHARED)) == advice && vms_mapping_is_anonymous(mapping);
 }
 
 static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapping *mapping)
@@ -261,7 +233,7 @@ static void write_region(struct vms_builder *builder, const struct vms_mapping *
     vms_builder_region(builder, &region);
 }
 
-void vms_memory_map_write(const struct vms_memory_map *map, struct vms_builder *builder)
+void vms_region_map_write(const struct vms_region_map *map, struct vms_builder *builder)
 {
     VMS_AUTO_VEC vms_mappings parts = {0};
     vms_split_merged_mappings(map, &parts);

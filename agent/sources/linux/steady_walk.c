@@ -75,11 +75,11 @@ static uint64_t digest_of_records(struct vms_target *target, const vms_spans *re
 static bool records_stay_the_same(struct vms_target *target, const vms_spans *records, uint64_t duration)
 {
     uint64_t digest = digest_of_records(target, records);
-    uint64_t began = vms_monotonic_ns(), cpu_time = cpu_time_ns(&target->proc);
+    uint64_t began = vms_monotonic_ns(), cpu_time = cpu_time_ns(&target->live->proc);
     for (;;) {
         uint64_t elapsed = vms_monotonic_ns() - began;
-        bool is_enough =
-            elapsed >= duration && (cpu_time_ns(&target->proc) != cpu_time || !may_be_running(&target->proc));
+        bool is_enough = elapsed >= duration &&
+                         (cpu_time_ns(&target->live->proc) != cpu_time || !may_be_running(&target->live->proc));
         if (digest_of_records(target, records) != digest)
             return false;
         if (is_enough || elapsed >= duration + LONGEST_WAIT_FOR_A_CPU)
@@ -93,10 +93,7 @@ static bool read_view(struct vms_allocator_view *view, struct vms_target *target
 {
     vms_allocator_view_deinit(view);
     *view = (struct vms_allocator_view){0};
-    const struct vms_memory_map *map = must_be_fresh ? NULL : vms_target_recent_map(target);
-    if (map)
-        vms_allocator_view_init(view, target, map);
-    return map || vms_allocator_view_read(view, target, target->maps, err);
+    return vms_allocator_view_read(view, target, must_be_fresh ? VMS_CURRENT_MAP : VMS_RECENT_MAP, err);
 }
 
 static bool is_sounder(const struct vms_glibc_heap *heap, const struct vms_glibc_heap *other)
@@ -118,13 +115,13 @@ bool vms_steady_walk(struct vms_steady_walk *walk, struct vms_target *target, bo
     bool records_stayed = false;
     for (int count = 1;; count++) {
         VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
-        uint64_t began = vms_monotonic_ns(), cpu_time = cpu_time_ns(&target->proc);
+        uint64_t began = vms_monotonic_ns(), cpu_time = cpu_time_ns(&target->live->proc);
         if (!read_view(&walk->view, target, is_stopped || count > 1, err))
             return false;
         walk->outcome = vms_glibc_walk(&walk->view.glibc, &heap);
         if (walk->outcome != VMS_GLIBC_WALKED)
             return true;
-        walk->is_of_one_instant = is_stopped || has_slept_since(&target->proc, cpu_time) ||
+        walk->is_of_one_instant = is_stopped || has_slept_since(&target->live->proc, cpu_time) ||
                                   (records_stayed && digest_of_blocks(&heap) == former_digest);
         uint64_t now = vms_monotonic_ns();
         bool is_last = walk->is_of_one_instant || count == MOST_WALKS || (count > 2 && now > deadline);

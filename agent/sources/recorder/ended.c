@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "agent/capture/state.h"
+#include "agent/platform/privileges.h"
 #include "agent/recorder/keeper/host.h"
 #include "agent/recorder/keeper/keeper.h"
 #include "agent/sources/recorder/source.h"
+#include "agent/sources/sources.h"
 #include "common/base/file.h"
 #include "common/base/user.h"
 
@@ -33,7 +35,7 @@ static bool fetch_table(const struct vms_ended *ended, int *table, struct vms_re
                             : "leave the process vmsnap-keeper running for as long as the program");
     }
     if (!vms_recorder_is_table(*table, NULL))
-        return vms_fail(err, VMS_ERR_INVALID, "start the program with `vmagent run`", "its keeper holds no table");
+        return vms_fail(err, VMS_ERR_INVALID, VMS_RECORD_HINT, "its keeper holds no table");
     return !ended->drop_privileges || become(reply->user, err);
 }
 

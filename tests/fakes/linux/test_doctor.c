@@ -5,6 +5,8 @@
 
 #include "agent/capture/state.h"
 #include "agent/doctor/doctor.h"
+#include "agent/platform/privileges.h"
+#include "agent/sources/sources.h"
 
 static struct vms_selftest_process test_process;
 
@@ -61,10 +63,8 @@ static const char *examine(void)
     struct vms_report report = {.out = open_memstream(&text, &size)};
     vms_report_add(&report, "processes", vms_examine_listing(&test_process));
     vms_report_add(&report, "contents", vms_examine_contents(&test_process));
-    vms_doctor_check_source_list(&report, vms_platform_region_sources, VMS_CHECKED_REGIONS, &test_process, NULL,
-                                 VMS_UNKNOWN);
-    vms_doctor_check_source_list(&report, vms_platform_heap_sources, VMS_CHECKED_HEAP, &test_process, NULL,
-                                 VMS_UNKNOWN);
+    vms_doctor_check_source_list(&report, vms_region_sources, VMS_CHECKED_REGIONS, &test_process, NULL, VMS_UNKNOWN);
+    vms_doctor_check_source_list(&report, vms_heap_sources, VMS_CHECKED_HEAP, &test_process, NULL, VMS_UNKNOWN);
     fclose(report.out);
     assert_clean();
     return squeeze(text);

@@ -1,8 +1,8 @@
 /* Whole captures of protected processes, through scripts that stand in for Apple's tools. */
 #include "tests/fakes/linux/harness.h"
 
-#include "agent/platform/darwin/target.h"
 #include "agent/platform/tool_log.h"
+#include "agent/sources/darwin/tool_sources.h"
 #include "common/base/file.h"
 #include "tests/support/samples.h"
 
@@ -156,7 +156,7 @@ START_TEST(a_tool_that_refuses_the_owner_is_run_as_root_and_read_as_the_owner)
     struct vms_tool_report report = {0};
     fake->victim = FAKE_SAFARI;
     fake->exec_at_call = fake->calls;
-    struct vms_tools tools = {.pid = FAKE_SAFARI, .root_helper = cache.target->root_helper};
+    struct vms_tools tools = {.pid = FAKE_SAFARI, .root_helper = vms_tool_state_of(cache.target)->root_helper};
     ck_assert(!vms_tool_run(&tools, (struct vms_tool_command){.job = VMS_TOOL_REGIONS}, &report, &err));
     ck_assert_int_eq(err.code, VMS_ERR_GONE);
     vms_capture_cache_deinit(&cache);

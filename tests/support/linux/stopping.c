@@ -60,7 +60,7 @@ uint64_t vms_test_await_sleep(struct vms_test_process *program)
 {
     VMS_SCOPED(vms_target_release) struct vms_target *target = vms_test_open_target(vms_test_ready(program)->pid);
     for (uint64_t before = VMS_UNKNOWN;; vms_sleep_ns(5 * VMS_MILLISECOND)) {
-        uint64_t sleeps = count_sleeps(&target->proc);
+        uint64_t sleeps = count_sleeps(&target->live->proc);
         if (sleeps != VMS_UNKNOWN && sleeps == before)
             return sleeps;
         before = sleeps;

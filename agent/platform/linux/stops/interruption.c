@@ -25,10 +25,10 @@ static bool is_libc(const struct vms_module *module)
 void vms_mender_init(struct vms_mender *mender, struct vms_target *target)
 {
     *mender = (struct vms_mender){.target = target};
-    vms_inquiry_init(&mender->inquiry, &target->proc);
+    vms_inquiry_init(&mender->inquiry, &target->live->proc);
     /* Only code that is never unloaded will do, and the vdso best, since it is no file's. */
-    VMS_EACH(module, &target->modules) {
-        bool is_vdso = !module->inode, stays = is_vdso || is_libc(module) || module == target->modules.items;
+    VMS_EACH(module, &target->live->modules) {
+        bool is_vdso = !module->inode, stays = is_vdso || is_libc(module) || module == target->live->modules.items;
         uint64_t room = stays && (is_vdso || !mender->trampoline) ? vms_trampoline_room(target, module) : 0;
         if (room)
             mender->trampoline = room;
@@ -47,7 +47,7 @@ void vms_mender_deinit(struct vms_mender *mender)
 
 struct vms_sleep vms_sleep_of(struct vms_mender *mender, pid_t thread)
 {
-    const struct vms_proc *proc = &mender->target->proc;
+    const struct vms_proc *proc = &mender->target->live->proc;
     struct vms_thread_status status = vms_thread_status(proc, thread);
     struct vms_sleep sleep = {.is_asleep = status.state == 'S', .sleeps = status.sleeps};
     if (sleep.is_asleep) {
@@ -293,7 +293,7 @@ void vms_interruption_begin(struct vms_interruption *interruption, struct vms_me
     struct stop stop = {mender,
                         {mender->target, &mender->inquiry, thread, false},
                         sleep,
-                        vms_thread_status(&mender->target->proc, thread),
+                        vms_thread_status(&mender->target->live->proc, thread),
                         interruption};
     /* Only if this stop is the thread's one sleep since we looked. */
     stop.caller.was_asleep = sleep->is_asleep && stop.status.sleeps == sleep->sleeps + 1;
@@ -315,7 +315,8 @@ void vms_interruption_end(struct vms_interruption *interruption, struct vms_mend
     const struct vms_continuation *rest = &interruption->rest;
     if (interruption->mending == VMS_NOT_MENDED)
         return;
-    if (!VMS_KERNEL_RESTARTS_AFTER_STOP && vms_thread_status(&mender->target->proc, thread).has_signal_to_handle) {
+    if (!VMS_KERNEL_RESTARTS_AFTER_STOP &&
+        vms_thread_status(&mender->target->live->proc, thread).has_signal_to_handle) {
         int64_t failure = rest->call.result == -VMS_RESTART_SYS ? -VMS_RESTART_SYS : -EINTR;
         end_call(interruption, thread, rest->done ? rest->done : failure);
     } else if (rest->deadline_ns != VMS_UNKNOWN) {

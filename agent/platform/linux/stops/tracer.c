@@ -19,7 +19,7 @@ enum { EVENTS_AT_A_TIME = 256 };
 
 static const struct vms_proc *proc_of(const struct vms_tracer *tracer)
 {
-    return &tracer->mender.target->proc;
+    return &tracer->mender.target->live->proc;
 }
 
 struct vms_traced *vms_tracer_find(struct vms_tracer *tracer, uint64_t id)

@@ -278,8 +278,8 @@ static struct vms_target *without_maps(void)
     struct vms_target *target;
     ASSERT_OK(vms_target_open(vms_test_listed(layout->pid), &target, &err));
     vms_test_write_file("maps", "1-nonsense\n", strlen("1-nonsense\n"));
-    close(target->maps);
-    target->maps = open("maps", O_RDONLY);
+    close(target->live->maps);
+    target->live->maps = open("maps", O_RDONLY);
     return target;
 }
 
@@ -301,9 +301,14 @@ START_TEST(a_map_is_not_used_again_once_the_process_has_mapped_more)
     VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
     VMS_SCOPED(vms_memory_map_deinit) struct vms_memory_map map = {0};
     ASSERT_OK(vms_target_open(vms_test_listed(getpid()), &target, &err));
-    ASSERT_OK(vms_target_read_map(target, &map, &err));
-    ck_assert_ptr_ne(mmap(NULL, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), MAP_FAILED);
-    ck_assert_ptr_null(vms_target_recent_map(target));
+    ASSERT_OK(vms_target_read_known_map(target, &map, &err));
+    uintptr_t added = (uintptr_t)mmap(NULL, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    VMS_SCOPED(vms_memory_map_deinit) struct vms_memory_map recent = {0};
+    ASSERT_OK(vms_target_memory_map(target, VMS_RECENT_MAP, &recent, &err));
+    bool is_listed = false;
+    VMS_EACH(mapping, &recent.mappings)
+        is_listed |= mapping->start <= added && added < mapping->end;
+    ck_assert(is_listed);
 }
 END_TEST
 
@@ -323,7 +328,7 @@ static struct vms_test_kept *captured_with_swapped_heap(unsigned kibibytes, bool
     const char *smaps = vms_test_read_file(FORMAT("/proc/%d/smaps", layout->pid), NULL);
     const char *line = strstr(strstr(smaps, "[heap]"), "\nSwap:");
     smaps = FORMAT("%.*s\nSwap: %u kB%s", (int)(line - smaps), smaps, kibibytes, strchr(line + 1, '\n'));
-    replace_file(&cache.target->smaps, smaps, strlen(smaps), 0);
+    replace_file(&cache.target->live->smaps, smaps, strlen(smaps), 0);
     return captured((struct vms_capture_options){.spares_swap = spares_swap, .cache = &cache});
 }
 
@@ -345,7 +350,7 @@ START_TEST(a_watch_seeks_no_class_on_a_swapped_page)
     Vms__Process process = *capture.process;
     uint64_t page = process.page_size = (uint64_t)getpagesize(), first = vms_test_layout_address(layout, "pattern");
     const uint64_t present_then_swapped[] = {UINT64_C(1) << 63, UINT64_C(1) << 62};
-    replace_file(&capture.target->pagemap, present_then_swapped, sizeof present_then_swapped,
+    replace_file(&capture.target->live->pagemap, present_then_swapped, sizeof present_then_swapped,
                  first / page * sizeof(uint64_t));
     capture.process = &process;
     capture.spares_swap = capture.state->has_cpp_runtime = true;

@@ -21,7 +21,7 @@ static char *page_at(struct copy *copy, uint64_t address)
     uint64_t *known = vms_map_at(&copy->pages, address - address % PAGE);
     if (!*known) {
         char *bytes = vms_arena_alloc(&vms_test_arena, 1, PAGE);
-        *known = vms_target_read(copy->view.map.target, address - address % PAGE, bytes, PAGE) ? (uintptr_t)bytes : 1;
+        *known = vms_target_read(copy->view.target, address - address % PAGE, bytes, PAGE) ? (uintptr_t)bytes : 1;
         for (uint64_t *word = (uint64_t *)bytes; copy->notes_words && word < (uint64_t *)(bytes + PAGE); word++)
             if (*word)
                 vms_vec_push(&copy->used_words, word);
@@ -49,7 +49,7 @@ static struct vms_glibc_process copy_process(struct copy *copy)
     Vms__Process process = VMS__PROCESS__INIT;
     VMS_SET(&process, pid, (uint64_t)vms_test_ready(START(TARGET("linux/known_heap")))->pid);
     ASSERT_OK(vms_target_open(&process, &target, &err));
-    ASSERT_OK(vms_allocator_view_read(&copy->view, target, target->maps, &err));
+    ASSERT_OK(vms_allocator_view_read(&copy->view, target, VMS_CURRENT_MAP, &err));
     struct vms_glibc_process glibc = copy->view.glibc;
     glibc.read = read_copy; /* the view comes first in the copy, so they share a context */
     return glibc;
@@ -57,7 +57,7 @@ static struct vms_glibc_process copy_process(struct copy *copy)
 
 static void copy_deinit(struct copy *copy)
 {
-    vms_target_destroy(copy->view.map.target);
+    vms_target_destroy(copy->view.target);
     vms_allocator_view_deinit(&copy->view);
     vms_map_deinit(&copy->pages);
     vms_vec_deinit(&copy->used_words);

@@ -1,6 +1,7 @@
 /* The proportional sizes of regions, from lines of smaps that this machine's kernel may not print. */
 #include <fcntl.h>
 
+#include "agent/platform/linux/smaps.h"
 #include "agent/sources/linux/regions.h"
 #include "common/base/file.h"
 #include "common/snapshot/shares.h"
@@ -12,13 +13,13 @@ static struct vms_region_use share_of(const char *sizes, bool with_shares)
     const char *text = FORMAT("100000-200000 rw-p 00000000 00:00 0\n%s", sizes);
     vms_test_write_file("smaps", text, strlen(text));
     VMS_AUTO_CLOSE int fd = open("smaps", O_RDONLY);
-    VMS_SCOPED(vms_memory_map_deinit) struct vms_memory_map map = {.with_shares = with_shares};
+    VMS_SCOPED(vms_region_map_deinit) struct vms_region_map map = {.with_shares = with_shares};
     struct vms_error err = {0};
-    ASSERT_OK(vms_memory_map_read(&map, fd, "smaps", &err));
+    ASSERT_OK(vms_memory_map_read(&map.memory, fd, "smaps", &err));
     struct vms_test_kept *kept = vms_test_keep();
     vms_builder_process(kept->builder, &(Vms__Process)VMS__PROCESS__INIT);
     vms_builder_region_source(kept->builder, "smaps");
-    vms_memory_map_write(&map, kept->builder);
+    vms_region_map_write(&map, kept->builder);
     vms_test_kept_end(kept);
     return vms_region_proportional_use(vms_test_kept_region(kept, 0x100000));
 }

@@ -1,25 +1,26 @@
 #include <fcntl.h>
 
+#include "agent/platform/linux/smaps.h"
 #include "agent/sources/linux/regions.h"
 #include "common/base/file.h"
 #include "tests/support/kept.h"
 #include "tests/support/samples.h"
 
-static bool read_map(struct vms_memory_map *map, const char *path, struct vms_error *err)
+static bool read_map(struct vms_region_map *map, const char *path, struct vms_error *err)
 {
     VMS_AUTO_CLOSE int fd = open(path, O_RDONLY);
-    return vms_memory_map_read(map, fd, path, err);
+    return vms_memory_map_read(&map->memory, fd, path, err);
 }
 
-static struct vms_test_kept *regions_with(struct vms_memory_map *map, const char *path)
+static struct vms_test_kept *regions_with(struct vms_region_map *map, const char *path)
 {
     struct vms_error err = {0};
     struct vms_test_kept *kept = vms_test_keep();
     ASSERT_OK(read_map(map, path, &err));
     vms_builder_process(kept->builder, &(Vms__Process)VMS__PROCESS__INIT);
     vms_builder_region_source(kept->builder, "smaps");
-    vms_memory_map_write(map, kept->builder);
-    vms_memory_map_deinit(map);
+    vms_region_map_write(map, kept->builder);
+    vms_region_map_deinit(map);
     vms_test_kept_end(kept);
     return kept;
 }
@@ -32,7 +33,7 @@ static const char *saved(const char *text)
 
 static struct vms_test_kept *regions_of(const char *text)
 {
-    return regions_with(&(struct vms_memory_map){0}, saved(text));
+    return regions_with(&(struct vms_region_map){0}, saved(text));
 }
 
 START_TEST(sizes_and_protections_are_read_whatever_else_is_there)
@@ -124,7 +125,7 @@ END_TEST
 
 START_TEST(a_large_block_after_a_library_is_not_its_bss)
 {
-    struct vms_memory_map map = {0};
+    struct vms_region_map map = {0};
     *vms_map_at(&map.image_ends, 0x1000) = 0x3800;
     struct vms_test_kept *kept = regions_with(&map, saved("1000-2000 r-xp 0 8:1 5 /lib/a.so\n"
                                                           "2000-3000 rw-p 1000 8:1 5 /lib/a.so\n"
@@ -146,7 +147,7 @@ START_TEST(a_damaged_heading_is_reported_with_its_line)
     static const char *const headings[] = {"2000-", "2000-1000 rw-p 0 0:0 0", "2000-3000 rw", "2000-3000 rw-p 0 0:0",
                                            "2000-10000000000000000 rw-p 0 0:0 0"};
     for (size_t i = 0; i < VMS_COUNT(headings); i++) {
-        VMS_SCOPED(vms_memory_map_deinit) struct vms_memory_map map = {0};
+        VMS_SCOPED(vms_region_map_deinit) struct vms_region_map map = {0};
         struct vms_error err = {0};
         ck_assert(!read_map(&map, saved(FORMAT("1000-2000 rw-p 0 0:0 0\n%s\n", headings[i])), &err));
         ASSERT_CONTAINS(err.message, "smaps:2");
@@ -166,7 +167,7 @@ SAMPLE_TEST(samples_from_other_kernels_add_up)
 {
     for (struct vms_test_sample sample = {.table = "INDEX.tsv", .folder = "smaps/"}; vms_test_next_sample(&sample);) {
         const char *path = sample.path, *text = vms_test_read_file(path, NULL);
-        struct vms_test_kept *kept = regions_with(&(struct vms_memory_map){0}, path);
+        struct vms_test_kept *kept = regions_with(&(struct vms_region_map){0}, path);
         uint64_t count = 0, resident = 0, dirty = 0;
         for (const Vms__Element *element; (element = KEPT(kept, REGION, count)); count++) {
             resident += element->region->has_resident ? element->region->resident : 0;
