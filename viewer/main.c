@@ -13,9 +13,9 @@ static const struct vms_command *const commands[] = {
 };
 
 static const struct vms_option options[] = {
-    {"agent", "NAME", "the agent to ask; or several, as a,b or 'mac-*' or all", 0},
-    {"timeout", "TIME", "give up on an agent that is silent this long (30s)", 0},
-    {"json", NULL, "print an object a line, with exact figures", 0},
+    {"agent", "NAME", "the agent to ask, or several: a,b or 'mac-*' or all", 0},
+    {"timeout", "TIME", "give up on a silent agent after TIME (default 30s)", 0},
+    {"json", NULL, "print one JSON object per line, with exact figures", 0},
     {"symbols", "PATH", "name frames from a dSYM, debug file or folder", 0},
     {0},
 };
@@ -23,10 +23,14 @@ static const struct vms_option options[] = {
 static const struct vms_program program = {
     .name = "vmclient",
     .summary = "Shows where the memory of a process went, on this machine or another.",
-    .details = "PROCESS is a name or a pid. SNAP is a file, [AGENT:]ID or [AGENT:][OWNER/]NAME;\n"
-               "where it means a series, SNAP@0, SNAP@-1 and SNAP@peak pick one snapshot.\n"
-               "The agent is --agent, else $VMSNAP_AGENT, else the default, else this machine.\n"
-               "Exit status: 0 done, 1 failed, 2 wrong usage, 3 over budget.",
+    .details = "PROCESS is a name or a pid. SNAP is a snapshot: a file, or one that an agent\n"
+               "stores, written as [AGENT:]ID or [AGENT:][OWNER/]NAME. Snapshots that share a\n"
+               "name or a file are a series, and SNAP@0, SNAP@-1 and SNAP@peak pick its first,\n"
+               "its newest and its largest.\n"
+               "Without --agent, a command goes to $VMSNAP_AGENT, then to your default agent,\n"
+               "and otherwise inspects this machine.\n"
+               "The exit status is 0 on success, 1 on failure, 2 for wrong usage, and 3 if a\n"
+               "figure is over the budget that --fail-over sets.",
     .examples = "vmclient ps redis\n"
                 "vmclient take redis-server --name before\n"
                 "vmclient top before\n"

@@ -11,7 +11,7 @@ char *vms_state_folder(const struct vms_args *args);
 /* The configuration file, overridden by the options of this `struct vms_args`. */
 vms_settings_reader vms_read_settings;
 // clang-format off
-#define VMS_CONFIG_OPTION {"config", "FILE", "the configuration (vmagent.conf in the state folder)", 0}
+#define VMS_CONFIG_OPTION {"config", "FILE", "read this configuration, not vmagent.conf in the state folder", 0}
 // clang-format on
 /* Offers the names of allowed clients. */
 void vms_agent_complete(const struct vms_slot *slot, struct vms_completion *completion);

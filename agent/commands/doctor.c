@@ -32,15 +32,17 @@ const struct vms_command vms_command_doctor = {
     .name = "doctor",
     .arguments = "[--save DIR] [--listen HOST:PORT] [--config FILE]",
     .summary = "Check that snapshots are right on this machine, and that the daemon can serve",
-    .details = "It runs every source against a child with known memory, and checks privileges,\n"
-               "key, store and port. A note is a limit of this machine or user.\n"
-               "The exit status is 1 if a line is marked FAIL.",
+    .details = "It starts a test process whose memory is known, and checks that each way of\n"
+               "reading a process gives the right answer. It also checks the privileges, the\n"
+               "key, the store and the port.\n"
+               "A line marked note is a limit of this machine or user. The exit status is 1 if a\n"
+               "line is marked FAIL.",
     .examples = "sudo vmagent doctor\n"
                 "vmagent doctor --save report",
     .options =
         (const struct vms_option[]){
             {"save", "DIR", "keep the results, and the raw output of the system's tools, in this new folder", 0},
-            {"listen", "HOST:PORT", "the daemon's address to check (every interface, port 7464)", 0},
+            {"listen", "HOST:PORT", "the daemon's address to check (default: every interface, port 7464)", 0},
             VMS_CONFIG_OPTION,
             {0},
         },

@@ -92,10 +92,10 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 
 static const struct vms_option options[] = {
     {"sample", "SIZE", "record only about one block for each SIZE allocated, such as 512K", 0},
-    {"output", "FILE", "wait for the program, as `time` does, and write each process's last heap to FILE", 'o'},
-    {"find-leaks", NULL, "with -o: hold each process as it exits, and mark the blocks that are lost", 0},
+    {"output", "FILE", "wait for the program, and write each process's heap at exit to FILE", 'o'},
+    {"find-leaks", NULL, "with -o: pause each process as it exits, and mark the blocks that nothing points to", 0},
     {"linger", "TIME", "with -o: wait this long for processes that outlive the program (default 5s)", 0},
-    {"snapshot-at-exit", "NAME", "store its last heap, even after a crash or SIGKILL", 0},
+    {"snapshot-at-exit", "NAME", "store the heap that the program has when it ends, even after a crash or SIGKILL", 0},
     {"follow-exec", NULL, "on macOS, also record the programs that it spawns", 0},
     {0},
 };
@@ -105,7 +105,7 @@ const struct vms_command vms_command_run = {
     .arguments = "[--sample SIZE] [--snapshot-at-exit NAME] [-o FILE [--find-leaks]] [--] PROGRAM|APP [ARG...]",
     .summary = "Run a program with every heap block recorded, so that snapshots show its call stacks",
     .details = "Without -o, vmagent becomes the program, which keeps the pid. No daemon needs to\n"
-               "be running. The processes that it starts are recorded too, each by itself.",
+               "be running. The processes that the program starts are recorded separately.",
     .examples = "vmagent run -- redis-server --port 7000\n"
                 "PYTHONMALLOC=malloc vmagent run python3 service.py\n"
                 "vmagent run -o tests.vmsnap --find-leaks ./unit-tests",

@@ -64,13 +64,14 @@ const struct vms_command vms_command_serve = {
     .name = "serve",
     .arguments = "[--listen HOST:PORT] [--quota SIZE] [--config FILE]",
     .summary = "Serve allowed clients, in the foreground (the default command)",
-    .details = "It admits nobody until `vmagent allow` names a key. Run it as root to see every user's processes.\n"
-               "SIGHUP reloads the configuration, and SIGTERM lets requests in progress finish.",
+    .details = "The daemon admits nobody until `vmagent allow` names a client's key. Run it as\n"
+               "root to see every user's processes. SIGHUP reloads the configuration, and\n"
+               "SIGTERM lets requests in progress finish.",
     .examples = "vmagent\nvmagent --listen 127.0.0.1:7464 --quota 2G",
     .options =
         (const struct vms_option[]){
-            {"listen", "HOST:PORT", "where to listen (every interface, port 7464); port 0 picks one", 0},
-            {"quota", "SIZE", "the most that stored snapshots may take (10G)", 0},
+            {"listen", "HOST:PORT", "where to listen (default: every interface, port 7464); port 0 picks one", 0},
+            {"quota", "SIZE", "the most disk space that stored snapshots may take (default 10G)", 0},
             VMS_CONFIG_OPTION,
             {0},
         },

@@ -146,7 +146,7 @@ void vms_page_regions_write(const struct vms_page_regions *regions, struct vms_t
         vms_builder_missing(builder, "changed pages", why_unread.message, why_unread.hint);
     else if (!history->has_previous)
         vms_builder_missing(builder, "changed pages", "there is no earlier look at the process to compare with",
-                            "later points of a watch of one process have them");
+                            "later snapshots of a watch of one process have them");
     vms_page_history_deinit(history);
     *history = (struct vms_page_history){scan.checksums, written};
 }

@@ -8,13 +8,13 @@
 #include "viewer/remote/fleet.h"
 
 // clang-format off
-#define VMS_BY_NAME_OPTION {"by-name", "NAME", "the process with this name, even one of digits", 0}
-#define VMS_BY_PID_OPTION {"by-pid", "PID", "the process with this pid", 0}
-#define VMS_ALL_OPTION {"all", NULL, "every process that matches", 0}
-#define VMS_TREE_OPTION {"tree", NULL, "its helper processes too", 0}
-#define VMS_PROCESS_OPTION {"process", "NAME|PID", "only this process of a snapshot that has several", 0}
-#define VMS_ALLOC_FN_OPTION {"alloc-fn", "NAME", "skip this allocator wrapper too; a glob, repeatable", 0}
-#define VMS_LIMIT_OPTION {"limit", "N", "at most N rows; 0 for all", 0}
+#define VMS_BY_NAME_OPTION {"by-name", "NAME", "select the process by name, even a numeric one", 0}
+#define VMS_BY_PID_OPTION {"by-pid", "PID", "select the process by pid", 0}
+#define VMS_ALL_OPTION {"all", NULL, "include every process that matches", 0}
+#define VMS_TREE_OPTION {"tree", NULL, "include its descendants and other helper processes", 0}
+#define VMS_PROCESS_OPTION {"process", "NAME|PID", "use only this process, if the snapshot has several", 0}
+#define VMS_ALLOC_FN_OPTION {"alloc-fn", "NAME", "treat this function or glob as a malloc wrapper; repeatable", 0}
+#define VMS_LIMIT_OPTION {"limit", "N", "show at most N rows; 0 for all", 0}
 #define VMS_DEPTH_OPTION {"depth", "N", "list N frames of each stack in a table; 0 for all", 0}
 // clang-format on
 

@@ -156,8 +156,8 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 static const struct vms_option options[] = {
     {"fingerprint", "FP", "the agent's key, as `vmagent key` prints it", 0},
     {"default", NULL, "use this agent unless a command names another", 0},
-    {"via", "SSHHOST", "reach it through this host, with your ssh", 0},
-    {"offline", NULL, "list them, with their keys, without connecting", 0},
+    {"via", "SSHHOST", "reach the agent through this SSH jump host", 0},
+    {"offline", NULL, "list the agents and their keys without connecting", 0},
     {"replace", NULL, "accept a new key for a name that is known", 0},
     {0},
 };

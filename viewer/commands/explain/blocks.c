@@ -179,7 +179,7 @@ static const struct vms_option options[] = {
     {"address", "ADDR", "the block that covers this address, in hex", 0},
     {"lost", NULL, "the blocks that `take --find-leaks` found lost", 0},
     {"contents", NULL, "dump their bytes; needs `take --with-contents`", 0},
-    {"largest", NULL, "the largest blocks, not the first by address", 0},
+    {"largest", NULL, "list the largest blocks, not the first by address", 0},
     VMS_LIMIT_OPTION,
     VMS_DEPTH_OPTION,
     VMS_PROCESS_OPTION,

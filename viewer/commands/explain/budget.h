@@ -7,8 +7,8 @@
 
 // clang-format off
 #define VMS_BUDGET_OPTIONS \
-    {"fail-over", "SIZE", "exit with status 3 if the figure is larger", 0}, \
-    {"metric", "METRIC", "the figure: heap (the default), footprint or peak", 0}
+    {"fail-over", "SIZE", "exit with status 3 if the metric is over SIZE", 0}, \
+    {"metric", "METRIC", "what --fail-over checks: heap (default), footprint or peak", 0}
 // clang-format on
 
 #define VMS_SEARCH_HINT "take the snapshot with `vmclient take PROCESS --find-leaks`"

@@ -146,7 +146,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 }
 
 static const struct vms_option options[] = {
-    {"by", "WHAT", "what a row is; see above", 0},
+    {"by", "WHAT", "how to group the rows; see above", 0},
     VMS_BUDGET_OPTIONS,
     VMS_LIMIT_OPTION,
     VMS_DEPTH_OPTION,
@@ -159,10 +159,12 @@ const struct vms_command vms_client_diff = {
     .name = "diff",
     .arguments = "BEFORE AFTER [--by WHAT] [--fail-over SIZE]",
     .summary = "Show what grew and what shrank between two snapshots",
-    .details = "A row is a stack, function, image, thread, size, class, process or region type.\n"
-               "With --by footprint it is a process's footprint, as by process without a heap.\n"
-               "The default is the first of stack, class and region that both snapshots have.\n"
-               "Stacks match across restarts, hosts and rebuilds. A budget is on net growth.",
+    .details = "BEFORE and AFTER are snapshots, written like any SNAP. --by takes stack,\n"
+               "function, image, thread, size, class, process, footprint or region. The default\n"
+               "is the first of stack, class and region that both snapshots have. process\n"
+               "compares the heap of each process, and footprint all of its memory.\n"
+               "Stacks match across restarts, hosts and rebuilds. --fail-over applies to the net\n"
+               "growth.",
     .examples = "vmclient diff before after\n"
                 "vmclient diff nightly@0 nightly@-1 --by function\n"
                 "vmclient diff main.vmsnap branch.vmsnap --fail-over 5MiB --metric peak",

@@ -99,7 +99,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 }
 
 static const struct vms_option options[] = {
-    {"by", "WHAT", "what a row is, as for diff", 0},
+    {"by", "WHAT", "how to group the rows, as for diff", 0},
     VMS_LIMIT_OPTION,
     VMS_DEPTH_OPTION,
     VMS_PROCESS_OPTION,
@@ -111,10 +111,10 @@ const struct vms_command vms_client_growth = {
     .name = "growth",
     .arguments = "SNAP [--by WHAT] [--limit N]",
     .summary = "Rank what grows steadily in a series, as leaks do",
-    .details = "Steady growth comes first, ahead of caches that filled and buffers that vary.\n"
-               "It takes five snapshots, and more where many rows rise and fall.\n"
-               "Each run of a restarted program is ranked alone.\n"
-               "Without stacks, it ranks classes and region types.",
+    .details = "SNAP is a series of snapshots, such as a watch. Steady growth comes first, ahead\n"
+               "of caches that filled and buffers that vary. It needs at least five snapshots,\n"
+               "and more if many rows rise and fall. Each run of a restarted program is ranked\n"
+               "separately. Without stacks, it ranks classes and region types.",
     .examples = "vmclient growth nightly\n"
                 "vmclient growth nightly --by function --json\n"
                 "vmclient growth massif.out.4242",

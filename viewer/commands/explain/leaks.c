@@ -103,9 +103,9 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 }
 
 static const struct vms_option options[] = {
-    {"by", "WHAT", "stack, function, image, thread, size or class", 0},
+    {"by", "WHAT", "group by stack, function, image, thread, size or class", 0},
     {"reachable", NULL, "list the reachable blocks too", 0},
-    {"fail-over", "SIZE", "exit with status 3 if more is lost, directly or not", 0},
+    {"fail-over", "SIZE", "exit with status 3 if more than SIZE is lost, directly or indirectly", 0},
     {"metric", "METRIC", "only heap applies here", 0},
     VMS_LIMIT_OPTION,
     VMS_DEPTH_OPTION,

@@ -161,9 +161,9 @@ const struct vms_command vms_client_show = {
     .name = "show",
     .arguments = "SNAP [--fail-over SIZE [--metric heap|footprint|peak]]",
     .summary = "Say where the memory is, on one screen",
-    .details = "A series is listed first, and its newest snapshot explained; of a massif file,\n"
-               "its peak.\n"
-               "A budget holds for every snapshot shown; an unknown figure fails with status 1.",
+    .details = "For a series, it lists the snapshots and then explains the newest, or the peak\n"
+               "of a massif file. --fail-over applies to every snapshot shown, and the exit\n"
+               "status is 1 if the figure is unknown.",
     .examples = "vmclient show before\n"
                 "vmclient show nightly@peak\n"
                 "vmclient show tests.vmsnap --fail-over 200MiB --metric peak",

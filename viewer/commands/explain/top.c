@@ -120,7 +120,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 }
 
 static const struct vms_option options[] = {
-    {"by", "WHAT", "what a row is; see above", 0},
+    {"by", "WHAT", "how to group the rows; see above", 0},
     VMS_LIMIT_OPTION,
     VMS_DEPTH_OPTION,
     VMS_PROCESS_OPTION,
@@ -132,7 +132,7 @@ const struct vms_command vms_client_top = {
     .name = "top",
     .arguments = "SNAP [--by WHAT] [--limit N]",
     .summary = "Rank what holds the heap: stacks, functions, threads and more",
-    .details = "A row is a stack (the default), function, image, thread, size, class or process.\n"
+    .details = "--by takes stack (the default), function, image, thread, size, class or process.\n"
                "Tables start a stack at its call site: the innermost frame that is not an\n"
                "allocator wrapper such as operator new or xmalloc.",
     .examples = "vmclient top before\n"

@@ -152,7 +152,7 @@ static const struct vms_option options[] = {
     VMS_BY_PID_OPTION,
     VMS_ALL_OPTION,
     VMS_TREE_OPTION,
-    {"env", NULL, "its environment too; needs the contents permission", 0},
+    {"env", NULL, "show its environment too; needs the contents permission", 0},
     {0},
 };
 

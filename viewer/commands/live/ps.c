@@ -113,8 +113,9 @@ const struct vms_command vms_client_ps = {
     .name = "ps",
     .arguments = "[PATTERN]",
     .summary = "List the processes, largest first",
-    .details = "PATTERN is part of a name, a glob or a pid; case is ignored.\n"
-               "A recorded process was started by `vmagent run`, so its blocks have stacks.",
+    .details = "PATTERN is part of a name, a glob or a pid; case is ignored. The footprint is\n"
+               "the memory that the system charges to a process. A recorded process is one that\n"
+               "was started by `vmagent run`, so its heap blocks have call stacks.",
     .examples = "vmclient ps --limit 10\n"
                 "vmclient --agent lab ps 'redis*'",
     .options = (const struct vms_option[]){VMS_LIMIT_OPTION, {0}},

@@ -133,9 +133,9 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 static const struct vms_option options[] = {
     VMS_BY_NAME_OPTION,
     VMS_BY_PID_OPTION,
-    {"duration", "TIME", "how long to sample; 5s unless given", 0},
-    {"every", "TIME", "the time between samples; 10ms unless given", 0},
-    {"threshold", "PERCENT", "hide calls with less of their thread; 1 in a table", 0},
+    {"duration", "TIME", "how long to sample (default 5s)", 0},
+    {"every", "TIME", "the time between samples (default 10ms)", 0},
+    {"threshold", "PERCENT", "hide calls with a smaller share of their thread's samples (default 1)", 0},
     {"output", "FILE", "also save the samples as a .vmsnap file", 'o'},
     {0},
 };
@@ -144,8 +144,8 @@ const struct vms_command vms_client_sample = {
     .name = "sample",
     .arguments = "PROCESS [--duration TIME] [--every TIME] [OPTION]...",
     .summary = "Show what each thread of a process is doing, as a call graph",
-    .details = "Waiting threads are sampled too. In place of PROCESS, a file shows samples that\n"
-               "were saved with -o, or by Apple's sample.",
+    .details = "Waiting threads are sampled too. To see samples that were saved with -o, or by\n"
+               "Apple's sample tool, give their file in place of PROCESS.",
     .examples = "vmclient sample redis-server\n"
                 "vmclient sample 4242 --duration 30s --every 50ms -o busy.vmsnap\n"
                 "vmclient sample ./busy.vmsnap --threshold 5",

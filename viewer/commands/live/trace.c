@@ -177,8 +177,9 @@ const struct vms_command vms_client_trace = {
     .name = "trace",
     .arguments = "[-o FILE] -- PROGRAM [ARG...]",
     .summary = "Run a program under Valgrind, and show every memory access on a map",
-    .details = "On a terminal it animates the accesses as they happen. Without one it only records.\n"
-               "The program runs here, thousands of times slower than usual.",
+    .details = "On a terminal it animates the accesses as they happen. Without a terminal it\n"
+               "only saves them. The program runs on this machine, thousands of times slower\n"
+               "than usual. This command is frozen: it is kept working, with no new features.",
     .examples = "vmclient trace -- sort words.txt\n"
                 "vmclient trace -o sort.vmsnap -- sort words.txt",
     .options = (const struct vms_option[]){{"output", "FILE", "save the trace as a .vmsnap file", 'o'}, {0}},

@@ -237,12 +237,13 @@ static const struct vms_option options[] = {
     VMS_ALL_OPTION,
     VMS_TREE_OPTION,
     {"name", "NAME", "the name of the series", 0},
-    {"every", "TIME", "the interval, from 100ms (1s)", 0},
-    {"count", "N", "stop after N points", 0},
+    {"every", "TIME", "the interval, at least 100ms (default 1s)", 0},
+    {"count", "N", "stop after N snapshots", 0},
     {"for", "TIME", "stop after this long", 0},
     {"blocks", NULL, "keep every block, and not only totals", 0},
     {"pages", NULL, "keep which pages are resident, swapped and changed", 0},
-    {"when-grown", "SIZE", "store NAME.grown, with every block, at each such step", 0},
+    {"when-grown", "SIZE",
+     "each time the footprint grows by SIZE, also store a snapshot with every block, as NAME.grown", 0},
     {"detach", NULL, "leave it running on the agent", 0},
     {0},
 };
@@ -251,8 +252,10 @@ const struct vms_command vms_client_watch = {
     .name = "watch",
     .arguments = "PROCESS --name NAME [OPTION]...",
     .summary = "Take a series of snapshots at an interval",
-    .details = "Each point keeps the regions and the totals per stack. A watch by name follows\n"
-               "the program across its restarts. Old points are thinned to fit the quota.",
+    .details = "The snapshots are stored under one name, for `vmclient growth` to read. Each\n"
+               "keeps the regions and the heap's totals for each stack. If PROCESS is a name,\n"
+               "the watch follows the program across restarts. When the store needs room, some\n"
+               "of the older snapshots are deleted.",
     .examples = "vmclient watch redis-server --name load --for 1m\n"
                 "vmclient watch Safari --tree --name week --every 5m --detach\n"
                 "vmclient watch app --name app --when-grown 100M --detach",

@@ -147,16 +147,18 @@ const struct vms_command vms_client_exporter = {
     .name = "exporter",
     .arguments = "[--listen HOST:PORT | --show-password]",
     .summary = "Serve the watches of every agent to Prometheus and to pprof scrapers",
-    .details = "/metrics has the newest point of each running watch, /debug/pprof/heap its heap,\n"
-               "and /targets lists those profiles. --agent narrows the agents; one that is\n"
-               "silent for --timeout, here 3s, counts as down. Every request needs the password,\n"
-               "by basic authentication. It is made on first use. There is no TLS.",
+    .details = "/metrics has the figures from the newest snapshot of each running watch.\n"
+               "/debug/pprof/heap serves such a snapshot as a profile, and /targets lists those\n"
+               "profiles. --agent limits which agents are asked. An agent that is silent for\n"
+               "--timeout (default 3s here) counts as down.\n"
+               "Every request must send the password by basic authentication. The password is\n"
+               "made on first use. There is no TLS.",
     .examples = "vmclient exporter\n"
                 "vmclient exporter --show-password\n"
                 "vmclient exporter --agent 'mac-*' --listen 127.0.0.1:17465",
     .options =
         (const struct vms_option[]){
-            {"listen", "HOST:PORT", "where to serve; 127.0.0.1:7465 unless given", 0},
+            {"listen", "HOST:PORT", "where to listen (default 127.0.0.1:7465)", 0},
             {"allow-host", "NAME", "answer to this host name too, as behind a proxy; repeatable", 0},
             {"show-password", NULL, "print the password, and exit", 0},
             {"password-file", "FILE", "take the password from this file", 0},

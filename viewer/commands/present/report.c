@@ -104,7 +104,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 
 static const struct vms_option options[] = {
     {"output", "FILE", "the HTML file to write", 'o'},
-    {"max-size", "SIZE", "merge detail to stay within this (25 MB)", 0},
+    {"max-size", "SIZE", "merge detail to stay within this size (default 25 MB)", 0},
     VMS_PROCESS_OPTION,
     VMS_ALLOC_FN_OPTION,
     {0},

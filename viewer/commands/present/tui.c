@@ -23,8 +23,8 @@ const struct vms_command vms_client_tui = {
     .name = "tui",
     .arguments = "[SNAP...]",
     .summary = "Explore snapshots and live processes in the terminal",
-    .details = "Each SNAP opens in a tab. Without one it starts at a list of processes, to take\n"
-               "snapshots of them or watch them. Inside, ? lists the keys.",
+    .details = "Each SNAP opens in a tab. Without a SNAP, the viewer starts at a list of\n"
+               "processes, where you can take snapshots or start a watch. Press ? for the keys.",
     .examples = "vmclient tui\n"
                 "vmclient tui before after\n"
                 "vmclient tui massif.out.4242 lab:nightly",

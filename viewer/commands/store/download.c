@@ -53,7 +53,7 @@ const struct vms_command vms_client_download = {
     .name = "download",
     .arguments = "SNAP -o FILE",
     .summary = "Save a stored snapshot, or a whole series, as a file",
-    .details = "The file is checked as it comes, and appears only when it is whole.",
+    .details = "The data is checked as it arrives, and the file appears only when complete.",
     .examples = "vmclient download before -o before.vmsnap\n"
                 "vmclient download lab:nightly@peak -o worst.vmsnap",
     .options = (const struct vms_option[]){{"output", "FILE", "the file to write", 'o'}, {0}},
