@@ -1,4 +1,5 @@
-/* The waist of the design: every source writes elements to a sink, and every consumer is one. */
+/* The one interface between sources and consumers: every source writes elements to a sink, and every consumer is one.
+ */
 #pragma once
 
 #include "common/base/message.h"
