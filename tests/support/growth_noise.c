@@ -10,18 +10,18 @@ enum { BLOCK_SIZE = 64, WALK_START = 10000 };
 const char *const vms_test_noise_names[NOISE_COUNT] = {"resized", "spiky", "few sizes",  "queue",    "drifting",
                                                        "flushed", "walk",  "block walk", "rare walk"};
 
-static struct vms_balance buffer_of(double bytes)
+static struct vms_usage buffer_of(double bytes)
 {
-    return (struct vms_balance){(uint64_t)bytes, 1, NAN, 0};
+    return (struct vms_usage){(uint64_t)bytes, 1, NAN, 0};
 }
 
-static struct vms_balance blocks_of(double count)
+static struct vms_usage blocks_of(double count)
 {
-    return (struct vms_balance){(uint64_t)count * BLOCK_SIZE, (uint64_t)count, NAN, 0};
+    return (struct vms_usage){(uint64_t)count * BLOCK_SIZE, (uint64_t)count, NAN, 0};
 }
 
 /* `level` starts as a standard normal number. */
-static struct vms_balance advance(enum vms_test_noise noise, double *level, uint64_t *random)
+static struct vms_usage advance(enum vms_test_noise noise, double *level, uint64_t *random)
 {
     switch (noise) {
     case NOISE_RESIZED:
@@ -51,7 +51,7 @@ static struct vms_balance advance(enum vms_test_noise noise, double *level, uint
 struct vms_test_noisy_verdict vms_test_judge_noise(struct vms_test_noisy_series series, uint64_t seed)
 {
     size_t count = series.rows + series.with_leak;
-    VMS_AUTO_FREE struct vms_account *accounts = vms_alloc(count, sizeof *accounts);
+    VMS_AUTO_FREE struct vms_tally_entry *entries = vms_alloc(count, sizeof *entries);
     VMS_AUTO_FREE double *levels = vms_alloc(series.rows, sizeof *levels);
     VMS_SCOPED(vms_history_deinit) struct vms_history history = {0};
     for (size_t i = 0; i < series.rows; i++)
@@ -59,11 +59,11 @@ struct vms_test_noisy_verdict vms_test_judge_noise(struct vms_test_noisy_series 
     double leaked = 0;
     for (size_t point = 0; point < series.points; point++) {
         for (size_t i = 0; i < series.rows; i++)
-            accounts[i].balance = advance(series.noise, &levels[i], &seed);
+            entries[i].usage = advance(series.noise, &levels[i], &seed);
         leaked += 40 + 20 * vms_test_random(&seed);
         if (series.with_leak)
-            accounts[series.rows].balance = blocks_of(leaked);
-        vms_history_add(&history, &(struct vms_ledger){.accounts = {accounts, count, count}}, (double)point);
+            entries[series.rows].usage = blocks_of(leaked);
+        vms_history_add(&history, &(struct vms_tally){.entries = {entries, count, count}}, (double)point);
     }
     struct vms_test_noisy_verdict verdict = {0};
     for (size_t i = 0; i < count; i++)

@@ -114,10 +114,10 @@ static struct vms_caveats of_change(const Vms__Summary *first, const Vms__Summar
 struct vms_caveats vms_caveats_of_diff(const struct vms_diff *diff, const Vms__Summary *before,
                                        const Vms__Summary *after)
 {
-    struct nameless nameless = {.wrappers = diff->ledger.wrappers};
+    struct nameless nameless = {.wrappers = diff->tally.wrappers};
     VMS_EACH(change, &diff->changes)
         add_row(&nameless, change->subject.process, change->subject.leaf, (uint64_t)llabs(change->bytes));
-    return of_change(before, after, diff->ledger.by, &nameless);
+    return of_change(before, after, diff->tally.by, &nameless);
 }
 
 struct vms_caveats vms_caveats_of_run(const struct vms_growth_run *run, struct vms_wrappers *wrappers)

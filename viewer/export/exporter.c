@@ -24,8 +24,8 @@ void vms_export_note_caveats(const struct vms_model *model)
     }
 }
 
-void vms_export_note_mappings(uint64_t bytes, const char *remedy)
+void vms_export_note_mappings(uint64_t bytes, const char *hint)
 {
     if (bytes)
-        vms_print_note("%s of raw mappings is not counted as heap; %s", vms_size_label(bytes).text, remedy);
+        vms_print_note("%s of raw mappings is not counted as heap; %s", vms_size_label(bytes).text, hint);
 }

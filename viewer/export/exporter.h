@@ -33,4 +33,4 @@ bool vms_export_read_chosen(struct vms_export_job *job, struct vms_model *model,
 /* Says on stderr that figures are estimates or stacks are missing, which the file's reader may never show. */
 void vms_export_note_caveats(const struct vms_model *model);
 /* Says on stderr that so many bytes of raw mappings are not counted, unless there are none. */
-void vms_export_note_mappings(uint64_t bytes, const char *remedy);
+void vms_export_note_mappings(uint64_t bytes, const char *hint);

@@ -59,7 +59,7 @@ bool vms_series_skip_lost(const struct vms_series *series, size_t *lost, struct 
 void vms_series_note_lost(const struct vms_series *series, size_t lost);
 /* Lasts as long as the series. NULL on failure. */
 const Vms__Summary *vms_series_summary(struct vms_series *series, size_t index, struct vms_error *err);
-/* The same, but it lasts only until the next glance, so that a pass over a long series takes no memory. */
+/* The same, but it lasts only until the next call, so that a pass over a long series takes no memory. */
 const Vms__Summary *vms_series_peek_summary(struct vms_series *series, size_t index, struct vms_error *err);
 /* A SNAP that means just this point. The caller frees it. */
 char *vms_series_ref(const struct vms_series *series, size_t index);

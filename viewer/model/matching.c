@@ -51,7 +51,7 @@ static uint32_t build_of(struct vms_matching *matching, const struct vms_model_f
     return id ? vms_intern(&matching->builds, id, strlen(id), NULL) : 0;
 }
 
-static void survey(struct vms_matching *matching, const struct vms_model *model, struct vms_map *details)
+static void find_best_detail(struct vms_matching *matching, const struct vms_model *model, struct vms_map *details)
 {
     VMS_EACH(process, &model->processes) {
         VMS_EACH(frame, &(*process)->frames) {
@@ -66,8 +66,8 @@ void vms_matching_compare_builds(struct vms_matching *matching, const struct vms
                                  const struct vms_model *second)
 {
     matching->across_builds = true;
-    survey(matching, first, &matching->detail_of_build[0]);
-    survey(matching, second, &matching->detail_of_build[1]);
+    find_best_detail(matching, first, &matching->detail_of_build[0]);
+    find_best_detail(matching, second, &matching->detail_of_build[1]);
 }
 
 static void put_name(struct vms_buffer *text, const struct vms_model_frame *frame)

@@ -1,4 +1,4 @@
-/* A census in the formats that Prometheus reads. docs/fleets.md lists the metrics and labels. */
+/* The status of watches in the formats that Prometheus reads. docs/fleets.md lists the metrics and labels. */
 #pragma once
 
 #include "viewer/monitor/watch_status.h"

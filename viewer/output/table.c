@@ -246,9 +246,9 @@ void vms_table_finish(struct vms_table *table)
         vms_print_line(VMS_DIM, "No room for %s (a pipe gets all).", vms_buffer_text(&dropped));
 }
 
-void vms_print_left_out(uint64_t rows, const char *noun, uint64_t bytes, const char *remedy)
+void vms_print_left_out(uint64_t rows, const char *noun, uint64_t bytes, const char *hint)
 {
     if (rows)
         vms_print_line(VMS_DIM, "%s and %s more %s%s with %s (%s)", vms_glyph("…", "..."), vms_count_label(rows).text,
-                       noun, vms_plural(rows, noun), vms_size_label(bytes).text, remedy);
+                       noun, vms_plural(rows, noun), vms_size_label(bytes).text, hint);
 }

@@ -58,4 +58,4 @@ void vms_table_flush(struct vms_table *table);
 /* Prints the rows that remain, and names any column that had no room. */
 void vms_table_finish(struct vms_table *table);
 /* The line under a table that a limit cut short. `noun` is in the singular. */
-void vms_print_left_out(uint64_t rows, const char *noun, uint64_t bytes, const char *remedy);
+void vms_print_left_out(uint64_t rows, const char *noun, uint64_t bytes, const char *hint);

@@ -14,7 +14,7 @@ static bool is_counted(const struct vms_change *change)
     return change->before.blocks != VMS_UNKNOWN && change->after.blocks != VMS_UNKNOWN;
 }
 
-static void print_minor(struct vms_minor_changes minor, const char *remedy)
+static void print_minor(struct vms_minor_changes minor, const char *hint)
 {
     uint64_t rise = minor.rise, fall = minor.fall;
     if (minor.first >= minor.end)
@@ -23,12 +23,12 @@ static void print_minor(struct vms_minor_changes minor, const char *remedy)
                                    ? vms_format("+%s and -%s", vms_size_label(rise).text, vms_size_label(fall).text)
                                    : vms_format("%c%s", fall ? '-' : '+', vms_size_label(rise + fall).text);
     vms_print_line(VMS_DIM, "%s and %s with %s (%s)", vms_glyph("…", "..."),
-                   vms_quantity_label(minor.end - minor.first, "more row").text, sums, remedy);
+                   vms_quantity_label(minor.end - minor.first, "more row").text, sums, hint);
 }
 
 void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limits)
 {
-    enum vms_group_by by = diff->ledger.by;
+    enum vms_group_by by = diff->tally.by;
     if (!diff->changes.count) {
         vms_print_line(VMS_PLAIN, "No %s changed.", vms_subject_noun(by));
         return;
@@ -60,10 +60,10 @@ void vms_print_changes(const struct vms_diff *diff, struct vms_group_limits limi
         vms_table_text(&table, VMS_PLAIN,
                        change->is_released ? "released"
                                            : vms_marked_label(vms_size_label(change->after.bytes), estimated).text);
-        vms_table_subject(&table, &change->subject, diff->ledger.wrappers, limits.depth);
+        vms_table_subject(&table, &change->subject, diff->tally.wrappers, limits.depth);
     }
     vms_table_finish(&table);
-    print_minor(minor, limits.remedy);
+    print_minor(minor, limits.hint);
 }
 
 void vms_print_changes_json(const struct vms_diff *diff, uint64_t most_rows)

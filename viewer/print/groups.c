@@ -88,7 +88,7 @@ void vms_print_groups(const struct vms_grouping *grouping, struct vms_group_limi
     uint64_t bytes_left_out = 0;
     for (size_t i = shown; i < grouping->groups.count; i++)
         bytes_left_out = vms_add(bytes_left_out, grouping->groups.items[i].bytes);
-    vms_print_left_out(grouping->groups.count - shown, kinds[grouping->by].name, bytes_left_out, limits.remedy);
+    vms_print_left_out(grouping->groups.count - shown, kinds[grouping->by].name, bytes_left_out, limits.hint);
 }
 
 static void add_key(json_t *row, enum vms_group_by by, const struct vms_group *group)

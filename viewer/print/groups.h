@@ -5,8 +5,8 @@
 
 struct vms_group_limits {
     uint64_t rows;
-    uint64_t depth;     /* the frames shown of each stack */
-    const char *remedy; /* how to see the rows left out */
+    uint64_t depth;   /* the frames shown of each stack */
+    const char *hint; /* how to see the rows left out */
 };
 
 /* As --by spells it; NULL past the last. */

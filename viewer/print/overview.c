@@ -135,10 +135,10 @@ static void print_largest(const struct vms_grouping *grouping)
 {
     if (!vms_grouping_knows_any(grouping))
         return;
-    VMS_AUTO_FREE char *remedy = vms_format("see `top --by %s`", vms_group_by_name(grouping->by));
+    VMS_AUTO_FREE char *hint = vms_format("see `top --by %s`", vms_group_by_name(grouping->by));
     putchar('\n');
     vms_print_groups(grouping,
-                     (struct vms_group_limits){.rows = is_compact() ? COMPACT_ROWS : OVERVIEW_ROWS, .remedy = remedy});
+                     (struct vms_group_limits){.rows = is_compact() ? COMPACT_ROWS : OVERVIEW_ROWS, .hint = hint});
 }
 
 void vms_print_overview(const struct vms_model *model, struct vms_whereabouts where, struct vms_wrappers *wrappers)

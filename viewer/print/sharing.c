@@ -1,6 +1,6 @@
 #include "viewer/print/sharing.h"
 
-#include "viewer/analysis/growth/ledger.h"
+#include "viewer/analysis/growth/tally.h"
 #include "viewer/analysis/space/sharing.h"
 #include "viewer/model/figures.h"
 #include "viewer/output/labels.h"
@@ -58,6 +58,6 @@ void vms_print_sharing_of_change(const Vms__Summary *first, const Vms__Summary *
                        first->proportional || last->proportional
                            ? "Footprints and regions do not compare: only one side counts each shared page once."
                            : "A shared page counts once for each process, so growth by copy-on-write does not show.");
-    if (vms_ledger_sums_heap(by) && (vms_heaps_overlap(first) || vms_heaps_overlap(last)))
+    if (vms_tally_sums_heap(by) && (vms_heaps_overlap(first) || vms_heaps_overlap(last)))
         vms_print_line(VMS_YELLOW, "The heaps of forked processes overlap; --by footprint counts each page once.");
 }

@@ -66,9 +66,9 @@ void vms_json_print_subject(json_t *row, const struct vms_subject *subject, stru
     enum vms_group_by by = subject->by;
     vms_json_text(row, "by", vms_subject_noun(is_process(subject) ? VMS_BY_PROCESS : by));
     vms_json_text(row, "kind",
-                  !vms_ledger_sums_heap(by) ? vms_subject_noun(by)
-                  : subject->mapping        ? "mapping"
-                                            : "malloc");
+                  !vms_tally_sums_heap(by) ? vms_subject_noun(by)
+                  : subject->mapping       ? "mapping"
+                                           : "malloc");
     if (by == VMS_BY_SIZE)
         vms_json_number(row, "key", subject->number);
     else if (!subject->name && subject->number != VMS_UNKNOWN)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/units.h"
-#include "viewer/analysis/growth/ledger.h"
+#include "viewer/analysis/growth/tally.h"
 #include "viewer/output/json.h"
 #include "viewer/output/table.h"
 #include "viewer/print/stacks.h"

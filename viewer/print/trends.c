@@ -94,7 +94,7 @@ static void print_rows(const struct vms_growth_run *run, enum vms_group_by by, s
     vms_table_finish(&table);
     if (shown < all)
         vms_print_line(VMS_DIM, "%s and %s (%s)", vms_glyph("…", "..."),
-                       vms_quantity_label(all - shown, "more row").text, limits.remedy);
+                       vms_quantity_label(all - shown, "more row").text, limits.hint);
     if (steady)
         vms_print_line(VMS_BOLD, "%s grew steadily.", vms_quantity_label(steady, noun).text);
     else if (!vms_run_is_too_short(run))

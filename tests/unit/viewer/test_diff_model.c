@@ -260,7 +260,7 @@ START_TEST(stacks_match_as_closely_as_the_builds_allow)
         make_build(&after, 20, "/opt/lib/libapp.so.1.3", cases[i].build, cases[i].stacks);
         DIFF(diff, VMS_BY_STACK, before, after);
         ck_assert_msg(diff.changes.count == cases[i].changes, "case %zu has %zu changes", i, diff.changes.count);
-        ck_assert_int_eq(diff.ledger.matching.lost_detail, cases[i].build != 1);
+        ck_assert_int_eq(diff.tally.matching.lost_detail, cases[i].build != 1);
     }
 }
 END_TEST

@@ -58,18 +58,18 @@ END_TEST
 
 static struct vms_history history;
 
-static struct vms_balance held(double blocks, double mean_age)
+static struct vms_usage held(double blocks, double mean_age)
 {
-    return (struct vms_balance){(uint64_t)blocks * 100, (uint64_t)blocks, floor(blocks) * mean_age * 1e9, 0};
+    return (struct vms_usage){(uint64_t)blocks * 100, (uint64_t)blocks, floor(blocks) * mean_age * 1e9, 0};
 }
 
-static void add(double time, struct vms_balance first, struct vms_balance second)
+static void add(double time, struct vms_usage first, struct vms_usage second)
 {
-    struct vms_account accounts[] = {{.balance = first}, {.balance = second}};
-    vms_history_add(&history, &(struct vms_ledger){.accounts = {accounts, 2, 2}}, time);
+    struct vms_tally_entry entries[] = {{.usage = first}, {.usage = second}};
+    vms_history_add(&history, &(struct vms_tally){.entries = {entries, 2, 2}}, time);
 }
 
-#define ASSERT_TREND(account, name) ck_assert_str_eq(vms_trend_name(vms_history_trend(&history, account)), name)
+#define ASSERT_TREND(entry, name) ck_assert_str_eq(vms_trend_name(vms_history_trend(&history, entry)), name)
 
 START_TEST(ages_tell_a_leak_from_a_working_set_that_grows_alike)
 {
@@ -83,7 +83,7 @@ END_TEST
 START_TEST(a_buffer_that_is_reallocated_ever_larger_is_steady_though_young)
 {
     for (uint64_t time = 0; time < 50; time++)
-        add((double)time, (struct vms_balance){1000 * time + 1, 1, 1e6, 0}, held(0, 0));
+        add((double)time, (struct vms_usage){1000 * time + 1, 1, 1e6, 0}, held(0, 0));
     ASSERT_TREND(0, "steady");
 }
 END_TEST
@@ -151,7 +151,7 @@ END_TEST
 START_TEST(a_rise_within_the_sampling_error_is_not_steady)
 {
     for (int time = 0; time < 20; time++) {
-        struct vms_balance exact = held(1000 + time, NAN), sampled = exact;
+        struct vms_usage exact = held(1000 + time, NAN), sampled = exact;
         sampled.variance = 4096.0 * (double)exact.bytes;
         add(time, exact, sampled);
     }

@@ -69,7 +69,7 @@ static void find_rises(struct vms_contributors *contributors, const struct vms_v
                        const struct vms_diff *diff)
 {
     struct shares causes = known_causes(&verdict->baseline, &verdict->scope, verdict->budget.metric);
-    bool is_direct = verdict->budget.metric == VMS_METRIC_FOOTPRINT && diff->ledger.by == VMS_BY_REGION;
+    bool is_direct = verdict->budget.metric == VMS_METRIC_FOOTPRINT && diff->tally.by == VMS_BY_REGION;
     VMS_EACH(change, &diff->changes) {
         if (change->bytes > 0 && (is_direct || (change->subject.mapping ? causes.mappings : causes.heap)))
             add(contributors, change->subject, (uint64_t)change->bytes, change->variance);

@@ -10,7 +10,7 @@ int64_t vms_difference(uint64_t before, uint64_t after)
 
 static bool both_suit(enum vms_group_by by, const struct vms_model *before, const struct vms_model *after)
 {
-    return vms_ledger_suits(by, before, NULL) && vms_ledger_suits(by, after, NULL);
+    return vms_tally_suits(by, before, NULL) && vms_tally_suits(by, after, NULL);
 }
 
 static enum vms_group_by best_grouping(const struct vms_model *before, const struct vms_model *after)
@@ -39,21 +39,21 @@ static int largest_growth_first(const void *left, const void *right)
     return order ? order : VMS_COMPARE(a->arrival, b->arrival);
 }
 
-static void compare(struct vms_diff *diff, const struct vms_account *account, struct vms_balance before)
+static void compare(struct vms_diff *diff, const struct vms_tally_entry *entry, struct vms_usage before)
 {
-    struct vms_balance after = account->balance;
-    struct vms_diff_sum *sum = account->subject.mapping ? &diff->mappings : &diff->total;
+    struct vms_usage after = entry->usage;
+    struct vms_diff_sum *sum = entry->subject.mapping ? &diff->mappings : &diff->total;
     sum->before = vms_add(sum->before, before.bytes);
     sum->after = vms_add(sum->after, after.bytes);
     bool counted = before.blocks != VMS_UNKNOWN && after.blocks != VMS_UNKNOWN;
-    struct vms_change change = {.subject = account->subject,
+    struct vms_change change = {.subject = entry->subject,
                                 .before = before,
                                 .after = after,
                                 .bytes = vms_difference(before.bytes, after.bytes),
                                 .blocks = counted ? vms_difference(before.blocks, after.blocks) : 0,
                                 .variance = before.variance + after.variance,
                                 .is_new = !before.bytes && (!counted || !before.blocks),
-                                .is_released = !account->present,
+                                .is_released = !entry->present,
                                 .arrival = diff->changes.count};
     if (change.bytes || change.blocks)
         vms_vec_push(&diff->changes, change);
@@ -62,28 +62,28 @@ static void compare(struct vms_diff *diff, const struct vms_account *account, st
 void vms_diff_init(struct vms_diff *diff, const struct vms_diff_request *request)
 {
     const Vms__Summary *first = request->before.model->summary, *second = request->after.model->summary;
-    *diff = (struct vms_diff){.ledger = {.by = request->by, .wrappers = request->wrappers},
-                              .estimated = vms_ledger_sums_heap(request->by) &&
+    *diff = (struct vms_diff){.tally = {.by = request->by, .wrappers = request->wrappers},
+                              .estimated = vms_tally_sums_heap(request->by) &&
                                            (first->heap->sample_interval || second->heap->sample_interval)};
-    struct vms_ledger *ledger = &diff->ledger;
+    struct vms_tally *tally = &diff->tally;
     if (!vms_same_run(first, second) || (first->process->pid == VMS_UNKNOWN && !request->one_profile))
-        vms_matching_compare_builds(&ledger->matching, request->before.model, request->after.model);
+        vms_matching_compare_builds(&tally->matching, request->before.model, request->after.model);
 
-    vms_ledger_post(ledger, request->before.model, request->before.blocks);
-    VMS_AUTO_VEC VMS_VEC(struct vms_balance) before = {0};
-    VMS_EACH(account, &ledger->accounts) {
-        vms_vec_push(&before, account->balance);
+    vms_tally_update(tally, request->before.model, request->before.blocks);
+    VMS_AUTO_VEC VMS_VEC(struct vms_usage) before = {0};
+    VMS_EACH(entry, &tally->entries) {
+        vms_vec_push(&before, entry->usage);
     }
-    vms_ledger_post(ledger, request->after.model, request->after.blocks);
-    for (size_t i = 0; i < ledger->accounts.count; i++)
-        compare(diff, &ledger->accounts.items[i], i < before.count ? before.items[i] : (struct vms_balance){0});
+    vms_tally_update(tally, request->after.model, request->after.blocks);
+    for (size_t i = 0; i < tally->entries.count; i++)
+        compare(diff, &tally->entries.items[i], i < before.count ? before.items[i] : (struct vms_usage){0});
     vms_vec_sort(&diff->changes, largest_growth_first);
 }
 
 void vms_diff_deinit(struct vms_diff *diff)
 {
     vms_vec_deinit(&diff->changes);
-    vms_ledger_deinit(&diff->ledger);
+    vms_tally_deinit(&diff->tally);
 }
 
 struct vms_minor_changes vms_diff_minor_changes(const struct vms_diff *diff, uint64_t most_rows)

@@ -1,11 +1,11 @@
 /* What changed between two snapshots. */
 #pragma once
 
-#include "viewer/analysis/growth/ledger.h"
+#include "viewer/analysis/growth/tally.h"
 
 struct vms_change {
     struct vms_subject subject; /* its stack is the later snapshot's, unless it was released */
-    struct vms_balance before, after;
+    struct vms_usage before, after;
     int64_t bytes, blocks; /* `blocks` is 0 where either count is unknown */
     double variance;       /* of `bytes`; too high if both sides hold the same samples */
     bool is_new, is_released;
@@ -14,17 +14,17 @@ struct vms_change {
 
 struct vms_diff {
     VMS_VEC(struct vms_change) changes; /* only what changed: the largest growth first, the largest fall last */
-    /* Over all accounts, changed or not. */
+    /* Over all entries, changed or not. */
     struct vms_diff_sum {
         uint64_t before, after;
     } total, mappings; /* the total is of the heap or the regions, without raw mappings */
     bool estimated;    /* either heap was sampled */
-    struct vms_ledger ledger;
+    struct vms_tally tally;
 };
 
 struct vms_diff_side {
     const struct vms_model *model;
-    const struct vms_grouping *blocks; /* as for vms_ledger_post */
+    const struct vms_grouping *blocks; /* as for vms_tally_update */
 };
 
 struct vms_diff_request {

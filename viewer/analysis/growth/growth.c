@@ -43,20 +43,20 @@ static double time_of(const struct vms_growth_run *run, const Vms__Header *heade
 static void rank_track(const struct vms_growth_track *track, struct vms_growth_run *run)
 {
     const struct vms_history *history = &track->history;
-    vms_vec_push(&run->groupings, track->ledger.by);
+    vms_vec_push(&run->groupings, track->tally.by);
     run->used_points = VMS_MAX(run->used_points, history->points);
     run->noisy_rows = VMS_MAX(run->noisy_rows, vms_noise_rows(&history->byte_noise));
-    for (size_t i = 0; i < history->accounts.count; i++) {
-        const struct vms_account_history *account = &history->accounts.items[i];
-        if (account->first.bytes == account->last.bytes)
+    for (size_t i = 0; i < history->entries.count; i++) {
+        const struct vms_entry_history *entry = &history->entries.items[i];
+        if (entry->first.bytes == entry->last.bytes)
             continue;
         struct vms_growth_row row = {.subject = track->subjects.items[i],
                                      .trend = vms_history_trend(history, i),
-                                     .first = account->first,
-                                     .last = account->last,
-                                     .bytes = vms_difference(account->first.bytes, account->last.bytes),
+                                     .first = entry->first,
+                                     .last = entry->last,
+                                     .bytes = vms_difference(entry->first.bytes, entry->last.bytes),
                                      .rate = vms_history_rate(history, i),
-                                     .variance = account->first.variance + account->last.variance,
+                                     .variance = entry->first.variance + entry->last.variance,
                                      .arrival = run->rows.count};
         run->unproven_rows += row.trend == VMS_TREND_UNPROVEN;
         vms_vec_push(&run->rows, row);
@@ -81,8 +81,8 @@ static void close_run(struct vms_growth *growth, struct vms_growth_run *run)
         struct vms_growth_track *track = &growth->tracks[i];
         /* Classes say nothing of memory outside the heap, so region types stand beside them. */
         bool is_wanted =
-            !run->groupings.count || (track->ledger.by == VMS_BY_REGION && run->groupings.items[0] == VMS_BY_CLASS);
-        bool may_be_empty = i + 1 == growth->track_count || track->ledger.by == VMS_BY_PROCESS;
+            !run->groupings.count || (track->tally.by == VMS_BY_REGION && run->groupings.items[0] == VMS_BY_CLASS);
+        bool may_be_empty = i + 1 == growth->track_count || track->tally.by == VMS_BY_PROCESS;
         if (is_wanted && track->history.points > 1 && (track->knows_any || may_be_empty))
             rank_track(track, run);
         vms_history_deinit(&track->history);
@@ -97,14 +97,14 @@ static void close_run(struct vms_growth *growth, struct vms_growth_run *run)
 /* Each run keeps its own copies, since addresses change with a restart. */
 static void keep_subjects(struct vms_growth *growth, struct vms_growth_track *track)
 {
-    for (size_t i = 0; i < track->ledger.accounts.count; i++) {
-        const struct vms_account *account = &track->ledger.accounts.items[i];
+    for (size_t i = 0; i < track->tally.entries.count; i++) {
+        const struct vms_tally_entry *entry = &track->tally.entries.items[i];
         if (i == track->subjects.count)
             vms_vec_push(&track->subjects, (struct vms_subject){0});
         struct vms_subject *subject = &track->subjects.items[i];
-        if (!account->present || subject->process)
+        if (!entry->present || subject->process)
             continue;
-        *subject = account->subject;
+        *subject = entry->subject;
         track->knows_any |= subject->known;
         subject->leaf =
             vms_keep_stack(&growth->stacks, subject->process, subject->by == VMS_BY_STACK ? subject->leaf : 0);
@@ -128,7 +128,7 @@ static struct vms_growth_run *run_of(struct vms_growth *growth, size_t point, co
 static struct vms_block_visitor *begin_point(struct vms_model_consumer *consumer)
 {
     struct vms_growth *growth = (struct vms_growth *)consumer;
-    const struct vms_ledger *first = &growth->tracks[0].ledger;
+    const struct vms_tally *first = &growth->tracks[0].tally;
     vms_grouping_deinit(&growth->blocks);
     return vms_grouping_init(&growth->blocks, first->by, first->wrappers);
 }
@@ -148,14 +148,14 @@ static void add_point(struct vms_model_consumer *consumer, size_t point, const s
     run->last = vms_message_copy(&growth->latest, summary);
     for (size_t i = 0; i < growth->track_count; i++) {
         struct vms_growth_track *track = &growth->tracks[i];
-        if (!vms_ledger_suits(track->ledger.by, model, blocks)) {
+        if (!vms_tally_suits(track->tally.by, model, blocks)) {
             if (!i)
                 growth->unsuited_point = point;
             continue;
         }
-        vms_ledger_post(&track->ledger, model, blocks);
+        vms_tally_update(&track->tally, model, blocks);
         keep_subjects(growth, track);
-        vms_history_add(&track->history, &track->ledger, run->span);
+        vms_history_add(&track->history, &track->tally, run->span);
     }
 }
 
@@ -169,8 +169,8 @@ struct vms_model_consumer *vms_growth_init(struct vms_growth *growth, const enum
                                                                          : 1};
     const enum vms_group_by chosen[] = {by ? *by : VMS_BY_STACK, VMS_BY_FOOTPRINT};
     for (size_t i = 0; i < growth->track_count; i++)
-        growth->tracks[i].ledger =
-            (struct vms_ledger){.by = by ? chosen[i] : choices[i], .wrappers = wrappers, .without_file_cache = true};
+        growth->tracks[i].tally =
+            (struct vms_tally){.by = by ? chosen[i] : choices[i], .wrappers = wrappers, .without_file_cache = true};
     return &growth->consumer;
 }
 
@@ -231,7 +231,7 @@ void vms_growth_deinit(struct vms_growth *growth)
     }
     vms_vec_deinit(&growth->runs);
     for (size_t i = 0; i < growth->track_count; i++) {
-        vms_ledger_deinit(&growth->tracks[i].ledger);
+        vms_tally_deinit(&growth->tracks[i].tally);
         vms_history_deinit(&growth->tracks[i].history);
         vms_vec_deinit(&growth->tracks[i].subjects);
     }

@@ -7,7 +7,7 @@
 struct vms_growth_row {
     struct vms_subject subject; /* it lasts as long as the growth */
     enum vms_trend trend;
-    struct vms_balance first, last;
+    struct vms_usage first, last;
     int64_t bytes;   /* from the first to the last */
     double rate;     /* in bytes per unit of the run's time; NAN if no time passed */
     double variance; /* of `bytes`; 0 if they are exact */
@@ -27,9 +27,9 @@ struct vms_growth_run {
 };
 
 struct vms_growth_track {
-    struct vms_ledger ledger;
+    struct vms_tally tally;
     struct vms_history history;
-    VMS_VEC(struct vms_subject) subjects; /* of the ledger's accounts */
+    VMS_VEC(struct vms_subject) subjects; /* of the tally's entries */
     bool knows_any;                       /* more than an empty heap */
 };
 

@@ -14,19 +14,19 @@ enum {
 
 struct vms_stretch {
     double from, to;
-    size_t count; /* accounts opened later held nothing */
+    size_t count; /* entries added later held nothing */
     struct vms_reading *lows;
 };
 
-static struct vms_reading reading_of(const struct vms_balance *balance, double time)
+static struct vms_reading reading_of(const struct vms_usage *usage, double time)
 {
-    return (struct vms_reading){balance->bytes, (float)time, (float)balance->blocks,
-                                (float)(balance->age_ns / (double)VMS_SECOND)};
+    return (struct vms_reading){usage->bytes, (float)time, (float)usage->blocks,
+                                (float)(usage->age_ns / (double)VMS_SECOND)};
 }
 
-static struct vms_reading low_of(const struct vms_stretch *stretch, size_t account)
+static struct vms_reading low_of(const struct vms_stretch *stretch, size_t entry)
 {
-    return account < stretch->count ? stretch->lows[account] : (struct vms_reading){.time = (float)stretch->from};
+    return entry < stretch->count ? stretch->lows[entry] : (struct vms_reading){.time = (float)stretch->from};
 }
 
 static void join_shortest_pair(struct vms_history *history)
@@ -48,23 +48,23 @@ static void join_shortest_pair(struct vms_history *history)
 
 static void add_stretch(struct vms_history *history)
 {
-    size_t count = history->accounts.count;
+    size_t count = history->entries.count;
     struct vms_stretch stretch = {history->busy_time, history->busy_time, count,
                                   vms_alloc(count, sizeof *stretch.lows)};
     for (size_t i = 0; i < count; i++)
-        stretch.lows[i] = reading_of(&history->accounts.items[i].last, history->busy_time);
+        stretch.lows[i] = reading_of(&history->entries.items[i].last, history->busy_time);
     vms_vec_push(&history->stretches, stretch);
     if (history->stretches.count > MOST_STRETCHES)
         join_shortest_pair(history);
 }
 
 /* Bytes are taken to move in a straight line between points, which weighs each point by the time that it covers. */
-static void integrate(struct vms_account_history *account, const struct vms_balance *next, double from, double to)
+static void integrate(struct vms_entry_history *entry, const struct vms_usage *next, double from, double to)
 {
-    double a = (double)account->last.bytes - (double)account->first.bytes;
-    double b = (double)next->bytes - (double)account->first.bytes;
-    account->area += (to - from) * (a + b) / 2;
-    account->moment += (to - from) * (a * (2 * from + to) + b * (from + 2 * to)) / 6;
+    double a = (double)entry->last.bytes - (double)entry->first.bytes;
+    double b = (double)next->bytes - (double)entry->first.bytes;
+    entry->area += (to - from) * (a + b) / 2;
+    entry->moment += (to - from) * (a * (2 * from + to) + b * (from + 2 * to)) / 6;
 }
 
 /* A program without work leaks nothing, and such a pause must not look like a cache that is full. It shows as a
@@ -74,42 +74,42 @@ static bool is_idle(const struct vms_history *history)
     return !history->changes || (history->falls > 1 && history->falls * CHURN_SHARE >= history->changes);
 }
 
-static void follow(struct vms_account_history *account, const struct vms_balance *next)
+static void follow(struct vms_entry_history *entry, const struct vms_usage *next)
 {
-    vms_movement_add(&account->bytes, account->last.bytes, next->bytes);
-    vms_movement_add(&account->blocks, account->last.blocks, next->blocks);
+    vms_movement_add(&entry->bytes, entry->last.bytes, next->bytes);
+    vms_movement_add(&entry->blocks, entry->last.blocks, next->blocks);
     double mean_age = next->blocks ? next->age_ns / (double)next->blocks / (double)VMS_SECOND : 0;
-    account->oldest = fmax(account->oldest, isnan(mean_age) ? INFINITY : mean_age);
+    entry->oldest = fmax(entry->oldest, isnan(mean_age) ? INFINITY : mean_age);
 }
 
 static void count_noise(struct vms_history *history)
 {
     history->byte_noise = history->block_noise = (struct vms_noise){0};
-    VMS_EACH(account, &history->accounts) {
-        vms_noise_add(&history->byte_noise, &account->bytes);
-        if (account->oldest * BRIEF_SHARE >= history->busy_time)
-            vms_noise_add(&history->block_noise, &account->blocks);
+    VMS_EACH(entry, &history->entries) {
+        vms_noise_add(&history->byte_noise, &entry->bytes);
+        if (entry->oldest * BRIEF_SHARE >= history->busy_time)
+            vms_noise_add(&history->block_noise, &entry->blocks);
     }
 }
 
-void vms_history_add(struct vms_history *history, const struct vms_ledger *ledger, double time)
+void vms_history_add(struct vms_history *history, const struct vms_tally *tally, double time)
 {
     bool is_first = !history->points++, changed = false, fell = false;
     double step = is_first ? 0 : fmax(0, time - history->last_time);
-    while (history->accounts.count < ledger->accounts.count)
-        vms_vec_push(&history->accounts, (struct vms_account_history){0});
-    for (size_t i = 0; i < ledger->accounts.count; i++) {
-        struct vms_account_history *account = &history->accounts.items[i];
-        const struct vms_balance *balance = &ledger->accounts.items[i].balance;
+    while (history->entries.count < tally->entries.count)
+        vms_vec_push(&history->entries, (struct vms_entry_history){0});
+    for (size_t i = 0; i < tally->entries.count; i++) {
+        struct vms_entry_history *entry = &history->entries.items[i];
+        const struct vms_usage *usage = &tally->entries.items[i].usage;
         if (is_first)
-            account->first = account->last = *balance;
-        changed |= balance->bytes != account->last.bytes;
-        fell |= balance->bytes < account->last.bytes;
-        follow(account, balance);
-        integrate(account, balance, history->span, history->span + step);
-        account->highest = VMS_MAX(account->highest, balance->bytes);
-        account->deepest_fall = VMS_MAX(account->deepest_fall, account->highest - balance->bytes);
-        account->last = *balance;
+            entry->first = entry->last = *usage;
+        changed |= usage->bytes != entry->last.bytes;
+        fell |= usage->bytes < entry->last.bytes;
+        follow(entry, usage);
+        integrate(entry, usage, history->span, history->span + step);
+        entry->highest = VMS_MAX(entry->highest, usage->bytes);
+        entry->deepest_fall = VMS_MAX(entry->deepest_fall, entry->highest - usage->bytes);
+        entry->last = *usage;
     }
     history->last_time = time;
     history->span += step;
@@ -128,17 +128,17 @@ void vms_history_deinit(struct vms_history *history)
         free(stretch->lows);
     }
     vms_vec_deinit(&history->stretches);
-    vms_vec_deinit(&history->accounts);
+    vms_vec_deinit(&history->entries);
     *history = (struct vms_history){0};
 }
 
-enum vms_trend vms_history_trend(const struct vms_history *history, size_t account)
+enum vms_trend vms_history_trend(const struct vms_history *history, size_t entry)
 {
-    const struct vms_account_history *ends = &history->accounts.items[account];
+    const struct vms_entry_history *ends = &history->entries.items[entry];
     struct vms_reading readings[VMS_TREND_MOST_READINGS];
     size_t count = 0;
     VMS_EACH(stretch, &history->stretches) {
-        readings[count++] = low_of(stretch, account);
+        readings[count++] = low_of(stretch, entry);
     }
     struct vms_reading last = reading_of(&ends->last, history->busy_time);
     if (count < 2 || readings[count - 1].time < last.time)
@@ -158,9 +158,9 @@ enum vms_trend vms_history_trend(const struct vms_history *history, size_t accou
     return (ends->last.bytes - ends->first.bytes) / 2 < ends->deepest_fall ? VMS_TREND_VARYING : trend;
 }
 
-double vms_history_rate(const struct vms_history *history, size_t account)
+double vms_history_rate(const struct vms_history *history, size_t entry)
 {
-    const struct vms_account_history *sums = &history->accounts.items[account];
+    const struct vms_entry_history *sums = &history->entries.items[entry];
     double span = history->span;
     return span > 0 ? 12 * (sums->moment - sums->area * span / 2) / (span * span * span) : NAN;
 }

@@ -13,7 +13,7 @@ enum vms_group_by {
     VMS_BY_SIZE,
     VMS_BY_CLASS,
     VMS_BY_PROCESS,
-    /* Only a ledger groups so. Neither needs the heap. */
+    /* Only a tally groups so. Neither needs the heap. */
     VMS_BY_REGION,
     VMS_BY_FOOTPRINT, /* processes, by their shares of the footprint */
 };

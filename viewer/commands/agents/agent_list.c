@@ -12,16 +12,16 @@ struct condition {
     const struct vms_error *failure;
 };
 
-struct survey {
+struct agent_list {
     const struct vms_known_agents *known;
     struct condition *conditions; /* in the order of the known agents, then the local one's */
     struct vms_arena arena;
 };
 
-static void survey_deinit(struct survey *survey)
+static void agent_list_deinit(struct agent_list *list)
 {
-    free(survey->conditions);
-    vms_arena_deinit(&survey->arena);
+    free(list->conditions);
+    vms_arena_deinit(&list->arena);
 }
 
 static bool is_default(const struct vms_known_agent *agent, const char *default_name)
@@ -60,19 +60,19 @@ static bool ask(const void *question, struct vms_remote *remote, struct vms_answ
     return vms_remote_call(remote, &request, &(struct vms_reply_handler){answer_status, answers, NULL}, err);
 }
 
-static struct condition *condition_of(const struct survey *survey, const char *name)
+static struct condition *condition_of(const struct agent_list *list, const char *name)
 {
-    const struct vms_known_agent *agent = vms_known_agents_find(survey->known, name, NULL);
-    return &survey->conditions[agent ? (size_t)(agent - survey->known->list.items) : survey->known->list.count];
+    const struct vms_known_agent *agent = vms_known_agents_find(list->known, name, NULL);
+    return &list->conditions[agent ? (size_t)(agent - list->known->list.items) : list->known->list.count];
 }
 
 static void note(void *view, const char *agent, const void *message)
 {
-    struct survey *survey = view;
+    struct agent_list *list = view;
     if (((const ProtobufCMessage *)message)->descriptor == &vms__hello__descriptor)
-        condition_of(survey, agent)->hello = vms_message_copy(&survey->arena, message);
+        condition_of(list, agent)->hello = vms_message_copy(&list->arena, message);
     else
-        condition_of(survey, agent)->status = vms_message_copy(&survey->arena, message);
+        condition_of(list, agent)->status = vms_message_copy(&list->arena, message);
 }
 
 static const char *state_of(const struct condition *condition)
@@ -137,15 +137,15 @@ bool vms_print_agent_list(struct vms_client *client, bool ask_them, struct vms_e
     if (!vms_remotes_prepare(&client->remotes, err))
         return false;
     const struct vms_known_agents *known = &client->remotes.known;
-    VMS_SCOPED(survey_deinit)
-    struct survey survey = {known, vms_alloc(known->list.count + 1, sizeof *survey.conditions), {0}};
+    VMS_SCOPED(agent_list_deinit)
+    struct agent_list list = {known, vms_alloc(known->list.count + 1, sizeof *list.conditions), {0}};
     VMS_SCOPED(vms_fleet_deinit) struct vms_fleet fleet = {0};
     /* Always a list, so that a failure is a row. */
     if (ask_them && (!vms_fleet_init(&fleet, &client->remotes, known->list.count ? "all,local" : "local,", err) ||
-                     !vms_fleet_run(&fleet, &(struct vms_fleet_task){ask, NULL, note, &survey, true}, err)))
+                     !vms_fleet_run(&fleet, &(struct vms_fleet_task){ask, NULL, note, &list, true}, err)))
         return false;
     VMS_EACH(failure, &fleet.failures) {
-        condition_of(&survey, failure->agent)->failure = failure;
+        condition_of(&list, failure->agent)->failure = failure;
     }
 
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
@@ -153,9 +153,9 @@ bool vms_print_agent_list(struct vms_client *client, bool ask_them, struct vms_e
     for (size_t i = 0; i <= known->list.count; i++) {
         const struct vms_known_agent *agent = i < known->list.count ? &known->list.items[i] : NULL;
         if (client->json)
-            print_json(agent, known->default_name, &survey.conditions[i]);
+            print_json(agent, known->default_name, &list.conditions[i]);
         else
-            add_row(&table, agent, known->default_name, &survey.conditions[i]);
+            add_row(&table, agent, known->default_name, &list.conditions[i]);
     }
     vms_table_finish(&table);
     if (!client->json)

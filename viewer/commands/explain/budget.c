@@ -266,5 +266,5 @@ bool vms_budget_check_growth(const struct vms_budget *budget, struct vms_budget_
         return true;
     struct vms_verdict verdict = vms_judge_growth(*budget, before.model, after.model);
     const struct vms_series *series = verdict.is_about_baseline ? before.series : after.series;
-    return enforce(&(struct check){series, diff->ledger.wrappers, diff}, vms_series_chosen(series), &verdict, err);
+    return enforce(&(struct check){series, diff->tally.wrappers, diff}, vms_series_chosen(series), &verdict, err);
 }

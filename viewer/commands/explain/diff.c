@@ -48,7 +48,7 @@ static bool has_stacks(struct vms_series *series, size_t index)
     VMS_SCOPED(vms_model_deinit) struct vms_model model = {0};
     struct vms_error ignored = {0};
     return index < series->points.count && vms_read_model(series, index, NULL, &model, &ignored) &&
-           model.summary->heap->bytes && vms_ledger_suits(VMS_BY_STACK, &model, NULL);
+           model.summary->heap->bytes && vms_tally_suits(VMS_BY_STACK, &model, NULL);
 }
 
 /* Massif keeps a call tree for only some of its snapshots. */
@@ -75,8 +75,8 @@ static bool have_only_mappings(const struct side *one, const struct side *other)
 static bool check_side(struct side *side, const struct side *other, enum vms_group_by by, struct vms_error *err)
 {
     bool wants_stacks = vms_group_by_uses_stacks(by);
-    if (vms_ledger_suits(by, &side->model, side->view.blocks))
-        return !vms_ledger_sums_heap(by) || (wants_stacks && have_only_mappings(side, other)) ||
+    if (vms_tally_suits(by, &side->model, side->view.blocks))
+        return !vms_tally_sums_heap(by) || (wants_stacks && have_only_mappings(side, other)) ||
                vms_require_heap(&side->series, &side->model, err);
     vms_fail_unsuited(&side->series, &side->model, by, err);
     return wants_stacks && side->model.summary->header->elapsed_unit && name_nearest_tree(side, err);
@@ -98,15 +98,15 @@ static void print_table(const struct vms_diff *diff, const struct side *before, 
     const Vms__Summary *first = before->model.summary, *second = after->model.summary;
     print_heading(before, after);
     vms_print_changes(diff, limits);
-    if (diff->ledger.by == VMS_BY_REGION || (diff->ledger.by != VMS_BY_FOOTPRINT && !have_only_mappings(before, after)))
-        vms_print_change_of(diff->ledger.by == VMS_BY_REGION ? "Regions" : "Heap", diff->total, diff->estimated);
+    if (diff->tally.by == VMS_BY_REGION || (diff->tally.by != VMS_BY_FOOTPRINT && !have_only_mappings(before, after)))
+        vms_print_change_of(diff->tally.by == VMS_BY_REGION ? "Regions" : "Heap", diff->total, diff->estimated);
     if (diff->mappings.before || diff->mappings.after)
         vms_print_change_of("Raw mappings", diff->mappings, false);
     vms_print_change_of("Footprint", (struct vms_diff_sum){first->footprint, second->footprint}, false);
-    vms_print_sharing_of_change(first, second, diff->ledger.by);
+    vms_print_sharing_of_change(first, second, diff->tally.by);
     if (diff->estimated)
         vms_print_line(VMS_YELLOW, "~ marks estimates from a sampled heap; a change within its margin may be chance.");
-    if (diff->ledger.matching.lost_detail)
+    if (diff->tally.matching.lost_detail)
         vms_print_line(VMS_DIM, "The builds may differ, so stacks are matched by function names, not by lines.");
     VMS_SCOPED(vms_caveats_deinit) struct vms_caveats caveats = vms_caveats_of_diff(diff, first, second);
     vms_print_caveats(&caveats);

@@ -25,7 +25,7 @@ bool vms_parse_group_limits(const struct vms_client *client, enum vms_group_by b
                             struct vms_error *err)
 {
     *limits = (struct vms_group_limits){.depth = vms_terminal()->width == VMS_ANY_WIDTH ? VMS_NO_LIMIT : TERMINAL_DEPTH,
-                                        .remedy = "--limit 0 shows all"};
+                                        .hint = "--limit 0 shows all"};
     return vms_client_bound(client, "depth", &limits->depth, err) &&
            vms_client_row_limit(client, by == VMS_BY_STACK ? TABLE_STACKS : TABLE_ROWS, &limits->rows, err);
 }

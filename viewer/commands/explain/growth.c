@@ -71,7 +71,7 @@ static void print_runs(struct vms_client *client, const struct vms_growth *growt
     }
     if (shown < count)
         vms_print_line(VMS_DIM, "%s and %s (%s)", vms_glyph("…", "..."),
-                       vms_quantity_label(count - shown, "older run").text, limits.remedy);
+                       vms_quantity_label(count - shown, "older run").text, limits.hint);
     const struct vms_growth_run *newest = &growth->runs.items[count - 1];
     if (!client->json && newest->groupings.count)
         print_caveats(newest, &client->wrappers);

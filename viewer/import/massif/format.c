@@ -160,7 +160,7 @@ static void close_massif(struct vms_series *series)
 }
 
 /* Of two trees equally near, the earlier. */
-static void survey(struct massif *massif)
+static void find_neighbourhoods(struct massif *massif)
 {
     struct vms_massif_snapshot *snapshots = massif->profile.snapshots.items;
     size_t count = massif->profile.snapshots.count, tree = SIZE_MAX;
@@ -214,7 +214,7 @@ static bool open_massif(struct vms_series *series, int fd, struct vms_error *err
         return false;
     size_t count = massif->profile.snapshots.count;
     massif->neighbourhoods = vms_arena_alloc(&series->arena, count, sizeof *massif->neighbourhoods);
-    survey(massif);
+    find_neighbourhoods(massif);
     for (size_t i = 0; i < count; i++)
         vms_vec_push(&series->points, (struct vms_point){.id = VMS_UNKNOWN, .size = VMS_UNKNOWN});
     massif->peaks = find_peaks(massif->profile.snapshots.items, count);
