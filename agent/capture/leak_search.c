@@ -4,8 +4,8 @@
 #include "agent/capture/call_chain.h"
 #include "agent/capture/roots.h"
 #include "agent/capture/tool_marks.h"
+#include "agent/inspect/allocators/allocators.h"
 #include "agent/inspect/graph/scan.h"
-#include "common/base/text.h"
 
 #define LONGEST_PAUSE (60 * VMS_SECOND)
 #define LONGEST_SETTLING (250 * VMS_MILLISECOND)
@@ -51,13 +51,11 @@ void vms_leak_search_destroy(struct vms_leak_search *search)
 
 static bool may_be_allocating(const struct vms_capture_state *state, const struct vms_registers *registers)
 {
-    static const char *const libraries[] = {"libc.so",     "libc-2.",     "libvmsnap-recorder", "libjemalloc",
-                                            "libmimalloc", "libtcmalloc", "libsystem_malloc",   "[vdso]"};
+    /* The recorder wraps an allocator's calls, and both call these two. */
+    static const char *const involved[] = {"libvmsnap-recorder", "libc.so", "[vdso]", NULL};
     const struct vms_captured_image *image = registers->waits ? NULL : vms_loaded_image(state, registers->pc);
-    for (size_t i = 0; image && image->code.path && i < VMS_COUNT(libraries); i++)
-        if (vms_starts_with(vms_basename(image->code.path), libraries[i]))
-            return true;
-    return false;
+    const char *path = image ? image->code.path : NULL;
+    return path && (vms_allocator_of_library(path) || vms_is_among_libraries(path, involved));
 }
 
 /* Halfway through a call of the allocator, a block can be neither free nor pointed to. Returns whether any thread

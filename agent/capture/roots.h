@@ -27,7 +27,7 @@ struct vms_root_clues {
 
 /* In any order, and they may overlap. */
 struct vms_roots {
-    /* Data, the live part of each stack, thread-local storage and raw mappings; not the allocator's memory and books,
+    /* Data, the live part of each stack, thread-local storage and raw mappings; not the allocator's heaps and metadata,
      * nor the recorder's. The caller removes the blocks, and adds the registers and the recorded raw mappings. */
     vms_spans roots;
     /* All that the process may have stored a pointer in, heap included. Nothing else is read, of a root or a block, so

@@ -1,4 +1,4 @@
-/* A source of one part of a snapshot: its regions, or its heap. A capture tries a source list of them, best first. */
+/* A source of one part of a snapshot: its regions, or its heap. A capture tries a list of them, best first. */
 #pragma once
 
 #include "agent/platform/platform.h"

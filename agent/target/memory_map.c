@@ -39,6 +39,11 @@ bool vms_mapping_is_anonymous(const struct vms_mapping *mapping)
     return !*mapping->name || vms_starts_with(mapping->name, "[anon:");
 }
 
+bool vms_mapping_is_reserve(const struct vms_mapping *mapping)
+{
+    return !(mapping->flags & VMS_MAP_ACCESS) && vms_mapping_is_anonymous(mapping);
+}
+
 bool vms_mapping_is_private_anonymous(const struct vms_mapping *mapping)
 {
     const char *name = mapping->name;

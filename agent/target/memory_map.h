@@ -24,7 +24,7 @@ enum vms_mapping_flag {
     VMS_MAP_READ_AT_RANDOM = 1 << 12,
     VMS_MAP_HUGETLB = 1 << 13,
     /* This one marks the parts that agent/sources/linux/merged.h cuts out. */
-    VMS_MAP_THREAD_HEAP = 1 << 14,
+    VMS_MAP_RESERVED_HEAP = 1 << 14,
 };
 enum { VMS_MAP_ACCESS = VMS_MAP_READ | VMS_MAP_WRITE | VMS_MAP_EXECUTE, VMS_MAP_MAY_SHIFT = 4 };
 
@@ -53,6 +53,8 @@ void vms_memory_map_deinit(struct vms_memory_map *map);
 struct vms_mapping vms_unmeasured_mapping(uint64_t start, uint64_t end, unsigned flags, const char *name);
 /* Whether it has no name but one that the program gave it. */
 bool vms_mapping_is_anonymous(const struct vms_mapping *mapping);
+/* Whether it is that, and has no access either. */
+bool vms_mapping_is_reserve(const struct vms_mapping *mapping);
 /* Whether it is private and has no file. That includes stacks and the brk heap. */
 bool vms_mapping_is_private_anonymous(const struct vms_mapping *mapping);
 /* Whether it is the private memory of the recorder. */

@@ -64,7 +64,7 @@ AS_CHECKED = BUILD=$(CHECKED) PROGRAM_CC=clang SANITIZE=address,undefined,fuzzer
 AS_THREADED = BUILD=$(BUILD)/threads PROGRAM_CC=clang SANITIZE=thread CFLAGS='-O0 -gline-tables-only'
 
 FUZZER := $(BUILD)/tests/fuzz/fuzz
-$(FUZZER): $(call objects_of,$(call sources_in,tests/fuzz) tests/support/garble.c tests/support/records.c) \
+$(FUZZER): $(call objects_of,$(call sources_in,tests/fuzz) $(addprefix tests/support/,garble.c records.c buffer_target.c)) \
 		$(SIGNATURE_OBJECTS) $(addprefix $(BUILD)/obj/,agent.a viewer.a common.a)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS)

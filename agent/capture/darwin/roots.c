@@ -106,7 +106,7 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
         if (!listed || is_recorders || entry->tag == VMS_TAG_UNMAPPED || !may_hold_pointers(entry))
             continue;
         add_touched_pages(target, entry, &out->written);
-        /* The allocator's books hold no block, but point to every large one. */
+        /* The allocator's metadata holds no block, but points to every large one. */
         if (!vms_is_malloc_tag(entry->tag) || (clues->blocks_are_partial && entry->tag != VMS_TAG_MALLOC))
             vms_spans_add(&out->roots, start_of_live_part(entry, clues), entry->end);
     }

@@ -5,30 +5,32 @@
 #include <elf.h>
 #include <string.h>
 
-#include "agent/capture/linux/heap_layout.h"
 #include "agent/capture/linux/kernel_pointers.h"
-#include "agent/platform/linux/target.h"
+#include "agent/inspect/allocators/allocators.h"
+#include "agent/target/page_cursor.h"
 #include "common/base/text.h"
 
 /* A function that calls no other may keep its variables this far below the stack pointer. */
 enum { RED_ZONE = 128, LARGEST_GUARD = 64 << 10, THREAD_RECORD_REACH = 4096, USUAL_THREAD_STORAGE = 64 << 10 };
 enum { LONGEST_ENTRY_CODE = 128 };
 
-struct survey {
+struct root_finder {
     const struct vms_root_clues *clues;
-    struct vms_allocator_view view;
-    vms_spans arenas_brk_parts;
+    struct vms_target *target;
+    struct vms_memory_map map;
+    struct vms_page_cursor pages;
+    struct vms_allocator_memory allocators;
     vms_spans excluded;
     vms_spans certain; /* roots even within what is excluded */
-    bool has_other_allocator;
 };
 
-static void survey_deinit(struct survey *survey)
+static void finder_deinit(struct root_finder *finder)
 {
-    vms_allocator_view_deinit(&survey->view);
-    vms_vec_deinit(&survey->arenas_brk_parts);
-    vms_vec_deinit(&survey->excluded);
-    vms_vec_deinit(&survey->certain);
+    vms_memory_map_deinit(&finder->map);
+    vms_vec_deinit(&finder->allocators.heaps);
+    vms_vec_deinit(&finder->allocators.metadata);
+    vms_vec_deinit(&finder->excluded);
+    vms_vec_deinit(&finder->certain);
 }
 
 static bool holds(struct vms_address_span span, uint64_t address)
@@ -60,85 +62,75 @@ static bool may_hold_pointers(const struct vms_mapping *mapping)
 }
 
 /* Before Linux 6.15 a guard page within a mapping is listed as swapped. */
-static bool is_guard_page(struct survey *survey, uint64_t address, uint8_t state)
+static bool is_guard_page(struct root_finder *finder, uint64_t address, uint8_t state)
 {
     char byte;
     return state == VMS_PAGE_GUARD ||
-           (state == VMS_PAGE_SWAPPED && !vms_target_read(survey->view.target, address, &byte, 1));
+           (state == VMS_PAGE_SWAPPED && !vms_target_read(finder->target, address, &byte, 1));
 }
 
-static void sort_pages(struct survey *survey, const struct vms_mapping *mapping, vms_spans *written, vms_spans *guards)
+static void sort_pages(struct root_finder *finder, const struct vms_mapping *mapping, vms_spans *written,
+                       vms_spans *guards)
 {
     if (mapping->resident == mapping->end - mapping->start) {
         vms_spans_add(written, mapping->start, mapping->end);
         return;
     }
-    uint64_t page = survey->view.glibc.page_size;
+    uint64_t page = finder->target->page_size;
     for (uint64_t at = mapping->start; at < mapping->end; at += page) {
-        uint8_t state = vms_allocator_view_page_state(&survey->view, at, mapping->end);
+        uint8_t state = vms_page_state(&finder->pages, at, mapping->end);
         if (state)
-            vms_spans_add(is_guard_page(survey, at, state) ? guards : written, at, at + page);
+            vms_spans_add(is_guard_page(finder, at, state) ? guards : written, at, at + page);
     }
 }
 
-static bool holds_other_allocators_block(struct survey *survey, struct vms_address_span span)
+static bool holds_other_allocators_block(const struct root_finder *finder, struct vms_address_span span)
 {
-    const vms_spans *blocks = survey->clues->blocks;
+    const vms_spans *blocks = finder->clues->blocks;
     size_t index = vms_spans_seek(blocks, span.start);
     if (index == blocks->count || blocks->items[index].start >= span.end)
         return false;
-    uint64_t address = blocks->items[index].start, heap = address - address % VMS_THREAD_HEAP_SIZE;
-    return !vms_glibc_is_mapped_block(&survey->view.glibc, address) &&
-           !(vms_allocator_view_is_touched(&survey->view, heap, heap + 1) &&
-             vms_glibc_starts_thread_heap(&survey->view.glibc, heap));
+    for (const struct vms_allocator *const *allocator = vms_allocators; *allocator; allocator++)
+        if ((*allocator)->owns_mapped_block &&
+            (*allocator)->owns_mapped_block(finder->target, blocks->items[index].start))
+            return false;
+    return true;
 }
 
-/* These have known bounds, so a raw mapping that has merged with one stays a root. */
-static void exclude_thread_heaps(struct survey *survey, struct vms_address_span span)
+static void exclude_other_heap(struct root_finder *finder, struct vms_address_span span, bool is_brk)
 {
-    for (uint64_t at = span.start + -span.start % VMS_THREAD_HEAP_SIZE; at < span.end; at += VMS_THREAD_HEAP_SIZE) {
-        if (vms_allocator_view_is_touched(&survey->view, at, at + 1) &&
-            vms_glibc_starts_thread_heap(&survey->view.glibc, at))
-            vms_spans_add(&survey->excluded, at, at + VMS_THREAD_HEAP_SIZE);
-    }
-}
-
-static void exclude_other_heap(struct survey *survey, struct vms_address_span span, bool is_brk)
-{
-    vms_spans_add(&survey->excluded, span.start, span.end);
+    vms_spans_add(&finder->excluded, span.start, span.end);
     /* The first thread's storage may have merged with it, and in a static program it starts the brk heap. */
-    for (size_t i = 0; i < survey->clues->thread_count; i++) {
-        uint64_t anchor = survey->clues->threads[i].registers.thread_pointer;
+    for (size_t i = 0; i < finder->clues->thread_count; i++) {
+        uint64_t anchor = finder->clues->threads[i].registers.thread_pointer;
         if (holds(span, anchor))
-            vms_spans_add(&survey->certain, is_brk ? span.start : anchor - USUAL_THREAD_STORAGE,
+            vms_spans_add(&finder->certain, is_brk ? span.start : anchor - USUAL_THREAD_STORAGE,
                           anchor + THREAD_RECORD_REACH);
     }
 }
 
-/* What the main arena does not have of the brk heap is treated like any other anonymous memory. */
-static void exclude_heaps(struct survey *survey, const struct vms_mapping *mapping)
+/* A walker's heaps have known bounds, so a raw mapping that has merged with one stays a root. The heap of an allocator
+ * without a walker is known only by having a block in it. */
+static void exclude_other_heaps(struct root_finder *finder, const struct vms_mapping *mapping)
 {
     VMS_AUTO_VEC vms_spans parts = {0};
     vms_spans_add(&parts, mapping->start, mapping->end);
-    vms_spans_remove(&parts, &survey->arenas_brk_parts);
+    vms_spans_remove(&parts, &finder->allocators.heaps);
     VMS_EACH(part, &parts) {
-        bool is_others = holds_other_allocators_block(survey, *part);
-        survey->has_other_allocator |= is_others;
-        if (survey->clues->blocks_are_partial)
+        if (!holds_other_allocators_block(finder, *part))
             continue;
-        if (is_others)
-            exclude_other_heap(survey, *part, vms_text_equal(mapping->name, "[heap]"));
-        else
-            exclude_thread_heaps(survey, *part);
+        finder->allocators.blocks_may_adjoin = true;
+        if (!finder->clues->blocks_are_partial)
+            exclude_other_heap(finder, *part, vms_text_equal(mapping->name, "[heap]"));
     }
 }
 
 /* glibc keeps the stacks of ended threads for reuse. Only the thread's record at the top, which starts with its own
  * address, is still of use: it holds blocks. */
-static uint64_t find_thread_record(const struct survey *survey, struct vms_address_span stack)
+static uint64_t find_thread_record(const struct root_finder *finder, struct vms_address_span stack)
 {
     uint64_t words[THREAD_RECORD_REACH / sizeof(uint64_t)], start = stack.end - sizeof words;
-    if (vms_target_read(survey->view.target, start, words, sizeof words) != sizeof words)
+    if (vms_target_read(finder->target, start, words, sizeof words) != sizeof words)
         return 0;
     for (size_t i = 0; i + 2 < VMS_COUNT(words); i++)
         if (words[i] == start + i * sizeof *words && words[i + 2] == words[i])
@@ -148,40 +140,40 @@ static uint64_t find_thread_record(const struct survey *survey, struct vms_addre
 
 /* The C library's wrapper of a system call keeps at most copies of its arguments in the red zone. The rest is what
  * earlier calls have left there, such as the latest block that the recorder has seen. */
-static uint64_t lowest_live_address(const struct survey *survey, const struct vms_registers *registers)
+static uint64_t lowest_live_address(const struct root_finder *finder, const struct vms_registers *registers)
 {
-    VMS_EACH(module, &survey->view.target->live->modules) {
-        if (holds((struct vms_address_span){module->start, module->end}, registers->pc))
-            return registers->sp - (registers->waits && vms_is_c_library(vms_basename(module->path)) ? 0 : RED_ZONE);
+    VMS_EACH(image, vms_target_known_images(finder->target)) {
+        if (holds((struct vms_address_span){image->start, image->end}, registers->pc))
+            return registers->sp - (registers->waits && vms_is_c_library(image->path) ? 0 : RED_ZONE);
     }
     return registers->sp - RED_ZONE;
 }
 
-static void exclude_dead_stack(struct survey *survey, struct vms_address_span stack, bool is_main)
+static void exclude_dead_stack(struct root_finder *finder, struct vms_address_span stack, bool is_main)
 {
     bool has_thread = false, is_threads_own = is_main;
     uint64_t lowest_in_use = stack.end;
-    for (size_t i = 0; i < survey->clues->thread_count; i++) {
-        const struct vms_stopped_thread *thread = &survey->clues->threads[i];
+    for (size_t i = 0; i < finder->clues->thread_count; i++) {
+        const struct vms_stopped_thread *thread = &finder->clues->threads[i];
         const struct vms_registers *registers = &thread->registers;
         has_thread |= holds(stack, registers->thread_pointer);
         if (holds(stack, registers->sp)) {
             is_threads_own |= holds(stack, registers->thread_pointer);
             lowest_in_use = VMS_MIN(lowest_in_use,
-                                    thread->has_no_frames_below ? lowest_live_address(survey, registers) : stack.start);
+                                    thread->has_no_frames_below ? lowest_live_address(finder, registers) : stack.start);
         }
     }
     /* A thread that is on another stack, as in a coroutine, may come back to any part of this one. */
     if (is_threads_own && lowest_in_use != stack.end)
-        vms_spans_add(&survey->excluded, stack.start, lowest_in_use);
+        vms_spans_add(&finder->excluded, stack.start, lowest_in_use);
     else if (!has_thread && !is_main)
-        vms_spans_add(&survey->excluded, stack.start, find_thread_record(survey, stack));
+        vms_spans_add(&finder->excluded, stack.start, find_thread_record(finder, stack));
 }
 
 /* A thread's stack lies above a guard. Since glibc 2.42 that can be within the mapping, and then stacks merge. */
-static void exclude_dead_stacks(struct survey *survey, const struct vms_mapping *mapping, const vms_spans *guards)
+static void exclude_dead_stacks(struct root_finder *finder, const struct vms_mapping *mapping, const vms_spans *guards)
 {
-    const struct vms_mapping *below = mapping > survey->view.map.mappings.items ? mapping - 1 : NULL;
+    const struct vms_mapping *below = mapping > finder->map.mappings.items ? mapping - 1 : NULL;
     bool is_above_guard = below && below->end == mapping->start && !(below->flags & VMS_MAP_ACCESS) &&
                           below->end - below->start <= LARGEST_GUARD;
     bool is_main = vms_text_equal(mapping->name, "[stack]");
@@ -190,68 +182,77 @@ static void exclude_dead_stacks(struct survey *survey, const struct vms_mapping 
     vms_spans_remove(&parts, guards);
     VMS_EACH(part, &parts) {
         if (is_main || is_above_guard || part->start > mapping->start)
-            exclude_dead_stack(survey, *part, is_main);
+            exclude_dead_stack(finder, *part, is_main);
     }
 }
 
-static void add_ring(const struct survey *survey, const struct vms_mapping *mapping, struct vms_roots *out)
+static void add_ring(const struct root_finder *finder, const struct vms_mapping *mapping, struct vms_roots *out)
 {
     char byte;
     out->why_some_are_hidden = "the kernel does not show all the asynchronous I/O that is under way";
-    if (vms_target_read(survey->view.target, mapping->start, &byte, 1)) {
+    if (vms_target_read(finder->target, mapping->start, &byte, 1)) {
         vms_spans_add(&out->written, mapping->start, mapping->end);
         vms_spans_add(&out->roots, mapping->start, mapping->end);
     }
 }
 
-static void survey_mapping(struct survey *survey, const struct vms_mapping *mapping, struct vms_roots *out)
+static void add_mapping(struct root_finder *finder, const struct vms_mapping *mapping, struct vms_roots *out)
 {
     if (is_io_ring(mapping)) {
-        add_ring(survey, mapping, out);
+        add_ring(finder, mapping, out);
         return;
     }
     if (!may_hold_pointers(mapping))
         return;
     VMS_AUTO_VEC vms_spans guards = {0};
-    sort_pages(survey, mapping, &out->written, &guards);
+    sort_pages(finder, mapping, &out->written, &guards);
     vms_spans_add(&out->roots, mapping->start, mapping->end);
     if (vms_mapping_is_private_anonymous(mapping)) {
-        exclude_heaps(survey, mapping);
-        exclude_dead_stacks(survey, mapping, &guards);
+        exclude_other_heaps(finder, mapping);
+        exclude_dead_stacks(finder, mapping, &guards);
     }
+}
+
+static void list_allocators_memory(struct root_finder *finder)
+{
+    for (const struct vms_allocator *const *allocator = vms_allocators; *allocator; allocator++)
+        if ((*allocator)->list_memory && vms_allocator_may_be_in(*allocator, finder->target, &finder->map))
+            (*allocator)->list_memory(finder->target, &finder->map, finder->clues->blocks, &finder->allocators);
+    vms_spans_tidy(&finder->allocators.heaps);
+    vms_spans_tidy(&finder->allocators.metadata);
 }
 
 bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out,
                       struct vms_error *err)
 {
-    VMS_SCOPED(survey_deinit) struct survey survey = {.clues = clues};
-    struct vms_address_span arena;
-    if (!vms_allocator_view_read(&survey.view, target, VMS_MEASURED_MAP, err))
+    VMS_SCOPED(finder_deinit) struct root_finder finder = {clues, target, .pages = {.target = target}};
+    if (!vms_target_memory_map(target, VMS_MEASURED_MAP, &finder.map, err))
         return false;
-    vms_glibc_main_arena_memory(&survey.view.glibc, clues->blocks, &arena, &survey.arenas_brk_parts);
-    VMS_EACH(mapping, &survey.view.map.mappings)
-        survey_mapping(&survey, mapping, out);
-    vms_spans_tidy(&survey.excluded);
-    vms_spans_remove(&out->roots, &survey.excluded);
+    list_allocators_memory(&finder);
+    VMS_EACH(mapping, &finder.map.mappings)
+        add_mapping(&finder, mapping, out);
+    vms_spans_tidy(&finder.excluded);
+    vms_spans_remove(&out->roots, &finder.excluded);
     if (!clues->blocks_are_partial)
-        vms_spans_remove(&out->roots, &survey.arenas_brk_parts);
+        vms_spans_remove(&out->roots, &finder.allocators.heaps);
 
     /* A .bss may have merged with a heap. */
-    VMS_EACH(module, &target->live->modules)
-        vms_spans_add(&survey.certain, module->load_address, module->image_end);
-    VMS_EACH(span, &survey.certain)
+    VMS_EACH(image, vms_target_known_images(target))
+        vms_spans_add(&finder.certain, image->load_address, image->data_end);
+    VMS_EACH(span, &finder.certain)
         vms_vec_push(&out->roots, *span);
     vms_spans_tidy(&out->roots);
-    vms_spans_remove(&out->roots, &(vms_spans){&arena, 1, 1});
-    out->blocks_may_adjoin = survey.has_other_allocator;
-    vms_read_kernel_pointers(target, clues, out);
+    vms_spans_remove(&out->roots, &finder.allocators.metadata);
+    out->blocks_may_adjoin = finder.allocators.blocks_may_adjoin;
+    if (target->live)
+        vms_read_kernel_pointers(target, clues, out);
     return true;
 }
 
-static bool is_linked_statically(const struct vms_target *target)
+static bool is_linked_statically(struct vms_target *target)
 {
-    VMS_EACH(module, &target->live->modules) {
-        if (vms_is_c_library(vms_basename(module->path)))
+    VMS_EACH(image, vms_target_known_images(target)) {
+        if (vms_is_c_library(image->path))
             return false;
     }
     return true;
@@ -262,8 +263,7 @@ bool vms_target_starts_thread(struct vms_target *target, uint64_t thread, const 
                               uint64_t address)
 {
     Elf64_Ehdr header;
-    if (vms_is_c_library(vms_basename(image->path)) ||
-        (thread != (uint64_t)target->pid && is_linked_statically(target)))
+    if (vms_is_c_library(image->path) || (thread != (uint64_t)target->pid && is_linked_statically(target)))
         return true;
     return vms_target_read(target, image->load_address, &header, sizeof header) == sizeof header &&
            address - (header.e_type == ET_DYN ? image->load_address : 0) - header.e_entry < LONGEST_ENTRY_CODE;

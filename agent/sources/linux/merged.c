@@ -2,20 +2,15 @@
 
 #include <unistd.h>
 
-#include "agent/capture/linux/heap_layout.h"
-#include "agent/platform/linux/target.h"
+#include "agent/inspect/allocators/allocators.h"
+#include "agent/target/page_cursor.h"
 #include "common/snapshot/shares.h"
-
-/* Go's heap has the shape of a thread's, but grows in these steps, and glibc's by pages. */
-#define GO_HEAP_STEP (UINT64_C(4) << 20)
-/* In a larger mapping, such as a sanitizer's shadow memory, only the end is looked at. */
-#define LARGEST_SEARCH_FOR_HEAPS (4096 * VMS_THREAD_HEAP_SIZE)
 
 struct splitting {
     const struct vms_region_map *map;
     vms_mappings *parts;
     uint64_t page_size;
-    uint64_t heap_end; /* of the latest thread heap, with its reserve */
+    uint64_t heap_end; /* of the allocator's latest heap, with its reserve */
 };
 
 struct usage {
@@ -77,48 +72,17 @@ static void cut_at_guards(struct splitting *splitting, const struct vms_mapping 
     add_part(splitting, mapping, at, flags);
 }
 
-static bool is_reserve(const struct vms_mapping *mapping)
+static void cut_at_heaps(struct splitting *splitting, const struct vms_mapping *mapping)
 {
-    return !(mapping->flags & VMS_MAP_ACCESS) && vms_mapping_is_anonymous(mapping);
-}
-
-static size_t read_target(void *target, uint64_t address, void *data, size_t size)
-{
-    return vms_target_read(target, address, data, size);
-}
-
-/* Its header tells, unless that may not be read or is swapped out. Then a reserve that ends with the heap does. */
-static bool starts_thread_heap(const struct splitting *splitting, const struct vms_mapping *mapping, uint64_t address)
-{
-    const vms_mappings *all = &splitting->map->memory.mappings;
-    const struct vms_mapping *next = mapping + 1;
-    bool has_reserve = next < all->items + all->count && next->start == mapping->end && is_reserve(next);
-    uint64_t end = address + VMS_THREAD_HEAP_SIZE;
-    if (end > (has_reserve ? next->end : mapping->end))
-        return false;
-    struct vms_target *target = splitting->map->target;
-    uint8_t states[VMS_PAGES_AT_A_TIME];
-    if (read_states(splitting, address, address + splitting->page_size, states)) {
-        struct vms_glibc_process process = {read_target, .context = target, .page_size = splitting->page_size};
-        if (states[0] == VMS_PAGE_RESIDENT && target->live->memory >= 0)
-            return vms_glibc_starts_thread_heap(&process, address);
-        if (!states[0])
-            return false;
-    }
-    return has_reserve && next->end == end && mapping->end % GO_HEAP_STEP;
-}
-
-static void cut_at_thread_heaps(struct splitting *splitting, const struct vms_mapping *mapping)
-{
-    uint64_t from =
-        mapping->end - mapping->start > LARGEST_SEARCH_FOR_HEAPS ? mapping->end - VMS_THREAD_HEAP_SIZE : mapping->start;
-    for (uint64_t at = from + -from % VMS_THREAD_HEAP_SIZE; at >= from && at < mapping->end;
-         at += VMS_THREAD_HEAP_SIZE) {
-        if (!starts_thread_heap(splitting, mapping, at))
-            continue;
-        splitting->heap_end = at + VMS_THREAD_HEAP_SIZE;
-        add_part(splitting, mapping, at, mapping->flags);
-        add_part(splitting, mapping, VMS_MIN(splitting->heap_end, mapping->end), mapping->flags | VMS_MAP_THREAD_HEAP);
+    VMS_AUTO_VEC vms_spans heaps = {0};
+    for (const struct vms_allocator *const *allocator = vms_allocators; *allocator; allocator++)
+        if ((*allocator)->find_reserved_heaps)
+            (*allocator)->find_reserved_heaps(splitting->map->target, &splitting->map->memory, mapping, &heaps);
+    vms_vec_sort(&heaps, vms_span_compare);
+    VMS_EACH(heap, &heaps) {
+        splitting->heap_end = heap->end;
+        add_part(splitting, mapping, heap->start, mapping->flags);
+        add_part(splitting, mapping, VMS_MIN(heap->end, mapping->end), mapping->flags | VMS_MAP_RESERVED_HEAP);
     }
 }
 
@@ -178,13 +142,14 @@ static void divide_figures(const struct splitting *splitting, struct vms_mapping
 static void split(struct splitting *splitting, const struct vms_mapping *mapping)
 {
     size_t first = splitting->parts->count;
-    if (is_reserve(mapping) && mapping->start < splitting->heap_end) {
-        add_part(splitting, mapping, VMS_MIN(splitting->heap_end, mapping->end), mapping->flags);
+    if (vms_mapping_is_reserve(mapping) && mapping->start < splitting->heap_end) {
+        add_part(splitting, mapping, VMS_MIN(splitting->heap_end, mapping->end),
+                 mapping->flags | VMS_MAP_RESERVED_HEAP);
     } else if (vms_mapping_is_anonymous(mapping) && (mapping->flags & VMS_MAP_WRITE)) {
         if (may_hold_guarded_stacks(splitting, mapping))
             cut_at_guards(splitting, mapping);
         else
-            cut_at_thread_heaps(splitting, mapping);
+            cut_at_heaps(splitting, mapping);
     }
     if (splitting->parts->count == first) {
         vms_vec_push(splitting->parts, *mapping);
@@ -196,7 +161,8 @@ static void split(struct splitting *splitting, const struct vms_mapping *mapping
 
 void vms_split_merged_mappings(const struct vms_region_map *map, vms_mappings *parts)
 {
-    struct splitting splitting = {map, parts, .page_size = (uint64_t)getpagesize()};
+    struct splitting splitting = {map, parts,
+                                  .page_size = map->target ? map->target->page_size : (uint64_t)getpagesize()};
     VMS_EACH(mapping, &map->memory.mappings)
         split(&splitting, mapping);
 }

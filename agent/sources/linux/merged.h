@@ -5,6 +5,6 @@
 
 #include "agent/sources/linux/region_map.h"
 
-/* Gives the map's mappings, cut at the bounds of thread heaps and at the guards of stacks. The parts' figures add up to
- * the mapping's. A guard has no access, and the accessible part of a thread heap has VMS_MAP_THREAD_HEAP. */
+/* Gives the map's mappings, cut at the bounds of the allocators' reserved heaps and at the guards of stacks. The parts'
+ * figures add up to the mapping's. A guard has no access, and each part of such a heap has VMS_MAP_RESERVED_HEAP. */
 void vms_split_merged_mappings(const struct vms_region_map *map, vms_mappings *parts);

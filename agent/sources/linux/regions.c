@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "agent/inspect/allocators/glibc/walk.h"
 #include "agent/sources/linux/merged.h"
 #include "common/base/text.h"
 #include "common/snapshot/shares.h"
@@ -22,10 +21,7 @@ struct walk {
     const struct vms_mapping *first, *end;
     const struct vms_mapping *file_end; /* of the run of mappings of one file that the walk is in, or has just left */
     const struct vms_mapping *code;     /* that run's executable mapping, or NULL */
-    const char *previous_type;
 };
-
-static const char arena_type[] = "malloc arena";
 
 void vms_region_map_deinit(struct vms_region_map *map)
 {
@@ -95,14 +91,14 @@ static struct kind anonymous_kind(const struct walk *walk, const struct vms_mapp
     if (vms_mapping_is_recorders(mapping))
         return KIND("recorder", SYSTEM);
     if (!(mapping->flags & VMS_MAP_ACCESS)) {
-        if (walk->previous_type == arena_type && below(walk, mapping) && size_of(mapping) < VMS_THREAD_HEAP_SIZE)
+        if ((mapping->flags & VMS_MAP_RESERVED_HEAP) && below(walk, mapping))
             return KIND("malloc arena reserve", HEAP);
         if (is_guard(mapping) && is_thread_stack(walk, above(walk, mapping)))
             return KIND("stack guard", STACK);
         return is_guard(mapping) ? KIND("guard", OTHER) : KIND("reserved", OTHER);
     }
-    if (mapping->flags & VMS_MAP_THREAD_HEAP)
-        return KIND(arena_type, HEAP);
+    if (mapping->flags & VMS_MAP_RESERVED_HEAP)
+        return KIND("malloc arena", HEAP);
     if (is_bss(walk, mapping))
         return (struct kind){"bss", VMS__CATEGORY__DATA, walk->code->name};
     if (is_thread_stack(walk, mapping))
@@ -242,8 +238,6 @@ void vms_region_map_write(const struct vms_region_map *map, struct vms_builder *
         walk.end = parts.items + parts.count;
         if (mapping->inode && mapping >= walk.file_end)
             enter_file(&walk, mapping);
-        struct kind kind = kind_of(&walk, mapping);
-        write_region(builder, mapping, kind, map->with_shares);
-        walk.previous_type = kind.type;
+        write_region(builder, mapping, kind_of(&walk, mapping), map->with_shares);
     }
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "agent/inspect/allocators/allocators.h"
 #include "agent/platform/linux/target.h"
 
 #define LONGEST_RETRYING (100 * VMS_MILLISECOND)
@@ -51,36 +52,41 @@ static uint64_t mix(uint64_t digest, uint64_t word)
     return digest ^ digest >> 32;
 }
 
-static uint64_t digest_of_blocks(const struct vms_glibc_heap *heap)
+static uint64_t digest_of_blocks(const struct vms_heap_walk *walk)
 {
-    uint64_t digest = mix(heap->system_bytes, heap->unsound_lists);
-    VMS_EACH(block, &heap->blocks)
-        digest = mix(mix(digest, block->address), block->size);
+    uint64_t digest = 0;
+    VMS_EACH(part, &walk->parts) {
+        digest = mix(mix(digest, part->heap.system_bytes), part->heap.unsound_lists);
+        VMS_EACH(block, &part->heap.blocks)
+            digest = mix(mix(digest, block->address), block->size);
+    }
     return digest;
 }
 
-static uint64_t digest_of_records(struct vms_target *target, const vms_spans *records)
+static uint64_t digest_of_records(struct vms_target *target, const struct vms_heap_walk *walk)
 {
     uint64_t digest = 0, words[512];
-    VMS_EACH(record, records) {
-        size_t size = (size_t)VMS_MIN(record->end - record->start, sizeof words);
-        size = vms_target_read(target, record->start, words, size);
-        for (size_t i = 0; i < size / sizeof *words; i++)
-            digest = mix(digest, words[i]);
+    VMS_EACH(part, &walk->parts) {
+        VMS_EACH(record, &part->heap.records) {
+            size_t size = (size_t)VMS_MIN(record->end - record->start, sizeof words);
+            size = vms_target_read(target, record->start, words, size);
+            for (size_t i = 0; i < size / sizeof *words; i++)
+                digest = mix(digest, words[i]);
+        }
     }
     return digest;
 }
 
 /* Also waits until the process has run or sleeps: a thread that waits for a CPU may be halfway through a call. */
-static bool records_stay_the_same(struct vms_target *target, const vms_spans *records, uint64_t duration)
+static bool records_stay_the_same(struct vms_target *target, const struct vms_heap_walk *walk, uint64_t duration)
 {
-    uint64_t digest = digest_of_records(target, records);
+    uint64_t digest = digest_of_records(target, walk);
     uint64_t began = vms_monotonic_ns(), cpu_time = cpu_time_ns(&target->live->proc);
     for (;;) {
         uint64_t elapsed = vms_monotonic_ns() - began;
         bool is_enough = elapsed >= duration &&
                          (cpu_time_ns(&target->live->proc) != cpu_time || !may_be_running(&target->live->proc));
-        if (digest_of_records(target, records) != digest)
+        if (digest_of_records(target, walk) != digest)
             return false;
         if (is_enough || elapsed >= duration + LONGEST_WAIT_FOR_A_CPU)
             return is_enough;
@@ -88,57 +94,63 @@ static bool records_stay_the_same(struct vms_target *target, const vms_spans *re
     }
 }
 
-static bool read_view(struct vms_allocator_view *view, struct vms_target *target, bool must_be_fresh,
-                      struct vms_error *err)
+struct damage {
+    uint64_t unsound_lists, unwalked_bytes;
+};
+
+static struct damage damage_in(const struct vms_heap_walk *walk)
 {
-    vms_allocator_view_deinit(view);
-    *view = (struct vms_allocator_view){0};
-    return vms_allocator_view_read(view, target, must_be_fresh ? VMS_CURRENT_MAP : VMS_RECENT_MAP, err);
+    struct damage sum = {0};
+    VMS_EACH(part, &walk->parts) {
+        sum.unsound_lists += part->heap.unsound_lists;
+        sum.unwalked_bytes += part->heap.unwalked_bytes;
+    }
+    return sum;
 }
 
-static bool is_sounder(const struct vms_glibc_heap *heap, const struct vms_glibc_heap *other)
+static bool is_sounder(const struct vms_heap_walk *walk, const struct vms_heap_walk *other)
 {
-    return heap->unsound_lists != other->unsound_lists ? heap->unsound_lists < other->unsound_lists
-                                                       : heap->unwalked_bytes <= other->unwalked_bytes;
+    struct damage a = damage_in(walk), b = damage_in(other);
+    return a.unsound_lists != b.unsound_lists ? a.unsound_lists < b.unsound_lists
+                                              : a.unwalked_bytes <= b.unwalked_bytes;
 }
 
-static void swap_heaps(struct vms_glibc_heap *first, struct vms_glibc_heap *second)
+static void swap_walks(struct vms_heap_walk *first, struct vms_heap_walk *second)
 {
-    struct vms_glibc_heap kept = *first;
+    struct vms_heap_walk kept = *first;
     *first = *second;
     *second = kept;
 }
 
-bool vms_steady_walk(struct vms_steady_walk *walk, struct vms_target *target, bool is_stopped, struct vms_error *err)
+bool vms_steady_walk(struct vms_heap_walk *best, struct vms_target *target, bool is_stopped, bool *is_of_one_instant,
+                     struct vms_error *err)
 {
+    *is_of_one_instant = is_stopped;
+    if (is_stopped)
+        return vms_heap_walk_run(best, vms_allocators, target, VMS_CURRENT_MAP, err);
     uint64_t deadline = vms_monotonic_ns() + LONGEST_RETRYING, former_digest = 0;
     bool records_stayed = false;
     for (int count = 1;; count++) {
-        VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
+        VMS_SCOPED(vms_heap_walk_deinit) struct vms_heap_walk walk = {0};
         uint64_t began = vms_monotonic_ns(), cpu_time = cpu_time_ns(&target->live->proc);
-        if (!read_view(&walk->view, target, is_stopped || count > 1, err))
+        if (!vms_heap_walk_run(&walk, vms_allocators, target, count > 1 ? VMS_CURRENT_MAP : VMS_RECENT_MAP, err))
             return false;
-        walk->outcome = vms_glibc_walk(&walk->view.glibc, &heap);
-        if (walk->outcome != VMS_GLIBC_WALKED)
+        if (!vms_heap_walk_found_any(&walk)) {
+            swap_walks(&walk, best);
             return true;
-        walk->is_of_one_instant = is_stopped || has_slept_since(&target->live->proc, cpu_time) ||
-                                  (records_stayed && digest_of_blocks(&heap) == former_digest);
+        }
+        *is_of_one_instant = has_slept_since(&target->live->proc, cpu_time) ||
+                             (records_stayed && digest_of_blocks(&walk) == former_digest);
         uint64_t now = vms_monotonic_ns();
-        bool is_last = walk->is_of_one_instant || count == MOST_WALKS || (count > 2 && now > deadline);
+        bool is_last = *is_of_one_instant || count == MOST_WALKS || (count > 2 && now > deadline);
         if (!is_last) {
-            former_digest = digest_of_blocks(&heap);
-            records_stayed = records_stay_the_same(target, &heap.records, VMS_MAX(now - began, SHORTEST_OBSERVATION));
+            former_digest = digest_of_blocks(&walk);
+            records_stayed = records_stay_the_same(target, &walk, VMS_MAX(now - began, SHORTEST_OBSERVATION));
             is_last = !records_stayed && count > 1 && now > deadline;
         }
-        if (count == 1 || walk->is_of_one_instant || is_sounder(&heap, &walk->heap))
-            swap_heaps(&heap, &walk->heap);
+        if (count == 1 || *is_of_one_instant || is_sounder(&walk, best))
+            swap_walks(&walk, best);
         if (is_last)
             return true;
     }
-}
-
-void vms_steady_walk_deinit(struct vms_steady_walk *walk)
-{
-    vms_allocator_view_deinit(&walk->view);
-    vms_glibc_heap_deinit(&walk->heap);
 }

@@ -436,9 +436,26 @@ START_TEST(page_states_and_reads_stop_where_the_memory_does)
 }
 END_TEST
 
-VMS_SUITE(a_generic_swift_class_in_the_heap_has_its_name, the_same_cache_at_another_address_is_left_to_heap,
-          a_folder_that_privacy_controls_guard_gets_its_own_hint, regions_are_named_as_vmmap_names_them,
-          splitting_regions_loses_no_dirty_byte_and_counts_none_twice,
+START_TEST(the_memory_map_names_files_and_stacks_and_has_sizes)
+{
+    boot(0);
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_target_release) struct vms_target *target = open_target(FAKE_NOTES);
+    VMS_SCOPED(vms_memory_map_deinit) struct vms_memory_map map = {0};
+    ASSERT_OK(vms_target_memory_map(target, VMS_MEASURED_MAP, &map, &err));
+    const char *seen = "";
+    VMS_EACH(mapping, &map.mappings) {
+        uint64_t start = mapping->start;
+        if (start == FAKE_TINY || start == FAKE_SHARED || start == FAKE_FONT || start == FAKE_STACK)
+            seen = FORMAT("%s%x %u %s;", seen, mapping->flags, (unsigned)mapping->resident, mapping->name);
+    }
+    ck_assert_str_eq(seen, "3 65536 ;b 16384 ;1 16384 /Library/Fonts/Plain.ttf;3 65536 [stack];");
+}
+END_TEST
+
+VMS_SUITE(the_memory_map_names_files_and_stacks_and_has_sizes, a_generic_swift_class_in_the_heap_has_its_name,
+          the_same_cache_at_another_address_is_left_to_heap, a_folder_that_privacy_controls_guard_gets_its_own_hint,
+          regions_are_named_as_vmmap_names_them, splitting_regions_loses_no_dirty_byte_and_counts_none_twice,
           images_have_uuids_even_while_dyld_is_busy_at_first, without_dylds_list_vmmap_names_the_regions,
           every_block_is_listed_once_with_its_class, blocks_from_another_source_get_their_classes_too,
           the_recorders_memory_is_set_apart_whichever_source_lists_it, without_a_corpse_it_is_suspended_and_resumed,

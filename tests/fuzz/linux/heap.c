@@ -1,15 +1,18 @@
 /* The walk of glibc's heap, over a small sound one that the input damages. */
 #include <string.h>
 
+#include "agent/inspect/allocators/allocators.h"
 #include "agent/inspect/allocators/glibc/internal.h"
+#include "agent/inspect/allocators/walk.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/buffer_target.h"
 
-enum { PAGE = 4096, DATA = 0, BRK, THREAD, MAPPED, PAGES, HEAP_HEADER = 48, CACHE_CHUNK = 656, RUN = 12 };
+enum { PAGE = VMS_TEST_PAGE, DATA = 0, BRK, THREAD, MAPPED, PAGES, HEAP_HEADER = 48, CACHE_CHUNK = 656, RUN = 12 };
 /* Each arena has a run with one block free, one in a fast bin and one in the cache. One more block is mapped. */
 enum { LIVE_BLOCKS = 2 * (RUN - 3) + 1 };
 
 static const uint64_t addresses[PAGES] = {0x10000, 0x20000, 2 * VMS_THREAD_HEAP_SIZE, 4 * VMS_THREAD_HEAP_SIZE};
-static uint64_t memory[PAGES][PAGE / 8], bytes_read;
+static uint64_t memory[PAGES][PAGE / 8];
 
 static uint64_t *at(uint64_t address)
 {
@@ -17,23 +20,6 @@ static uint64_t *at(uint64_t address)
         if (address - addresses[page] < PAGE)
             return memory[page] + address % PAGE / 8;
     return NULL;
-}
-
-static size_t read_memory(void *context, uint64_t address, void *data, size_t size)
-{
-    (void)context;
-    bytes_read += size;
-    if (!at(address))
-        return 0;
-    size = VMS_MIN(size, PAGE - address % PAGE);
-    memcpy(data, (char *)at(address) + address % 8, size);
-    return size;
-}
-
-static uint64_t next_touched(void *context, uint64_t address, uint64_t end)
-{
-    (void)context, (void)end;
-    return address;
 }
 
 static void fill_arena(uint64_t address, uint64_t next, uint64_t chunk, uint64_t flags)
@@ -70,25 +56,23 @@ static void fill_memory(void)
 
 static void run(const uint8_t *data, size_t size)
 {
-    struct vms_address_span spans[PAGES];
-    for (size_t page = 0; page < PAGES; page++)
-        spans[page] = (struct vms_address_span){addresses[page], addresses[page] + PAGE};
-    struct vms_glibc_process process = {read_memory,
-                                        next_touched,
-                                        .page_size = PAGE,
-                                        .data = {.items = spans, .count = 1},
-                                        .anonymous = {.items = spans + BRK, .count = PAGES - BRK},
-                                        .brk_heap = spans[BRK]};
+    static const char *const names[PAGES] = {"/lib/libc.so.6", "[heap]", "", ""};
+    struct vms_test_buffer_target *buffer = vms_test_buffer_target_create();
+    VMS_SCOPED(vms_target_release) struct vms_target *target = &buffer->target;
     fill_memory();
     vms_fuzz_damage(memory, sizeof memory, data, size);
-    bytes_read = 0;
-    VMS_SCOPED(vms_glibc_heap_deinit) struct vms_glibc_heap heap = {0};
-    vms_glibc_walk(&process, &heap);
+    for (size_t page = 0; page < PAGES; page++)
+        memcpy(vms_test_add_segment(buffer, addresses[page], PAGE, VMS_TEST_READ_WRITE, names[page]).bytes,
+               memory[page], PAGE);
+    VMS_SCOPED(vms_heap_walk_deinit) struct vms_heap_walk walk = {0};
+    struct vms_error why = {0};
+    REQUIRE(vms_heap_walk_run(&walk, vms_allocators, target, VMS_CURRENT_MAP, &why));
+    REQUIRE(vms_heap_walk_join(&walk, target, true, &why) || (size && *why.message));
 
-    REQUIRE(size || (heap.blocks.count == LIVE_BLOCKS && !heap.unwalked_bytes));
-    REQUIRE(bytes_read < 1 << 20);
+    REQUIRE(size || (walk.blocks.count == LIVE_BLOCKS && !walk.parts.items[0].heap.unwalked_bytes));
+    REQUIRE(vms_test_take_bytes_read(buffer) < 1 << 20);
     uint64_t end = 0;
-    VMS_EACH(block, &heap.blocks) {
+    VMS_EACH(block, &walk.blocks) {
         REQUIRE(block->address >= end && block->address + block->size > block->address);
         end = block->address + block->size;
     }

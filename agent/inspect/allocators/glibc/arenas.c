@@ -98,7 +98,7 @@ static uint64_t search_data(struct vms_glibc_walk *walk)
 {
     size_t link = offsetof(struct vms_glibc_arena, next) - lacking_bytes(walk), size = vms_glibc_arena_size(walk);
     struct vms_glibc_arena arena;
-    VMS_EACH(data, &walk->process->data) {
+    VMS_EACH(data, &walk->data) {
         uint64_t next;
         for (uint64_t at = align_up(data->start); at < data->end && data->end - at >= size; at += sizeof next) {
             if (!vms_glibc_read_ahead(walk, at + link, &next, sizeof next, data->end))
@@ -126,8 +126,8 @@ static bool find_main_bounds(struct vms_glibc_walk *walk, const struct vms_glibc
     if ((arena->flags & NONCONTIGUOUS) || !vms_glibc_read(walk, arena->top, &top, sizeof top))
         return false;
     uint64_t end = arena->top + (top.size & ~(uint64_t)VMS_CHUNK_FLAGS), start = end - arena->system_bytes;
-    if (end % walk->process->page_size || start > arena->top || arena->top >= end ||
-        start < walk->process->brk_heap.start || start >= walk->process->brk_heap.end)
+    if (end % walk->page_size || start > arena->top || arena->top >= end || start < walk->brk_heap.start ||
+        start >= walk->brk_heap.end)
         return false;
     walk->main_start = start;
     *segment = (struct vms_glibc_segment){align_up(start), end, false};
@@ -136,7 +136,7 @@ static bool find_main_bounds(struct vms_glibc_walk *walk, const struct vms_glibc
 
 void vms_glibc_add_main_segment(struct vms_glibc_walk *walk, uint64_t main_arena)
 {
-    const struct vms_address_span *brk_heap = &walk->process->brk_heap;
+    const struct vms_address_span *brk_heap = &walk->brk_heap;
     struct vms_glibc_segment segment = {align_up(brk_heap->start), brk_heap->end, false};
     struct vms_glibc_arena arena = {0};
     /* A busy program moves its top between our two reads. */
@@ -160,11 +160,11 @@ static bool is_heap_header(const struct heap_header *header, uint64_t address, u
            header->previous % VMS_THREAD_HEAP_SIZE == 0;
 }
 
-bool vms_glibc_starts_thread_heap(const struct vms_glibc_process *process, uint64_t address)
+bool vms_glibc_starts_thread_heap(struct vms_target *target, uint64_t address)
 {
     struct heap_header header;
-    return process->read(process->context, address, &header, sizeof header) == sizeof header &&
-           is_heap_header(&header, address, process->page_size);
+    return vms_target_read(target, address, &header, sizeof header) == sizeof header &&
+           is_heap_header(&header, address, target->page_size);
 }
 
 /* The top is in the newest heap, and each heap names the one before. */
@@ -175,7 +175,7 @@ static void add_thread_segments(struct vms_glibc_walk *walk, uint64_t address, c
     struct heap_header header = {.previous = arena->top - arena->top % VMS_THREAD_HEAP_SIZE};
     for (uint64_t heap; (heap = header.previous) && !(*vms_map_at(seen, heap))++; found += header.size) {
         if (!vms_glibc_read(walk, heap, &header, sizeof header) || header.arena != address ||
-            !is_heap_header(&header, heap, walk->process->page_size))
+            !is_heap_header(&header, heap, walk->page_size))
             break;
         uint64_t start = heap + header_size == address ? address + vms_glibc_arena_size(walk) : heap + header_size;
         vms_vec_push(&walk->segments, (struct vms_glibc_segment){align_up(start), heap + header.size, true});

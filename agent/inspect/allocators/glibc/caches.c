@@ -27,9 +27,9 @@ struct cache {
     uint16_t capacity; /* of a bin, if it counts room */
 };
 
-struct sifting {
+struct block_filter {
     struct vms_glibc_walk *walk;
-    struct vms_glibc_block *blocks;
+    struct vms_heap_block *blocks;
     size_t count;
     bool *dropped;
     bool has_searched_threads;
@@ -38,13 +38,13 @@ struct sifting {
 
 static int compare_address(const void *address, const void *block)
 {
-    return VMS_COMPARE(*(const uint64_t *)address, ((const struct vms_glibc_block *)block)->address);
+    return VMS_COMPARE(*(const uint64_t *)address, ((const struct vms_heap_block *)block)->address);
 }
 
-static struct vms_glibc_block *block_of_bin(const struct sifting *sifting, uint64_t address, size_t bin)
+static struct vms_heap_block *block_of_bin(const struct block_filter *filter, uint64_t address, size_t bin)
 {
-    struct vms_glibc_block *block =
-        address ? bsearch(&address, sifting->blocks, sifting->count, sizeof *block, compare_address) : NULL;
+    struct vms_heap_block *block =
+        address ? bsearch(&address, filter->blocks, filter->count, sizeof *block, compare_address) : NULL;
     if (!block)
         return NULL;
     uint64_t small_bin = (block->size + VMS_CHUNK_OVERHEAD - VMS_SMALLEST_CHUNK) / VMS_CHUNK_HEADER;
@@ -53,42 +53,42 @@ static struct vms_glibc_block *block_of_bin(const struct sifting *sifting, uint6
 
 /* Since version 2.32 a link is stored mixed with its own address. `offset` leads from where a link points to the block.
  */
-static struct vms_glibc_block *follow(const struct sifting *sifting, const struct vms_glibc_block *block, size_t bin,
-                                      uint64_t offset)
+static struct vms_heap_block *follow(const struct block_filter *filter, const struct vms_heap_block *block, size_t bin,
+                                     uint64_t offset)
 {
-    struct vms_glibc_block *next =
-        block_of_bin(sifting, (block->first_word ^ block->address >> LINK_SHIFT) + offset, bin);
-    return next ? next : block_of_bin(sifting, block->first_word + offset, bin);
+    struct vms_heap_block *next =
+        block_of_bin(filter, (block->first_word ^ block->address >> LINK_SHIFT) + offset, bin);
+    return next ? next : block_of_bin(filter, block->first_word + offset, bin);
 }
 
-static bool ends_list(const struct vms_glibc_block *block)
+static bool ends_list(const struct vms_heap_block *block)
 {
     return !block->first_word || block->first_word == block->address >> LINK_SHIFT;
 }
 
 /* `count` is the length that it should have, or VMS_UNKNOWN. */
-static void drop_list(struct sifting *sifting, uint64_t head, size_t bin, uint64_t offset, uint64_t count)
+static void drop_list(struct block_filter *filter, uint64_t head, size_t bin, uint64_t offset, uint64_t count)
 {
     bool ended = !head;
     uint64_t length = 0;
-    for (struct vms_glibc_block *block = block_of_bin(sifting, head + offset, bin);
-         block && !sifting->dropped[block - sifting->blocks]; block = follow(sifting, block, bin, offset)) {
-        sifting->dropped[block - sifting->blocks] = true;
+    for (struct vms_heap_block *block = block_of_bin(filter, head + offset, bin);
+         block && !filter->dropped[block - filter->blocks]; block = follow(filter, block, bin, offset)) {
+        filter->dropped[block - filter->blocks] = true;
         ended = ends_list(block);
         length++;
     }
-    sifting->walk->heap->unsound_lists += !ended || (count != VMS_UNKNOWN && length != count);
+    filter->walk->heap->unsound_lists += !ended || (count != VMS_UNKNOWN && length != count);
 }
 
 /* A thread that holds the lock may have taken a whole list out of its bin. */
-static void drop_fast_bins(struct sifting *sifting, uint64_t address)
+static void drop_fast_bins(struct block_filter *filter, uint64_t address)
 {
     struct vms_glibc_arena arena;
-    if (!vms_glibc_read_arena(sifting->walk, address, &arena))
+    if (!vms_glibc_read_arena(filter->walk, address, &arena))
         return;
-    sifting->walk->heap->unsound_lists += arena.lock != 0;
+    filter->walk->heap->unsound_lists += arena.lock != 0;
     for (size_t bin = 0; bin < VMS_FAST_BINS; bin++)
-        drop_list(sifting, arena.fast_bins[bin], bin, VMS_CHUNK_HEADER, VMS_UNKNOWN);
+        drop_list(filter, arena.fast_bins[bin], bin, VMS_CHUNK_HEADER, VMS_UNKNOWN);
 }
 
 static size_t size_of_cache(const struct cache_layout *layout)
@@ -98,7 +98,7 @@ static size_t size_of_cache(const struct cache_layout *layout)
 
 /* A request is rounded up, and may get one step more where the rest of a free chunk would be too small to keep. */
 static const struct cache_layout *layout_that_fits(const struct vms_glibc_walk *walk,
-                                                   const struct vms_glibc_block *block)
+                                                   const struct vms_heap_block *block)
 {
     for (size_t i = 0; i < VMS_COUNT(cache_layouts); i++)
         if (block->size - size_of_cache(&cache_layouts[i]) <= 2 * VMS_CHUNK_HEADER &&
@@ -107,7 +107,7 @@ static const struct cache_layout *layout_that_fits(const struct vms_glibc_walk *
     return NULL;
 }
 
-static bool read_cache(struct vms_glibc_walk *walk, const struct vms_glibc_block *block, struct cache *cache)
+static bool read_cache(struct vms_glibc_walk *walk, const struct vms_heap_block *block, struct cache *cache)
 {
     const struct cache_layout *layout = layout_that_fits(walk, block);
     uint8_t bytes[sizeof *cache];
@@ -128,9 +128,9 @@ static bool read_cache(struct vms_glibc_walk *walk, const struct vms_glibc_block
 
 static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
 {
-    const struct vms_glibc_block *block = &walk->heap->blocks.items[index];
+    const struct vms_heap_block *block = &walk->heap->blocks.items[index];
     uint64_t chunk = block->address - VMS_CHUNK_HEADER;
-    if (chunk - walk->main_start < VMS_CHUNK_HEADER || chunk == walk->process->brk_heap.start)
+    if (chunk - walk->main_start < VMS_CHUNK_HEADER || chunk == walk->brk_heap.start)
         return true;
     if (chunk % VMS_THREAD_HEAP_SIZE > 2 * sizeof(struct vms_glibc_arena))
         return false;
@@ -142,19 +142,19 @@ static bool starts_arena(const struct vms_glibc_walk *walk, size_t index)
 }
 
 /* The first block of an arena is its first thread's cache, where a version makes that before any other block. */
-static bool is_known_by_place(struct sifting *sifting, size_t index, const struct cache *cache)
+static bool is_known_by_place(struct block_filter *filter, size_t index, const struct cache *cache)
 {
-    if (!cache->counts_room && starts_arena(sifting->walk, index))
+    if (!cache->counts_room && starts_arena(filter->walk, index))
         return true;
-    if (!sifting->has_searched_threads)
-        vms_glibc_find_words_beside_arenas(sifting->walk, &sifting->named_by_threads);
-    sifting->has_searched_threads = true;
-    return vms_map_get(&sifting->named_by_threads, sifting->blocks[index].address);
+    if (!filter->has_searched_threads)
+        vms_glibc_find_words_beside_arenas(filter->walk, &filter->named_by_threads);
+    filter->has_searched_threads = true;
+    return vms_map_get(&filter->named_by_threads, filter->blocks[index].address);
 }
 
 /* A cache is known by what it holds: counts that go with lists, and lists of which most start with a block of their
  * size. One bin may be caught in the middle of a change. An empty cache may be all zeros, as any block may. */
-static bool is_cache(struct sifting *sifting, size_t index, const struct cache *cache)
+static bool is_cache(struct block_filter *filter, size_t index, const struct cache *cache)
 {
     size_t lists = 0, sound = 0, odd = 0;
     for (size_t bin = 0; bin < CACHE_BINS; bin++) {
@@ -163,19 +163,19 @@ static bool is_cache(struct sifting *sifting, size_t index, const struct cache *
             return false;
         lists += head != 0;
         odd += !cache->counts[bin] != !head;
-        sound += cache->counts[bin] && block_of_bin(sifting, head, bin);
+        sound += cache->counts[bin] && block_of_bin(filter, head, bin);
     }
-    return odd <= 1 && (2 * sound > lists || (cache->capacity && !lists) || is_known_by_place(sifting, index, cache));
+    return odd <= 1 && (2 * sound > lists || (cache->capacity && !lists) || is_known_by_place(filter, index, cache));
 }
 
 /* Since version 2.42 a thread makes its cache only when it needs one, so a heap may have none. But a list in a cache
  * ends with a null link, mixed with its address, and a key that is cleared when the block is given out again. */
-static bool has_cached_block(struct sifting *sifting)
+static bool has_cached_block(struct block_filter *filter)
 {
-    for (const struct vms_glibc_block *block = sifting->blocks; block < sifting->blocks + sifting->count; block++) {
+    for (const struct vms_heap_block *block = filter->blocks; block < filter->blocks + filter->count; block++) {
         uint64_t key;
-        if (!sifting->dropped[block - sifting->blocks] && block->first_word == block->address >> LINK_SHIFT &&
-            vms_glibc_read(sifting->walk, block->address + sizeof key, &key, sizeof key) && key)
+        if (!filter->dropped[block - filter->blocks] && block->first_word == block->address >> LINK_SHIFT &&
+            vms_glibc_read(filter->walk, block->address + sizeof key, &key, sizeof key) && key)
             return true;
     }
     return false;
@@ -183,27 +183,27 @@ static bool has_cached_block(struct sifting *sifting)
 
 void vms_glibc_drop_cached_blocks(struct vms_glibc_walk *walk)
 {
-    struct vms_glibc_heap *heap = walk->heap;
+    struct vms_heap *heap = walk->heap;
     if (!heap->blocks.count)
         return;
     VMS_AUTO_FREE bool *dropped = vms_alloc(heap->blocks.count, sizeof *dropped);
-    struct sifting sifting = {walk, heap->blocks.items, heap->blocks.count, .dropped = dropped};
+    struct block_filter filter = {walk, heap->blocks.items, heap->blocks.count, .dropped = dropped};
     VMS_EACH(arena, &walk->arenas)
-        drop_fast_bins(&sifting, *arena);
-    for (size_t i = 0; i < sifting.count; i++) {
+        drop_fast_bins(&filter, *arena);
+    for (size_t i = 0; i < filter.count; i++) {
         struct cache cache;
-        if (!read_cache(walk, &sifting.blocks[i], &cache) || !is_cache(&sifting, i, &cache))
+        if (!read_cache(walk, &filter.blocks[i], &cache) || !is_cache(&filter, i, &cache))
             continue;
         dropped[i] = true;
-        heap->caches++;
-        vms_spans_add(&heap->records, sifting.blocks[i].address, sifting.blocks[i].address + sifting.blocks[i].size);
+        walk->caches++;
+        vms_spans_add(&heap->records, filter.blocks[i].address, filter.blocks[i].address + filter.blocks[i].size);
         for (size_t bin = 0; bin < CACHE_BINS; bin++)
-            drop_list(&sifting, cache.lists[bin], bin, 0, cache.counts[bin]);
+            drop_list(&filter, cache.lists[bin], bin, 0, cache.counts[bin]);
     }
-    vms_map_deinit(&sifting.named_by_threads);
-    heap->has_unknown_caches = !heap->caches && has_cached_block(&sifting);
+    vms_map_deinit(&filter.named_by_threads);
+    heap->has_unknown_caches = !walk->caches && has_cached_block(&filter);
     heap->blocks.count = 0;
-    for (size_t i = 0; i < sifting.count; i++)
+    for (size_t i = 0; i < filter.count; i++)
         if (!dropped[i])
-            heap->blocks.items[heap->blocks.count++] = sifting.blocks[i];
+            heap->blocks.items[heap->blocks.count++] = filter.blocks[i];
 }

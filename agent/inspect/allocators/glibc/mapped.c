@@ -28,7 +28,7 @@ static bool has_counts_at(const struct parameters *parameters, size_t index, uin
  * and then the counts alone do. */
 static bool are_parameters(const struct vms_glibc_walk *walk, const struct parameters *found)
 {
-    uint64_t page = walk->process->page_size;
+    uint64_t page = walk->page_size;
     return found->main_start == walk->main_start && (found->main_start || found->mapped_bytes) &&
            found->mapped_bytes <= found->most_mapped_bytes &&
            (found->mapped_bytes | found->most_mapped_bytes) % page == 0 &&
@@ -41,7 +41,7 @@ static uint64_t find_counter(struct vms_glibc_walk *walk)
     struct parameters parameters;
     if (!walk->main_start && (walk->heap->system_bytes || !walk->is_set_up))
         return 0;
-    VMS_EACH(data, &walk->process->data) {
+    VMS_EACH(data, &walk->data) {
         for (uint64_t at = data->start; vms_glibc_read_ahead(walk, at, &parameters, sizeof parameters, data->end);
              at += sizeof(uint64_t)) {
             if (are_parameters(walk, &parameters))
@@ -75,12 +75,12 @@ static uint64_t mapping_size(const struct vms_glibc_chunk *chunk, uint64_t addre
     return is_mapped ? size : 0;
 }
 
-bool vms_glibc_is_mapped_block(const struct vms_glibc_process *process, uint64_t address)
+bool vms_glibc_is_mapped_block(struct vms_target *target, uint64_t address)
 {
     struct vms_glibc_chunk chunk;
     address -= VMS_CHUNK_HEADER;
-    return process->read(process->context, address, &chunk, sizeof chunk) == sizeof chunk &&
-           mapping_size(&chunk, address, process->page_size);
+    return vms_target_read(target, address, &chunk, sizeof chunk) == sizeof chunk &&
+           mapping_size(&chunk, address, target->page_size);
 }
 
 /* memalign leaves the mapping's header as it is, and writes a second one before the aligned address. */
@@ -90,17 +90,17 @@ static uint64_t find_lead(struct vms_glibc_walk *walk, uint64_t start, uint64_t 
         uint64_t lead = -(start + VMS_CHUNK_HEADER) % alignment;
         struct vms_glibc_chunk chunk;
         if (lead && lead < size && vms_glibc_read_ahead(walk, start + lead, &chunk, sizeof chunk, start + size) &&
-            lead_of(&chunk) == lead && mapping_size(&chunk, start + lead, walk->process->page_size))
+            lead_of(&chunk) == lead && mapping_size(&chunk, start + lead, walk->page_size))
             return lead;
     }
     return 0;
 }
 
 /* Returns the size of the mapping that starts on this page, or 0. */
-static uint64_t add_block_at(struct vms_glibc_walk *walk, uint64_t start, uint64_t limit)
+static uint64_t add_block_at(struct vms_glibc_walk *walk, uint64_t start, uint64_t limit, vms_heap_blocks *blocks)
 {
     struct vms_glibc_chunk chunk;
-    uint64_t page = walk->process->page_size, first_word = 0;
+    uint64_t page = walk->page_size, first_word = 0;
     if (!vms_glibc_read(walk, start, &chunk, sizeof chunk) || lead_of(&chunk))
         return 0;
     uint64_t size = mapping_size(&chunk, start, page),
@@ -113,24 +113,25 @@ static uint64_t add_block_at(struct vms_glibc_walk *walk, uint64_t start, uint64
     bool has_room_after = lead + chunk.size < size;
     uint64_t end = start + size - (has_room_after ? VMS_CHUNK_OVERHEAD : 0);
     vms_glibc_read(walk, address, &first_word, sizeof first_word);
-    vms_vec_push(&walk->heap->blocks, (struct vms_glibc_block){address, end - address, first_word});
+    vms_vec_push(blocks, (struct vms_heap_block){address, end - address, first_word});
     return size;
 }
 
 /* Stops once it has found `wanted` bytes, since the rest may be a large heap of another kind. */
 static uint64_t search(struct vms_glibc_walk *walk, const vms_spans *places, uint64_t wanted)
 {
-    const struct vms_glibc_process *process = walk->process;
+    VMS_AUTO_VEC vms_heap_blocks blocks = {0};
     uint64_t found = 0;
     VMS_EACH(place, places) {
-        for (uint64_t at = place->start + -place->start % process->page_size;
+        for (uint64_t at = place->start + -place->start % walk->page_size;
              found != wanted && walk->bytes_left && at >= place->start && at < place->end &&
-             (at = process->next_touched(process->context, at, place->end)) < place->end;) {
-            uint64_t size = add_block_at(walk, at, place->end);
+             (at = vms_next_touched_page(&walk->pages, at, place->end)) < place->end;) {
+            uint64_t size = add_block_at(walk, at, place->end, &blocks);
             found += size;
-            at += size ? size : process->page_size;
+            at += size ? size : walk->page_size;
         }
     }
+    vms_heap_blocks_merge(&walk->heap->blocks, &blocks);
     return found;
 }
 
@@ -141,11 +142,11 @@ void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk)
         return;
     VMS_AUTO_VEC vms_spans places = {0};
     VMS_AUTO_VEC vms_spans taken = {0};
-    VMS_EACH(span, &walk->process->anonymous)
+    VMS_EACH(span, &walk->anonymous)
         vms_vec_push(&places, *span);
-    vms_spans_add(&taken, walk->process->brk_heap.start, walk->process->brk_heap.end);
+    vms_spans_add(&taken, walk->brk_heap.start, walk->brk_heap.end);
     VMS_EACH(segment, &walk->segments)
-        vms_spans_add(&taken, segment->start - segment->start % walk->process->page_size, segment->end);
+        vms_spans_add(&taken, segment->start - segment->start % walk->page_size, segment->end);
     vms_spans_tidy(&taken);
     vms_spans_remove(&places, &taken);
 
@@ -154,7 +155,7 @@ void vms_glibc_add_mapped_blocks(struct vms_glibc_walk *walk)
     uint64_t lacking = expected != VMS_UNKNOWN && expected > found ? expected - found : 0;
     if (counter)
         vms_spans_add(&walk->heap->records, counter, counter + sizeof before);
-    walk->heap->has_counted_mappings = counter != 0;
+    walk->has_counted_mappings = counter != 0;
     walk->heap->system_bytes += found + lacking;
     walk->heap->unwalked_bytes += lacking;
 }

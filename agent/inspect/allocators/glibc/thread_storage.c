@@ -7,7 +7,7 @@ enum { SHORTEST_TABLE = 14, LONGEST_TABLE = 4096, PAIR = 16, PAIRS_BEFORE_LIBRAR
 /* Only the start of a library's storage is searched. The C library's is smaller than that. */
 enum { SEARCHED_WORDS = 32, FURTHEST_FROM_ARENA = 2 };
 
-static bool may_be_table(const struct vms_glibc_block *block)
+static bool may_be_table(const struct vms_heap_block *block)
 {
     return block->first_word >= SHORTEST_TABLE && block->first_word <= LONGEST_TABLE &&
            block->size - (block->first_word + PAIRS_BEFORE_LIBRARIES) * PAIR < VMS_SMALLEST_CHUNK;

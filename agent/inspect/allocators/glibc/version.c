@@ -1,10 +1,8 @@
-#include "agent/capture/linux/glibc_version.h"
+#include "agent/inspect/allocators/glibc/internal.h"
 
 #include <string.h>
 
-#include "agent/capture/linux/heap_layout.h"
 #include "common/base/file.h"
-#include "common/base/text.h"
 
 enum { STEP = 64 << 10, OVERLAP = 32, LARGEST_LIBRARY = 64 << 20 };
 
@@ -23,11 +21,13 @@ static unsigned version_in(int fd)
     return 0;
 }
 
-unsigned vms_target_glibc_version(const struct vms_target *target)
+unsigned vms_glibc_version(struct vms_target *target)
 {
-    VMS_EACH(module, &target->live->modules) {
-        if (module->fd >= 0 && vms_is_c_library(vms_basename(module->path)))
-            return version_in(module->fd);
+    VMS_EACH(image, vms_target_known_images(target)) {
+        bool is_glibc = image->path && vms_is_among_libraries(image->path, vms_glibc_libraries);
+        VMS_AUTO_CLOSE int fd = is_glibc ? vms_target_open_image(target, image) : -1;
+        if (fd >= 0)
+            return version_in(fd);
     }
     return 0;
 }
