@@ -1,4 +1,4 @@
-/* The table of live blocks that a recorded program shares with its readers. docs/recorder.md explains the protocol.
+/* The table of live blocks that a recorded program shares with its readers. docs/internals.md explains the protocol.
  *
  * Programs outlive agent upgrades, so any change of meaning here needs a new version. Links are indices into an area,
  * and index 0 means "none". Readers write only `lease`, and trust nothing. */
