@@ -15,7 +15,7 @@ struct vms_charged_region {
     uint64_t heap, mapped;    /* the bytes of blocks and of raw mappings in it, whether or not they take memory */
     uint64_t blocks;
     Vms__Category category;
-    bool is_recorders, has_small_block;
+    bool is_recorders, is_hugetlb, has_small_block;
 };
 
 void vms_footprint_add_region(struct vms_footprint *footprint, const Vms__Region *region)
@@ -36,7 +36,8 @@ void vms_footprint_add_region(struct vms_footprint *footprint, const Vms__Region
                                          .used = used,
                                          .own_share = vms_add_known(share.dirty, share.swapped),
                                          .category = region->category,
-                                         .is_recorders = vms_text_equal(region->type, "recorder")};
+                                         .is_recorders = vms_text_equal(region->type, "recorder"),
+                                         .is_hugetlb = vms_text_equal(region->type, "huge pages")};
     footprint->last = NULL;
     vms_vec_push(&footprint->regions, charged);
 }
@@ -82,10 +83,11 @@ void vms_footprint_add_block(struct vms_footprint *footprint, const struct vms_b
 }
 
 /* The kernel merges a large block's mapping with its neighbours, such as a runtime's pools. So a region of no known
- * kind is the allocator's only if it holds small blocks, and the raw mappings in it are known. */
+ * kind is the allocator's only if it holds small blocks, and the raw mappings in it are known. Hugetlb mappings
+ * never merge. */
 static uint64_t slack_in_unknown_region(const struct vms_charged_region *region, const Vms__Heap *heap, uint64_t rest)
 {
-    bool is_allocators = region->has_small_block && heap->has_mapping_bytes;
+    bool is_allocators = region->is_hugetlb ? region->blocks != 0 : region->has_small_block && heap->has_mapping_bytes;
     return is_allocators ? rest : VMS_MIN(rest, region->blocks * USUAL_PAGE);
 }
 

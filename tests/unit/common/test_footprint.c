@@ -71,6 +71,22 @@ START_TEST(the_rest_of_an_anonymous_region_is_slack_only_if_it_is_known_to_be_th
 }
 END_TEST
 
+START_TEST(the_rest_of_a_blocks_huge_pages_is_slack)
+{
+    enum { HUGE_PAGE = 2 << 20, BLOCK = 1 << 20 };
+    Vms__Region region = VMS__REGION__INIT;
+    VMS_SET(&region, start, HUGE_PAGE);
+    VMS_SET(&region, size, HUGE_PAGE);
+    VMS_SET(&region, dirty, HUGE_PAGE);
+    VMS_SET(&region, category, VMS__CATEGORY__OTHER);
+    region.type = vms_borrow("huge pages");
+    vms_footprint_add_region(&footprint, &region);
+    add_block(HUGE_PAGE, BLOCK, VMS__BLOCK_KIND__MALLOC);
+    ck_assert(explain(BLOCK));
+    ck_assert_uint_eq(parts.slack, HUGE_PAGE - BLOCK);
+}
+END_TEST
+
 START_TEST(nothing_is_explained_without_every_size_and_block)
 {
     add_block(1000, 10, VMS__BLOCK_KIND__MALLOC);
@@ -106,4 +122,4 @@ END_TEST
 
 VMS_SUITE(each_dirty_byte_counts_once, a_files_cached_pages_count_only_as_far_as_the_footprint_has_them,
           the_rest_of_an_anonymous_region_is_slack_only_if_it_is_known_to_be_the_allocators,
-          nothing_is_explained_without_every_size_and_block)
+          the_rest_of_a_blocks_huge_pages_is_slack, nothing_is_explained_without_every_size_and_block)
