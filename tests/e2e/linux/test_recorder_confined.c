@@ -73,7 +73,11 @@ START_TEST(a_program_that_inherits_a_harsher_filter_runs_unrecorded_and_fails_bu
 {
     NEED_SECCOMP();
     vms_test_forgo_system_debug_files();
+#ifdef SYS_access
     static const int calls[] = {SYS_memfd_create, SYS_socket, SYS_shmat, SYS_faccessat};
+#else /* the loader itself needs faccessat */
+    static const int calls[] = {SYS_memfd_create, SYS_socket, SYS_shmat, SYS_fstatfs};
+#endif
     for (size_t i = 0; i < VMS_COUNT(calls); i++) {
         const char *call = FORMAT("%d", calls[i]);
         struct vms_test_process *program = RECORD(CONFINED, "without", call, "kill", CONFINED, "many");
@@ -130,8 +134,8 @@ END_TEST
 
 START_TEST(a_coroutine_with_1_kib_of_stack_may_fork_and_execute)
 {
-#ifndef __x86_64__
-    SKIP_UNLESS(false, "only x86-64 has a spare stack");
+#if !defined(__x86_64__) && !defined(__aarch64__)
+    SKIP_UNLESS(false, "only x86-64 and arm64 have a spare stack");
 #endif
     SKIP_UNLESS(RUN(CONFINED, "small-stack", "1024", "launching").status == 0, "the C library needs more");
     RUN_OK(VMAGENT, "run", CONFINED, "small-stack", "1024", "launching");

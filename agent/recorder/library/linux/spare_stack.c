@@ -17,6 +17,23 @@ __attribute__((naked, noinline)) static void call_below(IN_REGISTER void *argume
     __asm__("push %rbp; mov %rsp, %rbp; mov %rdx, %rsp; call *%rsi; leave; ret");
 }
 
+#elif defined(__aarch64__)
+
+/* GCC has no naked functions here, so this names all that a call may change. */
+static void call_below(void *argument, void (*function)(void *), const char *top)
+{
+    register void *x0 __asm__("x0") = argument;
+    register void (*x1)(void *) __asm__("x1") = function;
+    register const char *x2 __asm__("x2") = top;
+    __asm__ volatile("mov x19, sp; mov sp, x2; blr x1; mov sp, x19"
+                     : "+r"(x0), "+r"(x1), "+r"(x2)
+                     :
+                     : "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16", "x17",
+                       "x18", "x19", "x30", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v16", "v17", "v18", "v19",
+                       "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31", "cc",
+                       "memory");
+}
+
 #else
 
 static void call_below(void *argument, void (*function)(void *), const char *top)
