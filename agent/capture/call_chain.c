@@ -65,7 +65,9 @@ static bool frames_ascend(struct vms_call_chains *chains, const struct vms_regis
                           const vms_addresses *stack)
 {
     size_t next = 1;
-    if (next < stack->count && is_arm64(registers) && is_same_address(registers->general[ARM64_LR], stack->items[next]))
+    if (next < stack->count && is_arm64(registers) &&
+        (is_same_address(registers->general[ARM64_LR], stack->items[next]) ||
+         is_same_address(registers->general[ARM64_LR], stack->items[next] - 1))) /* in a signal's handler */
         next++;
     uint64_t words[WORDS_AT_A_TIME];
     for (uint64_t offset = 0; next < stack->count && offset < LARGEST_STACK; offset += sizeof words) {

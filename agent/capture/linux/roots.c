@@ -13,6 +13,12 @@
 /* A function that calls no other may keep its variables this far below the stack pointer. */
 enum { RED_ZONE = 128, LARGEST_GUARD = 64 << 10, THREAD_RECORD_REACH = 4096, USUAL_THREAD_STORAGE = 64 << 10 };
 enum { LONGEST_ENTRY_CODE = 128 };
+/* A thread's record lies on one side of its thread pointer, and its local storage on the other. */
+#ifdef __aarch64__
+enum { BELOW_THREAD_POINTER = THREAD_RECORD_REACH, ABOVE_THREAD_POINTER = USUAL_THREAD_STORAGE };
+#else
+enum { BELOW_THREAD_POINTER = USUAL_THREAD_STORAGE, ABOVE_THREAD_POINTER = THREAD_RECORD_REACH };
+#endif
 
 struct root_finder {
     const struct vms_root_clues *clues;
@@ -104,8 +110,8 @@ static void exclude_other_heap(struct root_finder *finder, struct vms_address_sp
     for (size_t i = 0; i < finder->clues->thread_count; i++) {
         uint64_t anchor = finder->clues->threads[i].registers.thread_pointer;
         if (holds(span, anchor))
-            vms_spans_add(&finder->certain, is_brk ? span.start : anchor - USUAL_THREAD_STORAGE,
-                          anchor + THREAD_RECORD_REACH);
+            vms_spans_add(&finder->certain, is_brk ? span.start : anchor - BELOW_THREAD_POINTER,
+                          anchor + ABOVE_THREAD_POINTER);
     }
 }
 
@@ -125,18 +131,69 @@ static void exclude_other_heaps(struct root_finder *finder, const struct vms_map
     }
 }
 
-/* glibc keeps the stacks of ended threads for reuse. Only the thread's record at the top, which starts with its own
- * address, is still of use: it holds blocks. */
-static uint64_t find_thread_record(const struct root_finder *finder, struct vms_address_span stack)
+#ifdef __aarch64__
+
+/* A thread's record has no pointer to itself here. But before any block it has the head of a list of robust mutexes,
+ * which when empty is two links to the second of them. Returns 0 if there is none just below `end`. */
+static uint64_t find_robust_list(const struct root_finder *finder, uint64_t end)
 {
-    uint64_t words[THREAD_RECORD_REACH / sizeof(uint64_t)], start = stack.end - sizeof words;
+    enum { OFFSET_OF_FUTEX = -32 };
+    uint64_t words[THREAD_RECORD_REACH / sizeof(uint64_t)], start = end - sizeof words;
     if (vms_target_read(finder->target, start, words, sizeof words) != sizeof words)
         return 0;
-    for (size_t i = 0; i + 2 < VMS_COUNT(words); i++)
-        if (words[i] == start + i * sizeof *words && words[i + 2] == words[i])
+    for (size_t i = 1; i + 1 < VMS_COUNT(words); i++)
+        if (words[i] == start + i * sizeof *words && words[i - 1] == words[i] &&
+            (int64_t)words[i + 1] == OFFSET_OF_FUTEX)
             return words[i];
     return 0;
 }
+
+/* From that list to the end of the two words at the thread pointer, as a living thread shows it; or 0. */
+static uint64_t measure_thread_record(const struct root_finder *finder)
+{
+    for (size_t i = 0; i < finder->clues->thread_count; i++) {
+        uint64_t end = finder->clues->threads[i].registers.thread_pointer + 2 * sizeof end;
+        uint64_t list = find_robust_list(finder, end);
+        if (list)
+            return end - list;
+    }
+    return 0;
+}
+
+/* glibc keeps the stacks of ended threads for reuse. Only the thread's record, which lies between the stack and its
+ * local storage, is still of use: it holds blocks. */
+static void exclude_ended_threads_stack(struct root_finder *finder, struct vms_address_span stack)
+{
+    enum { STEP = THREAD_RECORD_REACH - 2 * sizeof(uint64_t) };
+    uint64_t list = 0, reach = VMS_MIN(stack.end - stack.start, (uint64_t)USUAL_THREAD_STORAGE);
+    for (uint64_t depth = 0; !list && depth + THREAD_RECORD_REACH <= reach; depth += STEP)
+        list = find_robust_list(finder, stack.end - depth);
+    if (!list)
+        return;
+    vms_spans_add(&finder->excluded, stack.start, list);
+    uint64_t size = measure_thread_record(finder);
+    if (size)
+        vms_spans_add(&finder->excluded, list + size, stack.end);
+}
+
+#else
+
+/* glibc keeps the stacks of ended threads for reuse. Only the thread's record at the top, which starts with its own
+ * address, is still of use: it holds blocks. */
+static void exclude_ended_threads_stack(struct root_finder *finder, struct vms_address_span stack)
+{
+    uint64_t words[THREAD_RECORD_REACH / sizeof(uint64_t)], start = stack.end - sizeof words;
+    if (vms_target_read(finder->target, start, words, sizeof words) != sizeof words)
+        return;
+    for (size_t i = 0; i + 2 < VMS_COUNT(words); i++) {
+        if (words[i] == start + i * sizeof *words && words[i + 2] == words[i]) {
+            vms_spans_add(&finder->excluded, stack.start, words[i]);
+            return;
+        }
+    }
+}
+
+#endif
 
 /* The C library's wrapper of a system call keeps at most copies of its arguments in the red zone. The rest is what
  * earlier calls have left there, such as the latest block that the recorder has seen. */
@@ -167,7 +224,7 @@ static void exclude_dead_stack(struct root_finder *finder, struct vms_address_sp
     if (is_threads_own && lowest_in_use != stack.end)
         vms_spans_add(&finder->excluded, stack.start, lowest_in_use);
     else if (!has_thread && !is_main)
-        vms_spans_add(&finder->excluded, stack.start, find_thread_record(finder, stack));
+        exclude_ended_threads_stack(finder, stack);
 }
 
 /* A thread's stack lies above a guard. Since glibc 2.42 that can be within the mapping, and then stacks merge. */
@@ -258,13 +315,27 @@ static bool is_linked_statically(struct vms_target *target)
     return true;
 }
 
+/* On arm64 the stack of a context from makecontext also ends in the C library, but only a thread exits there. */
+static bool may_end_thread(struct vms_target *target, uint64_t address)
+{
+#ifdef __aarch64__
+    const uint32_t choose_exit = 0xd2800ba8; /* mov x8, #SYS_exit */
+    uint32_t instruction;
+    return vms_target_read(target, address, &instruction, sizeof instruction) == sizeof instruction &&
+           instruction == choose_exit;
+#else
+    (void)target, (void)address;
+    return true;
+#endif
+}
+
 /* The first thread starts at the program's entry point, and the others in the C library. */
 bool vms_target_starts_thread(struct vms_target *target, uint64_t thread, const struct vms_code_image *image,
                               uint64_t address)
 {
     Elf64_Ehdr header;
     if (vms_is_c_library(image->path) || (thread != (uint64_t)target->pid && is_linked_statically(target)))
-        return true;
+        return may_end_thread(target, address);
     return vms_target_read(target, image->load_address, &header, sizeof header) == sizeof header &&
            address - (header.e_type == ET_DYN ? image->load_address : 0) - header.e_entry < LONGEST_ENTRY_CODE;
 }

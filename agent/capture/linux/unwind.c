@@ -1,6 +1,7 @@
 /* libdw follows each image's call frame information, and frame pointers where there is none. */
 #include "agent/capture/unwind.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <string.h>
 #include <ucontext.h>
@@ -21,7 +22,7 @@ struct vms_unwinder {
     struct vms_registers registers;
     vms_addresses *stack;
     bool used_unknown_register;
-    bool begins_again; /* with the registers that a signal interrupted */
+    bool begins_again; /* with other registers, beyond a frame that libdw cannot leave */
     uint64_t window_start, window_size;
     char window[WINDOW_SIZE];
 };
@@ -180,7 +181,12 @@ void vms_unwinder_destroy(struct vms_unwinder *unwinder)
 
 #ifdef __aarch64__
 
-enum { LINK_REGISTER = 30, SP_REGISTER };
+enum { FP_REGISTER = 29, LINK_REGISTER, SP_REGISTER, MOST_VDSO_FRAMES = 8 };
+
+static bool is_in_vdso(const struct vms_unwinder *unwinder, uint64_t address)
+{
+    return address >= unwinder->vdso_start && address < unwinder->vdso_end;
+}
 
 static void begin_at(struct vms_unwinder *unwinder, const struct vms_registers *registers)
 {
@@ -196,7 +202,7 @@ static bool leave_signal(struct vms_unwinder *unwinder, Dwfl_Frame *frame, uint6
     Dwarf_Word sp;
     ucontext_t saved;
     size_t size = offsetof(ucontext_t, uc_mcontext.pstate);
-    if (address < unwinder->vdso_start || address >= unwinder->vdso_end ||
+    if (!is_in_vdso(unwinder, address) ||
         vms_target_read(unwinder->target, address, &code, sizeof code) != sizeof code ||
         code != VMS_ARM64_SIGNAL_RETURN || dwfl_frame_reg(frame, SP_REGISTER, &sp) != 0 ||
         vms_target_read(unwinder->target, sp + VMS_ARM64_SIGNAL_CONTEXT, &saved, size) != size)
@@ -205,6 +211,53 @@ static bool leave_signal(struct vms_unwinder *unwinder, Dwfl_Frame *frame, uint6
     memcpy(registers.general, saved.uc_mcontext.regs, sizeof saved.uc_mcontext.regs);
     registers.general[SP_REGISTER] = saved.uc_mcontext.sp;
     begin_at(unwinder, &registers);
+    return true;
+}
+
+/* The rules of the function at `pc` say how far its frame record, at `fp`, is from its stack pointer. */
+static bool find_stack_pointer(Dwfl *session, uint64_t pc, uint64_t fp, uint64_t *sp)
+{
+    Dwarf_Addr bias;
+    Dwfl_Module *module = dwfl_addrmodule(session, pc);
+    Dwarf_CFI *rules = module ? dwfl_module_eh_cfi(module, &bias) : NULL;
+    VMS_AUTO_FREE Dwarf_Frame *frame = NULL;
+    Dwarf_Op room[3], *base, *saved;
+    size_t base_count, saved_count;
+    if (!rules || dwarf_cfi_addrframe(rules, pc - bias, &frame) != 0 ||
+        dwarf_frame_cfa(frame, &base, &base_count) != 0 || base_count != 1 || base->atom != DW_OP_bregx ||
+        dwarf_frame_register(frame, FP_REGISTER, room, &saved, &saved_count) != 0 || saved_count != 2 ||
+        saved[1].atom != DW_OP_plus_uconst)
+        return false;
+    *sp = base->number == SP_REGISTER ? fp - saved[1].number - base->number2 : fp;
+    return true;
+}
+
+/* The vdso has no rules at all, but a function of it that has a frame keeps a record: the caller's frame pointer, and
+ * the return address. libdw would guess the caller's stack pointer from that, and so lose the callers beyond. */
+static bool leave_vdso(struct vms_unwinder *unwinder)
+{
+    struct vms_registers caller = unwinder->registers;
+    uint64_t *fp = &caller.general[FP_REGISTER], record[2];
+    if (!is_in_vdso(unwinder, caller.pc))
+        return false;
+    uint64_t link = caller.general[LINK_REGISTER];
+    for (int i = 0; i < MOST_VDSO_FRAMES; i++) {
+        if (vms_target_read(unwinder->target, *fp, record, sizeof record) != sizeof record)
+            return false;
+        uint64_t saved_link = vms_without_signature(record[1]);
+        if (!is_in_vdso(unwinder, link) && saved_link != link) /* the record is already the caller's */
+            break;
+        *fp = record[0];
+        link = saved_link;
+        if (!is_in_vdso(unwinder, link))
+            break;
+    }
+    /* libdw takes the first address for one that was interrupted, and add_frame adds 1 again. */
+    caller.pc = link - 1;
+    if (is_in_vdso(unwinder, link) || !find_stack_pointer(unwinder->session, caller.pc, *fp, &caller.sp))
+        return false;
+    caller.general[SP_REGISTER] = caller.sp;
+    begin_at(unwinder, &caller);
     return true;
 }
 
@@ -222,6 +275,13 @@ static bool leave_signal(struct vms_unwinder *unwinder, Dwfl_Frame *frame, uint6
     return false;
 }
 
+/* So has the vdso. */
+static bool leave_vdso(struct vms_unwinder *unwinder)
+{
+    (void)unwinder;
+    return false;
+}
+
 #endif
 
 static int add_frame(Dwfl_Frame *frame, void *context)
@@ -233,8 +293,9 @@ static int add_frame(Dwfl_Frame *frame, void *context)
     if (stack->count == VMS_DEEPEST_SAMPLE || !dwfl_frame_pc(frame, &address, &interrupted) ||
         is_unknown_register(context, address))
         return DWARF_CB_ABORT;
-    vms_vec_push(stack, address + interrupted);
-    unwinder->begins_again = leave_signal(unwinder, frame, address);
+    bool is_signal_return = leave_signal(unwinder, frame, address);
+    vms_vec_push(stack, address + (interrupted || is_signal_return));
+    unwinder->begins_again = is_signal_return || (interrupted && leave_vdso(unwinder));
     return unwinder->begins_again ? DWARF_CB_ABORT : DWARF_CB_OK;
 }
 
