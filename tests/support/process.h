@@ -11,6 +11,7 @@ extern char vms_test_vmagent[], vms_test_vmclient[];
 #define VMCLIENT vms_test_vmclient
 /* A program from tests/targets, such as TARGET("known") or TARGET("linux/forks"). */
 #define TARGET(name) (VMS_BUILD_DIR "/tests/targets/" name)
+#define NEED_COMPILER() SKIP_UNLESS(RUN("sh", "-c", "command -v cc").status == 0, "cc is not installed")
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 struct vms_test_result {

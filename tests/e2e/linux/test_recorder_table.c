@@ -194,7 +194,8 @@ START_TEST(a_corrupted_table_is_an_error)
     struct vms_table_view view = vms_test_view(pid);
     const struct vms_table_block *block = (const struct vms_table_block *)view.areas[VMS_AREA_BLOCKS].items + 1;
     const struct vms_table_stack *stack = (const struct vms_table_stack *)view.areas[VMS_AREA_STACKS].items + 1;
-    const struct vms_table_image *image = (const struct vms_table_image *)view.areas[VMS_AREA_IMAGES].items + 1;
+    const struct vms_table_image *image =
+        (const struct vms_table_image *)view.areas[VMS_AREA_IMAGES].items + (stack->frame >> VMS_TABLE_ADDRESS_BITS);
     assert_noticed(pid, &view.table->magic, 1);
     assert_noticed(pid, &view.table->areas[VMS_AREA_BLOCKS].offset, 3);
     assert_noticed(pid, &view.table->areas[VMS_AREA_STACKS].used, UINT32_MAX);

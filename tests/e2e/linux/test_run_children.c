@@ -70,6 +70,7 @@ END_TEST
 /* Its runtime is always linked in, and starts unlike the others. */
 START_TEST(memory_sanitizer_is_recognised)
 {
+    NEED_COMPILER();
     ck_assert(build("plain", "-O0", "-O0"));
     SKIP_UNLESS(RUN("sh", "-c", "clang -fsanitize=memory -s -o msan ok.c && ./msan").status == 0,
                 "MemorySanitizer does not work here");
@@ -110,6 +111,7 @@ END_TEST
 
 START_TEST(a_child_that_can_be_recorded_is_however_it_is_started)
 {
+    NEED_COMPILER();
     ck_assert(build("plain", "-O0", "-O0"));
     for (size_t i = 0; i < VMS_COUNT(ways); i++)
         ASSERT_CONTAINS(RUN_OK(VMAGENT, "run", LAUNCHER, "start", ways[i], "./plain"), "libvmsnap-recorder.so");
@@ -119,6 +121,7 @@ END_TEST
 /* Programs did so before the C library had the function. */
 START_TEST(a_program_or_its_library_may_implement_execveat_with_syscall)
 {
+    NEED_COMPILER();
     static const char own[] = "#include <sys/syscall.h>\nlong syscall(long, ...);\n"
                               "int execveat(int d, char *p, char **a, char **e, int f)\n"
                               "{ return syscall(SYS_execveat, d, p, a, e, f); }\n";

@@ -116,6 +116,7 @@ END_TEST
 
 START_TEST(a_descendant_that_never_reports_fails_budgets)
 {
+    NEED_COMPILER();
     RUN_OK("sh", "-ec",
            "echo 'int main(void) { return 0; }' >a.c; cc -shared -o libgone.so a.c;"
            "cc -o broken a.c -Wl,--no-as-needed ./libgone.so; rm libgone.so");
@@ -136,6 +137,7 @@ END_TEST
 
 START_TEST(no_hint_about_a_static_program_leads_to_the_refusal_of_run)
 {
+    NEED_COMPILER();
     NEED_TO_READ_OTHERS();
     RUN_OK("sh", "-ec",
            "echo 'int puts(const char *), fflush(void *), pause(void);"
