@@ -1,6 +1,7 @@
 #include "agent/daemon/store/store.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "agent/daemon/store/internal.h"
