@@ -69,22 +69,8 @@ bool vms_policy_select(const Vms__Policy *policy, const vms_processes *running, 
 
 static bool guard_allows(const struct vms_policy_guard *guard, const Vms__Element *element)
 {
-    /* An ended process has no path, but its executable is among its images. */
-    if (element->kind_case == VMS__ELEMENT__KIND_IMAGE)
-        return guard->selected->count || !guard->policy->denied_processes ||
-               !matches_text(guard->policy->denied_processes, element->image->path);
-    if (element->kind_case != VMS__ELEMENT__KIND_PROCESS)
-        return true;
-    /* A worker that has given up root may no longer see the path. */
-    Vms__Process now = *element->process;
-    VMS_EACH(earlier, guard->selected) {
-        if (!now.path && (*earlier)->pid == now.pid) {
-            now.path = (*earlier)->path;
-            now.aliases = (*earlier)->aliases;
-            now.n_aliases = (*earlier)->n_aliases;
-        }
-    }
-    return vms_policy_allows(guard->policy, &now);
+    return element->kind_case != VMS__ELEMENT__KIND_IMAGE || !guard->policy->denied_processes ||
+           !matches_text(guard->policy->denied_processes, element->image->path);
 }
 
 static bool guard_put(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
@@ -93,9 +79,8 @@ static bool guard_put(struct vms_sink *sink, const Vms__Element *element, struct
     return guard_allows(guard, element) ? guard->out->put(guard->out, element, err) : fail_forbidden(err);
 }
 
-struct vms_sink *vms_policy_guard_init(struct vms_policy_guard *guard, const Vms__Policy *policy,
-                                       const vms_processes *selected, struct vms_sink *out)
+struct vms_sink *vms_policy_guard_init(struct vms_policy_guard *guard, const Vms__Policy *policy, struct vms_sink *out)
 {
-    *guard = (struct vms_policy_guard){{guard_put}, policy, selected, out};
+    *guard = (struct vms_policy_guard){{guard_put}, policy, out};
     return policy ? &guard->sink : out;
 }

@@ -12,13 +12,11 @@ bool vms_policy_check(const Vms__Policy *policy, const vms_processes *processes,
 bool vms_policy_select(const Vms__Policy *policy, const vms_processes *running, const Vms__ProcessSelector *selector,
                        struct vms_selection *selection, struct vms_error *err);
 
-/* Passes a snapshot on while the rules allow what it turns out to be of: a process may have changed its user or name
- * since it was selected, and one that has ended was never selected. */
+/* For a process that has ended. It has no path, but its executable is among its images, so this passes its snapshot on
+ * until an image is one that the rules deny. */
 struct vms_policy_guard {
     struct vms_sink sink;
     const Vms__Policy *policy;
-    const vms_processes *selected;
     struct vms_sink *out;
 };
-struct vms_sink *vms_policy_guard_init(struct vms_policy_guard *guard, const Vms__Policy *policy,
-                                       const vms_processes *selected, struct vms_sink *out);
+struct vms_sink *vms_policy_guard_init(struct vms_policy_guard *guard, const Vms__Policy *policy, struct vms_sink *out);

@@ -13,7 +13,6 @@
 
 struct vms_leak_search {
     struct vms_threads *threads; /* until the process runs again */
-    struct vms_root_handles *handles;
     struct vms_call_chains chains;
     uint64_t paused_at;
     bool unsettled; /* a thread was stopped where it may have been allocating */
@@ -32,7 +31,6 @@ void vms_leak_search_begin(struct vms_capture *capture)
     struct vms_leak_search *search = capture->state->leaks = vms_alloc(1, sizeof *search);
     if (!vms_target_can_read(capture->target, &search->why))
         return;
-    search->handles = vms_root_handles_open(capture->target);
     vms_threads_attach(capture->target, &search->threads, &search->why);
 }
 
@@ -41,7 +39,6 @@ void vms_leak_search_destroy(struct vms_leak_search *search)
     if (!search)
         return;
     vms_threads_destroy(search->threads);
-    vms_root_handles_destroy(search->handles);
     vms_call_chains_deinit(&search->chains);
     vms_leak_scan_deinit(&search->scan);
     vms_vec_deinit(&search->listed_roots);
@@ -190,8 +187,8 @@ static bool read_pointers(struct vms_capture *capture, bool partial)
     vms_leak_scan_sort(&search->scan);
     if (!examine_threads(search, &threads))
         return false;
-    struct vms_root_clues clues = {search->handles,      threads.items, threads.count,
-                                   &search->scan.blocks, partial,       capture->process->recorded};
+    struct vms_root_clues clues = {threads.items, threads.count, &search->scan.blocks, partial,
+                                   capture->process->recorded};
     if (!vms_target_roots(target, &clues, &found, &search->why))
         return false;
     search->why_pointers_are_hidden = found.why_some_are_hidden;

@@ -5,11 +5,6 @@
 #include "common/base/buffer.h"
 #include "common/base/spans.h"
 
-/* What takes the agent's privileges to open. It serves one search, and may be NULL. */
-struct vms_root_handles;
-struct vms_root_handles *vms_root_handles_open(struct vms_target *target);
-void vms_root_handles_destroy(struct vms_root_handles *handles);
-
 struct vms_stopped_thread {
     uint64_t id;
     struct vms_registers registers;
@@ -17,7 +12,6 @@ struct vms_stopped_thread {
 };
 
 struct vms_root_clues {
-    const struct vms_root_handles *handles;
     const struct vms_stopped_thread *threads;
     size_t thread_count;
     vms_spans *blocks;       /* the live ones, ascending; their ends may be moved to where the allocator has them */
@@ -39,7 +33,7 @@ struct vms_roots {
     bool blocks_may_adjoin;          /* some are of an allocator that puts no header between them */
 };
 
-/* Runs as the target's user, while all threads are stopped. */
+/* Runs while all threads are stopped. */
 bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out,
                       struct vms_error *err);
 

@@ -24,10 +24,10 @@ enum vms_outcome {
 
 struct vms_source {
     const char *name; /* as `regions.source` and `heap.source` show it */
-    /* Optional. Runs while the worker still has the agent's privileges, and takes handles but parses nothing that the
-     * target wrote beyond the names in its memory map. The capture has no builder yet. False means unavailable. */
+    /* Optional. Takes handles. On macOS the worker still has the agent's privileges then, so it must parse nothing that
+     * the target wrote. The capture has no builder yet. False means unavailable. */
     bool (*open)(const struct vms_capture *capture, void **handles, struct vms_error *why);
-    /* Runs as the target's user. A region source starts with vms_builder_region_source, and a heap source ends with
+    /* Runs without privileges. A region source starts with vms_builder_region_source, and a heap source ends with
      * vms_builder_heap. */
     enum vms_outcome (*capture)(struct vms_capture *capture, void *handles, struct vms_error *why);
     /* Optional. Follows a successful open. */

@@ -53,7 +53,7 @@ void vms_capture_report_symbols(struct vms_capture *capture);
 void vms_capture_report_classes(struct vms_capture *capture);
 void vms_classes_deinit(struct vms_classes *classes);
 
-/* leak_search.c. Beginning needs the agent's privileges. A process that could not be paused has a failure. */
+/* leak_search.c. On macOS beginning needs privileges. A process that could not be paused has a failure. */
 void vms_leak_search_begin(struct vms_capture *capture);
 void vms_leak_search_destroy(struct vms_leak_search *search);
 bool vms_leak_search_pause(struct vms_capture *capture);

@@ -8,7 +8,7 @@ typedef VMS_VEC(uint64_t) vms_addresses;
 
 enum { VMS_DEEPEST_SAMPLE = 1024 };
 
-/* Runs as the target's user. The target must outlive *out. */
+/* The target must outlive *out. */
 bool vms_unwinder_create(struct vms_target *target, struct vms_unwinder **out, struct vms_error *err);
 void vms_unwinder_destroy(struct vms_unwinder *unwinder);
 VMS_DEFINE_RELEASE(vms_unwinder)

@@ -7,7 +7,6 @@
 
 #include "agent/recorder/keeper/host.h"
 #include "agent/recorder/keeper/obstacle_text.h"
-#include "agent/sources/recorder/ended.h"
 #include "agent/sources/recorder/view.h"
 #include "common/base/text.h"
 #include "common/base/user.h"
@@ -25,7 +24,8 @@ struct vms_descendant {
     Vms__Process process;
     pid_t own_pid; /* in its pid namespace */
     int table;     /* -1 once it is captured, or if it has none */
-    int watch;     /* -1 where the system cannot watch it */
+    uid_t user;
+    int watch; /* -1 where the system cannot watch it */
     uint64_t peak_bytes;
     struct vms_descendant *original; /* of a child of fork: what it is a copy of */
     const char *awaited_path;        /* of a program that has been started and has yet to report itself; else NULL */
@@ -150,7 +150,7 @@ static void capture(struct vms_descendants *descendants, struct vms_descendant *
     struct vms_run_file *file = &descendants->file;
     struct vms_run_part *part = &descendant->part;
     if (!(unfinished && vms_run_capture_live(file, (pid_t)descendant->process.pid, false, gaps, part, &why)) &&
-        !vms_run_capture_ended(file, &descendant->process, descendant->table, gaps, part, &why))
+        !vms_run_capture_ended(file, &descendant->process, descendant->table, descendant->user, gaps, part, &why))
         vms_run_capture_unknown(file, &descendant->process, &why, part);
 }
 
@@ -203,6 +203,7 @@ static void take_table(struct vms_descendants *descendants, struct sender sender
         added->original = find_original(descendants, (pid_t)message->mark);
     added->own_pid = (pid_t)message->pid;
     added->table = table;
+    added->user = sender.user;
     added->watch = vms_recorder_watch_exit(sender.pid);
     vms_vec_push(&descendants->running, added);
 }

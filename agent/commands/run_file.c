@@ -2,14 +2,10 @@
 
 #include <string.h>
 
-#include "agent/sources/recorder/ended.h"
-#include "agent/worker/process.h"
-#include "common/snapshot/decoder.h"
+#include "agent/broker/join.h"
+#include "agent/worker/tasks.h"
+#include "common/snapshot/builder.h"
 #include "common/snapshot/encoder.h"
-#include "common/snapshot/joiner.h"
-
-/* The stand-in keeps the symbols of every program that it has seen, so it is replaced now and then. */
-enum { USES_OF_A_STAND_IN = 256 };
 
 struct vms_run_file vms_run_file_init(void)
 {
@@ -20,7 +16,7 @@ struct vms_run_file vms_run_file_init(void)
 
 void vms_run_file_deinit(struct vms_run_file *file)
 {
-    vms_target_destroy(file->stand_in);
+    vms_broker_stop(&file->broker);
     vms_spooling_deinit(&file->start);
 }
 
@@ -31,12 +27,13 @@ void vms_run_part_deinit(struct vms_run_part *part)
     vms_vec_deinit(&part->batches);
 }
 
+/* It must not move. */
 struct filling {
     struct vms_record_sink sink;
-    struct vms_run_part *part; /* NULL once it is whole */
-    struct vms_encoder encoder;
-    struct vms_builder *builder;
+    struct vms_run_part *part;
     struct vms_arena arena;
+    Vms__CaptureSelected job;
+    struct vms_task_setting setting;
 };
 
 static bool keep_batch(struct vms_record_sink *sink, const struct vms_record *batch, struct vms_error *err)
@@ -51,38 +48,30 @@ static bool keep_batch(struct vms_record_sink *sink, const struct vms_record *ba
 static void filling_init(struct filling *filling, struct vms_run_file *file, struct vms_run_part *part)
 {
     vms_run_part_deinit(part);
-    *filling = (struct filling){.sink = {keep_batch}, .part = part};
-    filling->builder = vms_builder_create(vms_encoder_init(&filling->encoder, &filling->sink));
+    *filling = (struct filling){.sink = {keep_batch}, .part = part, .job = VMS__CAPTURE_SELECTED__INIT};
+    filling->setting = (struct vms_task_setting){vms_worker_run_task, &filling->job, .arena = &filling->arena};
     VMS_SET(&file->start.header, time_ns, vms_wall_clock_ns());
-    vms_builder_header(filling->builder, &file->start.header);
-}
-
-static bool filling_finish(struct filling *filling, const struct vms_run_gap *gaps, struct vms_error *err)
-{
-    for (; gaps->what; gaps++)
-        vms_builder_missing(filling->builder, gaps->what, gaps->why->message, gaps->why->hint);
-    if (!vms_builder_end(filling->builder, err))
-        return false;
-    filling->part = NULL;
-    return true;
+    filling->job.header = &file->start.header;
 }
 
 static void filling_deinit(struct filling *filling)
 {
-    if (filling->part)
-        vms_run_part_deinit(filling->part);
-    vms_builder_destroy(filling->builder);
-    vms_encoder_deinit(&filling->encoder);
     vms_arena_deinit(&filling->arena);
 }
 
-static bool prepare_stand_in(struct vms_run_file *file, struct vms_arena *arena, struct vms_error *err)
+static Vms__Task task_with_gaps(struct filling *filling, Vms__Task__Kind kind, const struct vms_run_gap *gaps)
 {
-    if (file->uses_of_stand_in++ % USES_OF_A_STAND_IN == 0) {
-        vms_target_destroy(file->stand_in);
-        file->stand_in = NULL;
-    }
-    return file->stand_in || vms_open_stand_in(arena, &file->stand_in, err);
+    Vms__Task task = vms_task_init(&filling->setting, kind);
+    VMS_SET(&task, shares_symbols, true);
+    for (; gaps->what; gaps++)
+        vms_task_add_note(&task, &filling->arena, gaps->what, gaps->why->message, gaps->why->hint);
+    return task;
+}
+
+static bool discard(struct vms_run_part *part)
+{
+    vms_run_part_deinit(part);
+    return false;
 }
 
 bool vms_run_capture_live(struct vms_run_file *file, pid_t pid, bool find_leaks, const struct vms_run_gap *gaps,
@@ -90,21 +79,23 @@ bool vms_run_capture_live(struct vms_run_file *file, pid_t pid, bool find_leaks,
 {
     VMS_SCOPED(filling_deinit) struct filling filling;
     filling_init(&filling, file, part);
+    VMS_SET(&filling.job, find_leaks, find_leaks);
     Vms__ProcessInfo *info;
-    if (!prepare_stand_in(file, &filling.arena, err) || !vms_platform_describe(pid, false, &filling.arena, &info, err))
-        return false;
-    struct vms_capture_options options = {.find_leaks = find_leaks, .symbol_cache = file->stand_in};
-    return vms_capture_process(info->process, &options, filling.builder, err) && filling_finish(&filling, gaps, err);
+    return (vms_platform_describe(pid, false, &filling.arena, &info, err) &&
+            vms_task_capture(&file->broker, &filling.setting, task_with_gaps(&filling, VMS__TASK__KIND__LIVE, gaps),
+                             info->process, &filling.sink, NULL, err)) ||
+           discard(part);
 }
 
-bool vms_run_capture_ended(struct vms_run_file *file, const Vms__Process *process, int table,
+bool vms_run_capture_ended(struct vms_run_file *file, const Vms__Process *process, int table, uid_t user,
                            const struct vms_run_gap *gaps, struct vms_run_part *part, struct vms_error *err)
 {
     VMS_SCOPED(filling_deinit) struct filling filling;
     filling_init(&filling, file, part);
-    return prepare_stand_in(file, &filling.arena, err) &&
-           vms_capture_last_heap(process, table, file->stand_in, filling.builder, err) &&
-           filling_finish(&filling, gaps, err);
+    return vms_task_capture_ended(&file->broker, &filling.setting,
+                                  task_with_gaps(&filling, VMS__TASK__KIND__ENDED, gaps), process, table, user,
+                                  &filling.sink, NULL, err) ||
+           discard(part);
 }
 
 void vms_run_capture_unknown(struct vms_run_file *file, const Vms__Process *process, const struct vms_error *why,
@@ -112,24 +103,31 @@ void vms_run_capture_unknown(struct vms_run_file *file, const Vms__Process *proc
 {
     VMS_SCOPED(filling_deinit) struct filling filling;
     filling_init(&filling, file, part);
-    vms_builder_process(filling.builder, process);
-    filling_finish(&filling, (const struct vms_run_gap[]){{"heap", why}, {0}}, &(struct vms_error){0});
+    VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
+    VMS_SCOPED(vms_builder_release)
+    struct vms_builder *builder = vms_builder_create(vms_encoder_init(&encoder, &filling.sink));
+    vms_builder_header(builder, filling.job.header);
+    vms_builder_process(builder, process);
+    vms_builder_missing(builder, "heap", why->message, why->hint);
+    if (!vms_builder_end(builder, &(struct vms_error){0}))
+        discard(part);
 }
 
 bool vms_run_write_parts(const vms_run_parts *parts, struct vms_new_file *out, struct vms_error *err)
 {
+    struct vms_task_setting setting = {.work = vms_worker_run_task};
     VMS_SCOPED(vms_file_writer_deinit) struct vms_file_writer writer;
-    VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
-    VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
-    struct vms_joiner joiner;
-    vms_joiner_init(&joiner, vms_encoder_init(&encoder, vms_file_writer_init(&writer, out->fd, out->path)));
-    struct vms_record_sink *batches = vms_decoder_init(&decoder, VMS_ALL_PARTS, &joiner.sink);
+    VMS_SCOPED(vms_join_deinit) struct vms_join join;
+    if (!vms_join_start(&join, &setting, vms_file_writer_init(&writer, out->fd, out->path), err))
+        return false;
     VMS_EACH(part, parts) {
         if (!(*part)->batches.count)
             return vms_fail(err, VMS_ERR_FAILED, "free some memory and try again", "a process could not be encoded");
         VMS_EACH(batch, &(*part)->batches)
-            if (!batches->put(batches, batch, err))
+            if (!join.parts.put(&join.parts, batch, err))
                 return false;
     }
-    return vms_joiner_finish(&joiner, err) && vms_file_writer_finish(&writer, err) && vms_new_file_commit(out, err);
+    Vms__Task end = vms_task_init(&setting, VMS__TASK__KIND__JOIN_END);
+    return vms_join_finish(&join, &end, NULL, err) && vms_file_writer_finish(&writer, err) &&
+           vms_new_file_commit(out, err);
 }

@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "agent/broker/broker.h"
 #include "agent/daemon/jobs/snapshot_job.h"
-#include "agent/platform/platform.h"
 #include "common/base/file.h"
 
 /* One process's snapshot, compressed. Zeroed is empty. */
@@ -13,9 +13,8 @@ struct vms_run_part {
 typedef VMS_VEC(const struct vms_run_part *) vms_run_parts;
 
 struct vms_run_file {
-    struct vms_spooling start;   /* for its header */
-    struct vms_target *stand_in; /* keeps the symbols that the processes share */
-    size_t uses_of_stand_in;
+    struct vms_spooling start; /* for its header */
+    struct vms_broker broker;  /* its worker keeps the symbols that the processes share */
 };
 
 struct vms_run_file vms_run_file_init(void);
@@ -31,7 +30,7 @@ struct vms_run_gap {
 /* Each replaces the part. The first two leave it empty if they fail. */
 bool vms_run_capture_live(struct vms_run_file *file, pid_t pid, bool find_leaks, const struct vms_run_gap *gaps,
                           struct vms_run_part *part, struct vms_error *err);
-bool vms_run_capture_ended(struct vms_run_file *file, const Vms__Process *process, int table,
+bool vms_run_capture_ended(struct vms_run_file *file, const Vms__Process *process, int table, uid_t user,
                            const struct vms_run_gap *gaps, struct vms_run_part *part, struct vms_error *err);
 void vms_run_capture_unknown(struct vms_run_file *file, const Vms__Process *process, const struct vms_error *why,
                              struct vms_run_part *part);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/broker/inspection.h"
 #include "agent/commands/run.h"
 #include "agent/daemon/config/settings.h"
 #include "agent/daemon/jobs/program_snapshot.h"
@@ -11,7 +12,7 @@
 #include "agent/daemon/store/store.h"
 #include "agent/recorder/keeper/host.h"
 #include "agent/recorder/keeper/keeper.h"
-#include "agent/worker/inspection.h"
+#include "agent/worker/tasks.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/os.h"
@@ -108,7 +109,7 @@ static pid_t on_inspection(pid_t ward, int caller, int socket)
     dup2(caller, CALLER); /* in place of the listener, so `socket` is not overwritten */
     dup2(socket, WORKER);
     vms_recorder_close_from(WORKER + 1);
-    vms_inspection_serve(ward, CALLER, WORKER);
+    vms_inspection_serve(ward, CALLER, WORKER, vms_worker_run_task);
     _exit(EXIT_SUCCESS);
 }
 

@@ -176,6 +176,8 @@ static void await_descendants(struct waiting *waiting)
     for (;;) {
         limit = asked_to_end ? VMS_MIN(waiting->run->linger_ns, LINGER_AFTER_SIGNAL) : waiting->run->linger_ns;
         uint64_t waited = vms_monotonic_ns() - start;
+        if (!descendants->running.count) /* it is our child too */
+            vms_broker_stop(&descendants->file.broker);
         bool may_report = reap_children(waiting) || (!waiting->adopts_orphans && waited < SETTLING_TIME);
         /* The first round takes the last reports, and the second sees that their senders have ended. */
         vms_descendants_attend(descendants, wake_up[0], 0);

@@ -6,12 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/broker/jobs.h"
 #include "agent/commands/commands.h"
 #include "agent/daemon/server/daemon.h"
 #include "agent/daemon/server/dispatch.h"
 #include "agent/daemon/server/session.h"
 #include "agent/daemon/watch/registry.h"
-#include "agent/worker/worker.h"
+#include "agent/worker/tasks.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/user.h"
@@ -120,7 +121,7 @@ static bool run_worker(const struct vms_args *args, struct vms_error *err)
     if (!check_input_is_socket(err))
         return false;
     set_signals_for_serving();
-    vms_worker_serve(STDIN_FILENO);
+    vms_serve_jobs(STDIN_FILENO, vms_worker_run_task);
     /* Without exit handlers: a sanitizer's cannot inspect a process that has changed its user. */
     _exit(EXIT_SUCCESS);
 }

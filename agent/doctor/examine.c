@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "agent/capture/state.h"
 #include "agent/doctor/evidence.h"
 #include "agent/doctor/isolate.h"
+#include "agent/platform/privileges.h"
 #include "agent/sources/sources.h"
 #include "common/base/text.h"
 
@@ -21,41 +21,10 @@ struct trial {
 static struct vms_finding judge_refusal(const struct vms_error *why)
 {
     bool inexcusable = why->code == VMS_ERR_INVALID || why->code == VMS_ERR_TIMED_OUT ||
-                       (why->code == VMS_ERR_DENIED && geteuid() == 0);
+                       (why->code == VMS_ERR_DENIED && vms_agent_user() == 0);
     if (!*why->message)
         return vms_finding(VMS_LIMITED, why->hint, "does not apply to the test program");
     return vms_finding_from(inexcusable ? VMS_BROKEN : VMS_LIMITED, why);
-}
-
-static bool open_test_process(const struct vms_selftest_process *test_process, struct vms_arena *arena,
-                              Vms__Process **process, struct vms_target **target, struct vms_error *err)
-{
-    Vms__ProcessInfo *info;
-    if (!vms_platform_describe(test_process->pid, false, arena, &info, err))
-        return false;
-    *process = info->process;
-    return vms_target_open(*process, target, err);
-}
-
-static enum vms_outcome try_source(const struct vms_source *source, struct vms_capture *capture, struct vms_error *why)
-{
-    void *handles = NULL;
-    if (source->open && !source->open(capture, &handles, why))
-        return VMS_UNAVAILABLE;
-    enum vms_outcome outcome = source->capture(capture, handles, why);
-    if (source->close)
-        source->close(handles);
-    return outcome;
-}
-
-/* A heap source may count on what a whole capture does before it. */
-static void prepare_for_heap(struct vms_capture *capture)
-{
-    struct vms_error ignored = {0};
-    for (const struct vms_source *const *source = vms_region_sources; *source; source++)
-        if (try_source(*source, capture, &ignored) != VMS_UNAVAILABLE)
-            break;
-    vms_capture_loaded_images(capture);
 }
 
 static struct vms_finding judge(const struct vms_evidence *evidence, enum vms_checked_part checked)
@@ -72,43 +41,39 @@ static struct vms_finding judge(const struct vms_evidence *evidence, enum vms_ch
     }
 }
 
-static struct vms_finding run_trial(const void *context)
+static struct vms_finding run_trial(const void *context, Vms__ProcessInfo *description)
 {
     const struct trial *trial = context;
-    struct vms_error why = {0};
-    VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
-    VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
-    Vms__Process *process;
-    if (!open_test_process(trial->test_process, &state.arena, &process, &target, &why))
-        return vms_finding_from(VMS_BROKEN, &why);
-    VMS_SET(process, recorded, trial->checked == VMS_CHECKED_EXACT_HEAP);
-
-    VMS_SCOPED(vms_evidence_deinit) struct vms_evidence evidence;
-    struct vms_sink *sink = vms_evidence_init(&evidence, &trial->test_process->expected);
-    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(sink);
-    vms_builder_header(builder, &(Vms__Header)VMS__HEADER__INIT);
-    vms_builder_process(builder, process);
-    struct vms_capture capture = {.target = target, .process = process, .builder = builder, .state = &state};
+    enum vms_checked_part checked = trial->checked;
+    struct vms_source_trial source = {.replaced = checked == VMS_CHECKED_REGIONS   ? vms_region_sources
+                                                  : checked == VMS_CHECKED_SAMPLES ? vms_samplers
+                                                                                   : vms_heap_sources,
+                                      .source = trial->source};
     struct vms_sampling one_second = {.duration_ns = VMS_SECOND, .every_ns = 10 * VMS_MILLISECOND};
-    if (trial->checked == VMS_CHECKED_SAMPLES)
-        capture.sampling = &one_second;
-    else if (trial->checked != VMS_CHECKED_REGIONS)
-        prepare_for_heap(&capture);
-
-    enum vms_outcome outcome = try_source(trial->source, &capture, &why);
-    if (outcome == VMS_UNAVAILABLE && trial->checked == VMS_CHECKED_EXACT_HEAP && !*why.message)
-        return vms_finding(VMS_BROKEN, VMS_HINT_OUR_FAULT, "the test program runs, but is not being recorded");
-    if (outcome == VMS_UNAVAILABLE && trial->checked != VMS_CHECKED_EXACT_HEAP)
-        return judge_refusal(&why);
-    if (outcome != VMS_CAPTURED || !vms_builder_end(builder, &why))
-        return vms_finding_from(VMS_BROKEN, &why);
-    return judge(&evidence, trial->checked);
+    struct vms_capture_options options = {.omit_heap = checked == VMS_CHECKED_REGIONS,
+                                          .sampling = checked == VMS_CHECKED_SAMPLES ? &one_second : NULL,
+                                          .trial = &source};
+    struct vms_error err = {0};
+    VMS_SCOPED(vms_evidence_deinit) struct vms_evidence evidence;
+    bool taken =
+        vms_doctor_take(description, options, vms_evidence_init(&evidence, &trial->test_process->expected), &err);
+    if (taken && source.was_used)
+        return judge(&evidence, checked);
+    bool was_refused =
+        taken || (!source.was_used && err.code != VMS_ERR_SNAPSHOT_FAILED && err.code == source.why.code);
+    if (!was_refused)
+        return vms_finding_from(VMS_BROKEN, &err);
+    if (checked != VMS_CHECKED_EXACT_HEAP)
+        return judge_refusal(&source.why);
+    return *source.why.message
+               ? vms_finding_from(VMS_BROKEN, &source.why)
+               : vms_finding(VMS_BROKEN, VMS_HINT_OUR_FAULT, "the test program runs, but is not being recorded");
 }
 
 struct vms_finding vms_examine_source(const struct vms_selftest_process *test_process, const struct vms_source *source,
                                       enum vms_checked_part checked)
 {
-    return vms_isolate(run_trial, &(struct trial){test_process, source, checked}, TIMEOUT);
+    return vms_isolate_capture(run_trial, &(struct trial){test_process, source, checked}, test_process->pid, TIMEOUT);
 }
 
 static struct vms_finding judge_listed(const Vms__Process *process, const struct vms_expected *expected, size_t count)
@@ -145,14 +110,12 @@ struct vms_finding vms_examine_listing(const struct vms_selftest_process *test_p
     return vms_isolate(list_test_process, test_process, TIMEOUT);
 }
 
-static struct vms_finding read_test_process(const void *context)
+static struct vms_finding read_test_process(const void *context, Vms__ProcessInfo *description)
 {
     const struct vms_selftest_process *test_process = context;
     struct vms_error why = {0};
-    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     VMS_SCOPED(vms_target_release) struct vms_target *target = NULL;
-    Vms__Process *process;
-    if (!open_test_process(test_process, &arena, &process, &target, &why))
+    if (!vms_target_open(description->process, &target, &why))
         return vms_finding_from(VMS_BROKEN, &why);
     if (!vms_target_can_read(target, &why))
         return judge_refusal(&why);
@@ -166,7 +129,7 @@ static struct vms_finding read_test_process(const void *context)
 
 struct vms_finding vms_examine_contents(const struct vms_selftest_process *test_process)
 {
-    return vms_isolate(read_test_process, test_process, TIMEOUT);
+    return vms_isolate_capture(read_test_process, test_process, test_process->pid, TIMEOUT);
 }
 
 static struct vms_finding sum_test_process_and_child(const void *context)

@@ -1,28 +1,15 @@
-/* Checks that take a whole snapshot, as a user would, and so also test the choice among sources. */
+/* Checks that leave the choice among sources to the capture, as a user's take does. */
 #include "agent/doctor/examine.h"
 
 #include <unistd.h>
 
 #include "agent/doctor/evidence.h"
 #include "agent/doctor/isolate.h"
-#include "agent/worker/process.h"
 #include "common/base/text.h"
 #include "common/snapshot/summary.h"
 
 /* Several of Apple's tools may run in turn. */
 #define TIMEOUT (300 * VMS_SECOND)
-
-static bool take(pid_t pid, bool find_leaks, struct vms_sink *sink, struct vms_error *err)
-{
-    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
-    Vms__ProcessInfo *info;
-    if (!vms_platform_describe(pid, false, &arena, &info, err))
-        return false;
-    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(sink);
-    vms_builder_header(builder, &(Vms__Header)VMS__HEADER__INIT);
-    return vms_capture_process(info->process, &(struct vms_capture_options){.find_leaks = find_leaks}, builder, err) &&
-           vms_builder_end(builder, err);
-}
 
 static const Vms__Missing *find_missing(const Vms__Summary *summary, const char *what)
 {
@@ -37,7 +24,7 @@ static struct vms_finding finding_from_missing(enum vms_verdict verdict, const V
     return vms_finding(verdict, missing->hint ? missing->hint : "", "no %s: %s", missing->what, missing->why);
 }
 
-static struct vms_finding search_test_process(const void *context)
+static struct vms_finding search_test_process(const void *context, Vms__ProcessInfo *description)
 {
     const struct vms_selftest_process *test_process = context;
     struct vms_error err = {0};
@@ -46,7 +33,7 @@ static struct vms_finding search_test_process(const void *context)
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
     struct vms_sink *sink =
         vms_tee_init(&tee, vms_evidence_init(&evidence, &test_process->expected), vms_summarizer_init(&summarizer));
-    if (!take(test_process->pid, true, sink, &err))
+    if (!vms_doctor_take(description, (struct vms_capture_options){.find_leaks = true}, sink, &err))
         return vms_finding_from(VMS_BROKEN, &err);
     const Vms__Missing *refusal = find_missing(summarizer.summary, "leaks");
     return refusal ? finding_from_missing(VMS_LIMITED, refusal) : vms_judge_leaks(&evidence, true);
@@ -54,15 +41,15 @@ static struct vms_finding search_test_process(const void *context)
 
 struct vms_finding vms_examine_leaks(const struct vms_selftest_process *test_process)
 {
-    return vms_isolate(search_test_process, test_process, TIMEOUT);
+    return vms_isolate_capture(search_test_process, test_process, test_process->pid, TIMEOUT);
 }
 
-static struct vms_finding take_protected(const void *context)
+static struct vms_finding take_protected(const void *context, Vms__ProcessInfo *description)
 {
-    const struct vms_selftest_process *test_process = context;
+    (void)context;
     struct vms_error err = {0};
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
-    if (!take(test_process->pid, false, vms_summarizer_init(&summarizer), &err))
+    if (!vms_doctor_take(description, (struct vms_capture_options){0}, vms_summarizer_init(&summarizer), &err))
         return vms_finding_from(VMS_BROKEN, &err);
     const Vms__Summary *summary = summarizer.summary;
     const Vms__Missing *missing = find_missing(summary, "regions");
@@ -79,5 +66,5 @@ static struct vms_finding take_protected(const void *context)
 
 struct vms_finding vms_examine_protected(const struct vms_selftest_process *test_process)
 {
-    return vms_isolate(take_protected, test_process, TIMEOUT);
+    return vms_isolate_capture(take_protected, NULL, test_process->pid, TIMEOUT);
 }

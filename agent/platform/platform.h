@@ -26,11 +26,8 @@ pid_t vms_platform_responsible_pid(pid_t pid);
 bool vms_platform_describe(pid_t pid, bool with_environment, struct vms_arena *arena, Vms__ProcessInfo **out,
                            struct vms_error *err);
 
-/* Keeps the user that we have become from reading our memory or taking our handles. False with errno. */
-bool vms_platform_forbid_inspection(void);
-
-/* The rest is for targets that are live processes. Every handle that needs privilege is taken when one opens, or when a
- * source does, so that it still works after the worker has become the target's user. */
+/* The rest is for targets that are live processes. On macOS every handle that needs privilege is taken when one opens,
+ * or when a source does, so that it still works after the worker has given up its privileges. */
 
 /* Leaves the process running. VMS_ERR_GONE if the pid now belongs to a process with another start. */
 bool vms_target_open(const Vms__Process *process, struct vms_target **out, struct vms_error *err);

@@ -11,7 +11,7 @@
 struct vms_threads;
 typedef VMS_VEC(uint64_t) vms_thread_ids;
 
-/* Needs the agent's privileges, which later calls do not. Stops nothing. The target must outlive *out. */
+/* Stops nothing. The target must outlive *out. */
 bool vms_threads_attach(struct vms_target *target, struct vms_threads **out, struct vms_error *err);
 /* Resumes what is stopped, and lets go of the process. */
 void vms_threads_destroy(struct vms_threads *threads);

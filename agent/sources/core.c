@@ -1,18 +1,13 @@
 #include "agent/sources/core.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "common/apple/memgraph.h"
-#include "common/base/file.h"
 
 bool vms_capture_core(const struct vms_core *core, struct vms_builder *builder, struct vms_error *err)
 {
     struct stat status;
-    VMS_AUTO_CLOSE int fd = open(core->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return vms_fail_errno(err, "open", core->path);
-    if (S_ISREG(status.st_mode) && vms_memgraph_recognise(fd, core->path))
+    if (fstat(core->fd, &status) == 0 && S_ISREG(status.st_mode) && vms_memgraph_recognise(core->fd, core->path))
         return vms_platform_capture_memgraph(core, builder, err);
     return vms_fail(err, VMS_ERR_INVALID,
                     "give a .memgraph file from Xcode or `leaks --outputGraph`; `vmclient show FILE` opens snapshots "

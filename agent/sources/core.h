@@ -7,6 +7,7 @@ struct vms_core {
     const char *path; /* absolute; it is read with our own rights, so it must be our own user who gave it */
     const Vms__Header *header;
     bool find_leaks;
+    int fd; /* of that file */
 };
 
 /* From the header to the end. The header gets the file's time and system in place of ours. */

@@ -5,12 +5,10 @@
 
 #include "agent/sources/recorder/absence.h"
 #include "agent/sources/recorder/source.h"
-#include "common/base/spawn.h"
 
 /* sudo has a PATH of its own. */
-static char *client_command(void)
+static char *client_command(const char *path)
 {
-    VMS_AUTO_FREE char *path = vms_installed_path("vmclient");
     if (!path || strchr(path, '\''))
         return vms_strdup("vmclient");
     return vms_format(path[strcspn(path, " \"\\$&;()<>|*?[#~`")] ? "'%s'" : "%s", path);
@@ -22,7 +20,7 @@ void vms_capture_advise(struct vms_target *target, const Vms__Process *process,
     enum vms_tracers tracers = vms_target_tracers(target);
     if (tracers == VMS_TRACERS_UNLIMITED)
         return;
-    VMS_AUTO_FREE char *client = client_command();
+    VMS_AUTO_FREE char *client = client_command(options->client_path);
     VMS_AUTO_FREE char *command =
         vms_format("%s %s %" PRIu64 "%s%s", client, options->sampling ? "sample" : "take", process->pid,
                    options->find_leaks ? " --find-leaks" : "", options->with_contents ? " --with-contents" : "");

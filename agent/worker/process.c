@@ -1,7 +1,6 @@
 #include "agent/worker/process.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "agent/capture/state.h"
 #include "agent/platform/privileges.h"
@@ -20,6 +19,7 @@ struct candidate {
 struct source_list {
     VMS_VEC(struct candidate) candidates;
     const struct vms_source *used;
+    struct vms_source_trial *trial; /* if this is the list that it replaces */
 };
 
 static void open_source(struct source_list *list, const struct vms_capture *capture, const struct vms_source *source)
@@ -30,22 +30,26 @@ static void open_source(struct source_list *list, const struct vms_capture *capt
 }
 
 static void open_sources(struct source_list *list, const struct vms_capture *capture,
-                         const struct vms_source *const *sources)
+                         const struct vms_source *const *sources, const struct vms_capture_options *options)
 {
-    for (; *sources; sources++)
-        open_source(list, capture, *sources);
-}
-
-static void open_region_sources(struct source_list *list, const struct vms_capture *capture, bool avoid_pauses)
-{
+    if (options->trial && options->trial->replaced == sources) {
+        list->trial = options->trial;
+        open_source(list, capture, options->trial->source);
+        return;
+    }
+    bool avoid_pauses = options->avoid_pauses && sources == vms_region_sources;
     for (int put_off = 0; put_off <= 1; put_off++)
-        for (const struct vms_source *const *source = vms_region_sources; *source; source++)
+        for (const struct vms_source *const *source = sources; *source; source++)
             if ((avoid_pauses && (*source)->pauses_target) == put_off)
                 open_source(list, capture, *source);
 }
 
 static void close_source_list(struct source_list *list)
 {
+    if (list->trial) {
+        list->trial->was_used = list->used != NULL;
+        list->trial->why = list->candidates.items[0].why;
+    }
     VMS_EACH(candidate, &list->candidates) {
         if (candidate->opened && candidate->source->close)
             candidate->source->close(candidate->handles);
@@ -195,10 +199,11 @@ static bool capture_parts(struct vms_capture *capture, struct source_list *regio
 }
 
 /* The process as it is now, with its argv. */
-static Vms__ProcessInfo *describe(const Vms__Process *process, struct vms_arena *arena, struct vms_error *err)
+static Vms__ProcessInfo *describe(const Vms__Process *process, const struct vms_capture_options *options,
+                                  struct vms_arena *arena, struct vms_error *err)
 {
-    Vms__ProcessInfo *info;
-    if (!vms_platform_describe((pid_t)process->pid, false, arena, &info, err))
+    Vms__ProcessInfo *info = options->description;
+    if (!info && !vms_platform_describe((pid_t)process->pid, false, arena, &info, err))
         return NULL;
     VMS_SET(info->process, recorded, vms_recorder_is_recording(info->process));
     return info;
@@ -232,7 +237,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
 {
     VMS_SCOPED(vms_capture_state_deinit)
     struct vms_capture_state state = {.symbol_cache = options->symbol_cache, .with_contents = options->with_contents};
-    Vms__ProcessInfo *info = describe(process, &state.arena, err);
+    Vms__ProcessInfo *info = describe(process, options, &state.arena, err);
     if (!info)
         return false;
     struct vms_capture capture = {.target = target,
@@ -243,17 +248,17 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
 
     VMS_SCOPED(close_source_list) struct source_list regions = {0};
     VMS_SCOPED(close_source_list) struct source_list heap = {0};
-    open_region_sources(&regions, &capture, options->avoid_pauses);
+    open_sources(&regions, &capture, vms_region_sources, options);
     if (options->with_shares)
         VMS_SET_KNOWN(info->process, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
     if (!options->omit_heap)
-        open_sources(&heap, &capture, vms_heap_sources);
+        open_sources(&heap, &capture, vms_heap_sources, options);
     VMS_SCOPED(close_source_list) struct source_list leak_tools = {0};
     if (options->find_leaks && !options->omit_heap) {
-        open_sources(&leak_tools, &capture, vms_leak_tools);
+        open_sources(&leak_tools, &capture, vms_leak_tools, options);
         vms_leak_search_begin(&capture);
     }
-    if (options->drop_privileges && !vms_become_owner_of(target, err))
+    if (options->drop_privileges && !vms_drop_privileges(vms_target_owner(target), err))
         return false;
 
     capture.builder = builder;
@@ -266,14 +271,14 @@ static bool sample_target(struct vms_target *target, const Vms__Process *process
                           const struct vms_capture_options *options, struct vms_builder *builder, struct vms_error *err)
 {
     VMS_SCOPED(vms_capture_state_deinit) struct vms_capture_state state = {0};
-    Vms__ProcessInfo *info = describe(process, &state.arena, err);
+    Vms__ProcessInfo *info = describe(process, options, &state.arena, err);
     if (!info)
         return false;
     struct vms_capture capture = {
         .target = target, .process = info->process, .state = &state, .sampling = options->sampling};
     VMS_SCOPED(close_source_list) struct source_list samplers = {0};
-    open_sources(&samplers, &capture, vms_samplers);
-    if (options->drop_privileges && !vms_become_owner_of(target, err))
+    open_sources(&samplers, &capture, vms_samplers, options);
+    if (options->drop_privileges && !vms_drop_privileges(vms_target_owner(target), err))
         return false;
 
     capture.builder = builder;
@@ -318,25 +323,4 @@ void vms_capture_cache_deinit(struct vms_capture_cache *cache)
 {
     vms_target_destroy(cache->target);
     *cache = (struct vms_capture_cache){0};
-}
-
-static bool names_pausing_source(const char *names, const struct vms_source *const *sources)
-{
-    for (; *sources; sources++)
-        if ((*sources)->pauses_target && strstr(names, (*sources)->name))
-            return true;
-    return false;
-}
-
-bool vms_capture_source_pauses(const char *names)
-{
-    return names && (names_pausing_source(names, vms_region_sources) || names_pausing_source(names, vms_heap_sources));
-}
-
-bool vms_capture_source_walks(const char *names)
-{
-    for (const struct vms_source *const *source = vms_heap_sources; names && *source; source++)
-        if ((*source)->walks_heap && strstr(names, (*source)->name))
-            return true;
-    return false;
 }

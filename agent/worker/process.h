@@ -13,6 +13,15 @@ struct vms_capture_cache {
 
 void vms_capture_cache_deinit(struct vms_capture_cache *cache);
 
+/* For the doctor: one source takes the place of one of the lists of agent/sources/sources.h. */
+struct vms_source_trial {
+    const struct vms_source *const *replaced;
+    const struct vms_source *source;
+    /* The outcome. The code of `why` is 0 if it gave no reason. */
+    bool was_used;
+    struct vms_error why;
+};
+
 struct vms_capture_options {
     bool with_contents;
     /* Regions and images only. */
@@ -30,10 +39,15 @@ struct vms_capture_options {
     /* Optional. At this time of vms_monotonic_ns the system's tools are stopped, and what they would give is missing.
      */
     uint64_t deadline_ns;
-    /* A root caller becomes the target's user, for good, once it holds its handles. */
+    /* Optional. The process as it is now, from a broker. */
+    Vms__ProcessInfo *description;
+    /* Optional. Of vmclient, for hints that name it after sudo. */
+    const char *client_path;
+    /* A root caller gives up its privileges, for good, once it holds its handles. */
     bool drop_privileges;
     /* Optional. A later capture fails if it gets other sources than the first, since the privileges may be gone. */
     struct vms_capture_cache *cache;
+    struct vms_source_trial *trial; /* optional */
     /* Optional. A target that outlasts several captures, and keeps the symbols that they share. */
     struct vms_target *symbol_cache;
 };
@@ -42,7 +56,3 @@ struct vms_capture_options {
  * becomes a "missing" entry. It fails if the process exits, or if nothing at all can be read of it. */
 bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
                          struct vms_builder *builder, struct vms_error *err);
-/* Whether a source with one of the names in this text pauses its target. */
-bool vms_capture_source_pauses(const char *names);
-/* Whether one walks the heap of a target that keeps running. */
-bool vms_capture_source_walks(const char *names);

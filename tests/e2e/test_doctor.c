@@ -149,8 +149,7 @@ END_TEST
 static enum vms_outcome crash(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     (void)capture, (void)handles, (void)why;
-    raise(SIGKILL);
-    return VMS_FAILED;
+    _exit(3);
 }
 
 static enum vms_outcome decline(struct vms_capture *capture, void *handles, struct vms_error *why)
@@ -174,7 +173,8 @@ START_TEST(a_source_that_crashes_hangs_or_declines_costs_only_its_line)
     const struct vms_source declining = {.name = "two", .capture = decline};
     const char *report =
         check_regions((const struct vms_source *[]){&crashing, &declining, NULL}, test_process, VMS_UNKNOWN);
-    ASSERT_CONTAINS(report, FORMAT("%scrashed", line("FAIL", "regions: one")));
+    ASSERT_CONTAINS(report, line("FAIL", "regions: one"));
+    ASSERT_CONTAINS(report, "status 3");
     ASSERT_CONTAINS(report, FORMAT("%sno \\x1b[2Jtool", line("note", "regions: two")));
     ASSERT_CONTAINS(report, "hint: install the tool");
     ASSERT_CONTAINS(report, FORMAT("%sno source gives them", line("FAIL", "regions")));

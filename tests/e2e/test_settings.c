@@ -3,7 +3,10 @@
 #include <sys/stat.h>
 
 #include "agent/broker/policy.h"
+#include "agent/broker/tasks.h"
 #include "agent/daemon/config/settings.h"
+#include "agent/worker/tasks.h"
+#include "common/base/user.h"
 #include "tests/support/agent.h"
 #include "tests/support/holder.h"
 #include "tests/support/suite.h"
@@ -191,34 +194,23 @@ START_TEST(rules_bind_the_snapshots_that_programs_ask_for)
 }
 END_TEST
 
-static bool discard(struct vms_sink *sink, const Vms__Element *element, struct vms_error *err)
-{
-    (void)sink, (void)element, (void)err;
-    return true;
-}
-
 START_TEST(rules_judge_a_process_as_it_is_at_the_capture)
 {
-    write_settings("allow-process = /bin/*\ndeny-user = vault\n");
+    write_settings(FORMAT("deny-user = %s\n", vms_user_of(geteuid()).name));
     struct vms_error err = {0};
     VMS_SCOPED(vms_settings_deinit) struct vms_settings settings = {0};
     ASSERT_OK(vms_settings_load(&settings, "vmagent.conf", true, &err));
     Vms__Process earlier = VMS__PROCESS__INIT;
     earlier.user = "ann";
-    Vms__Process now = earlier;
-    earlier.path = "/bin/server";
-    VMS_AUTO_VEC vms_processes selected = {0};
-    vms_vec_push(&selected, &earlier);
-    Vms__Element element = VMS__ELEMENT__INIT;
-    element.kind_case = VMS__ELEMENT__KIND_PROCESS;
-    element.process = &now;
+    VMS_SET(&earlier, pid, (uint64_t)getpid());
+    ck_assert(vms_policy_allows(&settings.policy, &earlier));
 
-    struct vms_sink nowhere = {discard};
-    struct vms_policy_guard guard;
-    struct vms_sink *sink = vms_policy_guard_init(&guard, &settings.policy, &selected, &nowhere);
-    ASSERT_OK(sink->put(sink, &element, &err));
-    now.user = "vault";
-    ck_assert(!sink->put(sink, &element, &err));
+    Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
+    job.header = &(Vms__Header)VMS__HEADER__INIT;
+    struct vms_task_setting setting = {vms_worker_run_task, &job, &settings.policy, .arena = &vms_test_arena};
+    VMS_SCOPED(vms_broker_stop) struct vms_broker broker = {0};
+    ck_assert(!vms_task_capture(&broker, &setting, vms_task_init(&setting, VMS__TASK__KIND__LIVE), &earlier, NULL, NULL,
+                                &err));
     ck_assert_int_eq(err.code, VMS_ERR_DENIED);
 }
 END_TEST

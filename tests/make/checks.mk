@@ -19,7 +19,7 @@ STRICT := $(filter agent/% common/% viewer/%,$(TIDIED))
 lint:
 	$(MAKE) --no-print-directory -j$(JOBS) -k lint-all
 
-lint-all: $(TIDIED:%=$(BUILD)/obj/lint/%.tidy) $(STRICT:%=$(BUILD)/obj/lint/%.strict)
+lint-all: lint-layers $(TIDIED:%=$(BUILD)/obj/lint/%.tidy) $(STRICT:%=$(BUILD)/obj/lint/%.strict)
 	clang-format --dry-run -Werror $(FORMATTED)
 	shellcheck -x $(SCRIPTS)
 	@echo 'lint: clean'

@@ -137,7 +137,7 @@ $(LIBSYSTEM)/bin/vmagent: $(call libsystem_objects,$(wildcard agent/recorder/abi
 		agent/recorder/inject/darwin/*.c agent/sources/recorder/darwin/*.c) $(LIBSYSTEM_FAKES)/kernel.c \
 		$(FAKE_CORE_FOUNDATION)) \
 		$(addprefix $(BUILD)/obj/,agent/main.o agent.a common.a)
-	$(LINK) $(AGENT_LIBS) $(COMMON_LIBS) -ldl
+	$(LINK) -Wl,--wrap=vms_sandbox_enter $(AGENT_LIBS) $(COMMON_LIBS) -ldl
 
 $(LIBSYSTEM)/bin/vmclient: $(BUILD)/bin/vmclient $(LIBSYSTEM)/ready
 	cp $< $@

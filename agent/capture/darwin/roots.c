@@ -45,17 +45,6 @@ static uint64_t start_of_live_part(const struct vms_map_entry *entry, const stru
     return entry->start;
 }
 
-struct vms_root_handles *vms_root_handles_open(struct vms_target *target)
-{
-    (void)target;
-    return NULL;
-}
-
-void vms_root_handles_destroy(struct vms_root_handles *handles)
-{
-    (void)handles;
-}
-
 /* The data of the process's kevents. The function is in no public header. It returns how many there are in all. */
 static bool add_kevent_data(pid_t pid, struct vms_buffer *values)
 {

@@ -42,7 +42,7 @@ static void serve(int socket, void *context)
     if (!task)
         vms_fail(&why, VMS_ERR_DENIED, VMS_RUN_DOCTOR, "macOS refused the agent a second task port");
     bool is_target = vms_target_is_alive(target) || vms_fail_gone(target->pid, &why);
-    if (!is_target || !vms_become_owner_of(target, &why))
+    if (!is_target || !vms_drop_privileges(vms_target_owner(target), &why))
         vms_port_release(&task);
     signal(SIGALRM, SIG_DFL);
     for (char request; read(socket, &request, 1) == 1 && answer_once(task, &why, socket);) {

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/platform/linux/target.h"
@@ -16,15 +14,6 @@
 #define EPOLL_LINK "anon_inode:[eventpoll]"
 #define IO_URING_LINK "anon_inode:[io_uring]"
 #define PIPE_LINK "pipe:["
-
-enum { MOST_OPENED_EARLY = 512 };
-
-/* A worker that has become the user of an undumpable process cannot open these, but can still read them. */
-struct vms_root_handles {
-    int timers;
-    VMS_VEC(int) descriptions; /* from fdinfo */
-    bool is_complete;
-};
 
 /* The text before a value in /proc, and the value's base. */
 static const struct {
@@ -84,49 +73,6 @@ static int open_description(const struct vms_proc *proc, int descriptor)
     return openat(proc->memory_folder, path, O_RDONLY | O_CLOEXEC);
 }
 
-struct vms_root_handles *vms_root_handles_open(struct vms_target *target)
-{
-    const struct vms_proc *proc = &target->live->proc;
-    struct vms_root_handles *handles = vms_alloc(1, sizeof *handles);
-    VMS_AUTO_VEC vms_pids descriptors = {0};
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer storage = {0};
-    handles->timers = openat(proc->folder, "timers", O_RDONLY | O_CLOEXEC);
-    handles->is_complete = vms_proc_list(proc->memory_folder, "fd", &descriptors);
-    VMS_EACH(descriptor, &descriptors) {
-        const char *link = link_of(proc, *descriptor, &storage);
-        if (link && !is_event_queue(link))
-            continue;
-        bool has_room = handles->descriptions.count < MOST_OPENED_EARLY;
-        int fd = link && has_room ? open_description(proc, *descriptor) : -1;
-        if (fd >= 0)
-            vms_vec_push(&handles->descriptions, fd);
-        else
-            handles->is_complete = false;
-    }
-    return handles;
-}
-
-void vms_root_handles_destroy(struct vms_root_handles *handles)
-{
-    if (!handles)
-        return;
-    vms_close(&handles->timers);
-    VMS_EACH(fd, &handles->descriptions)
-        vms_close(fd);
-    vms_vec_deinit(&handles->descriptions);
-    free(handles);
-}
-
-/* A duplicate of the descriptor adds no reader. Unlike poll, tee and FIONREAD would wait for the pipe's lock, which a
- * splice can hold until a stopped thread runs again. */
-static bool has_data(const struct vms_proc *proc, int descriptor)
-{
-    VMS_AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, proc->pid, 0);
-    VMS_AUTO_CLOSE int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
-    struct pollfd state = {copy, POLLIN, 0};
-    return poll(&state, 1, 0) == 1 && (state.revents & POLLIN);
-}
-
 /* A pointer means something only to the process that wrote it, so only pipes of which it has both ends matter.
  * `ends` has the descriptors so far, plus 1. */
 static bool may_queue_pointers(const struct vms_proc *proc, int descriptor, const char *link, struct vms_map *ends)
@@ -139,7 +85,7 @@ static bool may_queue_pointers(const struct vms_proc *proc, int descriptor, cons
     uint64_t pipe = strtoull(link + strlen(PIPE_LINK), NULL, 10);
     uint64_t other_end = vms_map_get(ends, 2 * pipe + !reads);
     *vms_map_at(ends, 2 * pipe + reads) = (uint64_t)descriptor + 1;
-    return other_end && has_data(proc, reads ? descriptor : (int)other_end - 1);
+    return other_end && vms_proc_pipe_has_data(proc, reads ? descriptor : (int)other_end - 1);
 }
 
 /* False if the descriptors may not be looked at. */
@@ -165,17 +111,10 @@ static bool add_descriptors(const struct vms_proc *proc, struct vms_roots *out)
     return true;
 }
 
-static bool add_early_descriptions(const struct vms_root_handles *handles, struct vms_roots *out)
+void vms_read_kernel_pointers(struct vms_target *target, struct vms_roots *out)
 {
-    bool is_complete = handles->is_complete;
-    VMS_EACH(fd, &handles->descriptions)
-        is_complete &= add_values_in_file(*fd, out);
-    return is_complete;
-}
-
-void vms_read_kernel_pointers(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out)
-{
-    if (!add_descriptors(&target->live->proc, out) && !add_early_descriptions(clues->handles, out))
+    if (!add_descriptors(&target->live->proc, out))
         out->why_some_are_hidden = "its epoll data could not be read";
-    add_values_in_file(clues->handles->timers, out); /* not every kernel has that file */
+    VMS_AUTO_CLOSE int timers = openat(target->live->proc.folder, "timers", O_RDONLY | O_CLOEXEC);
+    add_values_in_file(timers, out); /* not every kernel has that file */
 }

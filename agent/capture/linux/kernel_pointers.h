@@ -4,4 +4,4 @@
 #include "agent/capture/roots.h"
 
 /* Adds to the roots' values, or says why some are hidden. All threads are stopped. */
-void vms_read_kernel_pointers(struct vms_target *target, const struct vms_root_clues *clues, struct vms_roots *out);
+void vms_read_kernel_pointers(struct vms_target *target, struct vms_roots *out);

@@ -302,7 +302,7 @@ bool vms_target_roots(struct vms_target *target, const struct vms_root_clues *cl
     vms_spans_remove(&out->roots, &finder.allocators.metadata);
     out->blocks_may_adjoin = finder.allocators.blocks_may_adjoin;
     if (target->live)
-        vms_read_kernel_pointers(target, clues, out);
+        vms_read_kernel_pointers(target, out);
     return true;
 }
 

@@ -26,13 +26,13 @@ static char *owner_for(const char *user_name, uid_t user)
 }
 
 /* The caller may have gone since it called, and its pid passed to a process that is not its user's. */
-static bool select_caller(struct vms_spooling *spooling, struct vms_worker *worker,
+static bool select_caller(struct vms_spooling *spooling, struct vms_broker_process *broker,
                           const struct vms_program_request *request, const char *user_name, struct vms_error *err)
 {
     Vms__ProcessSelector selector = VMS__PROCESS_SELECTOR__INIT;
     selector.kind_case = VMS__PROCESS_SELECTOR__KIND_BY_PID;
     selector.by_pid = (uint64_t)request->pid;
-    if (!vms_spooling_select(spooling, worker, &selector, err))
+    if (!vms_spooling_select(spooling, broker, &selector, err))
         return false;
     VMS_EACH(process, &spooling->entry.processes) {
         if (request->user && !vms_text_equal((*process)->user, user_name))
@@ -49,7 +49,7 @@ bool vms_program_snapshot_store(const char *state_folder, const struct vms_progr
     VMS_AUTO_FREE char *owner = owner_for(user.name, request->user);
     VMS_SCOPED(vms_spooling_deinit)
     struct vms_spooling spooling = vms_spooling_init(request->name, owner, VMS__ORIGIN__PROGRAM);
-    VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
+    VMS_SCOPED(vms_broker_process_stop) struct vms_broker_process broker = {0};
     Vms__EndedProcess ended = VMS__ENDED_PROCESS__INIT;
     VMS_SET(&ended, keeper, request->keeper);
     VMS_SET(&ended, pid, (uint32_t)request->pid);
@@ -57,10 +57,10 @@ bool vms_program_snapshot_store(const char *state_folder, const struct vms_progr
     Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
     job.ended = request->keeper ? &ended : NULL;
 
-    if (!vms_worker_start_resident(&worker, heartbeat ? heartbeat : carry_on, context, err) ||
-        (!job.ended && !select_caller(&spooling, &worker, request, user.name, err)) ||
+    if (!vms_broker_process_start_resident(&broker, heartbeat ? heartbeat : carry_on, context, err) ||
+        (!job.ended && !select_caller(&spooling, &broker, request, user.name, err)) ||
         !vms_store_open(state_folder, &spooling.store, err) ||
-        !vms_spooling_capture(&spooling, &worker, job, true, err) || !vms_spooling_commit(&spooling, err))
+        !vms_spooling_capture(&spooling, &broker, job, true, err) || !vms_spooling_commit(&spooling, err))
         return false;
     *id = spooling.header.id;
     return true;

@@ -1,7 +1,7 @@
 /* A snapshot that a program asks for, on its way into a store: through the daemon, or else through its keeper. */
 #pragma once
 
-#include "agent/daemon/jobs/workers.h"
+#include "agent/daemon/jobs/broker_process.h"
 #include "agent/recorder/abi/socket.h"
 #include "agent/recorder/abi/vmsnap.h"
 

@@ -33,19 +33,22 @@ static bool add_to_entry(void *context, const Vms__Reply *reply, struct vms_erro
     struct vms_spooling *spooling = context;
     if (reply->kind_case == VMS__REPLY__KIND_PROCESS)
         vms_vec_push(&spooling->entry.processes, vms_message_copy(&spooling->arena, reply->process));
-    else if (reply->kind_case == VMS__REPLY__KIND_SNAPSHOT)
-        spooling->entry.summary = vms_message_copy(&spooling->arena, reply->snapshot->summary);
+    if (reply->kind_case != VMS__REPLY__KIND_SNAPSHOT)
+        return true;
+    spooling->entry.summary = vms_message_copy(&spooling->arena, reply->snapshot->summary);
+    spooling->paused_target = reply->snapshot->paused_target;
+    spooling->walked_heap = reply->snapshot->walked_heap;
     return true;
 }
 
-bool vms_spooling_select(struct vms_spooling *spooling, struct vms_worker *worker, const Vms__ProcessSelector *selector,
-                         struct vms_error *err)
+bool vms_spooling_select(struct vms_spooling *spooling, struct vms_broker_process *broker,
+                         const Vms__ProcessSelector *selector, struct vms_error *err)
 {
     struct vms_reply_handler handler = {add_to_entry, spooling, NULL};
-    return vms_worker_run(worker, VMS__JOB__KIND_SELECT, selector, &handler, err);
+    return vms_broker_process_run(broker, VMS__JOB__KIND_SELECT, selector, &handler, err);
 }
 
-bool vms_spooling_capture(struct vms_spooling *spooling, struct vms_worker *worker, Vms__CaptureSelected job,
+bool vms_spooling_capture(struct vms_spooling *spooling, struct vms_broker_process *broker, Vms__CaptureSelected job,
                           bool will_be_stored, struct vms_error *err)
 {
     uint64_t id = VMS_UNKNOWN;
@@ -58,12 +61,12 @@ bool vms_spooling_capture(struct vms_spooling *spooling, struct vms_worker *work
     VMS_SET(&spooling->header, monotonic_ns, vms_monotonic_ns());
     job.header = &spooling->header;
     struct vms_reply_handler handler = {add_to_entry, spooling, &spooling->spool.sink};
-    if (!vms_worker_run(worker, VMS__JOB__KIND_CAPTURE, &job, &handler, err))
+    if (!vms_broker_process_run(broker, VMS__JOB__KIND_CAPTURE, &job, &handler, err))
         return false;
     Vms__Summary *summary = spooling->entry.summary;
     if (!summary)
         return vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "restart vmagent", "the agent's worker sent no summary");
-    /* The worker ran as the target's user, so it has no say in the id or the owner. One that read a file ran as us. */
+    /* A worker is not trusted, so it has no say in the id or the owner. Only our own user can have it read a file. */
     if (!job.core_path)
         summary->header = &spooling->header;
     vms_summary_complete(summary, &spooling->arena);

@@ -1,5 +1,5 @@
-/* Requests about running processes, which a worker answers. */
-#include "agent/daemon/jobs/workers.h"
+/* Requests about running processes, which a broker answers. */
+#include "agent/daemon/jobs/broker_process.h"
 #include "agent/daemon/server/handlers.h"
 #include "common/base/log.h"
 #include "common/net/selector.h"
@@ -12,9 +12,9 @@ static bool relay(void *context, const Vms__Reply *reply, struct vms_error *err)
 
 static bool delegate(struct vms_session *session, Vms__Job__KindCase kind, const void *job, struct vms_error *err)
 {
-    VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
-    return vms_session_start_worker(session, &worker, err) &&
-           vms_worker_run(&worker, kind, job, &(struct vms_reply_handler){relay, session, NULL}, err);
+    VMS_SCOPED(vms_broker_process_stop) struct vms_broker_process broker = {0};
+    return vms_session_start_broker(session, &broker, err) &&
+           vms_broker_process_run(&broker, kind, job, &(struct vms_reply_handler){relay, session, NULL}, err);
 }
 
 bool vms_handle_list_processes(struct vms_session *session, const Vms__Request *request, struct vms_error *err)

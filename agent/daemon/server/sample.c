@@ -21,16 +21,16 @@ static bool complete_request(Vms__SampleProcess *sample, struct vms_error *err)
 static bool spool_samples(struct vms_session *session, Vms__SampleProcess *sample, struct vms_spooling *spooling,
                           struct vms_error *err)
 {
-    VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
+    VMS_SCOPED(vms_broker_process_stop) struct vms_broker_process broker = {0};
     Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
     job.sample = sample;
     spooling->header.description =
         vms_arena_format(&spooling->arena, "sampled every %s for %s", vms_duration_label(sample->every_ns).text,
                          vms_duration_label(sample->duration_ns).text);
-    return vms_session_start_worker(session, &worker, err) &&
-           vms_spooling_select(spooling, &worker, sample->selector, err) &&
+    return vms_session_start_broker(session, &broker, err) &&
+           vms_spooling_select(spooling, &broker, sample->selector, err) &&
            vms_session_open_store(session, &spooling->store, err) &&
-           vms_spooling_capture(spooling, &worker, job, false, err);
+           vms_spooling_capture(spooling, &broker, job, false, err);
 }
 
 bool vms_handle_sample(struct vms_session *session, const Vms__Request *request, struct vms_error *err)

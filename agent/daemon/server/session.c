@@ -79,7 +79,7 @@ static bool tell_client(void *session, const Vms__Progress *progress, struct vms
     return vms_session_reply(session, VMS__REPLY__KIND_PROGRESS, progress, err);
 }
 
-bool vms_session_start_worker(struct vms_session *session, struct vms_worker *worker, struct vms_error *err)
+bool vms_session_start_broker(struct vms_session *session, struct vms_broker_process *broker, struct vms_error *err)
 {
-    return vms_worker_start(worker, tell_client, session, err);
+    return vms_broker_process_start(broker, tell_client, session, err);
 }

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "agent/daemon/config/clients.h"
-#include "agent/daemon/jobs/workers.h"
+#include "agent/daemon/jobs/broker_process.h"
 #include "agent/daemon/store/store.h"
 #include "common/net/connection.h"
 
@@ -31,5 +31,5 @@ void vms_session_log(const struct vms_session *session, const char *action, cons
 bool vms_session_send_snapshot(struct vms_session *session, const Vms__StoredSnapshot *snapshot, struct vms_file *file,
                                struct vms_batch_choice choice, struct vms_error *err);
 
-/* As vms_worker_start. The client gets the progress. */
-bool vms_session_start_worker(struct vms_session *session, struct vms_worker *worker, struct vms_error *err);
+/* As vms_broker_process_start. The client gets the progress. */
+bool vms_session_start_broker(struct vms_session *session, struct vms_broker_process *broker, struct vms_error *err);

@@ -22,16 +22,16 @@ static bool check_request(const struct vms_session *session, const Vms__TakeLive
 static bool spool_capture(struct vms_session *session, const Vms__TakeLiveSnapshot *take, struct vms_spooling *spooling,
                           struct vms_error *err)
 {
-    VMS_SCOPED(vms_worker_stop) struct vms_worker worker = {0};
+    VMS_SCOPED(vms_broker_process_stop) struct vms_broker_process broker = {0};
     Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
     VMS_SET(&job, find_leaks, take->find_leaks);
     VMS_SET(&job, omit_heap, take->omit_heap);
     job.core_path = take->core_path;
     VMS_SET(&spooling->header, with_contents, take->with_contents);
-    return vms_session_start_worker(session, &worker, err) &&
-           (take->core_path || vms_spooling_select(spooling, &worker, take->selector, err)) &&
+    return vms_session_start_broker(session, &broker, err) &&
+           (take->core_path || vms_spooling_select(spooling, &broker, take->selector, err)) &&
            vms_session_open_store(session, &spooling->store, err) &&
-           vms_spooling_capture(spooling, &worker, job, !take->no_store, err);
+           vms_spooling_capture(spooling, &broker, job, !take->no_store, err);
 }
 
 bool vms_handle_take(struct vms_session *session, const Vms__Request *request, struct vms_error *err)

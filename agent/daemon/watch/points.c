@@ -1,20 +1,20 @@
 #include "agent/daemon/watch/points.h"
 
-/* Bounds what a worker's caches can gather in a week. */
-enum { MOST_WORKER_USES = 3600 };
+/* Bounds what a broker's caches can gather in a week. */
+enum { MOST_BROKER_USES = 3600 };
 
 void vms_points_deinit(struct vms_points *points)
 {
-    vms_worker_stop(&points->worker);
+    vms_broker_process_stop(&points->broker);
     vms_vec_deinit(&points->selected);
     vms_arena_deinit(&points->arena);
-    points->worker_uses = 0;
+    points->broker_uses = 0;
 }
 
-static bool start_worker(struct vms_points *points, struct vms_spooling *spooling, struct vms_error *err)
+static bool start_broker(struct vms_points *points, struct vms_spooling *spooling, struct vms_error *err)
 {
-    if (!vms_worker_start_resident(&points->worker, points->heartbeat, points->context, err) ||
-        !vms_spooling_select(spooling, &points->worker, points->selector, err))
+    if (!vms_broker_process_start_resident(&points->broker, points->heartbeat, points->context, err) ||
+        !vms_spooling_select(spooling, &points->broker, points->selector, err))
         return false;
     VMS_EACH(process, &spooling->entry.processes) {
         vms_vec_push(&points->selected, vms_message_copy(&points->arena, *process));
@@ -29,8 +29,8 @@ static bool capture(struct vms_points *points, struct vms_spooling *spooling, Vm
     VMS_EACH(process, &points->selected) {
         vms_vec_push(&spooling->entry.processes, vms_message_copy(&spooling->arena, *process));
     }
-    if ((points->worker_uses++ || start_worker(points, spooling, err)) &&
-        vms_spooling_capture(spooling, &points->worker, job, true, err))
+    if ((points->broker_uses++ || start_broker(points, spooling, err)) &&
+        vms_spooling_capture(spooling, &points->broker, job, true, err))
         return true;
     vms_spool_deinit(&spooling->spool);
     vms_points_deinit(points);
@@ -47,10 +47,10 @@ bool vms_points_take(struct vms_points *points, struct vms_spooling *spooling, V
     VMS_SET(&spooling->header, sequence, sequence + 1);
 
     /* Helpers and namesakes come and go, so they are selected afresh. */
-    if (points->worker_uses >= MOST_WORKER_USES || points->selector->all || points->selector->tree)
+    if (points->broker_uses >= MOST_BROKER_USES || points->selector->all || points->selector->tree)
         vms_points_deinit(points);
-    /* A used worker may have lost its process, or have given up the privileges that a source now needs. */
-    bool is_used = points->worker_uses;
+    /* A used broker may have lost its process, or its worker the privileges that a source now needs. */
+    bool is_used = points->broker_uses;
     bool captured = capture(points, spooling, job, err);
     if (!captured && is_used && (err->code == VMS_ERR_SNAPSHOT_FAILED || err->code == VMS_ERR_DENIED))
         captured = capture(points, spooling, job, err);

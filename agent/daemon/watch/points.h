@@ -1,4 +1,4 @@
-/* Takes the points of one watch into the store, through a worker that stays and so keeps its symbols. */
+/* Takes the points of one watch into the store, through a broker that stays and so keeps its symbols. */
 #pragma once
 
 #include "agent/daemon/jobs/snapshot_job.h"
@@ -10,8 +10,8 @@ struct vms_points {
     vms_heartbeat *heartbeat;
     void *context;
 
-    struct vms_worker worker;
-    uint64_t worker_uses;
+    struct vms_broker_process broker;
+    uint64_t broker_uses;
     VMS_VEC(Vms__Process *) selected;
     struct vms_arena arena;
 };

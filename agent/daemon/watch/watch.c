@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "agent/worker/process.h"
 #include "common/base/text.h"
 #include "common/net/selector.h"
 
@@ -134,21 +133,21 @@ static void note_process(Vms__WatchState *state, const Vms__Process *process, bo
 }
 
 /* Most of a small heap's point goes into storing it, which is nothing to the target. */
-static uint64_t shortest_interval(const Vms__Summary *summary, uint64_t took)
+static uint64_t shortest_interval(const struct vms_spooling *point, uint64_t took)
 {
-    const Vms__Heap *heap = summary->heap;
-    if (vms_capture_source_pauses(summary->region_source) || vms_capture_source_pauses(heap->source))
+    const Vms__Heap *heap = point->entry.summary->heap;
+    if (point->paused_target)
         return took * BURDENED_SHARE;
-    if (!vms_capture_source_walks(heap->source))
+    if (!point->walked_heap)
         return 0;
     uint64_t held = vms_add_known(heap->bytes, heap->extra_bytes);
     return VMS_MIN(took * BURDENED_SHARE / MOST_NS_FOR_A_WALKED_BYTE, held) * MOST_NS_FOR_A_WALKED_BYTE;
 }
 
-static void spare_the_target(struct vms_watch *watch, const Vms__Summary *summary, uint64_t took, bool *is_news)
+static void spare_the_target(struct vms_watch *watch, const struct vms_spooling *point, uint64_t took, bool *is_news)
 {
     Vms__Watch *status = watch->state->watch;
-    watch->interval = VMS_MAX(status->settings->every_ns, shortest_interval(summary, took));
+    watch->interval = VMS_MAX(status->settings->every_ns, shortest_interval(point, took));
     bool is_slowed = watch->interval > status->settings->every_ns;
     *is_news |= is_slowed != status->has_slowed_to_ns;
     status->has_slowed_to_ns = is_slowed;
@@ -171,7 +170,7 @@ static bool take_point(struct vms_watch *watch, bool *is_news, struct vms_error 
         VMS_SET(watch->state, first_sequence, point.header.sequence);
     VMS_SET(status, points, status->points + 1);
     note_process(watch->state, point.entry.processes.items[0], is_news);
-    spare_the_target(watch, point.entry.summary, vms_monotonic_ns() - began, is_news);
+    spare_the_target(watch, &point, vms_monotonic_ns() - began, is_news);
     return store_if_grown(watch, point.entry.summary, is_news, err);
 }
 

@@ -27,7 +27,7 @@ static struct vms_finding check_privileges(void)
                            "root without CAP_SYS_PTRACE, so other users' processes are closed");
     if (!has_capability(CAP_SETUID) || !has_capability(CAP_SETGID))
         return vms_finding(VMS_LIMITED, "grant CAP_SETUID and CAP_SETGID",
-                           "root, but a worker cannot become the user whose process it reads");
+                           "root, but unable to read the symbol files of another user's process as that user");
     return vms_finding(VMS_WORKS, "", "root, and able to read every user's processes");
 }
 

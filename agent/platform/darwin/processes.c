@@ -110,13 +110,6 @@ pid_t vms_platform_responsible_pid(pid_t pid)
     return responsible > 0 && responsible != pid ? responsible : 0;
 }
 
-bool vms_platform_forbid_inspection(void)
-{
-    /* The kernel gives only root a task port for a process that has changed its user. */
-    errno = EPERM;
-    return vms_kernel_we_changed_user();
-}
-
 static void add_missing(struct vms_arena *arena, Vms__ProcessInfo *info, const char *what, const char *why,
                         const char *hint)
 {

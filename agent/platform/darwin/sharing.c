@@ -1,5 +1,6 @@
 /* The kernel charges an anonymous page to each task that has it mapped, and keeps no figure that divides it. Apple's
  * `footprint` finds what a group of processes have in common. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #include "agent/platform/darwin/kernel.h"
 #include "agent/platform/darwin/tool_process.h"
 #include "agent/platform/platform.h"
+#include "agent/platform/privileges.h"
+#include "common/base/child.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/snapshot/shares.h"
@@ -108,8 +111,8 @@ static bool fail_with_status(const struct vms_tool_streams *streams, int status,
                     *said ? ": " : "", (int)strcspn(said, "\n"), said);
 }
 
-/* *report is NULL if it wrote no JSON. */
-static bool run_footprint(const vms_processes *group, json_t **report, struct vms_error *err)
+/* *report is -1 if it wrote no JSON. */
+static bool run_footprint(const vms_processes *group, int *report, struct vms_error *err)
 {
     VMS_SCOPED(vms_private_folder_remove) struct vms_private_folder folder = {0};
     VMS_SCOPED(vms_tool_streams_close) struct vms_tool_streams streams = {0};
@@ -132,7 +135,7 @@ static bool run_footprint(const vms_processes *group, json_t **report, struct vm
         return false;
     if (ending.status)
         return fail_with_status(&streams, ending.status, err);
-    *report = json_load_file(path, 0, NULL);
+    *report = open(path, O_RDONLY | O_CLOEXEC);
     return true;
 }
 
@@ -147,15 +150,47 @@ static bool read_report(const json_t *report, members *out, struct vms_error *er
            vms_fail(err, VMS_ERR_INVALID, VMS_RUN_DOCTOR, "footprint wrote no JSON with the figures that we know");
 }
 
+/* The members follow it. */
+struct answer {
+    uint64_t was_read, count;
+    struct vms_error why;
+};
+
+/* The report quotes the processes, so a child without privileges parses it. */
+static void parse_report(int socket, void *fd)
+{
+    struct answer answer = {0};
+    members found = {0};
+    answer.was_read = vms_drop_privileges((struct vms_owner){0}, &answer.why) &&
+                      read_report(json_loadfd(*(int *)fd, 0, NULL), &found, &answer.why);
+    answer.count = found.count;
+    vms_socket_send(socket, &answer, sizeof answer, -1);
+    vms_socket_send(socket, found.items, found.count * sizeof *found.items, -1);
+}
+
 bool vms_platform_measure_sharing(const vms_processes *group, struct vms_error *err)
 {
-    json_t *report = NULL;
+    VMS_AUTO_CLOSE int report = -1;
+    struct vms_child child;
     measured.count = 0;
-    bool is_measured = run_footprint(group, &report, err) && read_report(report, &measured, err);
-    if (!is_measured)
-        measured.count = 0;
-    json_decref(report);
-    return is_measured;
+    if (!run_footprint(group, &report, err) || !vms_child_start(&child, parse_report, &report, err))
+        return false;
+    struct answer answer;
+    uint64_t deadline = vms_monotonic_ns() + TIME_LIMIT;
+    bool answered = vms_socket_receive(child.socket, &answer, sizeof answer, NULL, deadline);
+    for (struct member member; answered && answer.was_read && measured.count < VMS_MIN(answer.count, group->count);) {
+        answered = vms_socket_receive(child.socket, &member, sizeof member, NULL, deadline);
+        vms_vec_push(&measured, member);
+    }
+    vms_child_kill(&child);
+    if (answered && answer.was_read)
+        return true;
+    measured.count = 0;
+    if (!answered)
+        return vms_fail(err, VMS_ERR_INVALID, VMS_RUN_DOCTOR, "the process that parses footprint's JSON has died");
+    vms_error_sanitize(&answer.why);
+    *err = answer.why;
+    return false;
 }
 
 uint64_t vms_platform_proportional_footprint(pid_t pid)

@@ -34,14 +34,12 @@ static bool has_inode(int fd, uint64_t inode)
     return fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == inode;
 }
 
-/* Looks before it opens for reading, so that no device is opened with root's rights, whatever the path turns into. */
 static int open_mapped_file(int folder, const char *path, const uint64_t *inode)
 {
-    VMS_AUTO_CLOSE int place = openat(folder, path, O_PATH | O_CLOEXEC);
-    if (place < 0 || (inode && !has_inode(place, *inode)))
-        return -1;
-    VMS_AUTO_FREE char *link = vms_format("/proc/self/fd/%d", place);
-    return vms_open_regular_file(AT_FDCWD, link);
+    int fd = vms_open_regular_file(folder, path);
+    if (inode && !has_inode(fd, *inode))
+        vms_close(&fd);
+    return fd;
 }
 
 static int open_by_path(const struct vms_target *target, const struct vms_module *module)

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/platform/privileges.h"
 #include "common/base/arena.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -19,7 +20,7 @@ enum { ARGUMENTS_TRIED = 3 };
  * the right to read the process's memory. */
 static const char *executed_path(const struct vms_proc *proc, struct vms_arena *arena)
 {
-    if (geteuid() != 0 && vms_yama_scope()) /* every listing would put its refusals in the kernel's log */
+    if (vms_agent_user() != 0 && vms_yama_scope()) /* every listing would put its refusals in the kernel's log */
         return NULL;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer vector = {0};
     VMS_AUTO_CLOSE int memory = openat(proc->memory_folder, "mem", O_RDONLY | O_CLOEXEC);

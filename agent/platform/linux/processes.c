@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "agent/platform/linux/procfs.h"
@@ -118,11 +117,6 @@ pid_t vms_platform_responsible_pid(pid_t pid)
 {
     (void)pid;
     return 0; /* Linux knows only parents */
-}
-
-bool vms_platform_forbid_inspection(void)
-{
-    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0;
 }
 
 static void add_missing(struct vms_arena *arena, Vms__ProcessInfo *info, const char *what, const char *why,

@@ -4,9 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/platform/broker_calls.h"
+#include "agent/platform/privileges.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
@@ -210,9 +214,9 @@ bool vms_proc_fail(const struct vms_proc *proc, const char *what, struct vms_err
     vms_fail_errno(err, "read", object);
     if (err->code != VMS_ERR_DENIED)
         return false;
-    if (geteuid() == 0)
+    if (vms_agent_user() == 0)
         return vms_hint(err, "give the agent CAP_SYS_PTRACE; in a container, add it with --cap-add SYS_PTRACE");
-    if (geteuid() == proc->user)
+    if (vms_agent_user() == proc->user)
         return vms_hint(err, "run the agent as root: the process, or a security module, keeps its own user out");
     return vms_hint(err, "run the agent as root, or as the owner of the process");
 }
@@ -243,4 +247,31 @@ uint64_t vms_boot_id(void)
 uint64_t vms_proc_start_id(const struct vms_proc *proc, uint64_t boot_id)
 {
     return vms_add(boot_id, proc->start_ticks);
+}
+
+static bool is_that_run(const struct vms_proc *proc, const Vms__Process *process)
+{
+    if (process->has_start_id)
+        return process->start_id == vms_proc_start_id(proc, vms_boot_id());
+    return !process->has_start_time_ns || process->start_time_ns == vms_proc_start_time_ns(proc, vms_boot_time_ns());
+}
+
+bool vms_proc_open_run(struct vms_proc *proc, const Vms__Process *process, struct vms_error *err)
+{
+    return vms_proc_open(proc, process->pid > INT32_MAX ? 0 : (pid_t)process->pid, err) &&
+           (is_that_run(proc, process) || vms_proc_fail_gone(proc, err));
+}
+
+/* A duplicate of the descriptor adds no reader. Unlike poll, tee and FIONREAD would wait for the pipe's lock, which a
+ * splice can hold until a stopped thread runs again. */
+bool vms_proc_pipe_has_data(const struct vms_proc *proc, int descriptor)
+{
+    if (vms_is_sandboxed())
+        return vms_broker_ask((struct vms_broker_call){VMS_BROKER_PIPE_HAS_DATA, 0, {(uint64_t)descriptor}}, NULL, -1,
+                              NULL)
+            .result;
+    VMS_AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, proc->pid, 0);
+    VMS_AUTO_CLOSE int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
+    struct pollfd state = {copy, POLLIN, 0};
+    return poll(&state, 1, 0) == 1 && (state.revents & POLLIN);
 }

@@ -6,6 +6,7 @@
 #include "common/base/buffer.h"
 #include "common/base/units.h"
 #include "common/base/vec.h"
+#include "snapshot.pb-c.h"
 
 struct vms_proc {
     pid_t pid, parent;
@@ -24,6 +25,8 @@ typedef VMS_VEC(pid_t) vms_pids;
 
 /* VMS_ERR_GONE unless it is a live user process. */
 bool vms_proc_open(struct vms_proc *proc, pid_t pid, struct vms_error *err);
+/* VMS_ERR_GONE too if the pid now belongs to a process with another start. */
+bool vms_proc_open_run(struct vms_proc *proc, const Vms__Process *process, struct vms_error *err);
 void vms_proc_deinit(struct vms_proc *proc);
 bool vms_proc_is_alive(const struct vms_proc *proc);
 bool vms_proc_fail_gone(const struct vms_proc *proc, struct vms_error *err);
@@ -40,6 +43,8 @@ bool vms_proc_read_link(int folder, const char *name, struct vms_buffer *out);
 bool vms_proc_list(int folder, const char *name, vms_pids *out);
 /* The thread's name, kept in `storage`; NULL once it has ended. */
 const char *vms_proc_thread_name(const struct vms_proc *proc, pid_t thread, struct vms_buffer *storage);
+/* Whether bytes wait in the pipe that the process reads with that descriptor. */
+bool vms_proc_pipe_has_data(const struct vms_proc *proc, int descriptor);
 /* Removes the " (deleted)" that the kernel puts after a path, and says whether it was there. */
 bool vms_cut_deleted_mark(char *path);
 

@@ -15,20 +15,11 @@ static int open_handle(const struct vms_proc *proc, const char *name, const char
     return fd;
 }
 
-static bool is_that_run(const struct vms_proc *proc, const Vms__Process *process)
-{
-    if (process->has_start_id)
-        return process->start_id == vms_proc_start_id(proc, vms_boot_id());
-    return !process->has_start_time_ns || process->start_time_ns == vms_proc_start_time_ns(proc, vms_boot_time_ns());
-}
-
 static bool open_handles(struct vms_live_process *live, const Vms__Process *process, struct vms_error *err)
 {
     struct vms_proc *proc = &live->proc;
-    if (!vms_proc_open(proc, live->target.pid, err))
+    if (!vms_proc_open_run(proc, process, err))
         return false;
-    if (!is_that_run(proc, process))
-        return vms_proc_fail_gone(proc, err);
     live->maps = open_handle(proc, "maps", "the memory map", &live->why_no_maps);
     live->smaps = live->maps < 0 ? -1 : open_handle(proc, "smaps", "the memory map", &live->why_no_maps);
     live->pagemap = open_handle(proc, "pagemap", "the page map", &live->why_no_pagemap);

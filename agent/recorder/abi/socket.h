@@ -57,7 +57,7 @@ enum vms_recorder_verb {
     VMS_VERB_FORKED,      /* the same from a child of fork */
     /* For a keeper again. With a program's file, and the secret in `value`; the result is an enum vms_load_verdict. */
     VMS_VERB_JUDGE,
-    /* For a keeper, about `pid`, whose table's inode is `value`, with a socket: see agent/worker/inspection.h. The same
+    /* For a keeper, about `pid`, whose table's inode is `value`, with a socket: see agent/broker/inspection.h. The same
      * verb accepts it. */
     VMS_VERB_INSPECT,
 };

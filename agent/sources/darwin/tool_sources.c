@@ -35,7 +35,7 @@ static bool open_tool(const struct vms_capture *capture, void **handles, struct 
     (void)why;
     struct vms_target *target = capture->target;
     struct vms_tool_state *state = *handles = vms_tool_state_of(target);
-    if (!state->root_helper && geteuid() == 0 && vms_target_owner(target).user != 0)
+    if (!state->root_helper && geteuid() == 0)
         state->root_helper = vms_root_helper_start(target);
     state->tools =
         (struct vms_tools){.pid = target->pid, .root_helper = state->root_helper, .deadline_ns = capture->deadline_ns};

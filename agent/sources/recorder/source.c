@@ -4,12 +4,13 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "agent/broker/table.h"
 #include "agent/capture/objects.h"
 #include "agent/capture/state.h"
 #include "agent/recorder/keeper/host.h"
 #include "agent/recorder/keeper/keeper.h"
+#include "agent/recorder/keeper/namespaces.h"
 #include "agent/sources/recorder/absence.h"
-#include "agent/sources/recorder/namespaces.h"
 #include "agent/sources/recorder/stack_keys.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -18,8 +19,6 @@
 
 #define OWN_MALLOC "the executable has its own malloc built in, which the recorder cannot see"
 #define OWN_MALLOC_HINT "link its allocator as a shared library, or use the system's"
-/* For a child of fork to be scheduled, and then to copy its parent's table. */
-#define LONGEST_FORK_NS VMS_SECOND
 #define LONGEST_START_NS (10 * VMS_SECOND)
 #define NAP_NS (2 * VMS_MILLISECOND)
 
@@ -29,36 +28,6 @@ bool vms_recorder_is_recording(const Vms__Process *process)
 {
     struct vms_table_mapping table_mapping;
     return vms_recorder_sight_table((pid_t)process->pid, &table_mapping) || errno == EINPROGRESS;
-}
-
-static bool fetch_table(pid_t pid, const struct vms_table_mapping *table_mapping, int *fd, struct vms_error *why)
-{
-    VMS_AUTO_CLOSE int keeper = vms_recorder_socket_connect(table_mapping->socket_name);
-    if (keeper < 0) /* it may be in the process's container */
-        keeper = vms_namespaces_connect(pid, table_mapping->socket_name);
-    if (vms_keeper_fetch_over(keeper, pid, table_mapping->inode, fd, &(struct vms_recorder_message){0}, why)) {
-        if (vms_recorder_is_table(*fd, table_mapping))
-            return true;
-        vms_close(fd);
-        vms_error_set(why, VMS_ERR_BUSY, "take the snapshot again", "its recorder's keeper holds another table for it");
-    }
-    *fd = vms_recorder_open_table(pid, table_mapping);
-    if (*fd >= 0 && !vms_recorder_is_table(*fd, table_mapping))
-        vms_close(fd);
-    if (*fd < 0 && why->code == VMS_ERR_UNREACHABLE)
-        vms_recorder_explain_isolation(pid, why);
-    return *fd >= 0;
-}
-
-bool vms_recorder_await_table_mapping(pid_t pid, struct vms_table_mapping *table_mapping)
-{
-    uint64_t deadline = vms_monotonic_ns() + LONGEST_FORK_NS;
-    while (!vms_recorder_sight_table(pid, table_mapping)) {
-        if (errno != EINPROGRESS || vms_monotonic_ns() > deadline)
-            return false;
-        vms_sleep_ns(NAP_NS);
-    }
-    return true;
 }
 
 static bool is_starting(int fd)
@@ -87,7 +56,7 @@ static bool open_table(const struct vms_capture *capture, void **handles, struct
         return !vms_recorder_has_failed(pid, why) && vms_recorder_explain_absence(pid, why);
     }
     int fd;
-    if (!fetch_table(pid, &table_mapping, &fd, why))
+    if (!vms_table_open(pid, &table_mapping, &fd, why))
         return false;
     await_start(pid, fd);
     struct vms_recording *recording = *handles = vms_alloc(1, sizeof *recording);

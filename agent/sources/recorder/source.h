@@ -16,5 +16,3 @@ extern const struct vms_source vms_recorder_source;
 
 /* False too for a process that we may not inspect. */
 bool vms_recorder_is_recording(const Vms__Process *process);
-/* As vms_recorder_sight_table, but it gives a child of fork time to make its own. */
-bool vms_recorder_await_table_mapping(pid_t pid, struct vms_table_mapping *table_mapping);

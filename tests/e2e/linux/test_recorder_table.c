@@ -112,7 +112,8 @@ static pid_t await_worker(const struct vms_test_process *client, struct vms_leas
 {
     for (;; vms_sleep_ns(10 * VMS_MILLISECOND)) {
         vms_lease_renew(lease);
-        pid_t agent = child_of(client->pid), worker = agent ? child_of(agent) : 0;
+        pid_t agent = child_of(client->pid), broker = agent ? child_of(agent) : 0;
+        pid_t worker = broker ? child_of(broker) : 0;
         if (worker && RUN("grep", "-q", "memfd:vmsnap", FORMAT("/proc/%d/maps", worker)).status == 0)
             return worker;
     }

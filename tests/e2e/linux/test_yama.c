@@ -1,8 +1,9 @@
 /* Searches and samples through a recorded program's keeper. Most need Yama's scope 1, which `make test-yama` has. */
 #include <signal.h>
 
-#include "agent/worker/inspection.h"
+#include "agent/broker/inspection.h"
 #include "common/base/text.h"
+#include "common/snapshot/decoder.h"
 #include "common/snapshot/summary.h"
 #include "tests/support/agent.h"
 #include "tests/support/ordinary_user.h"
@@ -165,13 +166,15 @@ END_TEST
 static enum vms_inspection_outcome ask(const char *pid, bool with_contents, uint64_t *heap_blocks)
 {
     VMS_SCOPED(vms_summarizer_deinit) struct vms_summarizer summarizer;
+    VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
     Vms__Header header = VMS__HEADER__INIT;
     Vms__Inspection request = VMS__INSPECTION__INIT;
     request.header = &header;
     VMS_SET(&header, with_contents, with_contents);
     VMS_SET(&request, timeout_ns, 100 * VMS_SECOND);
-    enum vms_inspection_outcome outcome = vms_inspection_ask((pid_t)strtol(pid, NULL, 10), &request,
-                                                             vms_summarizer_init(&summarizer), &(struct vms_error){0});
+    enum vms_inspection_outcome outcome = vms_inspection_ask(
+        (pid_t)strtol(pid, NULL, 10), &request,
+        vms_decoder_init(&decoder, VMS_ALL_PARTS, vms_summarizer_init(&summarizer)), &(struct vms_error){0});
     *heap_blocks = outcome == VMS_INSPECTED ? summarizer.summary->heap->blocks : 0;
     return outcome;
 }

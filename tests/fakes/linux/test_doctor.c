@@ -1,14 +1,19 @@
 /* The doctor's checks of macOS's source lists, on a process of the fake Mac that holds what its test program does. */
 #include "tests/fakes/linux/harness.h"
 
+#include <grp.h>
 #include <inttypes.h>
 
 #include "agent/capture/state.h"
 #include "agent/doctor/doctor.h"
-#include "agent/platform/privileges.h"
 #include "agent/sources/sources.h"
 
 static struct vms_selftest_process test_process;
+
+static void become_ordinary_user(void)
+{
+    ck_assert(geteuid() != 0 || (setgroups(1, &(gid_t){20}) == 0 && setgid(20) == 0 && setuid(FAKE_USER) == 0));
+}
 
 static void admit(void)
 {
@@ -89,12 +94,11 @@ START_TEST(for_root_every_source_works_and_they_agree)
 }
 END_TEST
 
-START_TEST(an_ordinary_user_without_the_tools_gets_cures_and_no_failure)
+START_TEST(an_ordinary_user_without_the_tools_gets_hints_and_no_failure)
 {
-    struct vms_error err = {0};
     admit();
     fake->agent_user = FAKE_USER;
-    ASSERT_OK(vms_become_user(FAKE_USER, 20, &err));
+    become_ordinary_user();
     const char *report = examine();
     ASSERT_LACKS(report, "FAIL");
     ASSERT_CONTAINS(report, "ok regions: libproc");
@@ -197,7 +201,7 @@ START_TEST(footprint_may_refuse_an_ordinary_user_but_not_root)
     install_tool("footprint", "echo 'Must run as root.' >&2; exit 1");
     ASSERT_CONTAINS(examine_sharing(), "FAIL sharing footprint ended with status 1: Must run as root.");
     fake->agent_user = FAKE_USER;
-    ASSERT_OK(vms_become_user(FAKE_USER, 20, &err));
+    become_ordinary_user();
     const char *report = examine_sharing();
     ASSERT_CONTAINS(report, "note sharing footprint ended with status 1");
     ASSERT_CONTAINS(report, "hint: run the agent as root");
@@ -206,4 +210,4 @@ END_TEST
 
 VMS_SUITE(footprint_is_judged_and_its_json_is_saved, footprint_may_refuse_an_ordinary_user_but_not_root,
           the_tools_are_judged_and_their_raw_output_is_saved, for_root_every_source_works_and_they_agree,
-          an_ordinary_user_without_the_tools_gets_cures_and_no_failure, a_tool_that_is_misread_fails_its_own_line)
+          an_ordinary_user_without_the_tools_gets_hints_and_no_failure, a_tool_that_is_misread_fails_its_own_line)

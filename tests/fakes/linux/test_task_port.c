@@ -282,10 +282,9 @@ START_TEST(a_watch_keeps_its_sources_after_it_has_become_the_owner)
             take_with(FAKE_NOTES, (struct vms_capture_options){.drop_privileges = true, .cache = &cache}));
     ck_assert_uint_eq(fake->walker_user, fake_caller());
     ck_assert_uint_ne(geteuid(), 0);
+    ck_assert(cache.heap_source->pauses_target && !cache.region_source->pauses_target);
     vms_capture_cache_deinit(&cache);
     assert_clean();
-    ck_assert(vms_capture_source_pauses("malloc zones") && vms_capture_source_pauses("vmmap"));
-    ck_assert(!vms_capture_source_pauses("task port") && !vms_capture_source_pauses("libproc"));
 }
 END_TEST
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/major.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -15,23 +14,14 @@
 #endif
 
 #include "common/base/file.h"
-#include "common/base/spawn.h"
 #include "common/base/text.h"
 
 enum { LONGEST_FILE = 256 };
 
-enum subject { CALL, DESCRIPTOR, DESCRIPTOR_LESS_ERROR };
-
 struct question {
-    enum subject subject;
     pid_t thread;
     int fd;
-};
-
-struct answer {
-    bool has_call;
-    struct vms_call call;
-    struct vms_descriptor descriptor;
+    bool clears_error;
 };
 
 /* "NUMBER ARGUMENT... STACK INSTRUCTION" */
@@ -95,7 +85,7 @@ static void describe_copy(const struct vms_proc *proc, const struct question *qu
     if (copy < 0 || fstat(copy, &status) != 0 || status.st_ino != inode)
         return;
     if (descriptor->kind == VMS_DESCRIPTOR_SOCKET)
-        describe_socket(copy, question->subject == DESCRIPTOR_LESS_ERROR, descriptor);
+        describe_socket(copy, question->clears_error, descriptor);
     else
         describe_terminal(copy, descriptor);
 }
@@ -135,73 +125,17 @@ static void describe(const struct vms_proc *proc, const struct question *questio
         describe_copy(proc, question, status.stx_ino, descriptor);
 }
 
-static void find_answer(const struct vms_proc *proc, const struct question *question, struct answer *answer)
+bool vms_inquire_call(const struct vms_proc *proc, pid_t thread, struct vms_call *call)
 {
-    memset(answer, 0, sizeof *answer);
-    if (question->subject != CALL) {
-        describe(proc, question, &answer->descriptor);
-        return;
-    }
-    VMS_AUTO_FREE char *path = vms_format("task/%d/syscall", question->thread);
+    VMS_AUTO_FREE char *path = vms_format("task/%d/syscall", thread);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
-    answer->has_call =
-        vms_proc_read(proc->folder, path, LONGEST_FILE, &text) && vms_call_parse(vms_buffer_text(&text), &answer->call);
+    *call = (struct vms_call){0};
+    return vms_proc_read(proc->folder, path, LONGEST_FILE, &text) && vms_call_parse(vms_buffer_text(&text), call);
 }
 
-/* It ends with the worker and no sooner, since a worker that is told to end may still have a call to mend. */
-static void serve(const struct vms_proc *proc, int socket)
+struct vms_descriptor vms_inquire_descriptor(const struct vms_proc *proc, pid_t thread, int fd, bool clears_error)
 {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
-    for (struct question question; recv(socket, &question, sizeof question, 0) == sizeof question;) {
-        struct answer answer;
-        find_answer(proc, &question, &answer);
-        send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
-    }
-    _exit(EXIT_SUCCESS);
-}
-
-void vms_inquiry_init(struct vms_inquiry *inquiry, const struct vms_proc *proc)
-{
-    *inquiry = (struct vms_inquiry){.proc = proc, .socket = -1};
-    int sockets[2];
-    if (geteuid() != 0 || proc->user == 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
-        return;
-    pid_t child = fork();
-    if (child == 0) {
-        close(sockets[0]);
-        serve(proc, sockets[1]);
-    }
-    close(sockets[1]);
-    inquiry->socket = sockets[0];
-    inquiry->root_helper = VMS_MAX(child, 0);
-}
-
-void vms_inquiry_deinit(struct vms_inquiry *inquiry)
-{
-    vms_close(&inquiry->socket);
-    if (inquiry->root_helper)
-        vms_wait(inquiry->root_helper);
-}
-
-static struct answer ask(struct vms_inquiry *inquiry, struct question question)
-{
-    struct answer answer;
-    if (!inquiry->root_helper || send(inquiry->socket, &question, sizeof question, MSG_NOSIGNAL) != sizeof question ||
-        recv(inquiry->socket, &answer, sizeof answer, 0) != sizeof answer)
-        find_answer(inquiry->proc, &question, &answer);
-    return answer;
-}
-
-bool vms_inquire_call(struct vms_inquiry *inquiry, pid_t thread, struct vms_call *call)
-{
-    struct answer answer = ask(inquiry, (struct question){CALL, thread, -1});
-    *call = answer.call;
-    return answer.has_call;
-}
-
-struct vms_descriptor vms_inquire_descriptor(struct vms_inquiry *inquiry, pid_t thread, int fd, bool clears_error)
-{
-    return ask(inquiry, (struct question){clears_error ? DESCRIPTOR_LESS_ERROR : DESCRIPTOR, thread, fd}).descriptor;
+    struct vms_descriptor descriptor = {0};
+    describe(proc, &(struct question){thread, fd, clears_error}, &descriptor);
+    return descriptor;
 }

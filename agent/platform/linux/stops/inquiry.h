@@ -1,16 +1,8 @@
-/* What only a user who may trace a process can ask about it: the call in which a thread sleeps, and what a descriptor
- * is. Its own user may not if it is undumpable or has capabilities, so a worker that is about to become that user
- * leaves a child with root's rights to answer these two questions. */
+/* The call in which a thread sleeps, and what a descriptor is. Both take the right to trace the process. */
 #pragma once
 
 #include "agent/platform/linux/procfs.h"
 #include "agent/platform/linux/stops/call.h"
-
-struct vms_inquiry {
-    const struct vms_proc *proc;
-    pid_t root_helper; /* or 0 */
-    int socket;
-};
 
 enum vms_descriptor_kind {
     VMS_DESCRIPTOR_UNKNOWN,
@@ -30,13 +22,10 @@ struct vms_descriptor {
     int least_read; /* the bytes for which a read waits: a socket's SO_RCVLOWAT, or a terminal's VMIN */
 };
 
-void vms_inquiry_init(struct vms_inquiry *inquiry, const struct vms_proc *proc);
-void vms_inquiry_deinit(struct vms_inquiry *inquiry);
-
 /* False unless the thread is asleep in a call. */
-bool vms_inquire_call(struct vms_inquiry *inquiry, pid_t thread, struct vms_call *call);
+bool vms_inquire_call(const struct vms_proc *proc, pid_t thread, struct vms_call *call);
 /* `clears_error` also takes a socket's pending error away. */
-struct vms_descriptor vms_inquire_descriptor(struct vms_inquiry *inquiry, pid_t thread, int fd, bool clears_error);
+struct vms_descriptor vms_inquire_descriptor(const struct vms_proc *proc, pid_t thread, int fd, bool clears_error);
 
 /* From the text of a thread's `syscall` file. */
 bool vms_call_parse(const char *text, struct vms_call *call);

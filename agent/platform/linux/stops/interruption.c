@@ -16,32 +16,15 @@ struct stop {
     struct vms_interruption *interruption;
 };
 
-static bool is_libc(const struct vms_module *module)
+void vms_mender_init(struct vms_mender *mender, struct vms_target *target, const struct vms_code_layout *code)
 {
-    const char *name = vms_basename(module->path);
-    return vms_starts_with(name, "libc.so") || vms_starts_with(name, "libc-2.") || vms_starts_with(name, "ld-musl-");
-}
-
-void vms_mender_init(struct vms_mender *mender, struct vms_target *target)
-{
-    *mender = (struct vms_mender){.target = target};
-    vms_inquiry_init(&mender->inquiry, &target->live->proc);
-    /* Only code that is never unloaded will do, and the vdso best, since it is no file's. */
-    VMS_EACH(module, &target->live->modules) {
-        bool is_vdso = !module->inode, stays = is_vdso || is_libc(module) || module == target->live->modules.items;
-        uint64_t room = stays && (is_vdso || !mender->trampoline) ? vms_trampoline_room(target, module) : 0;
-        if (room)
-            mender->trampoline = room;
-        if (is_libc(module)) {
-            mender->libc_start = module->start;
-            mender->libc_end = module->end;
-        }
-    }
+    *mender = (struct vms_mender){.target = target, .code = *code};
+    if (!vms_trampoline_fits(target, code->trampoline))
+        mender->code.trampoline = 0;
 }
 
 void vms_mender_deinit(struct vms_mender *mender)
 {
-    vms_inquiry_deinit(&mender->inquiry);
     vms_map_deinit(&mender->lags.of_cpu);
 }
 
@@ -51,7 +34,7 @@ struct vms_sleep vms_sleep_of(struct vms_mender *mender, pid_t thread)
     struct vms_thread_status status = vms_thread_status(proc, thread);
     struct vms_sleep sleep = {.is_asleep = status.state == 'S', .sleeps = status.sleeps};
     if (sleep.is_asleep) {
-        sleep.has_call = vms_inquire_call(&mender->inquiry, thread, &sleep.call);
+        sleep.has_call = vms_inquire_call(proc, thread, &sleep.call);
         sleep.last_run.time_ns = VMS_UNKNOWN;
         if (!sleep.has_call || sleep.call.number != SYS_futex) /* where most threads wait, and to a deadline */
             sleep.last_run = vms_thread_last_run(proc, thread);
@@ -65,18 +48,18 @@ static bool can_shorten_in_place(const struct vms_mender *mender, const struct v
                                  enum vms_timeout_form form)
 {
     return form == VMS_NO_TIMEOUT_ARGUMENT || form == VMS_TIMEOUT_COUNTED_DOWN ||
-           (call->pc >= mender->libc_start && call->pc < mender->libc_end &&
+           (call->pc >= mender->code.libc_start && call->pc < mender->code.libc_end &&
             (form == VMS_TIMEOUT_IN_REGISTER || VMS_KERNEL_RESTARTS_AFTER_STOP));
 }
 
 bool vms_sleep_may_be_interrupted(struct vms_mender *mender, pid_t thread, const struct vms_sleep *sleep)
 {
-    struct vms_caller caller = {mender->target, &mender->inquiry, thread, true};
+    struct vms_caller caller = {mender->target, thread, true};
     if (!sleep->has_call)
         return true;
     if (!vms_transfer_can_be_finished(&caller, &sleep->call))
         return false;
-    if (mender->trampoline && vms_trampoline_can_return(mender->target, &sleep->call))
+    if (mender->code.trampoline && vms_trampoline_can_return(mender->target, &sleep->call))
         return true;
     struct vms_awaited awaited;
     struct vms_continuation rest = vms_continuation_of(&sleep->call);
@@ -117,7 +100,7 @@ static bool apply(struct vms_interruption *interruption, struct vms_mender *mend
             return false;
     }
     return in_place ? restart(thread, &rest->call, rest->steps[0].arguments, &interruption->next)
-                    : vms_trampoline_enter(mender->target, thread, mender->trampoline, rest, &interruption->next);
+                    : vms_trampoline_enter(mender->target, thread, mender->code.trampoline, rest, &interruption->next);
 }
 
 static void mend(const struct stop *stop, enum vms_mending mending)
@@ -178,7 +161,7 @@ static void finish_transfer(const struct stop *stop, uint64_t known_deadline)
         return;
     /* The kernel keeps the interruption as the error of the socket's next call. */
     if (rest->call.number == SYS_recvmmsg)
-        vms_inquire_descriptor(&stop->mender->inquiry, stop->caller.thread, awaited.fd, true);
+        vms_inquire_descriptor(&stop->mender->target->live->proc, stop->caller.thread, awaited.fd, true);
     enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
     rest->deadline_ns = known_deadline != VMS_UNKNOWN ? known_deadline : deadline_of(stop, &rest->call, form);
     plan_poll(stop, &awaited);
@@ -268,7 +251,7 @@ static bool is_same_place(const struct vms_call *a, const struct vms_call *b)
 static bool may_have_been_ended(const struct stop *stop, const struct vms_call *own)
 {
     const struct vms_call *ended = &stop->interruption->ended;
-    return !VMS_KERNEL_RESTARTS_AFTER_STOP && !vms_call_will_restart(own) && is_same_place(own, ended) &&
+    return is_same_place(own, ended) && !VMS_KERNEL_RESTARTS_AFTER_STOP && !vms_call_will_restart(own) &&
            (own->result == ended->result || (own->result == -EINTR && vms_call_will_restart(ended))) &&
            !(stop->caller.was_asleep && is_same_place(own, &stop->sleep->call));
 }
@@ -291,7 +274,7 @@ void vms_interruption_begin(struct vms_interruption *interruption, struct vms_me
         return;
 
     struct stop stop = {mender,
-                        {mender->target, &mender->inquiry, thread, false},
+                        {mender->target, thread, false},
                         sleep,
                         vms_thread_status(&mender->target->live->proc, thread),
                         interruption};

@@ -2,16 +2,15 @@
  * again. This mends it as soon as the thread has stopped, in a way that holds if the agent dies afterwards. */
 #pragma once
 
+#include "agent/platform/linux/stops/code_layout.h"
 #include "agent/platform/linux/stops/status.h"
 #include "agent/platform/linux/stops/transfers.h"
 
 /* What mending needs to know of one process. */
 struct vms_mender {
     struct vms_target *target;
-    struct vms_inquiry inquiry;
+    struct vms_code_layout code;
     struct vms_clock_lags lags;
-    uint64_t libc_start, libc_end; /* of its code */
-    uint64_t trampoline;           /* or 0 if there is no room for one */
 };
 
 /* How a thread slept when it was last looked at. */
@@ -35,8 +34,7 @@ struct vms_interruption {
     struct vms_call ended; /* the last call that a handler or we ended, and which must stay so */
 };
 
-/* Needs the agent's privileges, and the target's modules. */
-void vms_mender_init(struct vms_mender *mender, struct vms_target *target);
+void vms_mender_init(struct vms_mender *mender, struct vms_target *target, const struct vms_code_layout *code);
 void vms_mender_deinit(struct vms_mender *mender);
 
 struct vms_sleep vms_sleep_of(struct vms_mender *mender, pid_t thread);

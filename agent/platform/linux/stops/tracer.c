@@ -290,11 +290,12 @@ static void deinit(struct vms_tracer *tracer)
     vms_map_deinit(&tracer->numbers);
 }
 
-bool vms_tracer_start(struct vms_tracer *tracer, struct vms_target *target, struct vms_error *err)
+bool vms_tracer_start(struct vms_tracer *tracer, struct vms_target *target, const struct vms_code_layout *code,
+                      struct vms_error *err)
 {
     *tracer = (struct vms_tracer){.lock = PTHREAD_MUTEX_INITIALIZER};
     vms_os_condition_init(&tracer->changed);
-    vms_mender_init(&tracer->mender, target);
+    vms_mender_init(&tracer->mender, target, code);
     sigset_t mask = tracer->former_mask = block_all_signals();
     errno = pthread_create(&tracer->thread, NULL, trace, tracer);
     if (errno) {

@@ -43,7 +43,8 @@ struct vms_tracer {
 };
 
 /* Seizes every thread, and stops none. */
-bool vms_tracer_start(struct vms_tracer *tracer, struct vms_target *target, struct vms_error *err);
+bool vms_tracer_start(struct vms_tracer *tracer, struct vms_target *target, const struct vms_code_layout *code,
+                      struct vms_error *err);
 /* Resumes what is held. When it returns, the process is no longer traced. */
 void vms_tracer_end(struct vms_tracer *tracer);
 /* Runs the job in the tracer's thread. A signal that would end our process waits until it is done, so that no thread is

@@ -207,9 +207,15 @@ static bool is_beyond_segments(struct vms_target *target, const struct vms_modul
     return true;
 }
 
+static const uint8_t zeros[CODE_SIZE];
+
+bool vms_trampoline_fits(struct vms_target *target, uint64_t room)
+{
+    return holds(target, room, zeros) || holds(target, room, vms_trampoline_code);
+}
+
 uint64_t vms_trampoline_room(struct vms_target *target, const struct vms_module *module)
 {
-    static const uint8_t zeros[CODE_SIZE];
     uint64_t room = module->end - CODE_SIZE;
     bool is_free = holds(target, room, zeros) && is_beyond_segments(target, module, room);
     return is_free || holds(target, room, vms_trampoline_code) ? room : 0;
@@ -269,6 +275,12 @@ enum vms_trampoline_state vms_trampoline_find(struct vms_target *target, const s
 }
 
 #else
+
+bool vms_trampoline_fits(struct vms_target *target, uint64_t room)
+{
+    (void)target, (void)room;
+    return false;
+}
 
 uint64_t vms_trampoline_room(struct vms_target *target, const struct vms_module *module)
 {

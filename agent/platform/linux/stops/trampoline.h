@@ -46,6 +46,8 @@ struct vms_continuation vms_continuation_of(const struct vms_call *call);
 
 /* An address for the trampoline in the unused end of that code's last page, or 0. */
 uint64_t vms_trampoline_room(struct vms_target *target, const struct vms_module *module);
+/* Whether writing it there would overwrite nothing. */
+bool vms_trampoline_fits(struct vms_target *target, uint64_t room);
 /* Whether the trampoline can go back to the code that made this call and leave it none the wiser. */
 bool vms_trampoline_can_return(struct vms_target *target, const struct vms_call *call);
 /* Has the stopped thread go on in the trampoline. *first is the call that it will make there. */

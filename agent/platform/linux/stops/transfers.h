@@ -7,7 +7,6 @@
 
 struct vms_caller {
     struct vms_target *target;
-    struct vms_inquiry *inquiry;
     pid_t thread;
     bool was_asleep; /* in this call, when it was interrupted */
 };

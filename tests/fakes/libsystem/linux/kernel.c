@@ -276,3 +276,12 @@ int fake_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_acti
     execve(path, argv, environment);
     return errno;
 }
+
+/* A worker on a Mac has no sandbox, and takes its own handles. */
+struct vms_error;
+bool __wrap_vms_sandbox_enter(
+    struct vms_error *err) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+{
+    (void)err;
+    return true;
+}

@@ -149,43 +149,6 @@ START_TEST(a_process_that_may_not_be_inspected_is_denied)
 }
 END_TEST
 
-static void assert_ordinary(const Vms__Element *element)
-{
-    (void)element;
-    uid_t real, effective, saved;
-    gid_t groups[8];
-    ck_assert_int_eq(getresuid(&real, &effective, &saved), 0);
-    ck_assert(real == VMS_TEST_NOBODY && effective == VMS_TEST_NOBODY && saved == VMS_TEST_NOBODY);
-    ck_assert(getgid() == VMS_TEST_NOBODY && getgroups(8, groups) == 1 && groups[0] == VMS_TEST_NOBODY);
-    ck_assert_int_eq(prctl(PR_GET_DUMPABLE), 0);
-}
-
-START_TEST(root_becomes_the_owner_and_still_reads_what_the_owner_may_not)
-{
-    SKIP_UNLESS(geteuid() == 0, "only root can change its user");
-    RUN_OK("cp", LAYOUT, "program");
-    layout = vms_test_layout_start_as_ordinary_user("./program");
-    vms_test_layout_order(layout, "hide");
-    uint64_t heap = vms_test_layout_address(layout, "heap");
-    ck_assert_int_eq(unlink("program"), 0);
-    pid_t worker = fork();
-    if (worker == 0) {
-        struct vms_error err = {0};
-        struct vms_test_kept *kept = vms_test_keep();
-        kept->on_element = assert_ordinary;
-        ck_assert_int_eq(setgroups(2, (gid_t[]){0, 1}), 0);
-        ASSERT_OK(vms_capture_process(vms_test_listed(layout->pid),
-                                      &(struct vms_capture_options){.drop_privileges = true}, kept->builder, &err));
-        ck_assert_uint_gt(vms_test_kept_region(kept, heap)->resident, 0);
-        ck_assert_uint_gt(KEPT(kept, IMAGE, 0)->image->build_id.len, 0);
-        _exit(0);
-    }
-    int status;
-    ck_assert_int_eq(waitpid(worker, &status, 0), worker);
-    ck_assert_int_eq(status, 0);
-}
-END_TEST
-
 START_TEST(contents_come_back_whole_and_unreadable_blocks_are_counted)
 {
     layout = START_LAYOUT(LAYOUT);
@@ -371,6 +334,6 @@ VMS_SUITE(a_watch_does_not_walk_a_heap_that_is_swapped_out, a_watch_seeks_no_cla
           one_reading_of_the_map_serves_regions_images_and_heap,
           a_map_is_not_used_again_once_the_process_has_mapped_more, each_kind_of_memory_gets_its_type,
           any_process_gives_argv_and_images_and_says_how_to_get_stacks, a_process_that_exits_halfway_fails_the_snapshot,
-          a_process_that_may_not_be_inspected_is_denied, root_becomes_the_owner_and_still_reads_what_the_owner_may_not,
-          contents_come_back_whole_and_unreadable_blocks_are_counted, the_contents_of_an_agent_are_withheld,
-          a_return_address_gives_its_inlined_frames_once, images_without_names_share_one_entry_with_the_hint)
+          a_process_that_may_not_be_inspected_is_denied, contents_come_back_whole_and_unreadable_blocks_are_counted,
+          the_contents_of_an_agent_are_withheld, a_return_address_gives_its_inlined_frames_once,
+          images_without_names_share_one_entry_with_the_hint)

@@ -1,5 +1,5 @@
 /* macOS has one set of socket names, one clock and one set of ids. */
-#include "agent/sources/recorder/namespaces.h"
+#include "agent/recorder/keeper/namespaces.h"
 
 int vms_namespaces_connect(pid_t pid, uint64_t socket_name)
 {

@@ -1,4 +1,4 @@
-#include "agent/daemon/jobs/workers.h"
+#include "agent/daemon/jobs/broker_process.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,68 +15,69 @@
 #define LONGEST_TERMINATION (3 * VMS_SECOND)
 #define PROGRESS_INTERVAL VMS_SECOND
 
-static _Atomic uint64_t workers_at_work;
+static _Atomic uint64_t brokers_at_work;
 
-static bool send_progress_if_due(struct vms_worker *worker, const char *stage, struct vms_error *err)
+static bool send_progress_if_due(struct vms_broker_process *broker, const char *stage, struct vms_error *err)
 {
-    if (vms_monotonic_ns() < worker->progress_due)
+    if (vms_monotonic_ns() < broker->progress_due)
         return true;
-    worker->progress_due = vms_monotonic_ns() + PROGRESS_INTERVAL;
+    broker->progress_due = vms_monotonic_ns() + PROGRESS_INTERVAL;
     Vms__Progress progress = VMS__PROGRESS__INIT;
     progress.stage = vms_borrow(stage);
-    VMS_SET(&progress, bytes, worker->bytes_received);
-    return worker->heartbeat(worker->context, &progress, err);
+    VMS_SET(&progress, bytes, broker->bytes_received);
+    return broker->heartbeat(broker->context, &progress, err);
 }
 
-static bool take_slot(struct vms_worker *worker, struct vms_error *err)
+static bool take_slot(struct vms_broker_process *broker, struct vms_error *err)
 {
     struct vms_limits limits = vms_limits_in_force();
     uint64_t deadline = vms_monotonic_ns() + limits.queue_timeout_ns;
-    while (atomic_fetch_add(&workers_at_work, 1) >= limits.captures) {
-        atomic_fetch_sub(&workers_at_work, 1);
+    while (atomic_fetch_add(&brokers_at_work, 1) >= limits.captures) {
+        atomic_fetch_sub(&brokers_at_work, 1);
         if (vms_monotonic_ns() > deadline)
             return vms_fail(err, VMS_ERR_BUSY, "try again when they have finished",
                             "the agent is at its limit of %" PRIu64 " captures at once", limits.captures);
-        if (!send_progress_if_due(worker, "waiting", err))
+        if (!send_progress_if_due(broker, "waiting", err))
             return false;
         vms_sleep_ns(10 * VMS_MILLISECOND);
     }
-    worker->has_slot = true;
+    broker->has_slot = true;
     return true;
 }
 
-static bool spawn_worker(struct vms_worker *worker, struct vms_error *err)
+static bool spawn_broker(struct vms_broker_process *broker, struct vms_error *err)
 {
     VMS_AUTO_FREE char *program = vms_os_restart_path();
     int sockets[2];
     if (!program || !vms_os_socket_pair(sockets))
         return vms_fail_errno(err, "start", "a worker");
     VMS_AUTO_CLOSE int theirs = sockets[1];
-    worker->connection = vms_connection_over_socket(sockets[0]);
+    broker->connection = vms_connection_over_socket(sockets[0]);
     struct vms_spawn spawn = {
         .path = program,
         .argv = (const char *const[]){"vmagent", "worker", NULL},
         .fds = {theirs, VMS_SPAWN_NULL, STDERR_FILENO, VMS_SPAWN_NULL},
         .own_group = true,
     };
-    return vms_spawn(&spawn, &worker->pid, err);
+    return vms_spawn(&spawn, &broker->pid, err);
 }
 
-bool vms_worker_start(struct vms_worker *worker, vms_heartbeat *heartbeat, void *context, struct vms_error *err)
+bool vms_broker_process_start(struct vms_broker_process *broker, vms_heartbeat *heartbeat, void *context,
+                              struct vms_error *err)
 {
-    *worker = (struct vms_worker){
+    *broker = (struct vms_broker_process){
         .heartbeat = heartbeat, .context = context, .progress_due = vms_monotonic_ns() + PROGRESS_INTERVAL};
-    return take_slot(worker, err) && spawn_worker(worker, err);
+    return take_slot(broker, err) && spawn_broker(broker, err);
 }
 
-bool vms_worker_start_resident(struct vms_worker *worker, vms_heartbeat *heartbeat, void *context,
-                               struct vms_error *err)
+bool vms_broker_process_start_resident(struct vms_broker_process *broker, vms_heartbeat *heartbeat, void *context,
+                                       struct vms_error *err)
 {
-    *worker = (struct vms_worker){.heartbeat = heartbeat, .context = context};
-    return spawn_worker(worker, err);
+    *broker = (struct vms_broker_process){.heartbeat = heartbeat, .context = context};
+    return spawn_broker(broker, err);
 }
 
-/* A worker runs as its target's user, who can stop it. It is left for vms_wait. */
+/* It may have been stopped. It is left for vms_wait. */
 static bool ends_by_itself(pid_t pid)
 {
     siginfo_t event = {0};
@@ -86,7 +87,7 @@ static bool ends_by_itself(pid_t pid)
     return event.si_code != CLD_STOPPED;
 }
 
-/* A worker holds SIGTERM back while it has interrupted a thread's system call and not yet mended it. */
+/* A broker holds SIGTERM back while it has interrupted a thread's system call and not yet mended it. */
 static void terminate(pid_t pid)
 {
     uint64_t deadline = vms_monotonic_ns() + LONGEST_TERMINATION;
@@ -98,12 +99,12 @@ static void terminate(pid_t pid)
     kill(-pid, SIGKILL);
 }
 
-static int reap(struct vms_worker *worker)
+static int reap(struct vms_broker_process *broker)
 {
-    if (!worker->idle || !ends_by_itself(worker->pid))
-        terminate(worker->pid);
-    int status = vms_wait(worker->pid);
-    worker->pid = 0;
+    if (!broker->idle || !ends_by_itself(broker->pid))
+        terminate(broker->pid);
+    int status = vms_wait(broker->pid);
+    broker->pid = 0;
     return status;
 }
 
@@ -115,17 +116,17 @@ static bool fail_overdue(struct vms_error *err)
         "the agent's worker was stopped after %s", vms_duration_label(vms_limits_in_force().capture_timeout_ns).text);
 }
 
-static bool fail_died(struct vms_worker *worker, struct vms_error *err)
+static bool fail_died(struct vms_broker_process *broker, struct vms_error *err)
 {
-    int status = reap(worker);
+    int status = reap(broker);
     if (status == 128 + SIGALRM)
         return fail_overdue(err);
     return vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "the process is unharmed; look in the agent's log, and try again",
                     "the agent's worker died (%s %d)", status > 128 ? "signal" : "status", status % 128);
 }
 
-bool vms_worker_run(struct vms_worker *worker, Vms__Job__KindCase kind, const void *job,
-                    const struct vms_reply_handler *handler, struct vms_error *err)
+bool vms_broker_process_run(struct vms_broker_process *broker, Vms__Job__KindCase kind, const void *job,
+                            const struct vms_reply_handler *handler, struct vms_error *err)
 {
     Vms__Job message = VMS__JOB__INIT;
     message.kind_case = kind;
@@ -133,37 +134,37 @@ bool vms_worker_run(struct vms_worker *worker, Vms__Job__KindCase kind, const vo
     VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     message.policy = vms_policy_in_force(&arena);
     VMS_SET(&message, timeout_ns, vms_limits_in_force().capture_timeout_ns);
-    worker->idle = false;
-    if (!vms_connection_send(worker->connection, &message, err))
-        return fail_died(worker, err);
+    broker->idle = false;
+    if (!vms_connection_send(broker->connection, &message, err))
+        return fail_died(broker, err);
 
-    for (uint64_t deadline = vms_monotonic_ns() + message.timeout_ns; !worker->idle;) {
+    for (uint64_t deadline = vms_monotonic_ns() + message.timeout_ns; !broker->idle;) {
         struct vms_record record;
         if (vms_monotonic_ns() > deadline)
             return fail_overdue(err);
-        if (!send_progress_if_due(worker, "capturing", err))
+        if (!send_progress_if_due(broker, "capturing", err))
             return false;
-        if (!vms_connection_receive(worker->connection, PROGRESS_INTERVAL / 2, &record, err)) {
+        if (!vms_connection_receive(broker->connection, PROGRESS_INTERVAL / 2, &record, err)) {
             if (err->code == VMS_ERR_TIMED_OUT)
                 continue;
-            return fail_died(worker, err);
+            return fail_died(broker, err);
         }
-        worker->bytes_received += record.size;
-        if (!vms_reply_dispatch(&record, handler, &worker->idle, err)) {
-            worker->idle = false;
+        broker->bytes_received += record.size;
+        if (!vms_reply_dispatch(&record, handler, &broker->idle, err)) {
+            broker->idle = false;
             return false;
         }
     }
     return true;
 }
 
-void vms_worker_stop(struct vms_worker *worker)
+void vms_broker_process_stop(struct vms_broker_process *broker)
 {
-    /* An idle worker exits when its socket closes. */
-    vms_connection_destroy(worker->connection);
-    if (worker->pid)
-        reap(worker);
-    if (worker->has_slot)
-        atomic_fetch_sub(&workers_at_work, 1);
-    *worker = (struct vms_worker){0};
+    /* An idle broker exits when its socket closes. */
+    vms_connection_destroy(broker->connection);
+    if (broker->pid)
+        reap(broker);
+    if (broker->has_slot)
+        atomic_fetch_sub(&brokers_at_work, 1);
+    *broker = (struct vms_broker_process){0};
 }

@@ -3,8 +3,18 @@
 
 #include "agent/platform/privileges.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <unistd.h>
+
+#include "agent/platform/darwin/kernel.h"
+#include "common/base/text.h"
+#include "common/base/user.h"
+
+#define NOBODY ((uid_t)-2)
+
+const bool vms_has_sandbox = false;
+static bool was_root;
 
 static bool has_group(const struct vms_owner *owner, gid_t group)
 {
@@ -27,8 +37,6 @@ static bool is_only(const struct vms_owner *owner)
 
 static bool become(struct vms_owner owner, struct vms_error *err)
 {
-    if (geteuid() != 0 || owner.user == 0)
-        return true;
     static const char hint[] = "let the agent change its user and groups, or run it as the owner of the process";
     /* The count is an int on macOS, and a size_t on Linux. */
     if (setgroups((uint16_t)owner.group_count, owner.groups) != 0 || setgid(owner.groups[0]) != 0 ||
@@ -40,12 +48,44 @@ static bool become(struct vms_owner owner, struct vms_error *err)
            vms_fail(err, VMS_ERR_FAILED, hint, "the worker still has root's rights after becoming user %u", owner.user);
 }
 
-bool vms_become_owner_of(const struct vms_target *target, struct vms_error *err)
+bool vms_drop_privileges(struct vms_owner owner, struct vms_error *err)
 {
-    return become(vms_target_owner(target), err);
+    if (geteuid() != 0)
+        return true;
+    was_root = true;
+    if (owner.user != 0)
+        return become(owner, err);
+    /* Whoever ran sudo may have the program and its symbols in a folder that only they can enter. */
+    const char *sudoer = getenv("SUDO_UID");
+    uint64_t id = 0;
+    uid_t user = sudoer && vms_parse_u64(sudoer, &id) && (uid_t)id ? (uid_t)id : NOBODY;
+    return become((struct vms_owner){user, &(gid_t){vms_user_of(user).group}, 1}, err);
 }
 
-bool vms_become_user(uid_t user, gid_t group, struct vms_error *err)
+bool vms_sandbox_enter(struct vms_error *err)
 {
-    return become((struct vms_owner){user, &group, 1}, err);
+    (void)err;
+    return true;
+}
+
+bool vms_is_sandboxed(void)
+{
+    return false;
+}
+
+uid_t vms_agent_user(void)
+{
+    return was_root ? 0 : geteuid();
+}
+
+bool vms_must_be_named_as_tracer(void)
+{
+    return false;
+}
+
+bool vms_platform_forbid_inspection(void)
+{
+    /* The kernel gives only root a task port for a process that has changed its user. */
+    errno = EPERM;
+    return vms_kernel_we_changed_user();
 }

@@ -1,18 +1,18 @@
-#include "agent/worker/inspection.h"
+#include "agent/broker/inspection.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "agent/broker/table.h"
+#include "agent/broker/tasks.h"
+#include "agent/platform/privileges.h"
 #include "agent/recorder/abi/socket.h"
-#include "agent/sources/recorder/source.h"
-#include "agent/worker/process.h"
 #include "common/base/file.h"
 #include "common/base/os.h"
 #include "common/base/thread.h"
 #include "common/net/connection.h"
-#include "common/snapshot/decoder.h"
-#include "common/snapshot/encoder.h"
+#include "common/snapshot/sampling.h"
 
 enum { ANSWER_MS = 10000, LONGEST_SECONDS = 24 * 60 * 60 };
 
@@ -43,11 +43,10 @@ static bool fail_lost(struct vms_error *err)
                     "the process that its recorder's keeper started to trace it has died");
 }
 
-static bool converse(struct vms_connection *child, const Vms__Inspection *request, struct vms_sink *out,
+static bool converse(struct vms_connection *child, const Vms__Inspection *request, struct vms_record_sink *out,
                      struct vms_error *err)
 {
-    VMS_SCOPED(vms_decoder_deinit) struct vms_decoder decoder;
-    struct vms_reply_handler handler = {.batches = vms_decoder_init(&decoder, VMS_ALL_PARTS, out)};
+    struct vms_reply_handler handler = {.batches = out};
     if (!vms_connection_send(child, request, err))
         return fail_lost(err);
     for (bool done = false; !done;) {
@@ -57,10 +56,10 @@ static bool converse(struct vms_connection *child, const Vms__Inspection *reques
         if (!vms_reply_dispatch(&record, &handler, &done, err))
             return false;
     }
-    return vms_decoder_finish(&decoder, err);
+    return true;
 }
 
-enum vms_inspection_outcome vms_inspection_ask(pid_t pid, const Vms__Inspection *request, struct vms_sink *out,
+enum vms_inspection_outcome vms_inspection_ask(pid_t pid, const Vms__Inspection *request, struct vms_record_sink *out,
                                                struct vms_error *err)
 {
     VMS_AUTO_CLOSE int endpoint = -1;
@@ -91,53 +90,53 @@ static bool watch_caller(int caller, struct vms_error *err)
 
 struct answer {
     struct vms_record_sink batches;
-    struct vms_connection *worker;
+    struct vms_connection *asker;
 };
 
 static bool send_batch(struct vms_record_sink *sink, const struct vms_record *record, struct vms_error *err)
 {
-    return vms_connection_send_record(((struct answer *)sink)->worker, record, err);
+    return vms_connection_send_record(((struct answer *)sink)->asker, record, err);
 }
 
-static bool inspect(pid_t pid, struct answer *answer, struct vms_error *err)
+static bool inspect(pid_t pid, vms_work *work, struct answer *answer, struct vms_error *err)
 {
     VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     struct vms_record record;
     const Vms__Inspection *request;
-    if (!vms_connection_receive(answer->worker, VMS_PEER_TIMEOUT, &record, err) ||
+    if (!vms_connection_receive(answer->asker, VMS_PEER_TIMEOUT, &record, err) ||
         !vms_record_message(&record, &vms__inspection__descriptor, &arena, &request, err))
         return false;
     if (!request->header || request->header->with_contents)
         return vms_fail(err, VMS_ERR_DENIED, "take the snapshot as root", "a keeper gives out no contents");
-    alarm((unsigned)VMS_MIN(request->timeout_ns / VMS_SECOND, LONGEST_SECONDS) + 1);
+    uint64_t timeout_ns = VMS_MIN(request->timeout_ns, LONGEST_SECONDS * VMS_SECOND);
+    alarm((unsigned)(timeout_ns / VMS_SECOND) + 1);
 
-    struct vms_capture_options options = {.find_leaks = !request->sample, .with_shares = request->with_shares};
-    struct vms_sampling plan;
-    if (request->sample) {
-        plan = (struct vms_sampling){request->sample->duration_ns, request->sample->every_ns};
-        options.sampling = &plan;
-    }
+    Vms__CaptureSelected job = VMS__CAPTURE_SELECTED__INIT;
+    job.header = request->header;
+    job.sample = request->sample;
+    VMS_SET(&job, find_leaks, !request->sample);
     Vms__ProcessInfo *info;
-    if ((request->sample && !vms_sampling_check(&plan, VMS_ERR_INVALID, err)) ||
+    if ((job.sample && !vms_sampling_check(&(struct vms_sampling){job.sample->duration_ns, job.sample->every_ns},
+                                           VMS_ERR_INVALID, err)) ||
         !vms_platform_describe(pid, false, &arena, &info, err))
         return false;
-    VMS_SCOPED(vms_encoder_deinit) struct vms_encoder encoder;
-    VMS_SCOPED(vms_builder_release)
-    struct vms_builder *builder = vms_builder_create(vms_encoder_init(&encoder, &answer->batches));
-    vms_builder_header(builder, request->header);
-    return vms_capture_process(info->process, &options, builder, err) && vms_builder_end(builder, err);
+    struct vms_task_setting setting = {work, &job, .timeout_ns = timeout_ns, .arena = &arena};
+    Vms__Task task = vms_task_init(&setting, VMS__TASK__KIND__LIVE);
+    VMS_SET(&task, with_shares, request->with_shares);
+    VMS_SCOPED(vms_broker_stop) struct vms_broker broker = {0};
+    return vms_task_capture(&broker, &setting, task, info->process, &answer->batches, NULL, err);
 }
 
-void vms_inspection_serve(pid_t pid, int caller, int socket)
+void vms_inspection_serve(pid_t pid, int caller, int socket, vms_work *work)
 {
-    VMS_SCOPED(vms_connection_release) struct vms_connection *worker = vms_connection_over_socket(socket);
+    VMS_SCOPED(vms_connection_release) struct vms_connection *asker = vms_connection_over_socket(socket);
     struct vms_error err = {0};
     /* The user's other processes are not to see our descriptors, nor a core file what we have read. */
     if (!vms_platform_forbid_inspection() || !watch_caller(caller, &err) ||
         !vms_recorder_socket_send(caller, (struct vms_recorder_message){.verb = VMS_VERB_INSPECT}, -1))
         return;
-    if (inspect(pid, &(struct answer){{send_batch}, worker}, &err))
-        vms_connection_send_reply(worker, VMS__REPLY__KIND_DONE, &(Vms__Done)VMS__DONE__INIT, &err);
+    if (inspect(pid, work, &(struct answer){{send_batch}, asker}, &err))
+        vms_connection_send_reply(asker, VMS__REPLY__KIND_DONE, &(Vms__Done)VMS__DONE__INIT, &err);
     else
-        vms_connection_send_error(worker, &err, &(struct vms_error){0});
+        vms_connection_send_error(asker, &err, &(struct vms_error){0});
 }

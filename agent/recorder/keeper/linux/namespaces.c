@@ -1,10 +1,9 @@
-#include "agent/sources/recorder/namespaces.h"
+#include "agent/recorder/keeper/namespaces.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -13,12 +12,13 @@
 #include "agent/recorder/abi/linux/clock.h"
 #include "agent/recorder/abi/socket.h"
 #include "agent/recorder/keeper/linux/thread.h"
+#include "common/base/child.h"
 #include "common/base/file.h"
-#include "common/base/os.h"
-#include "common/base/spawn.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 
-enum { LONGEST_STATUS = 4 << 20, MOST_ANCESTORS = 64, ENTRY_MS = 5000 };
+enum { LONGEST_STATUS = 4 << 20, MOST_ANCESTORS = 64 };
+#define LONGEST_ENTRY (5 * VMS_SECOND)
 
 /* 0 if it cannot be told. */
 static ino_t namespace_of(pid_t thread, const char *kind)
@@ -33,14 +33,19 @@ static bool is_ours(pid_t thread, const char *kind)
     return namespace_of(thread, kind) == namespace_of(getpid(), kind);
 }
 
+struct entry {
+    int network;
+    uint64_t socket_name;
+};
+
 /* Runs in a child, since there is no way back. The user who made a user namespace has every capability in it. */
-static void connect_inside(int network, uint64_t socket_name, int parent)
+static void connect_inside(int parent, void *context)
 {
+    const struct entry *entry = context;
     prctl(PR_SET_DUMPABLE, 0); /* so that the container's root cannot take our descriptors */
-    if (setns(network, CLONE_NEWNET) != 0 &&
-        (setns(ioctl(network, NS_GET_USERNS), CLONE_NEWUSER) != 0 || setns(network, CLONE_NEWNET) != 0))
-        return;
-    vms_recorder_socket_send(parent, (struct vms_recorder_message){0}, vms_recorder_socket_connect(socket_name));
+    if (setns(entry->network, CLONE_NEWNET) == 0 ||
+        (setns(ioctl(entry->network, NS_GET_USERNS), CLONE_NEWUSER) == 0 && setns(entry->network, CLONE_NEWNET) == 0))
+        vms_socket_send(parent, "", 1, vms_recorder_socket_connect(entry->socket_name));
 }
 
 int vms_namespaces_connect(pid_t pid, uint64_t socket_name)
@@ -48,23 +53,13 @@ int vms_namespaces_connect(pid_t pid, uint64_t socket_name)
     pid_t thread = vms_recorder_live_thread(pid);
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/ns/net", thread);
     VMS_AUTO_CLOSE int network = is_ours(thread, "net") ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    int pair[2], connection = -1;
-    if (network < 0 || !vms_os_socket_pair(pair))
+    struct vms_child child;
+    int connection = -1;
+    if (network < 0 ||
+        !vms_child_start(&child, connect_inside, &(struct entry){network, socket_name}, &(struct vms_error){0}))
         return -1;
-    VMS_AUTO_CLOSE int ours = pair[0];
-    pid_t child = fork();
-    if (child == 0) {
-        connect_inside(network, socket_name, pair[1]);
-        _exit(EXIT_SUCCESS);
-    }
-    close(pair[1]);
-    if (child < 0)
-        return -1;
-    if (vms_recorder_socket_await(ours, ENTRY_MS))
-        vms_recorder_socket_receive(ours, &(struct vms_recorder_message){0}, &connection);
-    else
-        kill(child, SIGKILL);
-    vms_wait(child);
+    vms_socket_receive(child.socket, &(char){0}, 1, &connection, vms_monotonic_ns() + LONGEST_ENTRY);
+    vms_child_kill(&child);
     return connection;
 }
 

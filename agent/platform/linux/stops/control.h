@@ -1,0 +1,35 @@
+/* The privileged half of platform/threads.h, which runs in the broker. */
+#pragma once
+
+#include "agent/platform/linux/stops/code_layout.h"
+#include "agent/platform/threads.h"
+
+/* One for each function of platform/threads.h. */
+enum vms_threads_verb {
+    VMS_THREADS_ATTACH,
+    VMS_THREADS_DETACH,
+    VMS_THREADS_LIST,
+    VMS_THREADS_STOP,
+    VMS_THREADS_RESUME,
+    VMS_THREADS_STOP_ALL,
+    VMS_THREADS_RESUME_ALL,
+    VMS_THREADS_REGISTERS,
+    VMS_THREADS_SLEEPING_REGISTERS,
+    VMS_THREADS_KEPT_VALUES,
+    VMS_THREADS_STILL_WAITS,
+    VMS_THREADS_WAIT_UNTIL,
+};
+
+struct vms_threads_request {
+    uint64_t verb;
+    uint64_t value;              /* a thread's id, or a time */
+    struct vms_code_layout code; /* for attaching */
+};
+
+struct vms_thread_control;
+
+/* Attaching sets *control. `answer` gets what that function gives, or its vms_error. */
+bool vms_thread_control(struct vms_thread_control **control, const struct vms_proc *proc,
+                        const struct vms_threads_request *request, struct vms_buffer *answer);
+/* Detaches, unless *control is NULL. */
+void vms_thread_control_release(struct vms_thread_control **control);

@@ -1,0 +1,173 @@
+#include "agent/worker/tasks.h"
+
+#include "agent/broker/policy.h"
+#include "agent/platform/privileges.h"
+#include "agent/sources/core.h"
+#include "agent/sources/recorder/ended.h"
+#include "agent/sources/recorder/source.h"
+#include "agent/worker/output.h"
+#include "agent/worker/pages.h"
+#include "agent/worker/process.h"
+#include "common/base/user.h"
+#include "common/snapshot/decoder.h"
+#include "common/snapshot/joiner.h"
+
+/* The stand-in keeps the symbols of every program that it has seen, so it is replaced now and then. */
+enum { USES_OF_A_STAND_IN = 256 };
+
+/* What lasts from one task to the next. */
+static struct {
+    struct vms_capture_cache cache;
+    struct vms_page_history pages;
+    struct vms_target *stand_in;
+    size_t uses_of_stand_in;
+
+    struct vms_worker_output joined;
+    struct vms_joiner joiner;
+    struct vms_decoder parts;
+} kept;
+
+static bool become(uid_t user, struct vms_error *err)
+{
+    return vms_is_sandboxed() ||
+           vms_drop_privileges((struct vms_owner){user, &(gid_t){vms_user_of(user).group}, 1}, err);
+}
+
+static bool prepare_stand_in(struct vms_error *err)
+{
+    if (kept.uses_of_stand_in++ % USES_OF_A_STAND_IN == 0) {
+        vms_target_destroy(kept.stand_in);
+        kept.stand_in = NULL;
+    }
+    return kept.stand_in || vms_open_stand_in(&kept.stand_in, err);
+}
+
+static struct vms_capture_options options_of(const Vms__Task *task)
+{
+    const Vms__CaptureSelected *job = task->job;
+    return (struct vms_capture_options){.with_contents = job->header->with_contents,
+                                        .find_leaks = job->find_leaks,
+                                        .omit_heap = job->omit_heap,
+                                        .avoid_pauses = job->header->origin == VMS__ORIGIN__WATCH,
+                                        .spares_swap = job->header->origin == VMS__ORIGIN__WATCH,
+                                        .with_shares = task->with_shares,
+                                        .deadline_ns = task->tools_deadline_ns,
+                                        .description = task->description,
+                                        .client_path = task->client_path,
+                                        .drop_privileges = true,
+                                        .cache = &kept.cache,
+                                        .symbol_cache = kept.stand_in};
+}
+
+static bool capture_live(const Vms__Task *task, struct vms_worker_output *output, struct vms_error *err)
+{
+    const Vms__CaptureSelected *job = task->job;
+    if (task->shares_symbols) {
+        vms_capture_cache_deinit(&kept.cache);
+        if (!prepare_stand_in(err))
+            return false;
+    }
+    VMS_SCOPED(vms_page_regions_deinit) struct vms_page_regions regions;
+    struct vms_tee with_regions;
+    vms_tee_init(&with_regions, &output->both.sink, vms_page_regions_init(&regions));
+    VMS_SCOPED(vms_builder_release)
+    struct vms_builder *builder = vms_builder_create(job->with_pages ? &with_regions.sink : &output->both.sink);
+    if (job->omit_blocks)
+        vms_builder_omit_blocks(builder, "a watch keeps only totals", "add --blocks to the watch");
+
+    struct vms_capture_options options = options_of(task);
+    struct vms_sampling plan;
+    if (job->sample) {
+        plan = (struct vms_sampling){job->sample->duration_ns, job->sample->every_ns};
+        options.sampling = &plan;
+    }
+    vms_builder_header(builder, job->header);
+    if (!vms_capture_process(task->selected, &options, builder, err))
+        return false;
+    if (job->with_pages)
+        vms_page_regions_write(&regions, kept.cache.target, &kept.pages, builder);
+    const struct vms_source *of_regions = kept.cache.region_source, *of_heap = kept.cache.heap_source;
+    output->paused_target = (of_regions && of_regions->pauses_target) || (of_heap && of_heap->pauses_target);
+    output->walked_heap = of_heap && of_heap->walks_heap;
+    vms_write_notes(task, builder);
+    return vms_builder_end(builder, err);
+}
+
+static bool capture_ended(const Vms__Task *task, int table, struct vms_sink *out, struct vms_error *err)
+{
+    struct vms_policy_guard guard;
+    VMS_SCOPED(vms_builder_release)
+    struct vms_builder *builder = vms_builder_create(vms_policy_guard_init(&guard, task->policy, out));
+    vms_builder_header(builder, task->job->header);
+    if (!become(task->user, err) || !prepare_stand_in(err) ||
+        !vms_capture_last_heap(task->description->process, table, kept.stand_in, builder, err))
+        return false;
+    vms_write_notes(task, builder);
+    return vms_builder_end(builder, err);
+}
+
+static bool capture_core(const Vms__Task *task, int fd, struct vms_sink *out, struct vms_error *err)
+{
+    const Vms__CaptureSelected *job = task->job;
+    VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(out);
+    return become(task->user, err) &&
+           vms_capture_core(&(struct vms_core){job->core_path, job->header, job->find_leaks, fd}, builder, err);
+}
+
+static bool capture(const Vms__Task *task, int fd, struct vms_record_sink *batches, struct vms_buffer *answer,
+                    struct vms_error *err)
+{
+    VMS_SCOPED(vms_worker_output_deinit) struct vms_worker_output output;
+    struct vms_sink *out = vms_worker_output_init(&output, batches);
+    bool captured = task->kind == VMS__TASK__KIND__LIVE    ? capture_live(task, &output, err)
+                    : task->kind == VMS__TASK__KIND__ENDED ? capture_ended(task, fd, out, err)
+                                                           : capture_core(task, fd, out, err);
+    if (captured)
+        vms_worker_output_answer(&output, answer);
+    return captured;
+}
+
+static bool end_join(const Vms__Task *task, struct vms_buffer *answer, struct vms_error *err)
+{
+    VMS_SCOPED(vms_builder_release) struct vms_builder *notes = vms_builder_create(&kept.joined.both.sink);
+    if (!vms_decoder_finish(&kept.parts, err))
+        return false;
+    vms_write_notes(task, notes);
+    if (!vms_builder_check(notes, err) || !vms_joiner_finish(&kept.joiner, err))
+        return false;
+    vms_worker_output_answer(&kept.joined, answer);
+    return true;
+}
+
+static bool list_recordings(const Vms__Task *task, struct vms_buffer *answer)
+{
+    for (size_t i = 0; i < task->n_pids; i++)
+        vms_buffer_append(answer, &(char){vms_recorder_is_recording(&(Vms__Process){.pid = task->pids[i]})}, 1);
+    return true;
+}
+
+bool vms_worker_run_task(void *context, const struct vms_task *packed, struct vms_record_sink *batches,
+                         struct vms_buffer *answer, struct vms_error *err)
+{
+    (void)context;
+    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
+    const Vms__Task *task = vms_message_unpack(&arena, &vms__task__descriptor, packed->bytes, packed->size);
+    if (!task)
+        return vms_fail(err, VMS_ERR_PROTOCOL, "restart vmagent", "the agent's worker cannot read its task");
+    struct vms_record batch = {VMS_RECORD_BATCH, (uint8_t)task->batch_part, task->batch_is_last, task->batch.data,
+                               task->batch.len};
+    switch (task->kind) {
+    case VMS__TASK__KIND__JOIN_START:
+        vms_decoder_init(&kept.parts, VMS_ALL_PARTS,
+                         vms_joiner_init(&kept.joiner, vms_worker_output_init(&kept.joined, batches)));
+        return become(0, err);
+    case VMS__TASK__KIND__JOIN_BATCH:
+        return kept.parts.sink.put(&kept.parts.sink, &batch, err);
+    case VMS__TASK__KIND__JOIN_END:
+        return end_join(task, answer, err);
+    case VMS__TASK__KIND__RECORDINGS:
+        return list_recordings(task, answer);
+    default:
+        return capture(task, packed->fd, batches, answer, err);
+    }
+}
