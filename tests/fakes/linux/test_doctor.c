@@ -196,7 +196,6 @@ END_TEST
 
 START_TEST(footprint_may_refuse_an_ordinary_user_but_not_root)
 {
-    struct vms_error err = {0};
     boot(0);
     install_tool("footprint", "echo 'Must run as root.' >&2; exit 1");
     ASSERT_CONTAINS(examine_sharing(), "FAIL sharing footprint ended with status 1: Must run as root.");
