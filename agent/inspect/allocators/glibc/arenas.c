@@ -134,6 +134,23 @@ static bool find_main_bounds(struct vms_glibc_walk *walk, const struct vms_glibc
     return true;
 }
 
+/* With the tunable glibc.malloc.hugetlb=2, the main arena grows by mappings. Returns how many bytes they have. */
+static uint64_t add_huge_segments(struct vms_glibc_walk *walk, uint64_t most_bytes)
+{
+    uint64_t found = 0;
+    VMS_EACH(mapping, &walk->huge_mappings) {
+        struct vms_glibc_chunk first;
+        uint64_t size = mapping->end - mapping->start;
+        if (size > most_bytes - found || !vms_page_is_touched(&walk->pages, mapping->start, mapping->end) ||
+            !vms_glibc_read(walk, mapping->start, &first, sizeof first) || first.previous_size ||
+            first.size > size + 1 || first.size % VMS_CHUNK_HEADER != VMS_CHUNK_PREVIOUS_IN_USE)
+            continue;
+        vms_vec_push(&walk->segments, (struct vms_glibc_segment){mapping->start, mapping->end, false});
+        found += size;
+    }
+    return found;
+}
+
 void vms_glibc_add_main_segment(struct vms_glibc_walk *walk, uint64_t main_arena)
 {
     const struct vms_address_span *brk_heap = &walk->brk_heap;
@@ -146,8 +163,8 @@ void vms_glibc_add_main_segment(struct vms_glibc_walk *walk, uint64_t main_arena
     uint64_t size = segment.start < segment.end ? segment.end - segment.start : 0;
     walk->is_set_up = arena.top != 0;
     walk->heap->system_bytes += arena.system_bytes;
-    if (!walk->main_start)
-        walk->heap->unwalked_bytes += arena.system_bytes - VMS_MIN(arena.system_bytes, size);
+    uint64_t elsewhere = walk->main_start ? 0 : arena.system_bytes - VMS_MIN(arena.system_bytes, size);
+    walk->heap->unwalked_bytes += elsewhere - (arena.flags & NONCONTIGUOUS ? add_huge_segments(walk, elsewhere) : 0);
     if (size && arena.system_bytes)
         vms_vec_push(&walk->segments, segment);
 }

@@ -51,6 +51,7 @@ struct vms_glibc_walk {
     vms_spans data;      /* the C library's variables */
     vms_spans anonymous; /* all private, writable memory without a file */
     struct vms_address_span brk_heap;
+    vms_spans huge_mappings; /* of hugetlb pages, each apart, as it was made */
 
     struct vms_heap *heap;
     uint64_t bytes_left; /* the bytes that may still be read */

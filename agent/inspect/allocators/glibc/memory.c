@@ -41,6 +41,8 @@ static void sort_mapping(struct vms_glibc_walk *walk, const struct vms_mapping *
         vms_spans_add(&walk->anonymous, mapping->start, mapping->end);
     else if (vms_is_among_libraries(mapping->name, vms_glibc_libraries))
         vms_spans_add(&walk->data, mapping->start, mapping->end);
+    if (vms_starts_with(mapping->name, "/anon_hugepage"))
+        vms_vec_push(&walk->huge_mappings, (struct vms_address_span){mapping->start, mapping->end});
     if (vms_text_equal(mapping->name, "[heap]")) /* a fork can leave it in several pieces */
         walk->brk_heap =
             (struct vms_address_span){walk->brk_heap.end ? walk->brk_heap.start : mapping->start, mapping->end};
@@ -63,6 +65,7 @@ void vms_glibc_walk_deinit(struct vms_glibc_walk *walk)
     free(walk->window);
     vms_vec_deinit(&walk->data);
     vms_vec_deinit(&walk->anonymous);
+    vms_vec_deinit(&walk->huge_mappings);
     vms_vec_deinit(&walk->segments);
     vms_vec_deinit(&walk->arenas);
     vms_vec_deinit(&walk->foreign);
