@@ -26,6 +26,7 @@ lint-all: lint-layers $(TIDIED:%=$(BUILD)/obj/lint/%.tidy) $(STRICT:%=$(BUILD)/o
 
 lint-layers: $(call objects_of,$(STRICT))
 	tests/check-layers.sh $(BUILD)/obj $(STRICT)
+	@echo 'lint-layers: clean'
 
 # Only this system's own folders: `make lint-darwin` asks for it, with a TIDY_TARGET.
 lint-own-system: $(foreach file,$(TIDIED),$(if $(findstring /$(OS)/,$(file)),$(BUILD)/obj/lint/$(file).tidy))
