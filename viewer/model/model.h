@@ -38,6 +38,12 @@ struct vms_model_region {
     Vms__Category category; /* always a known one */
 };
 
+/* The heap blocks of one size. */
+struct vms_size_total {
+    uint64_t size; /* unknown for the rest, if there are too many sizes to keep */
+    uint64_t bytes, count;
+};
+
 struct vms_model_process {
     size_t index;
     const Vms__Process *info;
@@ -47,7 +53,8 @@ struct vms_model_process {
     VMS_VEC(struct vms_model_region) regions;
     VMS_VEC(const Vms__Missing *) missing;
     VMS_VEC(struct vms_total) totals;
-    uint64_t listed_blocks, listed_bytes; /* that the heap blocks which have passed stand for */
+    VMS_VEC(struct vms_size_total) size_totals; /* empty unless it is a point of a watch */
+    uint64_t listed_blocks, listed_bytes;       /* that the heap blocks which have passed stand for */
     /* Indexed by key, or by node number. Item 0 stands for "none". */
     VMS_VEC(const struct vms_model_image *) images;
     VMS_VEC(struct vms_model_frame) frames;
