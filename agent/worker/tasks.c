@@ -19,6 +19,7 @@ enum { USES_OF_A_STAND_IN = 256 };
 static struct {
     struct vms_capture_cache cache;
     struct vms_page_history pages;
+    struct vms_map sizes;
     struct vms_target *stand_in;
     size_t uses_of_stand_in;
 
@@ -74,6 +75,8 @@ static bool capture_live(const Vms__Task *task, struct vms_worker_output *output
     struct vms_builder *builder = vms_builder_create(job->with_pages ? &with_regions.sink : &output->both.sink);
     if (job->omit_blocks)
         vms_builder_omit_blocks(builder, "a watch keeps only totals", "add --blocks to the watch");
+    if (job->header->origin == VMS__ORIGIN__WATCH)
+        vms_builder_keep_sizes(builder, &kept.sizes);
 
     struct vms_capture_options options = options_of(task);
     struct vms_sampling plan;

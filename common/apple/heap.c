@@ -16,6 +16,10 @@ struct classes {
     struct vms_apple_amount sum;
 };
 
+struct bucket {
+    uint64_t size, count;
+};
+
 struct heap {
     enum { TOTALS, TABLE, BLOCKS } section;
     /* With -zones each zone has a table, and one for all zones may repeat them. */
@@ -24,6 +28,7 @@ struct heap {
     struct vms_apple_amount stated[STATEMENTS];
     bool has_stated[STATEMENTS];
     uint64_t nodes; /* from the histogram, or 0 */
+    VMS_VEC(struct bucket) histogram;
 };
 
 static bool begins_again(const void *state, const char *line)
@@ -87,6 +92,30 @@ static bool read_block(struct vms_apple_reader *reader, char *line)
            add_class(reader, &heap->listed, block.block_class, (struct vms_apple_amount){1, block.size});
 }
 
+/* "Sizes: 10KB[1] 1.01562KB[4] 896[1]" */
+static void read_histogram(struct heap *heap, const char *line)
+{
+    const char *at = strstr(line, "Sizes:");
+    if (!at)
+        return;
+    heap->histogram.count = 0;
+    for (at += strlen("Sizes:");;) {
+        char *end;
+        double size = strtod(at, &end);
+        if (vms_starts_with(end, "KB")) {
+            size *= 1024;
+            end += strlen("KB");
+        }
+        if (*end != '[' || !(size >= 0 && size < 0x1p48))
+            return;
+        struct bucket bucket = {(uint64_t)(size + 0.5), strtoull(end + 1, &end, 10)};
+        if (*end != ']')
+            return;
+        vms_vec_push(&heap->histogram, bucket);
+        at = end + 1;
+    }
+}
+
 static bool read_zone_line(struct vms_apple_reader *reader, const char *line)
 {
     struct heap *heap = reader->state;
@@ -94,8 +123,10 @@ static bool read_zone_line(struct vms_apple_reader *reader, const char *line)
     size_t statement;
     heap->section = TOTALS;
     heap->in_one_zone = vms_starts_with(line, "Zone ");
-    if (vms_scan(line, "All zones: %u node", figures))
+    if (vms_scan(line, "All zones: %u node", figures)) {
         heap->nodes = figures[0];
+        read_histogram(heap, line);
+    }
     if (vms_scan_first(line, ": %u node%w (%z)", figures))
         statement = heap->in_one_zone ? EACH_EXACT : ALL_EXACT;
     else if (vms_scan_first(line, "; %u node%w malloced for %z", figures))
@@ -183,6 +214,23 @@ static bool write_rest(struct vms_apple_reader *reader, const struct classes *ta
     return true;
 }
 
+/* The histogram may round its sizes, so it counts only if it adds up to the heap. */
+static void write_sizes(struct vms_apple_reader *reader)
+{
+    const struct heap *heap = reader->state;
+    struct vms_apple_amount sum = {0};
+    VMS_EACH(bucket, &heap->histogram) {
+        uint64_t bytes;
+        sum.count = vms_add(sum.count, bucket->count);
+        sum.bytes =
+            __builtin_mul_overflow(bucket->size, bucket->count, &bytes) ? VMS_UNKNOWN : vms_add(sum.bytes, bytes);
+    }
+    if (sum.count != reader->heap.count || sum.bytes != reader->heap.bytes)
+        return;
+    VMS_EACH(bucket, &heap->histogram)
+        vms_builder_size(reader->builder, bucket->size, bucket->count);
+}
+
 static bool finish(struct vms_apple_reader *reader)
 {
     const struct heap *heap = reader->state;
@@ -200,6 +248,8 @@ static bool finish(struct vms_apple_reader *reader)
     if (reader->whole)
         vms_builder_missing(reader->builder, "stacks", "heap names classes, not stacks",
                             VMS_APPLE_LOGGING_HINT ", and open the output of `malloc_history PID -allBySize`");
+    if (!listed)
+        write_sizes(reader);
     vms_apple_write_heap(reader);
     return true;
 }
@@ -210,6 +260,7 @@ static void deinit(void *state)
     vms_vec_deinit(&heap->of_all_zones.by_key);
     vms_vec_deinit(&heap->of_each_zone.by_key);
     vms_vec_deinit(&heap->listed.by_key);
+    vms_vec_deinit(&heap->histogram);
 }
 
 const struct vms_apple_parser vms_heap_parser = {

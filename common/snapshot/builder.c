@@ -3,6 +3,7 @@
 #include "common/base/map.h"
 #include "common/snapshot/encoder.h"
 #include "common/snapshot/footprint.h"
+#include "common/snapshot/sizes.h"
 
 enum { FRAMES_PER_ELEMENT = 32768, CONTENTS_PER_ELEMENT = 256 << 10 };
 
@@ -27,6 +28,7 @@ struct process_state {
     struct vms_map sum_of_keys;   /* from a block's keys to its row in `sums`, plus 1 */
     vms_keys latest_sum_of_stack; /* the same, or 0; it spares nearly every search */
     uint64_t heap_bytes, heap_blocks, paused_ns;
+    struct vms_size_sums sizes;
     struct vms_footprint footprint;
     VMS_VEC(struct address_range) recorder_memory;
     bool omitted_blocks;
@@ -38,6 +40,7 @@ struct vms_builder {
     struct vms_error error;
     Vms__End end;
     const char *why_no_blocks, *hint_for_blocks;
+    struct vms_map *kept_sizes;
     struct process_state process;
     struct vms_arena columns;
     struct vms_buffer packed;
@@ -65,6 +68,7 @@ static void clear_process(struct process_state *process)
     vms_vec_deinit(&process->sums);
     vms_map_deinit(&process->sum_of_keys);
     vms_vec_deinit(&process->latest_sum_of_stack);
+    vms_size_sums_deinit(&process->sizes);
     vms_footprint_deinit(&process->footprint);
     vms_vec_deinit(&process->recorder_memory);
     *process = (struct process_state){0};
@@ -330,8 +334,9 @@ static struct block_sum *sum_for(struct process_state *process, const struct vms
     return &process->sums.items[*row - 1];
 }
 
-static void add_to_totals(struct process_state *process, const struct vms_block *block)
+static void add_to_totals(struct vms_builder *builder, const struct vms_block *block)
 {
+    struct process_state *process = &builder->process;
     struct block_sum *sum = sum_for(process, block);
     struct vms_total share = vms_block_total(block);
     sum->total.bytes += share.bytes;
@@ -342,6 +347,8 @@ static void add_to_totals(struct process_state *process, const struct vms_block 
         sum->aged_blocks += share.count;
     }
     count_in_heap(process, block->kind, share.bytes, share.count);
+    if (builder->kept_sizes && block->kind == VMS__BLOCK_KIND__MALLOC)
+        vms_size_sums_add(&process->sizes, block->size, &share);
     vms_footprint_add_block(&process->footprint, block);
 }
 
@@ -349,6 +356,17 @@ void vms_builder_omit_blocks(struct vms_builder *builder, const char *why, const
 {
     builder->why_no_blocks = why;
     builder->hint_for_blocks = hint;
+}
+
+void vms_builder_keep_sizes(struct vms_builder *builder, struct vms_map *kept)
+{
+    builder->kept_sizes = kept;
+}
+
+void vms_builder_size(struct vms_builder *builder, uint64_t size, uint64_t count)
+{
+    if (builder->kept_sizes)
+        vms_size_sums_add(&builder->process.sizes, size, &(struct vms_total){.bytes = size * count, .count = count});
 }
 
 /* An element must fit in a batch even if every value takes its longest varint. */
@@ -374,7 +392,7 @@ static bool blocks_share_columns(const struct vms_block *a, const struct vms_blo
 void vms_builder_block(struct vms_builder *builder, const struct vms_block *block)
 {
     struct process_state *process = &builder->process;
-    add_to_totals(process, block);
+    add_to_totals(builder, block);
     if (builder->why_no_blocks) {
         if (!process->omitted_blocks)
             vms_builder_missing(builder, "blocks", builder->why_no_blocks, builder->hint_for_blocks);
@@ -398,6 +416,16 @@ void vms_builder_paused(struct vms_builder *builder, uint64_t ns)
     builder->process.paused_ns += ns;
 }
 
+static void flush_sizes(struct vms_builder *builder, const Vms__Heap *heap)
+{
+    if (!builder->process.sizes.rows.count)
+        return;
+    Vms__SizeTotals totals;
+    vms_size_sums_encode(&builder->process.sizes, heap, builder->kept_sizes, &builder->columns, &totals);
+    emit(builder, VMS__ELEMENT__KIND_SIZE_TOTALS, &totals);
+    vms_arena_reset(&builder->columns);
+}
+
 void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap)
 {
     flush_rows(builder);
@@ -407,6 +435,7 @@ void vms_builder_heap(struct vms_builder *builder, const Vms__Heap *heap)
         if (!whole.has_blocks)
             VMS_SET_KNOWN(&whole, blocks, builder->process.heap_blocks);
     }
+    flush_sizes(builder, &whole);
     Vms__FootprintParts parts, shares;
     if (vms_footprint_explain_share(&builder->process.footprint, &whole, &shares))
         whole.proportional_parts = &shares;

@@ -6,6 +6,7 @@
  * vms_builder_check in long loops and vms_builder_end. Arguments are copied or used before the call returns. */
 #pragma once
 
+#include "common/base/map.h"
 #include "common/base/vec.h"
 #include "common/snapshot/columns.h"
 
@@ -45,6 +46,11 @@ void vms_builder_block(struct vms_builder *builder, const struct vms_block *bloc
 /* From now on blocks only count towards the totals, and a process that has any gets a "missing" entry with these
  * texts, which must outlive the builder. */
 void vms_builder_omit_blocks(struct vms_builder *builder, const char *why, const char *hint);
+/* From now on each heap also gets totals by size. `kept` starts empty and lasts from one snapshot of a process to the
+ * next, so that a size that grows stays among them. */
+void vms_builder_keep_sizes(struct vms_builder *builder, struct vms_map *kept);
+/* Counts towards those alone, for a source that knows the sizes of blocks that it does not list. */
+void vms_builder_size(struct vms_builder *builder, uint64_t size, uint64_t count);
 /* For memory whose blocks are not listed. The bytes are this stack's own, without those of stacks that it calls. */
 void vms_builder_total(struct vms_builder *builder, const struct vms_total *total);
 /* Adds to the time for which the process was stopped, which its heap then states. */

@@ -89,6 +89,16 @@ static bool totals_are_valid(const struct vms_process_keys *defined, const Vms__
            keys_are_defined(totals->block_class, totals->n_block_class, rows, defined->classes);
 }
 
+static bool size_totals_are_valid(struct vms_process_keys *defined, const Vms__SizeTotals *totals)
+{
+    size_t rows = totals->n_size;
+    for (size_t i = 1; i < rows; i++)
+        if (totals->size[i] <= totals->size[i - 1])
+            return false;
+    return !defined->size_totals++ && totals->n_bytes == rows && totals->n_count == rows &&
+           (!totals->n_variance || totals->n_variance == rows);
+}
+
 static bool contents_are_valid(struct vms_checker *checker, const Vms__Contents *contents)
 {
     struct vms_process_keys *defined = &checker->defined;
@@ -133,6 +143,8 @@ static bool is_valid_in_process(struct vms_checker *checker, const Vms__Element 
     case VMS__ELEMENT__KIND_TOTALS:
         defined->stack_may_continue = false;
         return totals_are_valid(defined, element->totals);
+    case VMS__ELEMENT__KIND_SIZE_TOTALS:
+        return size_totals_are_valid(defined, element->size_totals);
     case VMS__ELEMENT__KIND_CONTENTS:
         return contents_are_valid(checker, element->contents);
     case VMS__ELEMENT__KIND_ACCESSES:

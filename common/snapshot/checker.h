@@ -12,7 +12,7 @@ struct vms_checker {
         uint64_t processes, regions, stacks, blocks, content_bytes;
     } counts;
     struct vms_process_keys {
-        uint32_t images, frames, stacks, threads, classes;
+        uint32_t images, frames, stacks, threads, classes, size_totals;
         bool stack_may_continue;
         uint64_t contents_address, contents_end;
     } defined;

@@ -33,10 +33,17 @@ START_TEST(a_watch_keeps_totals_and_blocks_only_on_request)
     json_t *small = vms_test_find(CLIENT_JSON("top", "light", "--by", "function"), "key", "hold_small");
     ck_assert_uint_eq(vms_test_number(small, "bytes"), (uint64_t)HOLDER_SMALL_BLOCKS * HOLDER_SMALL_SIZE);
     ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "blocks", "light"), "add --blocks");
+    json_t *sizes = CLIENT_JSON("top", "light", "--by", "size");
 
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "watch", holder.pid, "--name", "full", OFTEN, "--for", "100ms", "--blocks"),
                     "vmclient growth full");
     ck_assert_uint_eq(json_array_size(CLIENT_JSON("blocks", "full", "--function", "hold_small")), HOLDER_SMALL_BLOCKS);
+    ck_assert(json_equal(sizes, CLIENT_JSON("top", "full", "--by", "size")));
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("blocks", "full", "--size", FORMAT("%d", HOLDER_SMALL_SIZE))),
+                      HOLDER_SMALL_BLOCKS);
+    ck_assert_uint_eq(json_array_size(CLIENT_JSON("blocks", "full", "--size", "0")), 0);
+    ASSERT_LACKS(RUN_OK(VMCLIENT, "diff", "light@0", "light@2", "--by", "size"), "--blocks");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "growth", "light", "--by", "size"), "No size changed");
 }
 END_TEST
 

@@ -84,10 +84,11 @@ struct vms_caveats vms_caveats_of_model(const struct vms_model *model, struct vm
     return caveats;
 }
 
-static bool matters(const Vms__Summary *summary, const Vms__Missing *missing, enum vms_group_by by)
+static bool matters(const Vms__Summary *summary, const Vms__Missing *missing, enum vms_group_by by, bool all_known)
 {
     if (vms_text_equal(missing->what, "blocks"))
-        return by == VMS_BY_SIZE || by == VMS_BY_THREAD;
+        return by == VMS_BY_THREAD ||
+               (by == VMS_BY_SIZE && !(all_known && vms_text_equal(missing->why, "a watch keeps only totals")));
     if (vms_text_equal(missing->what, "regions"))
         return by == VMS_BY_REGION;
     if (vms_text_equal(missing->what, "symbols"))
@@ -99,14 +100,14 @@ static bool matters(const Vms__Summary *summary, const Vms__Missing *missing, en
 }
 
 static struct vms_caveats of_change(const Vms__Summary *first, const Vms__Summary *last, enum vms_group_by by,
-                                    struct nameless *nameless)
+                                    bool all_known, struct nameless *nameless)
 {
     struct vms_caveats caveats = keep_notable(nameless);
     for (size_t i = 0; i < last->n_missing; i++)
-        if (matters(last, last->missing[i], by))
+        if (matters(last, last->missing[i], by, all_known))
             vms_vec_push(&caveats.missing, last->missing[i]);
     for (size_t i = 0; i < first->n_missing; i++)
-        if (!vms_summary_lacks(last, first->missing[i]->what) && matters(first, first->missing[i], by))
+        if (!vms_summary_lacks(last, first->missing[i]->what) && matters(first, first->missing[i], by, all_known))
             vms_vec_push(&caveats.missing, first->missing[i]);
     return caveats;
 }
@@ -115,17 +116,23 @@ struct vms_caveats vms_caveats_of_diff(const struct vms_diff *diff, const Vms__S
                                        const Vms__Summary *after)
 {
     struct nameless nameless = {.wrappers = diff->tally.wrappers};
-    VMS_EACH(change, &diff->changes)
+    bool all_known = true;
+    VMS_EACH(change, &diff->changes) {
         add_row(&nameless, change->subject.process, change->subject.leaf, (uint64_t)llabs(change->bytes));
-    return of_change(before, after, diff->tally.by, &nameless);
+        all_known &= change->subject.known;
+    }
+    return of_change(before, after, diff->tally.by, all_known, &nameless);
 }
 
 struct vms_caveats vms_caveats_of_run(const struct vms_growth_run *run, struct vms_wrappers *wrappers)
 {
     struct nameless nameless = {.wrappers = wrappers};
-    VMS_EACH(row, &run->rows)
+    bool all_known = true;
+    VMS_EACH(row, &run->rows) {
         add_row(&nameless, row->subject.process, row->subject.leaf, (uint64_t)VMS_MAX(row->bytes, 0));
-    return of_change(run->first, run->last, run->groupings.items[0], &nameless);
+        all_known &= row->subject.known;
+    }
+    return of_change(run->first, run->last, run->groupings.items[0], all_known, &nameless);
 }
 
 void vms_caveats_deinit(struct vms_caveats *caveats)

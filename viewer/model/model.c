@@ -167,6 +167,10 @@ static bool add_to_process(struct vms_model *model, struct vms_model_process *pr
         for (struct vms_total_cursor at = {.totals = element->totals}; vms_totals_next(&at);)
             vms_vec_push(&process->totals, at.row);
         break;
+    case VMS__ELEMENT__KIND_SIZE_TOTALS:
+        for (size_t i = 0; i < element->size_totals->n_size; i++)
+            vms_vec_push(&process->size_totals, vms_size_total_at(element->size_totals, i));
+        break;
     case VMS__ELEMENT__KIND_HEAP:
         process->heap = vms_message_copy(&model->arena, element->heap);
         break;
@@ -220,6 +224,7 @@ void vms_model_deinit(struct vms_model *model)
         vms_vec_deinit(&process->regions);
         vms_vec_deinit(&process->missing);
         vms_vec_deinit(&process->totals);
+        vms_vec_deinit(&process->size_totals);
         vms_vec_deinit(&process->images);
         vms_vec_deinit(&process->frames);
         vms_vec_deinit(&process->nodes);

@@ -4,6 +4,7 @@
 
 #include "common/base/map.h"
 #include "common/snapshot/columns.h"
+#include "common/snapshot/sizes.h"
 #include "common/snapshot/summary.h"
 
 struct vms_model_image {
@@ -36,12 +37,6 @@ struct vms_model_region {
     uint64_t count; /* 1, unless the source gave only a total for each type */
     const char *type, *protection, *max_protection, *sharing, *detail;
     Vms__Category category; /* always a known one */
-};
-
-/* The heap blocks of one size. */
-struct vms_size_total {
-    uint64_t size; /* unknown for the rest, if there are too many sizes to keep */
-    uint64_t bytes, count;
 };
 
 struct vms_model_process {

@@ -33,6 +33,8 @@ bool vms_block_filter_accepts(struct vms_block_filter *filter, const struct vms_
 {
     if (filter->address != VMS_UNKNOWN && filter->address - block->address >= VMS_MAX(block->size, 1))
         return false;
+    if (filter->has_size && block->size != filter->size)
+        return false;
     if (filter->only_lost && block->leak != VMS__LEAK_STATE__LOST && block->leak != VMS__LEAK_STATE__INDIRECTLY_LOST)
         return false;
     const char *block_class = process->classes.items[block->block_class];

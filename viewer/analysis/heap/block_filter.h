@@ -7,7 +7,9 @@ struct vms_block_filter {
     const char *function;    /* part of the name of any frame of its stack; NULL for any */
     const char *block_class; /* part of its class's name; NULL for any */
     uint64_t address;        /* one that it covers; VMS_UNKNOWN for any */
-    bool only_lost;          /* directly or not */
+    uint64_t size;           /* exactly, if `has_size` */
+    bool has_size;
+    bool only_lost; /* directly or not */
 
     const struct vms_model_process *process;
     VMS_VEC(bool) frame_matches, node_matches; /* of that process, so far */

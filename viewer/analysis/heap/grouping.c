@@ -53,6 +53,12 @@ static struct group_key thread_key(const struct vms_model_process *process, uint
     return key ? (struct group_key){(uint64_t)process->index << 32 | key, thread->name, thread->id} : no_key;
 }
 
+/* An unknown size wraps round to identity 0. */
+static struct group_key size_key(uint64_t size)
+{
+    return (struct group_key){size + 1, NULL, size};
+}
+
 static struct group_key site_key(struct vms_grouping *grouping, const struct vms_model_process *process, uint32_t leaf)
 {
     if (!leaf)
@@ -88,8 +94,7 @@ static bool add_block(struct vms_block_visitor *visitor, const struct vms_model_
     struct vms_grouping *grouping = (struct vms_grouping *)visitor;
     if (grouping->leak && block->leak != grouping->leak)
         return true;
-    struct group_key key = grouping->by == VMS_BY_SIZE ? (struct group_key){block->size + 1, NULL, block->size}
-                                                       : thread_key(process, block->thread);
+    struct group_key key = grouping->by == VMS_BY_SIZE ? size_key(block->size) : thread_key(process, block->thread);
     struct vms_total member = vms_block_total(block);
     member.stack = block->stack;
     grouping->listed.bytes += member.bytes;
@@ -120,11 +125,25 @@ static struct vms_total add_totals(struct vms_grouping *grouping, const struct v
     return sum;
 }
 
+static struct vms_total add_size_totals(struct vms_grouping *grouping, const struct vms_model_process *process)
+{
+    struct vms_total sum = {0};
+    VMS_EACH(row, &process->size_totals) {
+        add(grouping, size_key(row->size), process,
+            &(struct vms_total){.bytes = row->bytes, .count = row->count, .variance = row->variance});
+        sum.bytes = vms_add(sum.bytes, row->bytes);
+        sum.count = vms_add(sum.count, row->count);
+    }
+    return sum;
+}
+
 /* The groups add up to the heap, even where its source itemised only a part. */
 static void add_heap(struct vms_grouping *grouping, const struct vms_model_process *process)
 {
     struct vms_total seen = {.bytes = process->listed_bytes, .count = process->listed_blocks};
-    if (!grouping->visitor.block || !process->listed_blocks)
+    if (grouping->by == VMS_BY_SIZE && !process->listed_blocks && process->size_totals.count)
+        seen = add_size_totals(grouping, process);
+    else if (!grouping->visitor.block || !process->listed_blocks)
         seen = add_totals(grouping, process);
     if (!vms_process_has_heap(process) || process->heap->bytes <= seen.bytes)
         return;

@@ -46,6 +46,7 @@ static bool parse(struct vms_client *client, struct listing *listing, struct vms
     listing->filter.function = vms_args_value(args, "function");
     listing->filter.only_lost = vms_args_has(args, "lost");
     listing->filter.block_class = vms_args_value(args, "class");
+    listing->filter.has_size = vms_args_has(args, "size");
     listing->largest = vms_args_has(args, "largest");
     listing->with_contents = vms_args_has(args, "contents");
     bool one_block = vms_args_has(args, "address");
@@ -54,6 +55,7 @@ static bool parse(struct vms_client *client, struct listing *listing, struct vms
     listing->rows.depth = one_block ? VMS_NO_LIMIT : 0;
     listing->rows.dump_limit = one_block || vms_terminal()->width == VMS_ANY_WIDTH ? VMS_NO_LIMIT : DUMP_BYTES;
     if (!parse_address(vms_args_value(args, "address"), &listing->filter.address, err) ||
+        !vms_args_size(args, "size", &listing->filter.size, err) ||
         !vms_client_bound(client, "depth", &listing->rows.depth, err) ||
         !vms_client_row_limit(client, TABLE_ROWS, &listing->limit, err))
         return false;
@@ -176,6 +178,7 @@ static bool run(const struct vms_args *args, struct vms_error *err)
 static const struct vms_option options[] = {
     {"function", "TEXT", "blocks with this text in a function of their stack", 0},
     {"class", "TEXT", "blocks with this text in their class", 0},
+    {"size", "SIZE", "blocks of exactly this size, as `top --by size` gives it", 0},
     {"address", "ADDR", "the block that covers this address, in hex", 0},
     {"lost", NULL, "the blocks that `take --find-leaks` found lost", 0},
     {"contents", NULL, "dump their bytes; needs `take --with-contents`", 0},
