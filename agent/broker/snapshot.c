@@ -103,7 +103,8 @@ static bool snapshot_joined(const struct vms_task_setting *setting, const struct
         vms_context(err, "%s[%" PRIu64 "] is left out", process->name ? process->name : "?", process->pid);
         vms_task_add_note(&end, setting->arena, "process", err->message, err->hint);
     }
-    vms_mention_others(selection, &end, setting->arena);
+    if (!setting->job->sample) /* which is of one process, and has no --tree */
+        vms_mention_others(selection, &end, setting->arena);
     if (!vms_join_finish(&join, &end, result, err))
         return false;
     VMS_SET(*result, paused_target, burden.paused_target);
@@ -118,7 +119,7 @@ bool vms_snapshot_selection(struct vms_broker *broker, const struct vms_task_set
     if (selection->chosen.count > 1 || needs_keeper(setting->job))
         return snapshot_joined(setting, selection, out, result, err);
     Vms__Task task = vms_task_init(setting, VMS__TASK__KIND__LIVE);
-    if (!broker->worker.pid) /* later, their figures would be stale */
+    if (!broker->worker.pid && !setting->job->sample) /* later, their figures would be stale */
         vms_mention_others(selection, &task, setting->arena);
     return vms_task_capture(broker, setting, task, selection->chosen.items[0], out, result, err) || fail_capture(err);
 }
