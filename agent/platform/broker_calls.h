@@ -10,11 +10,10 @@ enum vms_broker_verb {
     VMS_BROKER_BATCH,  /* the bytes are a record's, and the values its `part` and `last`; it has no reply */
     VMS_BROKER_FINISH, /* a task, with its answer if values[0] is set and else its error; the reply is the next task */
     /* The rest are for a worker in a sandbox. */
-    VMS_BROKER_OPEN,          /* the path in the bytes, from the folder that comes along, with the flags in values[0] */
-    VMS_BROKER_READ_LINK,     /* likewise, but at most values[0] bytes of where it leads */
-    VMS_BROKER_PIPE_HAS_DATA, /* the process's descriptor values[0] */
-    VMS_BROKER_THREADS,       /* the bytes are a vms_threads_request */
-    VMS_BROKER_TABLE,         /* the recorder's, whose vms_table_mapping is in the bytes */
+    VMS_BROKER_OPEN,         /* the path in the bytes, from the folder that comes along, with the flags in values[0] */
+    VMS_BROKER_EVENT_QUEUES, /* as vms_proc_find_event_queues */
+    VMS_BROKER_THREADS,      /* the bytes are a vms_threads_request */
+    VMS_BROKER_TABLE,        /* the recorder's, whose vms_table_mapping is in the bytes */
 };
 
 /* Each is followed by `size` bytes, and may come with a descriptor. */

@@ -40,6 +40,8 @@ bool vms_threads_sleeping_registers(struct vms_threads *threads, uint64_t id, st
 /* True only if it still sleeps in the system call in which its registers were last read, so that its stack is as it
  * was. */
 bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id);
+/* Replaces `ids` with the threads of which that is true. It costs much less than asking about each. */
+void vms_threads_list_waiting(struct vms_threads *threads, vms_thread_ids *ids);
 
 /* Sleeps until that time of vms_monotonic_ns, or until no thread is left. On macOS threads run only all together, so
  * this resumes them all unless all are stopped. */

@@ -10,7 +10,8 @@ enum { MOST_STACK_BYTES = 128 << 20 };
 struct sampled_thread {
     uint64_t id;
     const char *name;
-    size_t last_tally; /* its index plus 1, or 0 if the thread has no stack to repeat */
+    size_t last_tally;      /* its index plus 1, or 0 if the thread has no stack to repeat */
+    uint64_t waiting_round; /* the latest in which it still waited with that stack, plus 1 */
 };
 
 /* The samples of one stack in one thread. */
@@ -112,7 +113,7 @@ static bool walk_sleeper(struct sampler *sampler, uint64_t id)
 static void sample_thread(struct sampler *sampler, uint64_t id)
 {
     size_t index = index_of_thread(sampler, id), last = sampler->seen.items[index].last_tally;
-    if (last && vms_threads_still_waits(sampler->threads, id)) {
+    if (last && sampler->seen.items[index].waiting_round == sampler->rounds + 1) {
         sampler->tallies.items[last - 1].count++;
         return;
     }
@@ -127,6 +128,16 @@ static void sample_thread(struct sampler *sampler, uint64_t id)
     }
     if (sampler->stack.count || vms_threads_name(sampler->threads, id)) /* else it has ended */
         count_stack(sampler, index, whole);
+}
+
+static void mark_waiting_threads(struct sampler *sampler)
+{
+    VMS_AUTO_VEC vms_thread_ids waiting = {0};
+    vms_threads_list_waiting(sampler->threads, &waiting);
+    VMS_EACH(id, &waiting) {
+        size_t index = index_of_thread(sampler, *id);
+        sampler->seen.items[index].waiting_round = sampler->rounds + 1;
+    }
 }
 
 /* Unknown code may be a library that was just loaded. A JIT's stays unknown, so we look ever less often. */
@@ -157,6 +168,7 @@ static const char *run_rounds(struct sampler *sampler, const struct vms_sampling
             return "the process exited or became another program";
         if (sampler->stacks.arena.used > MOST_STACK_BYTES)
             return "there was no room for more distinct stacks";
+        mark_waiting_threads(sampler);
         VMS_EACH(id, &ids)
             sample_thread(sampler, *id);
         uint64_t now = vms_monotonic_ns();

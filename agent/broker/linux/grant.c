@@ -11,6 +11,7 @@
 #include "agent/broker/linux/binaries.h"
 #include "agent/broker/linux/proc_files.h"
 #include "agent/broker/table.h"
+#include "agent/platform/linux/descriptors.h"
 #include "agent/platform/linux/stops/control.h"
 #include "common/base/text.h"
 #include "common/base/user.h"
@@ -73,17 +74,6 @@ static int open_file(struct vms_grant *grant, int folder, const char *path, int 
                 : vms_binary_open_as_user(&grant->binaries, folder < 0 ? AT_FDCWD : folder, path, flags);
 }
 
-static int64_t read_link(const struct vms_grant *grant, int folder, const char *path, uint64_t limit,
-                         struct vms_buffer *out)
-{
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer storage = {0};
-    const char *name = name_in_proc(folder, path, &storage);
-    if (!name || vms_proc_file_read_link(&grant->granted, name, out) < 0)
-        return name ? -errno : -EACCES;
-    out->size = (size_t)VMS_MIN(out->size, limit);
-    return (int64_t)out->size;
-}
-
 /* The worker says which table it wants, so the map must have the very line that this file would give there. */
 static bool is_mapped(const struct vms_granted_process *granted, uint64_t address, int table)
 {
@@ -117,6 +107,16 @@ static void give_table(const struct vms_granted_process *granted, const struct v
     vms_buffer_append(&answer->bytes, &why, sizeof why);
 }
 
+static enum vms_descriptors_state find_event_queues(const struct vms_granted_process *granted,
+                                                    struct vms_buffer *queues)
+{
+    enum vms_descriptors_state state = vms_proc_find_event_queues(&granted->proc, queues);
+    if (vms_granted_process_is_same(granted))
+        return state;
+    queues->size = 0;
+    return VMS_DESCRIPTORS_UNREADABLE;
+}
+
 /* The check follows the attaching, since an exec ends the tracing from then on. */
 static void control_threads(struct vms_grant *grant, const struct vms_threads_request *request,
                             struct vms_grant_answer *answer)
@@ -138,10 +138,8 @@ bool vms_grant_answer(struct vms_grant *grant, const struct vms_broker_call *cal
     if (call->verb == VMS_BROKER_OPEN) {
         answer->fd = open_file(grant, fd, bytes, (int)call->values[0]);
         answer->result = answer->fd < 0 ? -errno : 0;
-    } else if (call->verb == VMS_BROKER_READ_LINK) {
-        answer->result = read_link(grant, fd, bytes, call->values[0], &answer->bytes);
-    } else if (call->verb == VMS_BROKER_PIPE_HAS_DATA && has_process) {
-        answer->result = vms_proc_pipe_has_data(&grant->granted.proc, (int)call->values[0]);
+    } else if (call->verb == VMS_BROKER_EVENT_QUEUES && has_process) {
+        answer->result = find_event_queues(&grant->granted, &answer->bytes);
     } else if (call->verb == VMS_BROKER_THREADS && has_process && call->size == sizeof(struct vms_threads_request)) {
         control_threads(grant, (const void *)bytes, answer);
     } else if (call->verb == VMS_BROKER_TABLE && has_process && call->size == sizeof(struct vms_table_mapping)) {

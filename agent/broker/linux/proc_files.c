@@ -18,7 +18,6 @@ enum use {
     READ,
     COPY,   /* the kernel checks the rights of whoever reads it, so the worker gets its text */
     STATUS, /* only as O_PATH */
-    LINK,   /* likewise, and it is not followed */
     BINARY,
 };
 
@@ -49,7 +48,6 @@ static const struct rule {
     {"limits", GRANTED_PROCESS, READ},
     {"timers", GRANTED_PROCESS, READ},
     {"fd", GRANTED_PROCESS, READ},
-    {"fd/[0-9]*", GRANTED_PROCESS, LINK},
     {"fdinfo/[0-9]*", GRANTED_PROCESS, READ},
     {"task/[0-9]*/comm", GRANTED_PROCESS, READ},
     {"task/[0-9]*/stat", GRANTED_PROCESS, READ},
@@ -139,7 +137,7 @@ static int open_place(const struct place *place, int flags)
 {
     enum use use = place->rule->use;
     if (flags & O_PATH)
-        return openat(place->folder, place->name, O_PATH | O_CLOEXEC | (use == LINK ? O_NOFOLLOW : flags & O_NOFOLLOW));
+        return openat(place->folder, place->name, O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW));
     if (use == COPY)
         return copy_text(place);
     if (use == BINARY)
@@ -160,11 +158,4 @@ int vms_proc_file_open(const struct vms_granted_process *granted, bool all_maps,
         return fd;
     close(fd);
     return refuse(ESRCH);
-}
-
-ssize_t vms_proc_file_read_link(const struct vms_granted_process *granted, const char *name, struct vms_buffer *out)
-{
-    VMS_SCOPED(place_deinit) struct place place = {.folder = -1};
-    bool was_read = find_place(granted, false, name, &place) && vms_proc_read_link(place.folder, place.name, out);
-    return was_read ? (ssize_t)out->size : -1;
 }

@@ -18,6 +18,5 @@ void vms_granted_process_deinit(struct vms_granted_process *granted);
 /* False once it has executed another program, which may have more privileges than the one that the worker has read. */
 bool vms_granted_process_is_same(const struct vms_granted_process *granted);
 
-/* `name` is what follows "/proc/". Each returns -1 with errno, which is EACCES for what is not on the list. */
+/* `name` is what follows "/proc/". Returns -1 with errno, which is EACCES for what is not on the list. */
 int vms_proc_file_open(const struct vms_granted_process *granted, bool all_maps, const char *name, int flags);
-ssize_t vms_proc_file_read_link(const struct vms_granted_process *granted, const char *name, struct vms_buffer *out);

@@ -3,17 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/platform/linux/descriptors.h"
 #include "agent/platform/linux/target.h"
 #include "common/base/file.h"
-#include "common/base/map.h"
 #include "common/base/text.h"
-
-#define EPOLL_LINK "anon_inode:[eventpoll]"
-#define IO_URING_LINK "anon_inode:[io_uring]"
-#define PIPE_LINK "pipe:["
 
 /* The text before a value in /proc, and the value's base. */
 static const struct {
@@ -53,62 +48,22 @@ static bool add_values_in_file(int fd, struct vms_roots *out)
     return was_read;
 }
 
-/* Empty if the descriptor has been closed, and NULL if we may not know. */
-static const char *link_of(const struct vms_proc *proc, int descriptor, struct vms_buffer *storage)
-{
-    VMS_AUTO_FREE char *path = vms_format("fd/%d", descriptor);
-    if (vms_proc_read_link(proc->memory_folder, path, storage))
-        return vms_buffer_text(storage);
-    return errno == ENOENT || errno == ENAMETOOLONG ? "" : NULL;
-}
-
-static bool is_event_queue(const char *link)
-{
-    return vms_text_equal(link, EPOLL_LINK) || vms_text_equal(link, IO_URING_LINK);
-}
-
-static int open_description(const struct vms_proc *proc, int descriptor)
-{
-    VMS_AUTO_FREE char *path = vms_format("fdinfo/%d", descriptor);
-    return openat(proc->memory_folder, path, O_RDONLY | O_CLOEXEC);
-}
-
-/* A pointer means something only to the process that wrote it, so only pipes of which it has both ends matter.
- * `ends` has the descriptors so far, plus 1. */
-static bool may_queue_pointers(const struct vms_proc *proc, int descriptor, const char *link, struct vms_map *ends)
-{
-    VMS_AUTO_FREE char *path = vms_format("fd/%d", descriptor);
-    struct stat status;
-    if (fstatat(proc->memory_folder, path, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    bool reads = status.st_mode & S_IRUSR;
-    uint64_t pipe = strtoull(link + strlen(PIPE_LINK), NULL, 10);
-    uint64_t other_end = vms_map_get(ends, 2 * pipe + !reads);
-    *vms_map_at(ends, 2 * pipe + reads) = (uint64_t)descriptor + 1;
-    return other_end && vms_proc_pipe_has_data(proc, reads ? descriptor : (int)other_end - 1);
-}
-
 /* False if the descriptors may not be looked at. */
 static bool add_descriptors(const struct vms_proc *proc, struct vms_roots *out)
 {
-    VMS_AUTO_VEC vms_pids descriptors = {0};
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer storage = {0};
-    VMS_SCOPED(vms_map_deinit) struct vms_map pipe_ends = {0};
-    if (!vms_proc_list(proc->memory_folder, "fd", &descriptors))
-        return false;
-    VMS_EACH(descriptor, &descriptors) {
-        const char *link = link_of(proc, *descriptor, &storage);
-        if (!link)
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer queues = {0};
+    enum vms_descriptors_state state = vms_proc_find_event_queues(proc, &queues);
+    if (state == VMS_DESCRIPTORS_QUEUE_DATA)
+        out->why_some_are_hidden = "data waits in a pipe from the process to itself";
+    int descriptor;
+    for (size_t at = 0; at < queues.size; at += sizeof descriptor) {
+        memcpy(&descriptor, queues.data + at, sizeof descriptor);
+        VMS_AUTO_FREE char *path = vms_format("fdinfo/%d", descriptor);
+        VMS_AUTO_CLOSE int fd = openat(proc->memory_folder, path, O_RDONLY | O_CLOEXEC);
+        if (!add_values_in_file(fd, out))
             return false;
-        if (is_event_queue(link)) {
-            VMS_AUTO_CLOSE int fd = open_description(proc, *descriptor);
-            if (!add_values_in_file(fd, out))
-                return false;
-        } else if (vms_starts_with(link, PIPE_LINK) && may_queue_pointers(proc, *descriptor, link, &pipe_ends)) {
-            out->why_some_are_hidden = "data waits in a pipe from the process to itself";
-        }
     }
-    return true;
+    return state != VMS_DESCRIPTORS_UNREADABLE;
 }
 
 void vms_read_kernel_pointers(struct vms_target *target, struct vms_roots *out)

@@ -243,6 +243,15 @@ bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id)
            thread->time_when_waiting == time_if_waiting(&info);
 }
 
+void vms_threads_list_waiting(struct vms_threads *threads, vms_thread_ids *ids)
+{
+    ids->count = 0;
+    VMS_EACH(thread, &threads->all) {
+        if (thread->time_when_waiting != VMS_UNKNOWN && vms_threads_still_waits(threads, thread->id))
+            vms_vec_push(ids, thread->id);
+    }
+}
+
 void vms_threads_wait_until(struct vms_threads *threads, uint64_t deadline_ns)
 {
     VMS_EACH(thread, &threads->all) {

@@ -1,5 +1,5 @@
 /* The worker's sandbox: no privileges, and a seccomp filter that lets it compute and use the descriptors that it has.
- * The calls that take a path are trapped and passed to the broker, so that libraries need not know of it. */
+ * The calls that open or stat a path are trapped and passed to the broker, so that libraries need not know of it. */
 #include "agent/platform/privileges.h"
 
 #include <errno.h>
@@ -44,8 +44,9 @@ static const uint32_t allowed_calls[] = {
     SYS_fstatfs, SYS_fgetxattr, SYS_getdents64,
     /* Memory. */
     SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_brk, SYS_futex,
-    /* Time. */
-    SYS_clock_gettime, SYS_clock_nanosleep, SYS_nanosleep, SYS_restart_syscall, SYS_sched_yield, SYS_setitimer,
+    /* Time. clock_getcpuclockid checks a process's clock with clock_getres. */
+    SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_nanosleep, SYS_restart_syscall, SYS_sched_yield,
+    SYS_setitimer,
     /* Itself. */
     SYS_getpid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getrandom, SYS_sysinfo, SYS_sched_getaffinity,
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_sigaltstack, SYS_exit, SYS_exit_group,
@@ -55,21 +56,15 @@ static const uint32_t allowed_calls[] = {
 };
 
 static const uint32_t trapped_calls[] = {
-    SYS_openat, SYS_newfstatat, SYS_readlinkat,
+    SYS_openat, SYS_newfstatat,
 #ifdef __x86_64__
-    SYS_open, SYS_stat, SYS_readlink,
+    SYS_open, SYS_stat,
 #endif
 };
 /* clang-format on */
 
 /* Not F_SETOWN, by which it could signal another process. */
 static const uint32_t allowed_fcntl_commands[] = {F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_GET_SEALS};
-
-static struct vms_broker_reply ask_about(enum vms_broker_verb verb, long folder, long path, long value, int *fd)
-{
-    struct vms_broker_call call = {verb, strlen((const char *)path) + 1, {(uint64_t)value}};
-    return vms_broker_ask(call, (const char *)path, (int)folder, fd);
-}
 
 static bool is_open(long folder)
 {
@@ -81,7 +76,8 @@ static long open_path(long folder, long path, long flags)
     int fd;
     if (!is_open(folder))
         return -EBADF;
-    long result = ask_about(VMS_BROKER_OPEN, folder, path, (int)flags, &fd).result;
+    struct vms_broker_call call = {VMS_BROKER_OPEN, strlen((const char *)path) + 1, {(uint32_t)flags}};
+    long result = vms_broker_ask(call, (const char *)path, (int)folder, &fd).result;
     return result < 0 ? result : fd < 0 ? -EMFILE : fd;
 }
 
@@ -98,15 +94,6 @@ static long stat_path(long folder, long path, long status, long flags)
     return result;
 }
 
-static long read_link(long folder, long path, long text, long size)
-{
-    if (!is_open(folder))
-        return -EBADF;
-    struct vms_broker_reply reply = ask_about(VMS_BROKER_READ_LINK, folder, path, size, NULL);
-    vms_broker_read((void *)text, reply.size);
-    return reply.result;
-}
-
 static long make_call(int number, long first, long second, long third, long fourth)
 {
     switch (number) {
@@ -114,15 +101,11 @@ static long make_call(int number, long first, long second, long third, long four
         return open_path(first, second, third);
     case SYS_newfstatat:
         return stat_path(first, second, third, fourth);
-    case SYS_readlinkat:
-        return read_link(first, second, third, fourth);
 #ifdef __x86_64__
     case SYS_open:
         return open_path(AT_FDCWD, first, second);
     case SYS_stat:
         return stat_path(AT_FDCWD, first, second, 0);
-    case SYS_readlink:
-        return read_link(AT_FDCWD, first, second, third);
 #endif
     default:
         return -EPERM;

@@ -4,12 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/platform/broker_calls.h"
 #include "agent/platform/privileges.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -260,18 +257,4 @@ bool vms_proc_open_run(struct vms_proc *proc, const Vms__Process *process, struc
 {
     return vms_proc_open(proc, process->pid > INT32_MAX ? 0 : (pid_t)process->pid, err) &&
            (is_that_run(proc, process) || vms_proc_fail_gone(proc, err));
-}
-
-/* A duplicate of the descriptor adds no reader. Unlike poll, tee and FIONREAD would wait for the pipe's lock, which a
- * splice can hold until a stopped thread runs again. */
-bool vms_proc_pipe_has_data(const struct vms_proc *proc, int descriptor)
-{
-    if (vms_is_sandboxed())
-        return vms_broker_ask((struct vms_broker_call){VMS_BROKER_PIPE_HAS_DATA, 0, {(uint64_t)descriptor}}, NULL, -1,
-                              NULL)
-            .result;
-    VMS_AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, proc->pid, 0);
-    VMS_AUTO_CLOSE int copy = process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
-    struct pollfd state = {copy, POLLIN, 0};
-    return poll(&state, 1, 0) == 1 && (state.revents & POLLIN);
 }

@@ -43,8 +43,6 @@ bool vms_proc_read_link(int folder, const char *name, struct vms_buffer *out);
 bool vms_proc_list(int folder, const char *name, vms_pids *out);
 /* The thread's name, kept in `storage`; NULL once it has ended. */
 const char *vms_proc_thread_name(const struct vms_proc *proc, pid_t thread, struct vms_buffer *storage);
-/* Whether bytes wait in the pipe that the process reads with that descriptor. */
-bool vms_proc_pipe_has_data(const struct vms_proc *proc, int descriptor);
 /* Removes the " (deleted)" that the kernel puts after a path, and says whether it was there. */
 bool vms_cut_deleted_mark(char *path);
 

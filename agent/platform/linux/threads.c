@@ -73,14 +73,19 @@ void vms_threads_destroy(struct vms_threads *threads)
     free(threads);
 }
 
-void vms_threads_list(struct vms_threads *threads, vms_thread_ids *ids)
+static void ask_for_ids(struct vms_threads *threads, enum vms_threads_verb verb, vms_thread_ids *ids)
 {
-    ask(threads, VMS_THREADS_LIST, 0);
+    ask(threads, verb, 0);
     ids->count = 0;
     for (uint64_t id, at = 0; at < threads->answer.size; at += sizeof id) {
         memcpy(&id, threads->answer.data + at, sizeof id);
         vms_vec_push(ids, id);
     }
+}
+
+void vms_threads_list(struct vms_threads *threads, vms_thread_ids *ids)
+{
+    ask_for_ids(threads, VMS_THREADS_LIST, ids);
 }
 
 const char *vms_threads_name(struct vms_threads *threads, uint64_t id)
@@ -133,6 +138,11 @@ void vms_threads_kept_values(struct vms_threads *threads, struct vms_buffer *val
 bool vms_threads_still_waits(struct vms_threads *threads, uint64_t id)
 {
     return ask(threads, VMS_THREADS_STILL_WAITS, id);
+}
+
+void vms_threads_list_waiting(struct vms_threads *threads, vms_thread_ids *ids)
+{
+    ask_for_ids(threads, VMS_THREADS_LIST_WAITING, ids);
 }
 
 void vms_threads_wait_until(struct vms_threads *threads, uint64_t deadline_ns)

@@ -2,18 +2,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "agent/broker/broker.h"
 #include "agent/broker/table.h"
+#include "agent/platform/linux/descriptors.h"
 #include "agent/platform/threads.h"
 #include "common/base/text.h"
 #include "tests/support/children.h"
 #include "tests/support/holder.h"
 #include "tests/support/linux/layout.h"
 #include "tests/support/ordinary_user.h"
+#include "tests/support/recording.h"
 #include "tests/support/suite.h"
 
 /* Gives 0, or an errno. */
@@ -292,8 +295,49 @@ START_TEST(so_does_a_worker_under_vmagent_run)
 }
 END_TEST
 
+/* Most tests of the capture run it outside the sandbox. This walk needs the process's CPU clock. */
+START_TEST(a_worker_can_tell_that_a_busy_program_leaves_its_heap_alone)
+{
+    pid_t pid = vms_test_ready(START(TARGET("linux/batches"), "computing", "10000"))->pid;
+    const char *text = RUN_OK(VMCLIENT, "take", FORMAT("%d", pid));
+    ASSERT_CONTAINS(text, "(glibc)");
+    ASSERT_LACKS(text, "kept changing");
+}
+END_TEST
+
+static int count_event_queues(const char *unused)
+{
+    (void)unused;
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer queues = {0};
+    return vms_proc_find_event_queues(&VMS_PROC_INIT, &queues) == VMS_DESCRIPTORS_LISTED
+               ? (int)(queues.size / sizeof(int))
+               : -1;
+}
+
+START_TEST(a_worker_learns_of_all_event_queues_in_one_call)
+{
+    ck_assert_int_ge(epoll_create1(0), 0);
+    ck_assert_int_ge(epoll_create1(0), 0);
+    allow(getpid());
+    ck_assert_int_eq(in_worker(count_event_queues, ""), 2);
+    vms_broker_stop(&broker);
+}
+END_TEST
+
+START_TEST(only_a_take_mentions_helpers_since_a_sample_has_no_tree)
+{
+    struct vms_test_process *shell = START("sh", "-c", "cat | { echo ready; cat; }");
+    vms_test_await(shell, "ready");
+    const char *pid = FORMAT("%d", shell->pid);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "take", pid), "add --tree");
+    ASSERT_LACKS(RUN_OK(VMCLIENT, "sample", pid, "--duration", "50ms"), "--tree");
+}
+END_TEST
+
 VMS_SUITE(a_worker_has_no_network_no_store_and_no_other_process, nor_has_that_of_an_ordinary_user_who_owns_the_store,
           a_worker_gets_only_the_binaries_that_the_processes_user_can_read,
           root_still_reads_what_the_processes_own_user_may_not, a_grant_ends_when_the_process_executes_another_program,
           a_worker_gets_no_other_processes_table, threads_run_on_when_the_worker_dies_while_they_are_stopped,
-          the_broker_traces_and_a_worker_parses_even_if_the_process_is_roots, so_does_a_worker_under_vmagent_run)
+          the_broker_traces_and_a_worker_parses_even_if_the_process_is_roots, so_does_a_worker_under_vmagent_run,
+          a_worker_can_tell_that_a_busy_program_leaves_its_heap_alone, a_worker_learns_of_all_event_queues_in_one_call,
+          only_a_take_mentions_helpers_since_a_sample_has_no_tree)

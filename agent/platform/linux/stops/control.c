@@ -1,5 +1,7 @@
 #include "agent/platform/linux/stops/control.h"
 
+#include <string.h>
+
 #include "agent/platform/linux/stops/tracee.h"
 #include "agent/platform/linux/stops/tracer.h"
 #include "common/base/thread.h"
@@ -185,6 +187,18 @@ static bool still_waits(struct vms_thread_control *control, uint64_t id)
     return thread->sleep.has_call && call->sp == thread->counted.call.sp && call->pc == thread->counted.call.pc;
 }
 
+/* It takes the lock for one thread at a time, so that the tracer can pass signals on meanwhile. */
+static void list_waiting(struct vms_thread_control *control, struct vms_buffer *waiting)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer all = {0};
+    list_threads(control, &all);
+    for (uint64_t id, at = 0; at < all.size; at += sizeof id) {
+        memcpy(&id, all.data + at, sizeof id);
+        if (still_waits(control, id))
+            vms_buffer_append(waiting, &id, sizeof id);
+    }
+}
+
 static void wait_until(struct vms_thread_control *control, uint64_t deadline_ns)
 {
     LOCKED struct vms_tracer *tracer = lock(control);
@@ -239,6 +253,9 @@ static bool perform(struct vms_thread_control *control, const struct vms_threads
         return vms_tracer_run(&control->tracer, read_kept_values, answer);
     case VMS_THREADS_STILL_WAITS:
         return still_waits(control, id);
+    case VMS_THREADS_LIST_WAITING:
+        list_waiting(control, answer);
+        return true;
     case VMS_THREADS_WAIT_UNTIL:
         wait_until(control, request->value);
         return true;

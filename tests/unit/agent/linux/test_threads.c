@@ -58,6 +58,14 @@ START_TEST(a_thread_that_still_waits_need_not_be_stopped_again)
     vms_test_await_state(poller, 'S');
     ck_assert(vms_threads_still_waits(subject.threads, poller));
     ck_assert(!vms_threads_still_waits(subject.threads, spinner));
+    VMS_AUTO_VEC vms_thread_ids waiting = {0};
+    vms_threads_list_waiting(subject.threads, &waiting);
+    size_t pollers = 0;
+    VMS_EACH(id, &waiting) {
+        ck_assert_uint_ne(*id, spinner);
+        pollers += *id == poller;
+    }
+    ck_assert_uint_eq(pollers, 1);
     vms_test_let_go(&subject);
 }
 END_TEST
