@@ -79,6 +79,8 @@ static bool run_list_processes(struct jobs *jobs, const Vms__ListProcesses *job,
         if (vms_process_matches(*process, job->pattern) && vms_policy_allows(jobs->setting.policy, *process))
             vms_vec_push(&listed, *process);
     }
+    VMS_EACH(process, &listed)
+        vms_platform_find_role(*process);
     return note_recorded(jobs, &listed, err) && send_processes(jobs, &listed, err);
 }
 

@@ -168,6 +168,27 @@ static void find_helpers(const vms_processes *running, const vms_processes *matc
     }
 }
 
+/* The forks of a server and the helpers of a browser have its name, and belong to its tree. */
+static void drop_descendants(const vms_processes *running, vms_processes *matches)
+{
+    VMS_SCOPED(vms_map_deinit) struct vms_map parents = {0}, matched = {0};
+    VMS_EACH(process, running)
+        *vms_map_at(&parents, (*process)->pid) = (*process)->parent_pid;
+    VMS_EACH(match, matches)
+        *vms_map_at(&matched, (*match)->pid) = true;
+    size_t roots = 0;
+    VMS_EACH(match, matches) {
+        uint64_t ancestor = (*match)->parent_pid;
+        /* A pid that was reused while the list was made could close a circle. */
+        for (size_t steps = 0; ancestor && !vms_map_get(&matched, ancestor) && steps < running->count; steps++)
+            ancestor = vms_map_get(&parents, ancestor);
+        if (!ancestor || !vms_map_get(&matched, ancestor))
+            matches->items[roots++] = *match;
+    }
+    if (roots)
+        matches->count = roots;
+}
+
 bool vms_select(const vms_processes *running, const Vms__ProcessSelector *selector, struct vms_selection *selection,
                 struct vms_error *err)
 {
@@ -176,6 +197,8 @@ bool vms_select(const vms_processes *running, const Vms__ProcessSelector *select
     find_matches(running, selector, strcmp, &selection->chosen);
     if (!selection->chosen.count)
         find_matches(running, selector, strcasecmp, &selection->chosen);
+    if (selector->tree && !selector->all && selection->chosen.count > 1)
+        drop_descendants(running, &selection->chosen);
     selection->match_count = selection->chosen.count;
     if (!selection->match_count)
         return fail_no_match(running, selector, err);

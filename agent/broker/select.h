@@ -11,7 +11,8 @@ struct vms_selection {
     size_t withheld;       /* those that it asked for, but that the policy forbids */
 };
 
-/* An exact name wins over one that differs in case. No match suggests near names, and several are listed. */
+/* An exact name wins over one that differs in case. No match suggests near names, and several are listed. For a tree,
+ * a match that descends from another counts as its helper. */
 bool vms_select(const vms_processes *running, const Vms__ProcessSelector *selector, struct vms_selection *selection,
                 struct vms_error *err);
 void vms_selection_deinit(struct vms_selection *selection);

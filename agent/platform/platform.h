@@ -12,9 +12,12 @@
 
 typedef VMS_VEC(Vms__Process *) vms_processes;
 
-/* Every live user process, without argv or `recorded`. `name` is the whole name that it was started by, and `aliases`
- * its executable's, its app's and its script's. What we may not read stays unknown. The processes live in the arena. */
+/* Every live user process, without argv, `role` or `recorded`. `name` is the whole name that it was started by, and
+ * `aliases` its executable's, its app's and its script's. What we may not read stays unknown. The processes live in the
+ * arena. */
 bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, struct vms_error *err);
+/* Gives a listed process its role. That takes its arguments, which a process that is stuck can be slow to yield. */
+void vms_platform_find_role(Vms__Process *process);
 /* The footprint with each shared page divided among the processes that map it, or VMS_UNKNOWN. It is slow for a large
  * process. */
 uint64_t vms_platform_proportional_footprint(pid_t pid);
@@ -22,7 +25,7 @@ uint64_t vms_platform_proportional_footprint(pid_t pid);
 bool vms_platform_measure_sharing(const vms_processes *group, struct vms_error *err);
 /* The process that the system holds responsible for this one, or 0. */
 pid_t vms_platform_responsible_pid(pid_t pid);
-/* One process with its argv and threads. What is withheld or cut gets a `missing` entry. */
+/* One process with its argv, role and threads. What is withheld or cut gets a `missing` entry. */
 bool vms_platform_describe(pid_t pid, bool with_environment, struct vms_arena *arena, Vms__ProcessInfo **out,
                            struct vms_error *err);
 

@@ -180,6 +180,28 @@ START_TEST(a_watch_of_a_tree_has_its_helpers)
 }
 END_TEST
 
+START_TEST(a_name_selects_the_one_tree_of_its_namesakes)
+{
+    struct vms_test_holder holder = vms_test_holder_start(false, 2);
+    ASSERT_CONTAINS(RUN_FAILS(1, VMCLIENT, "info", holder.name), "3 processes");
+    json_t *tree = CLIENT_JSON("info", holder.name, "--tree");
+    ck_assert_uint_eq(json_array_size(tree), 3);
+    ck_assert_uint_eq(vms_test_number(tree, "0.pid"), strtoull(holder.pid, NULL, 10));
+}
+END_TEST
+
+START_TEST(a_role_is_listed_and_stored)
+{
+    struct vms_test_process *helper = START("sh", "-c", "echo ready $$; read line", "--type=gpu-process");
+    const char *pid = vms_test_await(helper, "ready ");
+    ck_assert_pstr_eq(vms_test_text(CLIENT_JSON("ps", pid), "0.role"), "gpu");
+    ck_assert_pstr_eq(vms_test_text(CLIENT_JSON("info", pid), "0.role"), "gpu");
+    RUN_OK(VMCLIENT, "take", pid, "--name", "s");
+    ck_assert_pstr_eq(vms_test_text(CLIENT_JSON("top", "s", "--by", "process"), "0.role"), "gpu");
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "top", "s", "--by", "process"), FORMAT("gpu, pid %s", pid));
+}
+END_TEST
+
 static void stop_worker(const struct vms_test_agent *agent)
 {
     pid_t worker = vms_test_child_of(agent->process->pid);
@@ -273,6 +295,7 @@ VMS_SUITE(a_watch_keeps_totals_and_blocks_only_on_request, bad_settings_are_refu
           growth_stores_a_full_snapshot_and_an_exit_ends_a_watch_by_pid, pages_show_what_is_resident_and_what_changed,
           a_detached_watch_outlives_the_program_and_the_agent,
           only_its_owner_stops_a_watch_and_revoking_the_owner_ends_it, a_watch_of_a_tree_has_its_helpers,
+          a_name_selects_the_one_tree_of_its_namesakes, a_role_is_listed_and_stored,
           a_watch_can_be_stopped_or_abandoned_during_its_first_point,
           a_worker_that_its_user_has_stopped_does_not_hang_the_daemon,
           a_watch_can_still_be_stopped_after_a_rename_or_under_a_lower_limit,

@@ -15,6 +15,14 @@ struct vms_label vms_id_label(uint64_t id)
     return label;
 }
 
+struct vms_label vms_pid_label(uint64_t pid, const char *role)
+{
+    struct vms_label label;
+    snprintf(label.text, sizeof label.text, "%.22s%spid %.10s", vms_or(role, ""), role && *role ? ", " : "",
+             vms_id_label(pid).text);
+    return label;
+}
+
 struct vms_label vms_address_label(uint64_t address)
 {
     struct vms_label label = {"?"};

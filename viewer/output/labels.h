@@ -11,6 +11,8 @@
 
 struct vms_label vms_id_label(uint64_t id);
 struct vms_label vms_address_label(uint64_t address);
+/* "pid 7", or with a role "renderer, pid 7". */
+struct vms_label vms_pid_label(uint64_t pid, const char *role);
 struct vms_label vms_local_time_label(uint64_t ns, bool with_zone);
 /* "1 block", "12,345 blocks" */
 struct vms_label vms_quantity_label(uint64_t count, const char *noun);

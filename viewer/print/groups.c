@@ -52,8 +52,7 @@ static void add_name(struct vms_table *table, const struct vms_grouping *groupin
     } else if (grouping->by == VMS_BY_IMAGE) {
         vms_table_text_aside(table, VMS_CYAN, vms_basename(group->name), group->name);
     } else if (grouping->by == VMS_BY_PROCESS) {
-        VMS_AUTO_FREE char *pid = vms_format("pid %s", vms_id_label(group->number).text);
-        vms_table_text_aside(table, VMS_CYAN, group->name, pid);
+        vms_table_text_aside(table, VMS_CYAN, group->name, vms_pid_label(group->number, process->info->role).text);
     } else {
         vms_table_text(table, VMS_CYAN, grouping->by == VMS_BY_SIZE ? "" : group->name);
     }
@@ -103,6 +102,7 @@ static void add_key(json_t *row, enum vms_group_by by, const struct vms_group *g
         vms_json_number(row, "thread_id", group->number);
     if (by == VMS_BY_PROCESS) {
         vms_json_number(row, "pid", group->number);
+        vms_json_text(row, "role", group->process->info->role);
         vms_json_number(row, "footprint", vms_process_footprint_share(group->process));
         vms_json_number(row, "footprint_alone", group->process->info->footprint);
     }

@@ -34,7 +34,7 @@ static void print_title(const Vms__Summary *summary, struct vms_whereabouts wher
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
     vms_buffer_puts(&text, vms_or(summary->process->name, "A process"));
     if (summary->process->pid != VMS_UNKNOWN)
-        vms_buffer_printf(&text, " (pid %" PRIu64 ")", summary->process->pid);
+        vms_buffer_printf(&text, " (%s)", vms_pid_label(summary->process->pid, summary->process->role).text);
     if (summary->process_count > 1)
         vms_buffer_printf(&text, " and %" PRIu64 " more", summary->process_count - 1);
     if (header->host)
@@ -210,6 +210,7 @@ json_t *vms_overview_json(const Vms__Summary *summary, struct vms_whereabouts wh
     json_t *process = vms_json_child(row, "process");
     vms_json_number(process, "pid", summary->process->pid);
     vms_json_text(process, "name", summary->process->name);
+    vms_json_text(process, "role", summary->process->role);
     vms_json_number(row, "process_count", summary->process_count);
     vms_json_number(row, "footprint", summary->footprint);
     vms_json_flag(row, "plain_sum", vms_summary_is_plain_sum(summary));

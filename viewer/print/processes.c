@@ -20,6 +20,7 @@ json_t *vms_process_json(const Vms__Process *process, const char *agent)
     json_t *row = json_object();
     vms_json_number(row, "pid", process->pid);
     vms_json_text(row, "name", process->name);
+    vms_json_text(row, "role", process->role);
     vms_json_text(row, "user", process->user);
     vms_json_number(row, "footprint", process->footprint);
     json_object_set_new(row, "recorded", process->has_recorded ? json_boolean(process->recorded) : json_null());

@@ -56,8 +56,12 @@ void vms_table_subject(struct vms_table *table, const struct vms_subject *subjec
     vms_subject_name(subject, wrappers, &name);
     if (subject->known && subject->by == VMS_BY_IMAGE)
         vms_buffer_puts(&aside, subject->name);
-    else if (subject->name && subject->number != VMS_UNKNOWN)
-        vms_buffer_printf(&aside, "%s %s", is_process(subject) ? "pid" : "id", vms_id_label(subject->number).text);
+    else if (!subject->name || subject->number == VMS_UNKNOWN)
+        vms_buffer_puts(&aside, vms_or(subject->role, ""));
+    else if (is_process(subject))
+        vms_buffer_puts(&aside, vms_pid_label(subject->number, subject->role).text);
+    else
+        vms_buffer_printf(&aside, "id %s", vms_id_label(subject->number).text);
     vms_table_text_aside(table, subject->known ? VMS_CYAN : VMS_DIM, vms_buffer_text(&name), vms_buffer_text(&aside));
 }
 
@@ -77,6 +81,8 @@ void vms_json_print_subject(json_t *row, const struct vms_subject *subject, stru
         vms_json_text(row, "key", subject->name);
     if (by == VMS_BY_THREAD || is_process(subject))
         vms_json_number(row, by == VMS_BY_THREAD ? "thread_id" : "pid", subject->number);
+    if (is_process(subject))
+        vms_json_text(row, "role", subject->role);
     vms_json_begin_row(row);
     if (by == VMS_BY_STACK)
         vms_json_print_frames(frames, subject->process, subject->leaf);

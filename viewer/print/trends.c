@@ -132,7 +132,7 @@ static void print_heading(const struct vms_growth_run *run)
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
     vms_summary_program(run->last, &text);
     if (run->last->process->pid != VMS_UNKNOWN)
-        vms_buffer_printf(&text, " (pid %s)", vms_id_label(run->last->process->pid).text);
+        vms_buffer_printf(&text, " (%s)", vms_pid_label(run->last->process->pid, run->last->process->role).text);
     vms_buffer_printf(&text, ": %s", vms_quantity_label(run->points, "snapshot").text);
     if (run->span > 0 && is_timed(run))
         vms_buffer_printf(&text, " over %s", vms_duration_label(to_whole(run->span * (double)VMS_SECOND)).text);

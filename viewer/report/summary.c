@@ -52,6 +52,7 @@ static json_t *list_processes(const struct vms_model *model)
     VMS_EACH(process, &model->processes) {
         json_t *row = add_row(rows);
         vms_json_text(row, "name", (*process)->info->name);
+        vms_json_text(row, "role", (*process)->info->role);
         vms_json_number(row, "pid", (*process)->info->pid);
         vms_json_number(row, "footprint", vms_process_footprint_share(*process));
     }

@@ -84,8 +84,8 @@ static void draw_view_choice(const struct vms_view_list *views, const struct vms
     const struct vms_model_process *process = vms_model_pick_process(&tab->snapshot->model, VMS_UNKNOWN);
     bool of_one = process && summary->process_count == 1;
     if (of_one && process->info->pid != VMS_UNKNOWN)
-        vms_pen_write_last(&pen, VMS_FAINT, " %.30s · pid %s ", vms_or(process->info->name, "?"),
-                           vms_id_label(process->info->pid).text);
+        vms_pen_write_last(&pen, VMS_FAINT, " %.30s · %s ", vms_or(process->info->name, "?"),
+                           vms_pid_label(process->info->pid, process->info->role).text);
     else if (!of_one)
         vms_pen_write_last(&pen, VMS_FAINT, " %s ", vms_quantity_label(summary->process_count, "process").text);
 }
@@ -222,7 +222,7 @@ static bool draw_chosen_process(const struct vms_tab *tab, struct vms_canvas *ca
     int from = pen.x;
     vms_pen_write(&pen, VMS_INK, "Process %zu of %zu: ", process->index + 1, model->processes.count);
     vms_pen_write(&pen, VMS_BRIGHT, "%.32s", vms_or(process->info->name, "?"));
-    vms_pen_write(&pen, VMS_FAINT, " (pid %s)  ", vms_id_label(process->info->pid).text);
+    vms_pen_write(&pen, VMS_FAINT, " (%s)  ", vms_pid_label(process->info->pid, process->info->role).text);
     vms_pen_write(&pen, VMS_ACCENT, "P");
     vms_pen_write(&pen, VMS_FAINT, " next");
     vms_pen_button(&pen, from, 'P', 0);

@@ -7,6 +7,7 @@
 
 #include "agent/platform/darwin/arguments.h"
 #include "agent/platform/darwin/target.h"
+#include "agent/platform/roles.h"
 #include "agent/platform/scripts.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
@@ -100,6 +101,13 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
     return true;
 }
 
+void vms_platform_find_role(Vms__Process *process)
+{
+    VMS_SCOPED(vms_arguments_deinit) struct vms_arguments arguments = {0};
+    vms_arguments_read((pid_t)process->pid, &arguments);
+    process->role = vms_borrow(vms_role_of(process->name, arguments.argv.items, arguments.argv.count));
+}
+
 pid_t vms_platform_responsible_pid(pid_t pid)
 {
     /* It is private, so a later macOS may lack it. */
@@ -184,6 +192,7 @@ bool vms_platform_describe(pid_t pid, bool with_environment, struct vms_arena *a
         process->argv = copy_strings(&listing.arguments.argv, &process->n_argv, "argv", arena, info);
     else
         add_refused(arena, info, "argv");
+    process->role = vms_borrow(vms_role_of(process->name, listing.arguments.argv.items, listing.arguments.argv.count));
     add_threads(pid, arena, info);
     if (with_environment)
         add_environment(&listing, info);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/platform/linux/procfs.h"
+#include "agent/platform/roles.h"
 #include "agent/platform/scripts.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
@@ -37,14 +38,24 @@ static char *user_name(struct listing *listing, uid_t user)
     return (char *)(uintptr_t)*known;
 }
 
+typedef VMS_VEC(const char *) arguments;
+
+/* They point into `text`. */
+static arguments read_arguments(const struct vms_proc *proc, struct vms_buffer *text)
+{
+    arguments argv = {0};
+    if (vms_proc_read(proc->memory_folder, "cmdline", LONGEST_LIST, text))
+        for (const char *at = vms_buffer_text(text); at < text->data + text->size; at += strlen(at) + 1)
+            vms_vec_push(&argv, at);
+    return argv;
+}
+
 static void add_script_alias(const struct vms_proc *proc, Vms__Process *process, struct vms_arena *arena)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
-    if (!vms_is_interpreter(process->name) || !vms_proc_read(proc->memory_folder, "cmdline", LONGEST_LIST, &text))
+    if (!vms_is_interpreter(process->name))
         return;
-    VMS_AUTO_VEC VMS_VEC(const char *) argv = {0};
-    for (const char *at = vms_buffer_text(&text); at < text.data + text.size; at += strlen(at) + 1)
-        vms_vec_push(&argv, at);
+    VMS_AUTO_VEC arguments argv = read_arguments(proc, &text);
     const char *script = vms_script_name(process->name, argv.items, argv.count);
     if (script)
         VMS_APPEND(arena, process, aliases, vms_arena_strdup(arena, script));
@@ -97,6 +108,16 @@ bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, st
         }
     }
     return true;
+}
+
+void vms_platform_find_role(Vms__Process *process)
+{
+    VMS_SCOPED(vms_proc_deinit) struct vms_proc proc = VMS_PROC_INIT;
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    if (!vms_proc_open(&proc, (pid_t)process->pid, &(struct vms_error){0}))
+        return;
+    VMS_AUTO_VEC arguments argv = read_arguments(&proc, &text);
+    process->role = vms_borrow(vms_role_of(process->name, argv.items, argv.count));
 }
 
 /* The kernel divides each page among all that map it. */
@@ -166,6 +187,7 @@ static void add_argv(const struct vms_proc *proc, struct vms_arena *arena, Vms__
         used--;
     info->process->argv = argv.items;
     info->process->n_argv = used == 1 && argv.n_items > 2 ? 1 : argv.n_items;
+    info->process->role = vms_borrow(vms_role_of(info->process->name, (const char *const *)argv.items, argv.n_items));
 }
 
 static void add_threads(const struct vms_proc *proc, struct vms_arena *arena, Vms__ProcessInfo *info)

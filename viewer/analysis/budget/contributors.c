@@ -58,8 +58,14 @@ static void find_largest(struct vms_contributors *contributors, const struct vms
     vms_grouping_init(&contributors->functions, VMS_BY_FUNCTION, wrappers);
     vms_grouping_finish(&contributors->functions, &verdict->scope);
     VMS_EACH(group, &contributors->functions.groups) {
-        struct vms_subject subject = {VMS_BY_FUNCTION, group->known,   group->mapping, group->name,
-                                      group->number,   group->process, group->leaf};
+        struct vms_subject subject = {.by = VMS_BY_FUNCTION,
+                                      .known = group->known,
+                                      .mapping = group->mapping,
+                                      .name = group->name,
+                                      .number = group->number,
+                                      .process = group->process,
+                                      .leaf = group->leaf,
+                                      .role = VMS_BY_FUNCTION == VMS_BY_PROCESS ? group->process->info->role : NULL};
         if (group->mapping ? causes.mappings : causes.heap)
             add(contributors, subject, group->bytes, group->variance);
     }

@@ -102,6 +102,8 @@ static void keep_subjects(struct vms_growth *growth, struct vms_growth_track *tr
         if (i == track->subjects.count)
             vms_vec_push(&track->subjects, (struct vms_subject){0});
         struct vms_subject *subject = &track->subjects.items[i];
+        if (entry->present)
+            subject->role = entry->subject.role; /* a fork takes on its role a moment after it starts */
         if (!entry->present || subject->process)
             continue;
         *subject = entry->subject;

@@ -11,9 +11,10 @@ struct key {
     uint64_t identity;
     const char *name;
     uint64_t number;
+    const char *role;
 };
 
-static const struct key no_key = {0, NULL, VMS_UNKNOWN};
+static const struct key no_key = {.number = VMS_UNKNOWN};
 
 static void add(struct vms_tally *tally, struct key key, const struct vms_model_process *process,
                 const struct vms_total *total)
@@ -30,6 +31,7 @@ static void add(struct vms_tally *tally, struct key key, const struct vms_model_
                                               .known = key.identity != 0,
                                               .mapping = mapping,
                                               .name = key.name,
+                                              .role = key.role,
                                               .number = key.number,
                                               .process = process,
                                               .leaf = process->leaf_of_stack.items[total->stack]};
@@ -47,8 +49,9 @@ static void add(struct vms_tally *tally, struct key key, const struct vms_model_
 /* It is known by the `length` bytes at `part` of its name. */
 static struct key key_by_part(struct vms_tally *tally, const char *name, const char *part, size_t length)
 {
-    return (struct key){vms_intern(&tally->names, part, length, NULL), vms_intern_text(&tally->names, name),
-                        VMS_UNKNOWN};
+    return (struct key){.identity = vms_intern(&tally->names, part, length, NULL),
+                        .name = vms_intern_text(&tally->names, name),
+                        .number = VMS_UNKNOWN};
 }
 
 static struct key name_key(struct vms_tally *tally, const char *name)
@@ -68,7 +71,15 @@ static struct key task_key(struct vms_tally *tally, const char *name, uint64_t i
 
 static struct key process_key(struct vms_tally *tally, const struct vms_model_process *process)
 {
-    return task_key(tally, process->info->name ? process->info->name : "?", process->info->pid);
+    const Vms__Process *info = process->info;
+    const char *name = info->name ? info->name : "?";
+    struct key key = task_key(tally, name, info->pid);
+    if (info->role && key.number == VMS_UNKNOWN) { /* without pids, the roles tell namesakes apart */
+        VMS_AUTO_FREE char *both = vms_format("%s\n%s", name, info->role);
+        key = key_by_part(tally, name, both, strlen(both));
+    }
+    key.role = vms_intern_text(&tally->names, info->role);
+    return key;
 }
 
 static struct key site_key(struct vms_tally *tally, const struct vms_model_process *process, uint32_t leaf)
@@ -91,7 +102,7 @@ static struct key key_of_total(struct vms_tally *tally, const struct vms_model_p
 {
     uint32_t leaf = process->leaf_of_stack.items[total->stack];
     if (paths)
-        return (struct key){paths[leaf], NULL, VMS_UNKNOWN};
+        return (struct key){.identity = paths[leaf], .number = VMS_UNKNOWN};
     if (tally->by == VMS_BY_PROCESS)
         return process_key(tally, process);
     if (tally->by == VMS_BY_CLASS)
@@ -144,7 +155,7 @@ static void add_groups(struct vms_tally *tally, const struct vms_grouping *block
     VMS_EACH(group, &blocks->groups) {
         struct key key = no_key;
         if (group->known && tally->by == VMS_BY_SIZE)
-            key = (struct key){group->number + 1, NULL, group->number};
+            key = (struct key){.identity = group->number + 1, .number = group->number};
         else if (group->known)
             key = task_key(tally, group->name, group->number);
         add(tally, key, group->process,

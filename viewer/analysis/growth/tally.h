@@ -11,6 +11,7 @@ struct vms_subject {
     bool known;       /* false for all that lacks the property */
     bool mapping;     /* anonymous mmap, not the heap */
     const char *name; /* as in a group, or a region's type; owned by the tally; may be NULL */
+    const char *role; /* of a process; owned by the tally; may be NULL */
     uint64_t number;  /* the size, thread id or pid; else unknown */
     /* Its heaviest stack, in the last model that had any of it. */
     const struct vms_model_process *process;

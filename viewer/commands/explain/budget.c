@@ -47,7 +47,8 @@ bool vms_budget_parse(const struct vms_args *args, struct vms_budget *budget, st
 
 static char *describe_process(const struct vms_model_process *process)
 {
-    return vms_format("%.100s (pid %s)", vms_or(process->info->name, "?"), vms_id_label(process->info->pid).text);
+    return vms_format("%.100s (%s)", vms_or(process->info->name, "?"),
+                      vms_pid_label(process->info->pid, process->info->role).text);
 }
 
 static struct subject subject_of(const struct vms_series *series, size_t index, const struct vms_model *scope)

@@ -106,6 +106,8 @@ static void print_text(const Vms__ProcessInfo *info, const char *agent, bool wit
     vms_print_line(VMS_BOLD, "%s (pid %s) on %s", vms_or(process->name, "?"), vms_id_label(process->pid).text, agent);
     for (size_t i = 0; i < process->n_aliases; i++)
         vms_print_field(VMS_DIM, i ? "" : "Also called", "%s", process->aliases[i]);
+    if (process->role)
+        vms_print_field(VMS_DIM, "Role", "%s", process->role);
     vms_print_field(VMS_DIM, "Path", "%s", vms_or(process->path, "?"));
     vms_print_field(VMS_DIM, "Command", "%s", vms_or(command, "?"));
     vms_print_field(VMS_DIM, "User", "%s", vms_or(process->user, "?"));

@@ -53,8 +53,9 @@ static int largest_first(const void *left, const void *right)
 static void print_table(const struct listing *listing, size_t shown, bool with_host)
 {
     static const struct vms_column columns[] = {
-        {"HOST", VMS_TEXT, 0},       {"PID", VMS_RIGHT, 0},     {"NAME", VMS_TEXT, 0}, {"USER", VMS_TEXT, 1},
-        {"FOOTPRINT", VMS_RIGHT, 0}, {"RECORDED", VMS_LEFT, 0}, {"PATH", VMS_PATH, 2}, {0},
+        {"HOST", VMS_TEXT, 0},     {"PID", VMS_RIGHT, 0}, {"NAME", VMS_TEXT, 0},
+        {"ROLE", VMS_TEXT, 0},     {"USER", VMS_TEXT, 1}, {"FOOTPRINT", VMS_RIGHT, 0},
+        {"RECORDED", VMS_LEFT, 0}, {"PATH", VMS_PATH, 2}, {0},
     };
     VMS_SCOPED(vms_table_deinit) struct vms_table table;
     vms_table_init(&table, columns);
@@ -68,6 +69,7 @@ static void print_table(const struct listing *listing, size_t shown, bool with_h
         vms_table_text(&table, VMS_PLAIN, with_host ? listing->processes.items[i].agent : "");
         vms_table_id(&table, process->pid);
         vms_table_text(&table, VMS_CYAN, process->name);
+        vms_table_text(&table, VMS_PLAIN, vms_or(process->role, ""));
         vms_table_text(&table, VMS_PLAIN, process->user);
         vms_table_size(&table, process->footprint);
         vms_table_text(&table, process->recorded ? VMS_GREEN : VMS_DIM,

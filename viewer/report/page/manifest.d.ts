@@ -17,6 +17,7 @@ interface AddressTables {
 interface ProcessRow extends AddressTables {
   pid: Figure;
   name: string | null;
+  role: string | null;
   footprint: Figure;
   /** Its place in the manifest's spaces. */
   space: number;

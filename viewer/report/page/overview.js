@@ -57,7 +57,7 @@ function categoryPanel(tab, { categories }) {
 function processPanel({ processes }) {
   const sorted = [...processes].sort((a, b) => (b.footprint ?? -1) - (a.footprint ?? -1));
   return processes.length > 1 && el('section.panel', el('h2', 'Footprint by process'), ...sorted.map((process) =>
-    el('div.item', el('span.clip', process.name ?? '?', el('small', `pid ${process.pid ?? '?'}`)),
+    el('div.item', el('span.clip', process.name ?? '?', el('small', `${process.role ? `${process.role}, ` : ''}pid ${process.pid ?? '?'}`)),
       el('span', sizeText(process.footprint)), meter((process.footprint ?? 0) / (sorted[0].footprint ?? 0), theme.accent))));
 }
 

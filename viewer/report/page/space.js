@@ -35,7 +35,8 @@ export function ofOneProcess(tab, make) {
     const { processes, point } = tab.detail, present = new Map(processes.map((process) => [process.space, process]));
     spaces.forEach((space, index) => {
       const process = present.get(index), { name, pid } = process ?? space;
-      fill(options[index], `${name ?? '?'} · pid ${pid ?? '?'} · ${process ? sizeText(process.footprint) : 'absent'}`);
+      const role = process?.role ? ` · ${process.role}` : '';
+      fill(options[index], `${name ?? '?'}${role} · pid ${pid ?? '?'} · ${process ? sizeText(process.footprint) : 'absent'}`);
       // The attribute is what a saved picture shows.
       options[index].toggleAttribute('selected', index === tab.space);
     });

@@ -191,7 +191,7 @@ static int draw_processes(const struct vms_model *model, struct vms_canvas *canv
         vms_pen_column(&pen, 10, VMS_INK, vms_size_label(share).text);
         vms_draw_bar(&pen, 17, VMS_ACCENT, vms_share(share, model->summary->footprint));
         vms_pen_write(&pen, VMS_BRIGHT, "%s", vms_or(info->name, "?"));
-        vms_pen_write(&pen, VMS_FAINT, " pid %s", vms_id_label(info->pid).text);
+        vms_pen_write(&pen, VMS_FAINT, " %s", vms_pid_label(info->pid, info->role).text);
     }
     return (int)model->processes.count + 2;
 }

@@ -25,6 +25,7 @@ static bool matches(const Vms__Process *process, const char *filter)
         if (strcasestr(process->aliases[i], filter))
             return true;
     return strcasestr(vms_or(process->name, ""), filter) || strcasestr(vms_or(process->user, ""), filter) ||
+           strcasestr(vms_or(process->role, ""), filter) ||
            !strncmp(vms_id_label(process->pid).text, filter, strlen(filter));
 }
 
@@ -62,10 +63,14 @@ static void draw(const struct vms_context *context, struct vms_canvas *canvas, s
     if (!vms_home_draw_top(context->app, listing, "type a name, pid or user", canvas, &area))
         return;
     VMS_AUTO_VEC process_rows rows = list_rows(context->state);
-    int bar = area.width >= 100 ? 16 : 8;
+    int bar = area.width >= 100 ? 16 : 8, role_width = 0;
+    VMS_EACH(row, &rows) {
+        if ((*row)->role)
+            role_width = VMS_MAX(role_width, (int)VMS_MAX(strnlen((*row)->role, 24), strlen("ROLE")));
+    }
     struct vms_pen pen = vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0);
-    vms_pen_write(&pen, VMS_FAINT, "%8s %-20s %-10s %10s %*s %-8s PATH", "PID", "NAME", "USER", "FOOTPRINT", bar, "",
-                  "RECORDED");
+    vms_pen_write(&pen, VMS_FAINT, "%8s %-20s %-10s %10s %*s %-8s %-*sPATH", "PID", "NAME", "USER", "FOOTPRINT", bar,
+                  "", "RECORDED", role_width ? role_width + 1 : 0, role_width ? "ROLE" : "");
     if (!rows.count)
         vms_draw_notice(canvas, area, "No process matches.", "Esc clears the filter");
     for (int i = 0, shown = vms_list_draw(&listing->list, canvas, area, rows.count); i < shown; i++) {
@@ -77,6 +82,8 @@ static void draw(const struct vms_context *context, struct vms_canvas *canvas, s
         vms_pen_column(&pen, 10, VMS_INK, vms_size_label(process->footprint).text);
         vms_draw_bar(&pen, bar, VMS_WARM, vms_share(process->footprint, rows.items[0]->footprint));
         vms_pen_column(&pen, -8, VMS_GOOD, process->recorded ? "yes" : "");
+        if (role_width)
+            vms_pen_column(&pen, -role_width, VMS_INK, vms_or(process->role, ""));
         vms_pen_write(&pen, VMS_FAINT, "%s", vms_or(process->path, ""));
     }
 }
