@@ -137,7 +137,7 @@ static bool check_host(const struct vms_exporter *exporter, const char *header, 
 
 static bool check_password(const struct vms_exporter *exporter, const char *header, struct vms_error *err)
 {
-    return !exporter->password || vms_password_admits(exporter->password, header) ||
+    return !exporter->password || vms_password_matches(exporter->password, header) ||
            vms_fail(err, VMS_ERR_DENIED,
                     "send it by basic authentication, with any user name; the exporter's log names its file",
                     header ? "the password is wrong" : "this exporter needs a password");

@@ -62,7 +62,7 @@ static bool are_equal(const unsigned char *guess, const char *password, size_t s
     return !difference;
 }
 
-bool vms_password_admits(const char *password, const char *authorization)
+bool vms_password_matches(const char *password, const char *authorization)
 {
     if (!authorization || strncasecmp(authorization, SCHEME, strlen(SCHEME)) != 0)
         return false;

@@ -56,7 +56,7 @@ bool *vms_report_outline_choose(const struct vms_report_outline *outline, size_t
     const size_t always[] = {0,
                              count - 1,
                              outline->chosen,
-                             timeline->recorded_peak,
+                             timeline->peaks.recorded,
                              timeline->highest[VMS_CURVE_TOTAL],
                              timeline->highest[VMS_CURVE_FOOTPRINT]};
     for (size_t i = 0; i < VMS_COUNT(always); i++)
@@ -88,7 +88,7 @@ void vms_report_outline_pack(const struct vms_report_outline *outline, struct vm
     json_object_set_new(manifest, "positions", positions);
     vms_json_text(manifest, "clock", units[timeline->clock]);
     vms_json_number(manifest, "chosen", outline->chosen);
-    vms_json_number(manifest, "recorded_peak", index_or_unknown(timeline->recorded_peak));
+    vms_json_number(manifest, "recorded_peak", index_or_unknown(timeline->peaks.recorded));
     vms_json_number(manifest, "highest_total", index_or_unknown(timeline->highest[VMS_CURVE_TOTAL]));
 }
 

@@ -35,11 +35,9 @@ static void pick_point(const struct vms_context *context)
 static void go_to_peak(const struct vms_context *context)
 {
     struct vms_tab *tab = context->tab;
-    const struct vms_timeline *timeline = &tab->timeline;
-    size_t highest = timeline->highest[VMS_CURVE_TOTAL];
-    highest = highest == SIZE_MAX ? timeline->highest[VMS_CURVE_FOOTPRINT] : highest;
-    bool recorded = timeline->recorded_peak != SIZE_MAX && timeline->recorded_peak != tab->point;
-    go_to(tab, !timeline->points.count ? VMS_NO_POINT : recorded ? timeline->recorded_peak : highest);
+    const struct vms_series_peaks *peaks = &tab->timeline.peaks;
+    bool recorded = peaks->recorded != SIZE_MAX && peaks->recorded != tab->point;
+    go_to(tab, !tab->timeline.points.count ? VMS_NO_POINT : recorded ? peaks->recorded : vms_peaks_highest(peaks));
 }
 
 static bool is_series(const struct vms_tab *tab)

@@ -29,7 +29,7 @@ START_TEST(a_timeline_keeps_spikes_and_tells_its_peaks_apart)
     VMS_SCOPED(vms_timeline_deinit) struct vms_timeline timeline = {0};
     for (uint64_t i = 0; i < 10000; i++)
         add_point(&timeline, 50 + 2 * i, i == 7777 ? 900 : 100, i == 5);
-    ck_assert_uint_eq(timeline.recorded_peak, 5);
+    ck_assert_uint_eq(timeline.peaks.recorded, 5);
     ck_assert_uint_eq(timeline.highest[VMS_CURVE_TOTAL], 7777);
     ck_assert_uint_eq(timeline.highest[VMS_CURVE_FOOTPRINT], SIZE_MAX);
     ck_assert_uint_eq(vms_timeline_nearest(&timeline, 20.9), 10);

@@ -31,12 +31,11 @@ void vms_timeline_add(struct vms_timeline *timeline, const Vms__Summary *summary
     };
     vms_vec_push(&timeline->points, point);
     if (!index) {
-        timeline->recorded_peak = SIZE_MAX;
+        timeline->peaks = VMS_PEAKS_INIT;
         snprintf(timeline->elapsed_unit, sizeof timeline->elapsed_unit, "%s",
                  header->elapsed_unit ? header->elapsed_unit : "");
     }
-    if (header->recorded_peak && timeline->recorded_peak == SIZE_MAX)
-        timeline->recorded_peak = index;
+    vms_peaks_add(&timeline->peaks, index, summary);
     for (int curve = 0; curve < VMS_CURVES; curve++) {
         size_t *best = &timeline->highest[curve];
         if (!index)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "viewer/model/figures.h"
+#include "viewer/model/peaks.h"
 
 enum vms_curve { VMS_CURVE_HEAP, VMS_CURVE_EXTRA, VMS_CURVE_STACKS, VMS_CURVE_TOTAL, VMS_CURVE_FOOTPRINT, VMS_CURVES };
 
@@ -19,8 +20,9 @@ struct vms_timeline {
     VMS_VEC(struct vms_timeline_point) points;
     enum vms_clock clock;
     char elapsed_unit[16];
-    /* The first of equals, or SIZE_MAX. Valid once there is a point. */
-    size_t recorded_peak, highest[VMS_CURVES];
+    /* These are valid once there is a point. */
+    struct vms_series_peaks peaks;
+    size_t highest[VMS_CURVES]; /* the first of equals, or SIZE_MAX */
 
     bool unusable[VMS_CLOCK_INDEX];
 };

@@ -1,8 +1,8 @@
 #include "viewer/tui/data/view_data.h"
 
-#include "common/base/text.h"
 #include "viewer/analysis/calls/tree_layout.h"
 #include "viewer/analysis/growth/builds.h"
+#include "viewer/analysis/heap/grouping_choice.h"
 #include "viewer/model/figures.h"
 #include "viewer/model/matching.h"
 
@@ -36,9 +36,7 @@ bool vms_loaded_snapshot_load(struct vms_loaded_snapshot *snapshot, struct vms_j
     if (!vms_series_handle_read(snapshot->source, job, snapshot->place, VMS_CORE_ONLY,
                                 vms_model_init(&snapshot->model, NULL), err))
         return false;
-    vms_grouping_init(&snapshot->largest, has_stacks(&snapshot->model) ? VMS_BY_FUNCTION : VMS_BY_CLASS,
-                      &snapshot->wrappers);
-    vms_grouping_finish(&snapshot->largest, &snapshot->model);
+    vms_grouping_for_overview(&snapshot->largest, &snapshot->model, &snapshot->wrappers);
     return true;
 }
 
@@ -71,10 +69,7 @@ const struct vms_model_process *vms_model_pick_process(const struct vms_model *m
 
 bool vms_summary_has_stacks(const Vms__Summary *summary)
 {
-    for (size_t i = 0; i < summary->n_missing; i++)
-        if (vms_text_equal(summary->missing[i]->what, "stacks"))
-            return false;
-    return summary->heap->bytes && summary->heap->bytes != VMS_UNKNOWN;
+    return !vms_summary_lacks(summary, "stacks") && summary->heap->bytes && summary->heap->bytes != VMS_UNKNOWN;
 }
 
 struct vms_view_tree *vms_view_tree_create(struct vms_loaded_snapshot *now, struct vms_loaded_snapshot *base,

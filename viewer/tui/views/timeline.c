@@ -183,7 +183,7 @@ static void draw_chart(const struct vms_tab *tab, struct timeline *state, struct
                        struct vms_rect area)
 {
     const struct vms_timeline *timeline = &tab->timeline;
-    vms_rect_cut_top(&area, timeline->recorded_peak == SIZE_MAX ? 1 : 2);
+    vms_rect_cut_top(&area, timeline->peaks.recorded == SIZE_MAX ? 1 : 2);
     vms_rect_cut_bottom(&area, 1);
     vms_rect_cut_left(&area, AXIS_WIDTH);
     state->chart = area;
@@ -203,7 +203,7 @@ static void draw_chart(const struct vms_tab *tab, struct timeline *state, struct
     draw_line(&chart, VMS_CURVE_FOOTPRINT);
     draw_rule(&chart, tab->base_point, L'┊', VMS_WARNING);
     draw_rule(&chart, tab->point, L'│', VMS_BRIGHT);
-    draw_marker(&chart, -2, timeline->recorded_peak, 0xf778ba, "▼", "recorded peak");
+    draw_marker(&chart, -2, timeline->peaks.recorded, 0xf778ba, "▼", "recorded peak");
     draw_marker(&chart, -1, timeline->highest[VMS_CURVE_TOTAL], VMS_GOOD, "◆", "highest total");
     for (int curve = 0; curve < VMS_CURVES; curve++)
         free(chart.spans[curve]);
@@ -226,7 +226,7 @@ static void draw_values(const struct vms_tab *tab, const struct timeline *state,
                        : "",
                    now->time_ns == VMS_UNKNOWN ? "" : ", ",
                    now->time_ns == VMS_UNKNOWN ? "" : vms_local_time_label(now->time_ns, false).text,
-                   tab->point == timeline->recorded_peak ? ", recorded peak" : "",
+                   tab->point == timeline->peaks.recorded ? ", recorded peak" : "",
                    tab->point == timeline->highest[VMS_CURVE_TOTAL] ? ", highest" : "");
     vms_draw_heading(vms_pen_at(canvas, vms_rect_cut_top(&area, 1), 0), title);
     for (enum vms_curve curve = 0; curve < VMS_CURVES; curve++) {
