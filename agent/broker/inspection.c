@@ -69,7 +69,7 @@ enum vms_inspection_outcome vms_inspection_ask(pid_t pid, const Vms__Inspection 
     return converse(child, request, out, err) ? VMS_INSPECTED : VMS_INSPECTION_FAILED;
 }
 
-/* SIGTERM waits while a thread's system call is interrupted and not yet mended. */
+/* SIGTERM waits while a thread's system call is interrupted and not yet repaired. */
 static void *end_with_caller(void *caller)
 {
     while (poll(&(struct pollfd){.fd = (int)(intptr_t)caller, .events = POLLIN}, 1, -1) <= 0)

@@ -15,7 +15,7 @@
 bool vms_recorder_await_table_mapping(pid_t pid, struct vms_table_mapping *table_mapping)
 {
     uint64_t deadline = vms_monotonic_ns() + LONGEST_FORK_NS;
-    while (!vms_recorder_sight_table(pid, table_mapping)) {
+    while (!vms_recorder_find_table_mapping(pid, table_mapping)) {
         if (errno != EINPROGRESS || vms_monotonic_ns() > deadline)
             return false;
         vms_sleep_ns(NAP_NS);

@@ -85,7 +85,7 @@ static pid_t on_request(struct vms_keeper_plan *plan, const struct vms_keeper_ca
         vms_recorder_socket_send(caller->connection, where, -1);
         return 0;
     }
-    enum vmsnap_result refusal = vms_program_request_admit(caller->name, &state->rate_limit, vms_monotonic_ns());
+    enum vmsnap_result refusal = vms_program_request_check(caller->name, &state->rate_limit, vms_monotonic_ns());
     pid_t child = refusal ? -1 : fork();
     if (child < 0)
         vms_program_request_answer(caller->connection, refusal ? refusal : VMSNAP_FAILED, NULL);
@@ -101,7 +101,7 @@ static pid_t on_request(struct vms_keeper_plan *plan, const struct vms_keeper_ca
     _exit(EXIT_SUCCESS);
 }
 
-static pid_t on_inspection(pid_t ward, int caller, int socket)
+static pid_t on_inspection(pid_t pid, int caller, int socket)
 {
     pid_t child = fork();
     if (child)
@@ -109,7 +109,7 @@ static pid_t on_inspection(pid_t ward, int caller, int socket)
     dup2(caller, CALLER); /* in place of the listener, so `socket` is not overwritten */
     dup2(socket, WORKER);
     vms_recorder_close_from(WORKER + 1);
-    vms_inspection_serve(ward, CALLER, WORKER, vms_worker_run_task);
+    vms_inspection_serve(pid, CALLER, WORKER, vms_worker_run_task);
     _exit(EXIT_SUCCESS);
 }
 

@@ -79,7 +79,8 @@ void vms_doctor_check_tools(struct vms_report *report, const struct vms_selftest
 }
 
 /* NULL, and reported, if it does not start. */
-static struct vms_selftest_process *admit(struct vms_report *report, const char *subject, const char *const *argv)
+static struct vms_selftest_process *start_test_process(struct vms_report *report, const char *subject,
+                                                       const char *const *argv)
 {
     struct vms_selftest_process *test_process = NULL;
     struct vms_error err = {0};
@@ -98,7 +99,7 @@ static uint64_t check_recorder(struct vms_report *report, const char *agent, con
     }
     VMS_SCOPED(vms_selftest_process_release)
     struct vms_selftest_process *test_process =
-        admit(report, "vmagent run", (const char *const[]){agent, "run", program, NULL});
+        start_test_process(report, "vmagent run", (const char *const[]){agent, "run", program, NULL});
     if (!test_process)
         return VMS_UNKNOWN;
     struct vms_finding finding = vms_examine_source(test_process, &vms_recorder_source, VMS_CHECKED_EXACT_HEAP);
@@ -111,7 +112,7 @@ static void check_sharing(struct vms_report *report, const char *program)
 {
     VMS_SCOPED(vms_selftest_process_release)
     struct vms_selftest_process *test_process =
-        admit(report, "shared memory", (const char *const[]){program, VMS_EXPECTED_SHARE, NULL});
+        start_test_process(report, "shared memory", (const char *const[]){program, VMS_EXPECTED_SHARE, NULL});
     if (test_process)
         vms_report_add(report, "shared memory", vms_examine_sharing(test_process));
 }
@@ -137,7 +138,8 @@ void vms_doctor_check_sources(struct vms_report *report)
         return;
     }
     VMS_SCOPED(vms_selftest_process_release)
-    struct vms_selftest_process *plain = admit(report, "test program", (const char *const[]){program, NULL});
+    struct vms_selftest_process *plain =
+        start_test_process(report, "test program", (const char *const[]){program, NULL});
     if (!plain)
         return;
     vms_report_add(report, "processes", vms_examine_listing(plain));
@@ -149,7 +151,7 @@ void vms_doctor_check_sources(struct vms_report *report)
     const char *const with_logging[] = {"/usr/bin/env", vms_doctor_stack_logging, program, NULL};
     VMS_SCOPED(vms_selftest_process_release)
     struct vms_selftest_process *logging =
-        vms_doctor_stack_logging ? admit(report, "stack logging", with_logging) : NULL;
+        vms_doctor_stack_logging ? start_test_process(report, "stack logging", with_logging) : NULL;
     vms_doctor_check_source_list(report, vms_heap_sources, VMS_CHECKED_HEAP, plain, logging, recorded_blocks);
     vms_doctor_check_tools(report, plain);
     if (vms_doctor_protected_program)

@@ -25,7 +25,7 @@ struct vms_page_regions {
 
 struct vms_sink *vms_page_regions_init(struct vms_page_regions *regions);
 void vms_page_regions_deinit(struct vms_page_regions *regions);
-/* Writes the pages of the surveyed regions, and "missing" entries for those that it cannot. */
+/* Writes the pages of the collected regions, and "missing" entries for those that it cannot. */
 void vms_page_regions_write(const struct vms_page_regions *regions, struct vms_target *target,
                             struct vms_page_history *history, struct vms_builder *builder);
 void vms_page_history_deinit(struct vms_page_history *history);

@@ -12,16 +12,16 @@
 #include "common/snapshot/decoder.h"
 #include "common/snapshot/joiner.h"
 
-/* The stand-in keeps the symbols of every program that it has seen, so it is replaced now and then. */
-enum { USES_OF_A_STAND_IN = 256 };
+/* The cache keeps the symbols of every program that it has seen, so it is replaced now and then. */
+enum { USES_OF_A_SYMBOL_CACHE = 256 };
 
 /* What lasts from one task to the next. */
 static struct {
     struct vms_capture_cache cache;
     struct vms_page_history pages;
     struct vms_map sizes;
-    struct vms_target *stand_in;
-    size_t uses_of_stand_in;
+    struct vms_target *symbol_cache;
+    size_t uses_of_symbol_cache;
 
     struct vms_worker_output joined;
     struct vms_joiner joiner;
@@ -34,13 +34,13 @@ static bool become(uid_t user, struct vms_error *err)
            vms_drop_privileges((struct vms_owner){user, &(gid_t){vms_user_of(user).group}, 1}, err);
 }
 
-static bool prepare_stand_in(struct vms_error *err)
+static bool prepare_symbol_cache(struct vms_error *err)
 {
-    if (kept.uses_of_stand_in++ % USES_OF_A_STAND_IN == 0) {
-        vms_target_destroy(kept.stand_in);
-        kept.stand_in = NULL;
+    if (kept.uses_of_symbol_cache++ % USES_OF_A_SYMBOL_CACHE == 0) {
+        vms_target_destroy(kept.symbol_cache);
+        kept.symbol_cache = NULL;
     }
-    return kept.stand_in || vms_open_stand_in(&kept.stand_in, err);
+    return kept.symbol_cache || vms_open_symbol_cache(&kept.symbol_cache, err);
 }
 
 static struct vms_capture_options options_of(const Vms__Task *task)
@@ -57,7 +57,7 @@ static struct vms_capture_options options_of(const Vms__Task *task)
                                         .client_path = task->client_path,
                                         .drop_privileges = true,
                                         .cache = &kept.cache,
-                                        .symbol_cache = kept.stand_in};
+                                        .symbol_cache = kept.symbol_cache};
 }
 
 static bool capture_live(const Vms__Task *task, struct vms_worker_output *output, struct vms_error *err)
@@ -65,7 +65,7 @@ static bool capture_live(const Vms__Task *task, struct vms_worker_output *output
     const Vms__CaptureSelected *job = task->job;
     if (task->shares_symbols) {
         vms_capture_cache_deinit(&kept.cache);
-        if (!prepare_stand_in(err))
+        if (!prepare_symbol_cache(err))
             return false;
     }
     VMS_SCOPED(vms_page_regions_deinit) struct vms_page_regions regions;
@@ -102,8 +102,8 @@ static bool capture_ended(const Vms__Task *task, int table, struct vms_sink *out
     VMS_SCOPED(vms_builder_release)
     struct vms_builder *builder = vms_builder_create(vms_policy_guard_init(&guard, task->policy, out));
     vms_builder_header(builder, task->job->header);
-    if (!become(task->user, err) || !prepare_stand_in(err) ||
-        !vms_capture_last_heap(task->description->process, table, kept.stand_in, builder, err))
+    if (!become(task->user, err) || !prepare_symbol_cache(err) ||
+        !vms_capture_last_heap(task->description->process, table, kept.symbol_cache, builder, err))
         return false;
     vms_write_notes(task, builder);
     return vms_builder_end(builder, err);

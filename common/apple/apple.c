@@ -195,7 +195,7 @@ static void share_zones(struct vms_apple_text *text)
     }
 }
 
-static bool survey_line(struct dry_run *run, char *indented)
+static bool prescan_line(struct dry_run *run, char *indented)
 {
     struct vms_apple_report *report = &run->report;
     char *line = vms_skip_blanks(indented);
@@ -224,7 +224,7 @@ static bool survey_line(struct dry_run *run, char *indented)
     return read_body_line(&run->reader, indented);
 }
 
-static bool survey(struct vms_apple_text *text, const struct vms_apple_messages *said, struct vms_error *err)
+static bool prescan(struct vms_apple_text *text, const struct vms_apple_messages *said, struct vms_error *err)
 {
     struct vms_sink nowhere = {discard};
     VMS_SCOPED(vms_builder_release) struct vms_builder *builder = vms_builder_create(&nowhere);
@@ -237,7 +237,7 @@ static bool survey(struct vms_apple_text *text, const struct vms_apple_messages 
     run.reader = (struct vms_apple_reader){.report = &run.report, .builder = builder, .lines = &lines, .err = err};
 
     for (char *line;;) {
-        if (!next_line(&lines, &line, err) || (line && !survey_line(&run, line)))
+        if (!next_line(&lines, &line, err) || (line && !prescan_line(&run, line)))
             return false;
         if (!line)
             break;
@@ -279,7 +279,7 @@ bool vms_apple_text_open(int fd, const char *name, struct vms_apple_needs needs,
 {
     *out = vms_alloc(1, sizeof **out);
     **out = (struct vms_apple_text){.fd = fd, .name = name};
-    if (rewind_text(fd, name, err) && survey(*out, needs.said, err) && meets(*out, needs, err))
+    if (rewind_text(fd, name, err) && prescan(*out, needs.said, err) && meets(*out, needs, err))
         return true;
     vms_apple_text_destroy(*out);
     *out = NULL;

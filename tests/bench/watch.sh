@@ -9,7 +9,7 @@ target=$!
 end_at_exit $target
 wait_for crowded.log ready
 
-# The client waits for its embedded agent, and that for its worker, so all three are counted.
+# The client waits for its embedded agent, that for its broker and that for its worker, so all four are counted.
 points=20
 measure vmclient watch $target --name bench --count $points --json
 row 'CPU, as a percentage of one core' "$(calc "100 * $cpu / $points")" '<=' 3

@@ -12,7 +12,7 @@
 #define PLIST "root/Library/LaunchDaemons/vmsnap.vmagent.plist"
 #define UNIT "root/etc/systemd/system/vmagent.service"
 
-static void stand_in(const char *name, const char *body)
+static void symbol_cache(const char *name, const char *body)
 {
     const char *path = FORMAT("tools/%s", name);
     const char *script = FORMAT("#!/bin/sh\necho \"%s $*\" >>'%s'\n%s\n", name, vms_test_path("calls"), body);
@@ -27,14 +27,14 @@ static void stage(const char *system, const char *manager)
     setenv("DESTDIR", vms_test_path("root"), 1);
     setenv("PATH", FORMAT("%s:%s", vms_test_path("tools"), getenv("PATH")), 1);
     setenv("SERVICE_MANAGER", vms_test_path(FORMAT("tools/%s", manager)), 1);
-    stand_in("uname", FORMAT("echo %s", system));
-    stand_in(manager, "[ \"$1\" != print ]");
+    symbol_cache("uname", FORMAT("echo %s", system));
+    symbol_cache(manager, "[ \"$1\" != print ]");
 }
 
 static void link_on_a_mac_with(const char *library)
 {
-    stand_in("otool",
-             FORMAT("printf '%%s:\\n\\t%s (compatibility version 1.0.0, current version 1.0.0)\\n' \"$2\"", library));
+    symbol_cache("otool", FORMAT("printf '%%s:\\n\\t%s (compatibility version 1.0.0, current version 1.0.0)\\n' \"$2\"",
+                                 library));
 }
 
 static const char *file(const char *path)
@@ -45,9 +45,9 @@ static const char *file(const char *path)
 START_TEST(a_mac_with_an_older_release_gets_no_daemon)
 {
     stage("Darwin", "launchctl");
-    stand_in("sw_vers", "echo 15.1");
-    stand_in("ssh", "case $* in *uname*) echo Darwin ;; *old*sw_vers*) echo 14.7.2 ;; *sw_vers*) echo 26.0 ;; "
-                    "*) cat >/dev/null; exit 1 ;; esac");
+    symbol_cache("sw_vers", "echo 15.1");
+    symbol_cache("ssh", "case $* in *uname*) echo Darwin ;; *old*sw_vers*) echo 14.7.2 ;; *sw_vers*) echo 26.0 ;; "
+                        "*) cat >/dev/null; exit 1 ;; esac");
     const char *errors = RUN_FAILS(1, (VMS_SOURCE_DIR "/deploy/add-hosts.sh"), "--from", VMS_BUILD_DIR, "old", "new");
     ASSERT_CONTAINS(errors, "old has an older macOS than the 15.1");
     ASSERT_LACKS(errors, "copy the daemon to old");
@@ -125,13 +125,13 @@ START_TEST(only_what_apple_accepts_becomes_the_archive)
     link_on_a_mac_with("/usr/lib/libSystem.B.dylib");
     RUN_OK("mkdir", "signed");
     RUN_OK("cp", "-R", VMS_BUILD_DIR "/bin", VMS_BUILD_DIR "/lib", "signed");
-    stand_in("codesign", "");
-    stand_in("ditto", ": >\"$5\"");
-    stand_in("xcrun", "echo '  status: Invalid'");
+    symbol_cache("codesign", "");
+    symbol_cache("ditto", ": >\"$5\"");
+    symbol_cache("xcrun", "echo '  status: Invalid'");
     RUN_FAILS(2, SIGN, "--notarize", "lab", "-");
     ASSERT_CONTAINS(RUN_FAILS(1, SIGN, "--notarize", "lab", "Developer ID"), "did not accept");
     ck_assert_int_ne(access("signed/vmsnap.zip", F_OK), 0);
-    stand_in("xcrun", "echo '  status: Accepted'");
+    symbol_cache("xcrun", "echo '  status: Accepted'");
     RUN_OK(SIGN, "--notarize", "lab", "Developer ID");
     ck_assert_int_eq(access("signed/vmsnap.zip", F_OK), 0);
     ASSERT_CONTAINS(file("calls"), "entitlements/vmagent.plist signed/bin/vmagent");

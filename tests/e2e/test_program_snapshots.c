@@ -149,10 +149,10 @@ START_TEST(ten_requests_pass_in_a_row_and_then_one_a_second)
 {
     struct vms_rate_limit rate_limit = {0};
     for (int i = 0; i < 10; i++)
-        ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, VMS_SECOND), VMSNAP_STORED);
-    ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, 2 * VMS_SECOND - 1), VMSNAP_TOO_OFTEN);
-    ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, 2 * VMS_SECOND), VMSNAP_STORED);
-    ck_assert_int_eq(vms_program_request_admit("a", &rate_limit, 2 * VMS_SECOND), VMSNAP_TOO_OFTEN);
+        ck_assert_int_eq(vms_program_request_check("a", &rate_limit, VMS_SECOND), VMSNAP_STORED);
+    ck_assert_int_eq(vms_program_request_check("a", &rate_limit, 2 * VMS_SECOND - 1), VMSNAP_TOO_OFTEN);
+    ck_assert_int_eq(vms_program_request_check("a", &rate_limit, 2 * VMS_SECOND), VMSNAP_STORED);
+    ck_assert_int_eq(vms_program_request_check("a", &rate_limit, 2 * VMS_SECOND), VMSNAP_TOO_OFTEN);
 
     struct vms_test_agent agent = vms_test_agent_start("lab", NULL);
     uint64_t start = vms_monotonic_ns();

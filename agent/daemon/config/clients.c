@@ -11,7 +11,7 @@
 #include "common/base/text.h"
 
 #define BLANKS " \t"
-#define LINE_HINT "a line is FINGERPRINT NAME [read-only|standard|contents]; mend it or remove it"
+#define LINE_HINT "a line is FINGERPRINT NAME [read-only|standard|contents]; correct it or remove it"
 
 static const char *const role_names[] = {"read-only", "standard", "contents", "local"};
 

@@ -87,7 +87,7 @@ static bool ends_by_itself(pid_t pid)
     return event.si_code != CLD_STOPPED;
 }
 
-/* A broker holds SIGTERM back while it has interrupted a thread's system call and not yet mended it. */
+/* A broker holds SIGTERM back while it has interrupted a thread's system call and not yet repaired it. */
 static void terminate(pid_t pid)
 {
     uint64_t deadline = vms_monotonic_ns() + LONGEST_TERMINATION;

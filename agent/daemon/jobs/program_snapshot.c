@@ -66,7 +66,7 @@ bool vms_program_snapshot_store(const char *state_folder, const struct vms_progr
     return true;
 }
 
-enum vmsnap_result vms_program_request_admit(const char *name, struct vms_rate_limit *rate_limit, uint64_t now_ns)
+enum vmsnap_result vms_program_request_check(const char *name, struct vms_rate_limit *rate_limit, uint64_t now_ns)
 {
     struct vms_error ignored = {0};
     if (!vms_check_name("snapshot", name, &ignored))

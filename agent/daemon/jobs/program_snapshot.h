@@ -24,6 +24,6 @@ struct vms_rate_limit {
 };
 
 /* VMSNAP_STORED if the request may go ahead, which uses up some of the rate limit. */
-enum vmsnap_result vms_program_request_admit(const char *name, struct vms_rate_limit *rate_limit, uint64_t now_ns);
+enum vmsnap_result vms_program_request_check(const char *name, struct vms_rate_limit *rate_limit, uint64_t now_ns);
 /* `reason` may be NULL. */
 void vms_program_request_answer(int connection, enum vmsnap_result result, const char *reason);

@@ -31,7 +31,7 @@ struct caller {
 struct vms_connections {
     const struct vms_identity *identity;
     struct vms_session model;
-    pthread_t warden;
+    pthread_t revoker;
     pthread_mutex_t lock; /* over what follows, and the plain flags of those in the list */
     pthread_cond_t changed;
     struct caller *oldest;
@@ -129,7 +129,7 @@ static void *serve_caller(void *argument)
     /* Failed handshakes are not logged: a port scan could fill the disk. */
     if (vms_connection_accept(caller->transport, caller->connections->identity, admit, caller, &session.connection,
                               &err)) {
-        pthread_mutex_lock(&caller->connections->lock); /* the warden updates its role */
+        pthread_mutex_lock(&caller->connections->lock); /* the revoker updates its role */
         session.client = caller->client;
         pthread_mutex_unlock(&caller->connections->lock);
         vms_session_serve(&session);
@@ -186,7 +186,7 @@ static bool list_has_changed(const char *state_folder, struct vms_buffer *seen)
 }
 
 /* Looks at the list of keys only while someone is connected, so that an idle daemon never wakes. */
-static void *guard(void *argument)
+static void *watch_allowed_keys(void *argument)
 {
     struct vms_connections *connections = argument;
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer seen = {0};
@@ -214,7 +214,7 @@ bool vms_connections_create(const struct vms_identity *identity, const struct vm
     connections->model = *model;
     pthread_mutex_init(&connections->lock, NULL);
     vms_os_condition_init(&connections->changed);
-    errno = pthread_create(&connections->warden, NULL, guard, connections);
+    errno = pthread_create(&connections->revoker, NULL, watch_allowed_keys, connections);
     if (errno) {
         free(connections);
         return vms_fail_errno(err, "start", "a thread");
@@ -237,7 +237,7 @@ void vms_connections_destroy(struct vms_connections *connections)
         vms_condition_wait(&connections->changed, &connections->lock, 10 * VMS_MILLISECOND);
     }
     pthread_mutex_unlock(&connections->lock);
-    pthread_join(connections->warden, NULL);
+    pthread_join(connections->revoker, NULL);
     pthread_cond_destroy(&connections->changed);
     pthread_mutex_destroy(&connections->lock);
     free(connections);

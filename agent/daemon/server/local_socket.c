@@ -68,12 +68,12 @@ static struct account *account_of(struct vms_local_socket *endpoint, uid_t user)
     return unused;
 }
 
-static enum vmsnap_result admit(struct vms_local_socket *endpoint, const struct vms_program_request *request)
+static enum vmsnap_result accept_request(struct vms_local_socket *endpoint, const struct vms_program_request *request)
 {
     pthread_mutex_lock(&endpoint->lock);
     struct account *account = account_of(endpoint, request->user);
     enum vmsnap_result result = endpoint->requests < MOST_REQUESTS && account->requests < VMS_REQUESTS_IN_A_ROW
-                                    ? vms_program_request_admit(request->name, &account->rate_limit, vms_monotonic_ns())
+                                    ? vms_program_request_check(request->name, &account->rate_limit, vms_monotonic_ns())
                                     : VMSNAP_TOO_OFTEN;
     endpoint->requests += result == VMSNAP_STORED;
     account->requests += result == VMSNAP_STORED;
@@ -173,7 +173,7 @@ static bool read_request(int connection, struct vms_program_request *request)
 static void serve(struct vms_local_socket *endpoint, int connection)
 {
     struct vms_program_request request = {0};
-    enum vmsnap_result result = read_request(connection, &request) ? admit(endpoint, &request) : VMSNAP_FAILED;
+    enum vmsnap_result result = read_request(connection, &request) ? accept_request(endpoint, &request) : VMSNAP_FAILED;
     if (result == VMSNAP_STORED) {
         struct task *task = vms_alloc(1, sizeof *task);
         *task = (struct task){endpoint, connection, request};

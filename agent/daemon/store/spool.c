@@ -13,7 +13,7 @@
 #define SPOOL_NAME "the agent's store"
 
 /* Returns the size of those in use. */
-static uint64_t survey_spools(const struct vms_store *store, bool remove_abandoned)
+static uint64_t scan_spools(const struct vms_store *store, bool remove_abandoned)
 {
     DIR *folder = opendir(store->spool_folder);
     if (!folder)
@@ -35,12 +35,12 @@ static uint64_t survey_spools(const struct vms_store *store, bool remove_abandon
 
 uint64_t vms_store_spooled_bytes(const struct vms_store *store)
 {
-    return survey_spools(store, false);
+    return scan_spools(store, false);
 }
 
 void vms_store_remove_abandoned_spools(const struct vms_store *store)
 {
-    survey_spools(store, true);
+    scan_spools(store, true);
 }
 
 /* Unnamed snapshots expire only at the commit, so that a snapshot which never fits costs nobody theirs. */

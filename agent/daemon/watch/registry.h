@@ -10,7 +10,7 @@ struct vms_registry_entry;
 enum vms_watch_order { VMS_WATCH_GO_ON, VMS_WATCH_STOP, VMS_WATCH_SUSPEND };
 
 struct vms_registry *vms_registry_create(void);
-/* Tells every watch to suspend itself, and admits no more. */
+/* Tells every watch to suspend itself, and accepts no more. */
 void vms_registry_close(struct vms_registry *registry);
 /* Closes it, and waits for the watches. */
 void vms_registry_destroy(struct vms_registry *registry);

@@ -93,7 +93,7 @@ static bool store(struct vms_watch *watch, struct vms_spooling *spooling, Vms__C
     return !watch->host_failed;
 }
 
-/* Growth counts from the last full snapshot, or from the first sight of this run of the program. */
+/* Growth counts from the last full snapshot, or from the first point of this run of the program. */
 static bool store_if_grown(struct vms_watch *watch, const Vms__Summary *summary, bool *is_news, struct vms_error *err)
 {
     Vms__WatchState *state = watch->state;

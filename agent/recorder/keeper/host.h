@@ -32,7 +32,7 @@ struct vms_table_mapping {
 };
 
 /* False with errno: ENOENT if it has none, and EINPROGRESS if it has been forked and has none yet. */
-bool vms_recorder_sight_table(pid_t pid, struct vms_table_mapping *out);
+bool vms_recorder_find_table_mapping(pid_t pid, struct vms_table_mapping *out);
 /* Whether a process without a table has the library nevertheless. If so, `why` says what kept that from working. */
 bool vms_recorder_has_failed(pid_t pid, struct vms_error *why);
 /* Replaces `why` if a sandbox keeps the process's table from its keeper. */

@@ -22,7 +22,7 @@ enum {
 };
 
 /* A process that keeps the keeper alive. */
-struct ward {
+struct member {
     pid_t pid;
     int table;                         /* -1 until it gives one */
     uint64_t inode;                    /* of the table */
@@ -35,85 +35,86 @@ struct keeper {
     struct vms_keeper_plan *plan;
     bool program_has_ended;
     pid_t last_reader; /* the child of on_end, for which the program's last table stays */
-    VMS_VEC(struct ward) wards;
+    VMS_VEC(struct member) members;
     struct vms_callers callers;
     vms_polls polls;
 };
 
-static struct ward *find_ward(struct keeper *keeper, pid_t pid)
+static struct member *find_member(struct keeper *keeper, pid_t pid)
 {
-    VMS_EACH(ward, &keeper->wards)
-        if (ward->pid == pid)
-            return ward;
+    VMS_EACH(member, &keeper->members)
+        if (member->pid == pid)
+            return member;
     return NULL;
 }
 
-static struct ward *find_table(struct keeper *keeper, uint64_t inode)
+static struct member *find_table(struct keeper *keeper, uint64_t inode)
 {
-    VMS_EACH(ward, &keeper->wards)
-        if (inode && ward->inode == inode)
-            return ward;
+    VMS_EACH(member, &keeper->members)
+        if (inode && member->inode == inode)
+            return member;
     return NULL;
 }
 
-static void release_ward(struct keeper *keeper, struct ward *ward)
+static void release_member(struct keeper *keeper, struct member *member)
 {
-    vms_close(&ward->table);
-    vms_close(&ward->watch);
-    *ward = keeper->wards.items[--keeper->wards.count];
+    vms_close(&member->table);
+    vms_close(&member->watch);
+    *member = keeper->members.items[--keeper->members.count];
 }
 
-static struct ward *add_ward(struct keeper *keeper, pid_t pid)
+static struct member *add_member(struct keeper *keeper, pid_t pid)
 {
     if (pid <= 0)
         return NULL;
     int watch = vms_recorder_watch_exit(pid);
-    vms_vec_push(&keeper->wards,
-                 (struct ward){.pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH});
-    return &keeper->wards.items[keeper->wards.count - 1];
+    vms_vec_push(&keeper->members,
+                 (struct member){.pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH});
+    return &keeper->members.items[keeper->members.count - 1];
 }
 
 /* After exec, a process's new table replaces its old one. Another process may also have got an ended one's pid. */
 static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_recorder_message *request, int *table)
 {
-    struct ward *ward = find_ward(keeper, pid);
-    if (ward && pid == keeper->plan->program && keeper->program_has_ended && ward->ended)
+    struct member *member = find_member(keeper, pid);
+    if (member && pid == keeper->plan->program && keeper->program_has_ended && member->ended)
         return;
-    if (ward && pid != keeper->plan->program) {
-        release_ward(keeper, ward);
-        ward = NULL;
+    if (member && pid != keeper->plan->program) {
+        release_member(keeper, member);
+        member = NULL;
     }
-    ward = ward ? ward : add_ward(keeper, pid);
-    if (!ward)
+    member = member ? member : add_member(keeper, pid);
+    if (!member)
         return;
-    vms_close(&ward->table);
-    ward->table = *table;
+    vms_close(&member->table);
+    member->table = *table;
     *table = -1;
     struct stat status;
-    ward->inode = fstat(ward->table, &status) == 0 ? status.st_ino : 0;
-    ward->reply = (struct vms_recorder_message){.verb = VMS_VERB_TABLE, .mark = request->mark, .user = user};
-    vms_recorder_message_set_text(&ward->reply, request->text);
+    member->inode = fstat(member->table, &status) == 0 ? status.st_ino : 0;
+    member->reply = (struct vms_recorder_message){.verb = VMS_VERB_TABLE, .mark = request->mark, .user = user};
+    vms_recorder_message_set_text(&member->reply, request->text);
 }
 
 static void hand_over(struct keeper *keeper, int caller, uid_t user, const struct vms_recorder_message *request)
 {
-    const struct ward *ward = find_table(keeper, request->value);
-    ward = ward ? ward : find_ward(keeper, (pid_t)request->pid);
-    if (!ward || ward->table < 0)
+    const struct member *member = find_table(keeper, request->value);
+    member = member ? member : find_member(keeper, (pid_t)request->pid);
+    if (!member || member->table < 0)
         vms_recorder_socket_send(caller, (struct vms_recorder_message){.verb = VMS_VERB_UNKNOWN}, -1);
-    else if (user != 0 && user != ward->reply.user)
+    else if (user != 0 && user != member->reply.user)
         vms_recorder_socket_send(caller, (struct vms_recorder_message){.verb = VMS_VERB_DENIED}, -1);
     else
-        vms_recorder_socket_send(caller, ward->reply, ward->table);
+        vms_recorder_socket_send(caller, member->reply, member->table);
 }
 
 /* The caller's pids must be ours, since they end up in its snapshot. */
 static void lend_right_to_trace(struct keeper *keeper, int caller, uid_t user,
                                 const struct vms_recorder_message *request, int socket)
 {
-    const struct ward *ward = find_table(keeper, request->value);
-    if (ward && !ward->ended && ward->pid == (pid_t)request->pid && user == geteuid() && user == ward->reply.user)
-        add_ward(keeper, keeper->plan->on_inspection(ward->pid, caller, socket));
+    const struct member *member = find_table(keeper, request->value);
+    if (member && !member->ended && member->pid == (pid_t)request->pid && user == geteuid() &&
+        user == member->reply.user)
+        add_member(keeper, keeper->plan->on_inspection(member->pid, caller, socket));
 }
 
 static void serve(void *context, int caller)
@@ -136,37 +137,37 @@ static void serve(void *context, int caller)
     else if (request.verb == VMS_VERB_INSPECT && fd >= 0)
         lend_right_to_trace(keeper, caller, user, &request, fd);
     else if (request.verb == VMS_VERB_SNAPSHOT && descends && pid > 0)
-        add_ward(keeper,
-                 keeper->plan->on_request(keeper->plan, &(struct vms_keeper_caller){caller, pid, user, request.text}));
+        add_member(keeper, keeper->plan->on_request(keeper->plan,
+                                                    &(struct vms_keeper_caller){caller, pid, user, request.text}));
 }
 
-/* Waits for anything to happen, and marks the wards that have ended. False once there is nothing left to keep. */
+/* Waits for anything to happen, and marks the members that have ended. False once there is nothing left to keep. */
 static bool await_events(struct keeper *keeper)
 {
-    int timeout_ms = keeper->wards.count ? -1 : LINGER_MS;
+    int timeout_ms = keeper->members.count ? -1 : LINGER_MS;
     keeper->polls.count = 0;
-    VMS_EACH(ward, &keeper->wards) {
-        vms_vec_push(&keeper->polls, (struct pollfd){.fd = ward->ended ? -1 : ward->watch, .events = POLLIN});
-        if (ward->watch < 0 && !ward->ended)
+    VMS_EACH(member, &keeper->members) {
+        vms_vec_push(&keeper->polls, (struct pollfd){.fd = member->ended ? -1 : member->watch, .events = POLLIN});
+        if (member->watch < 0 && !member->ended)
             timeout_ms = CHECK_MS;
     }
     vms_callers_watch(&keeper->callers, &keeper->polls);
-    if (poll(keeper->polls.items, (nfds_t)keeper->polls.count, timeout_ms) == 0 && !keeper->wards.count)
+    if (poll(keeper->polls.items, (nfds_t)keeper->polls.count, timeout_ms) == 0 && !keeper->members.count)
         return false;
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
-    for (size_t i = 0; i < keeper->wards.count; i++) {
-        struct ward *ward = &keeper->wards.items[i];
-        ward->ended |=
-            ward->watch < 0 ? kill(ward->pid, 0) != 0 && errno == ESRCH : keeper->polls.items[i].revents != 0;
+    for (size_t i = 0; i < keeper->members.count; i++) {
+        struct member *member = &keeper->members.items[i];
+        member->ended |=
+            member->watch < 0 ? kill(member->pid, 0) != 0 && errno == ESRCH : keeper->polls.items[i].revents != 0;
     }
     return true;
 }
 
 static bool is_running(struct keeper *keeper, pid_t pid)
 {
-    const struct ward *ward = find_ward(keeper, pid);
-    return ward && !ward->ended;
+    const struct member *member = find_member(keeper, pid);
+    return member && !member->ended;
 }
 
 /* It follows the callers, since a short-lived program may have ended before its table is received. */
@@ -176,13 +177,13 @@ static void release_ended(struct keeper *keeper)
     if (!keeper->program_has_ended && !is_running(keeper, plan->program)) {
         keeper->program_has_ended = true;
         keeper->last_reader = plan->on_end(plan);
-        add_ward(keeper, keeper->last_reader);
+        add_member(keeper, keeper->last_reader);
     }
     bool is_wanted = is_running(keeper, keeper->last_reader);
-    for (size_t i = keeper->wards.count; i--;) {
-        struct ward *ward = &keeper->wards.items[i];
-        if (ward->ended && !(is_wanted && ward->pid == plan->program))
-            release_ward(keeper, ward);
+    for (size_t i = keeper->members.count; i--;) {
+        struct member *member = &keeper->members.items[i];
+        if (member->ended && !(is_wanted && member->pid == plan->program))
+            release_member(keeper, member);
     }
 }
 
@@ -191,13 +192,13 @@ void vms_keeper_serve(struct vms_keeper_plan *plan)
     struct keeper keeper = {.plan = plan, .callers = {.listener = LISTENER}};
     vms_recorder_close_from(LISTENER + 1);
     vms_allow_many_descriptors();
-    add_ward(&keeper, plan->program);
+    add_member(&keeper, plan->program);
     do {
         vms_callers_serve(&keeper.callers, serve, &keeper);
         release_ended(&keeper);
     } while (await_events(&keeper));
     vms_recorder_socket_remove(plan->endpoint.name);
-    vms_vec_deinit(&keeper.wards);
+    vms_vec_deinit(&keeper.members);
     vms_callers_deinit(&keeper.callers);
     vms_vec_deinit(&keeper.polls);
 }

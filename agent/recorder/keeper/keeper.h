@@ -32,7 +32,7 @@ struct vms_keeper_plan {
     struct vms_keeper_endpoint endpoint;
     pid_t program;
     pid_t (*on_request)(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller);
-    pid_t (*on_inspection)(pid_t ward, int caller, int socket);
+    pid_t (*on_inspection)(pid_t pid, int caller, int socket);
     pid_t (*on_end)(struct vms_keeper_plan *plan); /* of the program */
     enum vms_load_verdict (*judge)(int program);   /* whether the program in that file can be given the library */
 };

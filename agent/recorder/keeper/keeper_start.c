@@ -57,7 +57,7 @@ static int spawn_below_hidden_child(const struct vms_spawn *spawn, int report)
 }
 
 /* Sets the socket's keeper. False with errno. */
-static bool spawn_out_of_sight(const struct vms_spawn *spawn, struct vms_keeper_endpoint *endpoint)
+static bool spawn_detached(const struct vms_spawn *spawn, struct vms_keeper_endpoint *endpoint)
 {
     int pair[2];
     if (!vms_os_socket_pair(pair))
@@ -130,5 +130,5 @@ bool vms_keeper_start(struct vms_keeper_endpoint *endpoint, pid_t program, const
         .argv = argv.items,
         .environment = (const char *const[]){setting, search ? search : debug_files, search ? debug_files : NULL, NULL},
         .fds = {VMS_SPAWN_NULL, VMS_SPAWN_NULL, VMS_SPAWN_NULL, listener}};
-    return spawn_out_of_sight(&spawn, endpoint) || vms_fail_errno(err, "start", "the recorder's keeper");
+    return spawn_detached(&spawn, endpoint) || vms_fail_errno(err, "start", "the recorder's keeper");
 }

@@ -27,7 +27,7 @@ enum { AGE_BITS = 5, CHECK_EVERY = 1 << 16 };
 bool vms_recorder_is_recording(const Vms__Process *process)
 {
     struct vms_table_mapping table_mapping;
-    return vms_recorder_sight_table((pid_t)process->pid, &table_mapping) || errno == EINPROGRESS;
+    return vms_recorder_find_table_mapping((pid_t)process->pid, &table_mapping) || errno == EINPROGRESS;
 }
 
 static bool is_starting(int fd)
@@ -42,7 +42,7 @@ static void await_start(pid_t pid, int fd)
 {
     struct vms_table_mapping table_mapping;
     uint64_t deadline = vms_monotonic_ns() + LONGEST_START_NS;
-    while (is_starting(fd) && vms_monotonic_ns() < deadline && vms_recorder_sight_table(pid, &table_mapping))
+    while (is_starting(fd) && vms_monotonic_ns() < deadline && vms_recorder_find_table_mapping(pid, &table_mapping))
         vms_sleep_ns(NAP_NS);
 }
 

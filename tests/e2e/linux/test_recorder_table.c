@@ -74,7 +74,7 @@ START_TEST(the_program_outlives_its_keeper)
     await_end(watch);
 
     struct vms_table_mapping table_mapping;
-    ck_assert(vms_recorder_sight_table(program->pid, &table_mapping));
+    ck_assert(vms_recorder_find_table_mapping(program->pid, &table_mapping));
     const struct vms_test_heap *heap = vms_test_capture(program->pid);
     if (vms_recorder_open_table(program->pid, &table_mapping) >= 0)
         ASSERT_HOLDS(heap, "one_of_many", 5, 40);

@@ -17,7 +17,7 @@ bool vms_test_has_library(const char *name)
 uint64_t vms_test_endpoint(pid_t pid)
 {
     struct vms_table_mapping table_mapping;
-    ck_assert(vms_recorder_sight_table(pid, &table_mapping));
+    ck_assert(vms_recorder_find_table_mapping(pid, &table_mapping));
     return table_mapping.socket_name;
 }
 

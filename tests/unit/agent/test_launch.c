@@ -80,7 +80,7 @@ END_TEST
 static bool admits(const char *program)
 {
     VMS_AUTO_CLOSE int fd = open(program, O_RDONLY | O_CLOEXEC);
-    return vms_signature_admits(fd, library(), apple_silicon);
+    return vms_signature_allows(fd, library(), apple_silicon);
 }
 
 START_TEST(a_program_that_another_executes_must_load_it_as_any_architecture)

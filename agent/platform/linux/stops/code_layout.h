@@ -1,4 +1,5 @@
-/* What mending needs to know of a process's code. It comes from the map and the binaries, so a worker finds it. */
+/* What repairing a call needs to know of a process's code. It comes from the map and the binaries, so a worker finds
+ * it. */
 #pragma once
 
 #include "agent/platform/linux/target.h"

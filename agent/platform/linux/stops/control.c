@@ -55,7 +55,7 @@ static bool stop_one(struct vms_tracer *tracer, void *argument)
     thread = await_stop(tracer, id, deadline);
     /* On a busy machine it may only be waiting for a CPU, which it needs even to stop. */
     if (deadline && thread && !thread->held &&
-        vms_thread_status(&tracer->mender.target->live->proc, thread->id).state != 'D')
+        vms_thread_status(&tracer->repairs.target->live->proc, thread->id).state != 'D')
         thread = await_stop(tracer, id, deadline + LONGEST_STOP_OF_ALL);
     if (thread)
         thread->wanted = thread->held;
@@ -91,8 +91,8 @@ static const struct vms_traced *first_running(const struct vms_tracer *tracer)
     return NULL;
 }
 
-/* Each stop is mended as soon as it comes, not after the last thread has been asked. Returns a thread that must be left
- * asleep, or 0. */
+/* Each stop is repaired as soon as it comes, not after the last thread has been asked. Returns a thread that must be
+ * left asleep, or 0. */
 static pid_t interrupt_all(struct vms_tracer *tracer)
 {
     VMS_AUTO_VEC vms_pids ids = {0};
@@ -109,7 +109,7 @@ static pid_t interrupt_all(struct vms_tracer *tracer)
 
 static bool stop_all(struct vms_tracer *tracer, void *err)
 {
-    const struct vms_proc *proc = &tracer->mender.target->live->proc;
+    const struct vms_proc *proc = &tracer->repairs.target->live->proc;
     tracer->wants_all = true;
     pid_t sleeper = interrupt_all(tracer);
     uint64_t deadline = vms_monotonic_ns() + LONGEST_STOP_OF_ALL;
@@ -162,7 +162,7 @@ static bool read_sleeping_registers(struct vms_thread_control *control, uint64_t
     struct vms_traced *thread = vms_tracer_find(tracer, id);
     if (!thread || thread->held || thread->interrupted)
         return false;
-    thread->counted = thread->sleep = vms_sleep_of(&tracer->mender, thread->id);
+    thread->counted = thread->sleep = vms_sleep_of(&tracer->repairs, thread->id);
     if (!thread->sleep.has_call)
         return false;
     *registers = (struct vms_registers){.waits = true};
@@ -182,7 +182,7 @@ static bool still_waits(struct vms_thread_control *control, uint64_t id)
     if (status.state != 'S' || status.sleeps != thread->counted.sleeps)
         return false;
     if (thread->sleep.sleeps != status.sleeps)
-        thread->sleep = vms_sleep_of(&tracer->mender, thread->id);
+        thread->sleep = vms_sleep_of(&tracer->repairs, thread->id);
     const struct vms_call *call = &thread->sleep.call;
     return thread->sleep.has_call && call->sp == thread->counted.call.sp && call->pc == thread->counted.call.pc;
 }

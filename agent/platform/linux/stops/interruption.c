@@ -7,34 +7,35 @@
 #include "agent/platform/linux/stops/tracee.h"
 #include "common/base/text.h"
 
-/* One stop, while it is being mended. */
+/* One stop, while it is being repaired. */
 struct stop {
-    struct vms_mender *mender;
+    struct vms_repair_context *repairs;
     struct vms_caller caller;
     const struct vms_sleep *sleep;
     struct vms_thread_status status;
     struct vms_interruption *interruption;
 };
 
-void vms_mender_init(struct vms_mender *mender, struct vms_target *target, const struct vms_code_layout *code)
+void vms_repair_context_init(struct vms_repair_context *repairs, struct vms_target *target,
+                             const struct vms_code_layout *code)
 {
-    *mender = (struct vms_mender){.target = target, .code = *code};
+    *repairs = (struct vms_repair_context){.target = target, .code = *code};
     if (!vms_trampoline_fits(target, code->trampoline))
-        mender->code.trampoline = 0;
+        repairs->code.trampoline = 0;
 }
 
-void vms_mender_deinit(struct vms_mender *mender)
+void vms_repair_context_deinit(struct vms_repair_context *repairs)
 {
-    vms_map_deinit(&mender->lags.of_cpu);
+    vms_map_deinit(&repairs->lags.of_cpu);
 }
 
-struct vms_sleep vms_sleep_of(struct vms_mender *mender, pid_t thread)
+struct vms_sleep vms_sleep_of(struct vms_repair_context *repairs, pid_t thread)
 {
-    const struct vms_proc *proc = &mender->target->live->proc;
+    const struct vms_proc *proc = &repairs->target->live->proc;
     struct vms_thread_status status = vms_thread_status(proc, thread);
     struct vms_sleep sleep = {.is_asleep = status.state == 'S', .sleeps = status.sleeps};
     if (sleep.is_asleep) {
-        sleep.has_call = vms_inquire_call(proc, thread, &sleep.call);
+        sleep.has_call = vms_query_call(proc, thread, &sleep.call);
         sleep.last_run.time_ns = VMS_UNKNOWN;
         if (!sleep.has_call || sleep.call.number != SYS_futex) /* where most threads wait, and to a deadline */
             sleep.last_run = vms_thread_last_run(proc, thread);
@@ -44,29 +45,29 @@ struct vms_sleep vms_sleep_of(struct vms_mender *mender, pid_t thread)
 
 /* A function of the C library makes no more use of the call's arguments, nor any of the red zone. So there we change
  * them, and the thread waits where debuggers and unwinders expect it. Only x86-64 has a red zone. */
-static bool can_shorten_in_place(const struct vms_mender *mender, const struct vms_call *call,
+static bool can_shorten_in_place(const struct vms_repair_context *repairs, const struct vms_call *call,
                                  enum vms_timeout_form form)
 {
     return form == VMS_NO_TIMEOUT_ARGUMENT || form == VMS_TIMEOUT_COUNTED_DOWN ||
-           (call->pc >= mender->code.libc_start && call->pc < mender->code.libc_end &&
+           (call->pc >= repairs->code.libc_start && call->pc < repairs->code.libc_end &&
             (form == VMS_TIMEOUT_IN_REGISTER || VMS_KERNEL_RESTARTS_AFTER_STOP));
 }
 
-bool vms_sleep_may_be_interrupted(struct vms_mender *mender, pid_t thread, const struct vms_sleep *sleep)
+bool vms_sleep_may_be_interrupted(struct vms_repair_context *repairs, pid_t thread, const struct vms_sleep *sleep)
 {
-    struct vms_caller caller = {mender->target, thread, true};
+    struct vms_caller caller = {repairs->target, thread, true};
     if (!sleep->has_call)
         return true;
     if (!vms_transfer_can_be_finished(&caller, &sleep->call))
         return false;
-    if (mender->code.trampoline && vms_trampoline_can_return(mender->target, &sleep->call))
+    if (repairs->code.trampoline && vms_trampoline_can_return(repairs->target, &sleep->call))
         return true;
     struct vms_awaited awaited;
     struct vms_continuation rest = vms_continuation_of(&sleep->call);
     rest.call.result = 1;
     return !vms_transfer_plan_rest(&caller, &rest, &awaited) &&
            !(vms_transfer_awaited(&caller, &sleep->call, &awaited) && awaited.timeout_ns) &&
-           can_shorten_in_place(mender, &sleep->call, vms_timeout_form(mender->target, &sleep->call));
+           can_shorten_in_place(repairs, &sleep->call, vms_timeout_form(repairs->target, &sleep->call));
 }
 
 static bool restart(pid_t thread, const struct vms_call *call, const uint64_t *arguments, struct vms_call *again)
@@ -86,43 +87,44 @@ static void end_call(struct vms_interruption *interruption, pid_t thread, int64_
 }
 
 /* Sets the thread up to go on, for the time that is left now. It may be called again and again. */
-static bool apply(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread)
+static bool apply(struct vms_interruption *interruption, struct vms_repair_context *repairs, pid_t thread)
 {
     struct vms_continuation *rest = &interruption->rest;
-    bool in_place = interruption->mending == VMS_MENDED_IN_PLACE;
-    enum vms_timeout_form form = vms_timeout_form(mender->target, &rest->call);
+    bool in_place = interruption->repair == VMS_REPAIRED_IN_PLACE;
+    enum vms_timeout_form form = vms_timeout_form(repairs->target, &rest->call);
     if (form != VMS_NO_TIMEOUT_ARGUMENT && rest->deadline_ns != VMS_UNKNOWN) {
         uint64_t address = in_place ? rest->call.sp - VMS_RED_ZONE : VMS_ADDRESS_IN(rest, timeout);
-        vms_timeout_shorten(mender->target, thread, &rest->call, rest->deadline_ns, rest->steps[0].arguments,
+        vms_timeout_shorten(repairs->target, thread, &rest->call, rest->deadline_ns, rest->steps[0].arguments,
                             &rest->timeout, address);
         if (in_place && form != VMS_TIMEOUT_COUNTED_DOWN &&
             !vms_tracee_write(thread, address, &rest->timeout, sizeof rest->timeout))
             return false;
     }
-    return in_place ? restart(thread, &rest->call, rest->steps[0].arguments, &interruption->next)
-                    : vms_trampoline_enter(mender->target, thread, mender->code.trampoline, rest, &interruption->next);
+    return in_place
+               ? restart(thread, &rest->call, rest->steps[0].arguments, &interruption->next)
+               : vms_trampoline_enter(repairs->target, thread, repairs->code.trampoline, rest, &interruption->next);
 }
 
-static void mend(const struct stop *stop, enum vms_mending mending)
+static void repair_call(const struct stop *stop, enum vms_repair repair)
 {
     struct vms_interruption *interruption = stop->interruption;
-    interruption->mending = mending;
-    if (apply(interruption, stop->mender, stop->caller.thread))
+    interruption->repair = repair;
+    if (apply(interruption, stop->repairs, stop->caller.thread))
         interruption->waits = true;
     else
-        interruption->mending = VMS_NOT_MENDED;
+        interruption->repair = VMS_NOT_REPAIRED;
 }
 
 /* The kernel does not say when a wait began, but the thread has not run since. */
 static uint64_t deadline_after(const struct stop *stop, uint64_t timeout)
 {
-    return vms_add(timeout, stop->caller.was_asleep ? vms_last_run_time(stop->sleep->last_run, &stop->mender->lags)
+    return vms_add(timeout, stop->caller.was_asleep ? vms_last_run_time(stop->sleep->last_run, &stop->repairs->lags)
                                                     : vms_monotonic_ns());
 }
 
 static uint64_t deadline_of(const struct stop *stop, const struct vms_call *call, enum vms_timeout_form form)
 {
-    struct vms_target *target = stop->mender->target;
+    struct vms_target *target = stop->repairs->target;
     if (form == VMS_NO_TIMEOUT_ARGUMENT)
         return VMS_UNKNOWN;
     if (form == VMS_TIMEOUT_COUNTED_DOWN)
@@ -161,15 +163,15 @@ static void finish_transfer(const struct stop *stop, uint64_t known_deadline)
         return;
     /* The kernel keeps the interruption as the error of the socket's next call. */
     if (rest->call.number == SYS_recvmmsg)
-        vms_inquire_descriptor(&stop->mender->target->live->proc, stop->caller.thread, awaited.fd, true);
-    enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
+        vms_query_descriptor(&stop->repairs->target->live->proc, stop->caller.thread, awaited.fd, true);
+    enum vms_timeout_form form = vms_timeout_form(stop->repairs->target, &rest->call);
     rest->deadline_ns = known_deadline != VMS_UNKNOWN ? known_deadline : deadline_of(stop, &rest->call, form);
     plan_poll(stop, &awaited);
     /* A peer that is slow but steady would otherwise keep it going from stop to stop. */
     bool has_timed_out = awaited.timeout_ns && !awaited.timeout_renews && stop->caller.was_asleep &&
                          known_deadline <= vms_monotonic_ns();
     if (!has_timed_out)
-        mend(stop, VMS_MENDED_BY_TRAMPOLINE);
+        repair_call(stop, VMS_REPAIRED_BY_TRAMPOLINE);
 }
 
 /* The calls that fail after a mere stop, besides those on a socket that has a timeout. They have then done nothing. */
@@ -197,7 +199,7 @@ static void repeat_wait(const struct stop *stop)
     if (rest->call.result == -EINTR) {
         if (!is_event_wait(rest->call.number) && !vms_transfer_awaited(&stop->caller, &rest->call, &awaited))
             return;
-        mend(stop, VMS_MENDED_IN_PLACE); /* first of all, in case we are killed while finding the deadline */
+        repair_call(stop, VMS_REPAIRED_IN_PLACE); /* first of all, in case we are killed while finding the deadline */
         interruption->owes_restart = true;
     } else if (rest->call.result == -VMS_RESTART_SYS) { /* a terminal's timeout would begin again */
         if (rest->call.number != SYS_read && rest->call.number != SYS_readv)
@@ -206,14 +208,14 @@ static void repeat_wait(const struct stop *stop)
         if (awaited.descriptor.kind != VMS_DESCRIPTOR_DEVICE)
             return;
     }
-    enum vms_timeout_form form = vms_timeout_form(stop->mender->target, &rest->call);
+    enum vms_timeout_form form = vms_timeout_form(stop->repairs->target, &rest->call);
     if (awaited.timeout_ns) {
         plan_poll(stop, &awaited);
-        mend(stop, VMS_MENDED_BY_TRAMPOLINE);
+        repair_call(stop, VMS_REPAIRED_BY_TRAMPOLINE);
     } else if (form != VMS_NO_TIMEOUT_ARGUMENT) {
         rest->deadline_ns = deadline_of(stop, &rest->call, form);
-        mend(stop,
-             can_shorten_in_place(stop->mender, &rest->call, form) ? VMS_MENDED_IN_PLACE : VMS_MENDED_BY_TRAMPOLINE);
+        repair_call(stop, can_shorten_in_place(stop->repairs, &rest->call, form) ? VMS_REPAIRED_IN_PLACE
+                                                                                 : VMS_REPAIRED_BY_TRAMPOLINE);
     }
 }
 
@@ -228,16 +230,16 @@ static void continue_continuation(const struct stop *stop, const struct vms_call
         if (vms_tracee_set_call(stop->caller.thread, &rest->call))
             finish_transfer(stop, deadline);
     } else if ((own->result == -EINTR || own->result == -VMS_RESTART_SYS) && rest->deadline_ns <= vms_monotonic_ns() &&
-               !vms_timeout_form(stop->mender->target, &rest->call)) {
+               !vms_timeout_form(stop->repairs->target, &rest->call)) {
         /* Without a poll, the step has waited for the descriptor's whole timeout anew. */
         rest->call.result = rest->done ? rest->done : rest->timeout_result;
         end_call(stop->interruption, stop->caller.thread, rest->call.result);
     } else {
-        mend(stop, VMS_MENDED_BY_TRAMPOLINE);
+        repair_call(stop, VMS_REPAIRED_BY_TRAMPOLINE);
     }
 }
 
-static bool may_need_mending(int64_t failure)
+static bool may_need_repair(int64_t failure)
 {
     return failure == -EINTR || failure == -VMS_RESTART_SYS || failure == -VMS_RESTART_UNLESS_HANDLED;
 }
@@ -256,27 +258,27 @@ static bool may_have_been_ended(const struct stop *stop, const struct vms_call *
            !(stop->caller.was_asleep && is_same_place(own, &stop->sleep->call));
 }
 
-void vms_interruption_begin(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread,
+void vms_interruption_begin(struct vms_interruption *interruption, struct vms_repair_context *repairs, pid_t thread,
                             const struct vms_sleep *sleep, int signal_number)
 {
     struct vms_call own;
-    interruption->mending = VMS_NOT_MENDED;
+    interruption->repair = VMS_NOT_REPAIRED;
     interruption->has_call = vms_tracee_call(thread, &own);
     interruption->waits = interruption->has_call && vms_call_will_restart(&own);
     interruption->owes_restart &= interruption->waits && is_same_place(&own, &interruption->next);
     if (!interruption->has_call)
         return;
     interruption->next = own;
-    enum vms_trampoline_state state = vms_trampoline_find(mender->target, &own, &interruption->rest);
+    enum vms_trampoline_state state = vms_trampoline_find(repairs->target, &own, &interruption->rest);
     if (state == VMS_NOT_IN_TRAMPOLINE)
         interruption->rest = vms_continuation_of(&own);
-    if (state == VMS_TRAMPOLINE_FAILED || (!state && own.result < 0 && !may_need_mending(own.result)))
+    if (state == VMS_TRAMPOLINE_FAILED || (!state && own.result < 0 && !may_need_repair(own.result)))
         return;
 
-    struct stop stop = {mender,
-                        {mender->target, thread, false},
+    struct stop stop = {repairs,
+                        {repairs->target, thread, false},
                         sleep,
-                        vms_thread_status(&mender->target->live->proc, thread),
+                        vms_thread_status(&repairs->target->live->proc, thread),
                         interruption};
     /* Only if this stop is the thread's one sleep since we looked. */
     stop.caller.was_asleep = sleep->is_asleep && stop.status.sleeps == sleep->sleeps + 1;
@@ -293,17 +295,17 @@ void vms_interruption_begin(struct vms_interruption *interruption, struct vms_me
     }
 }
 
-void vms_interruption_end(struct vms_interruption *interruption, struct vms_mender *mender, pid_t thread)
+void vms_interruption_end(struct vms_interruption *interruption, struct vms_repair_context *repairs, pid_t thread)
 {
     const struct vms_continuation *rest = &interruption->rest;
-    if (interruption->mending == VMS_NOT_MENDED)
+    if (interruption->repair == VMS_NOT_REPAIRED)
         return;
     if (!VMS_KERNEL_RESTARTS_AFTER_STOP &&
-        vms_thread_status(&mender->target->live->proc, thread).has_signal_to_handle) {
+        vms_thread_status(&repairs->target->live->proc, thread).has_signal_to_handle) {
         int64_t failure = rest->call.result == -VMS_RESTART_SYS ? -VMS_RESTART_SYS : -EINTR;
         end_call(interruption, thread, rest->done ? rest->done : failure);
     } else if (rest->deadline_ns != VMS_UNKNOWN) {
-        apply(interruption, mender, thread);
+        apply(interruption, repairs, thread);
     }
-    interruption->mending = VMS_NOT_MENDED;
+    interruption->repair = VMS_NOT_REPAIRED;
 }

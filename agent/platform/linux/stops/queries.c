@@ -1,4 +1,4 @@
-#include "agent/platform/linux/stops/inquiry.h"
+#include "agent/platform/linux/stops/queries.h"
 
 #include <fcntl.h>
 #include <linux/major.h>
@@ -125,7 +125,7 @@ static void describe(const struct vms_proc *proc, const struct question *questio
         describe_copy(proc, question, status.stx_ino, descriptor);
 }
 
-bool vms_inquire_call(const struct vms_proc *proc, pid_t thread, struct vms_call *call)
+bool vms_query_call(const struct vms_proc *proc, pid_t thread, struct vms_call *call)
 {
     VMS_AUTO_FREE char *path = vms_format("task/%d/syscall", thread);
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
@@ -133,7 +133,7 @@ bool vms_inquire_call(const struct vms_proc *proc, pid_t thread, struct vms_call
     return vms_proc_read(proc->folder, path, LONGEST_FILE, &text) && vms_call_parse(vms_buffer_text(&text), call);
 }
 
-struct vms_descriptor vms_inquire_descriptor(const struct vms_proc *proc, pid_t thread, int fd, bool clears_error)
+struct vms_descriptor vms_query_descriptor(const struct vms_proc *proc, pid_t thread, int fd, bool clears_error)
 {
     struct vms_descriptor descriptor = {0};
     describe(proc, &(struct question){thread, fd, clears_error}, &descriptor);

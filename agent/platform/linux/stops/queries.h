@@ -23,9 +23,9 @@ struct vms_descriptor {
 };
 
 /* False unless the thread is asleep in a call. */
-bool vms_inquire_call(const struct vms_proc *proc, pid_t thread, struct vms_call *call);
+bool vms_query_call(const struct vms_proc *proc, pid_t thread, struct vms_call *call);
 /* `clears_error` also takes a socket's pending error away. */
-struct vms_descriptor vms_inquire_descriptor(const struct vms_proc *proc, pid_t thread, int fd, bool clears_error);
+struct vms_descriptor vms_query_descriptor(const struct vms_proc *proc, pid_t thread, int fd, bool clears_error);
 
 /* From the text of a thread's `syscall` file. */
 bool vms_call_parse(const char *text, struct vms_call *call);

@@ -19,7 +19,7 @@ enum { EVENTS_AT_A_TIME = 256 };
 
 static const struct vms_proc *proc_of(const struct vms_tracer *tracer)
 {
-    return &tracer->mender.target->live->proc;
+    return &tracer->repairs.target->live->proc;
 }
 
 struct vms_traced *vms_tracer_find(struct vms_tracer *tracer, uint64_t id)
@@ -52,7 +52,7 @@ static void forget(struct vms_tracer *tracer, pid_t id)
 
 void vms_tracer_resume(struct vms_tracer *tracer, struct vms_traced *thread)
 {
-    vms_interruption_end(&thread->interruption, &tracer->mender, thread->id);
+    vms_interruption_end(&thread->interruption, &tracer->repairs, thread->id);
     thread->wanted = thread->held = false;
     vms_tracee_request(thread->job_stopped ? PTRACE_LISTEN : PTRACE_CONT, thread->id, 0);
 }
@@ -60,8 +60,8 @@ void vms_tracer_resume(struct vms_tracer *tracer, struct vms_traced *thread)
 bool vms_tracer_interrupt(struct vms_tracer *tracer, struct vms_traced *thread)
 {
     if (!thread->held && !thread->interrupted) {
-        thread->sleep = vms_sleep_of(&tracer->mender, thread->id);
-        if (!vms_sleep_may_be_interrupted(&tracer->mender, thread->id, &thread->sleep))
+        thread->sleep = vms_sleep_of(&tracer->repairs, thread->id);
+        if (!vms_sleep_may_be_interrupted(&tracer->repairs, thread->id, &thread->sleep))
             return false;
         thread->interrupted = vms_tracee_request(PTRACE_INTERRUPT, thread->id, 0);
     }
@@ -103,7 +103,7 @@ static void handle_stop(struct vms_tracer *tracer, pid_t id, int event, int sign
     struct vms_traced *thread = add(tracer, id);
     int delivered = event ? 0 : signal_number;
     /* While it is traced, even a signal that it ignores wakes it. */
-    vms_interruption_begin(&thread->interruption, &tracer->mender, id, &thread->sleep, delivered);
+    vms_interruption_begin(&thread->interruption, &tracer->repairs, id, &thread->sleep, delivered);
     thread->interrupted = thread->counted.is_asleep = false;
     thread->job_stopped = event == PTRACE_EVENT_STOP && signal_number != SIGTRAP;
     if (event != PTRACE_EVENT_STOP) {
@@ -178,7 +178,7 @@ bool vms_tracer_attend(struct vms_tracer *tracer, uint64_t deadline_ns)
 
 static bool seize(struct vms_tracer *tracer, pid_t id, struct vms_error *err)
 {
-    struct vms_sleep sleep = vms_sleep_of(&tracer->mender, id);
+    struct vms_sleep sleep = vms_sleep_of(&tracer->repairs, id);
     if (vms_tracee_request(PTRACE_SEIZE, id, PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)) {
         add(tracer, id)->sleep = sleep;
         return true;
@@ -212,10 +212,10 @@ static bool seize_all(struct vms_tracer *tracer, void *err)
                 return false;
         }
     }
-    return (tracer->all.count && vms_target_is_alive(tracer->mender.target)) || vms_proc_fail_gone(proc, err);
+    return (tracer->all.count && vms_target_is_alive(tracer->repairs.target)) || vms_proc_fail_gone(proc, err);
 }
 
-/* A thread whose stop is still on its way has a call to be mended. */
+/* A thread whose stop is still on its way has a call to be repaired. */
 static bool resume_all_and_end(struct vms_tracer *tracer, void *unused)
 {
     (void)unused;
@@ -284,7 +284,7 @@ bool vms_tracer_run(struct vms_tracer *tracer, vms_tracer_job *job, void *argume
 
 static void deinit(struct vms_tracer *tracer)
 {
-    vms_mender_deinit(&tracer->mender);
+    vms_repair_context_deinit(&tracer->repairs);
     pthread_sigmask(SIG_SETMASK, &tracer->former_mask, NULL);
     vms_vec_deinit(&tracer->all);
     vms_map_deinit(&tracer->numbers);
@@ -295,7 +295,7 @@ bool vms_tracer_start(struct vms_tracer *tracer, struct vms_target *target, cons
 {
     *tracer = (struct vms_tracer){.lock = PTHREAD_MUTEX_INITIALIZER};
     vms_os_condition_init(&tracer->changed);
-    vms_mender_init(&tracer->mender, target, code);
+    vms_repair_context_init(&tracer->repairs, target, code);
     sigset_t mask = tracer->former_mask = block_all_signals();
     errno = pthread_create(&tracer->thread, NULL, trace, tracer);
     if (errno) {

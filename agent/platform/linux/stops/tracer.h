@@ -27,7 +27,7 @@ typedef bool vms_tracer_job(struct vms_tracer *tracer, void *argument);
 
 struct vms_tracer {
     /* Holding the lock, another thread may use these too. */
-    struct vms_mender mender;
+    struct vms_repair_context repairs;
     VMS_VEC(struct vms_traced) all;
     bool wants_all;
     pthread_mutex_t lock;
@@ -48,7 +48,7 @@ bool vms_tracer_start(struct vms_tracer *tracer, struct vms_target *target, cons
 /* Resumes what is held. When it returns, the process is no longer traced. */
 void vms_tracer_end(struct vms_tracer *tracer);
 /* Runs the job in the tracer's thread. A signal that would end our process waits until it is done, so that no thread is
- * left interrupted and not yet mended. */
+ * left interrupted and not yet repaired. */
 bool vms_tracer_run(struct vms_tracer *tracer, vms_tracer_job *job, void *argument);
 
 /* The pointer lasts until the next event. */

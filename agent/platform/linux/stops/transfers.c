@@ -66,7 +66,7 @@ static uint64_t flags_of(const struct transfer *transfer, const struct vms_call 
 static struct vms_awaited await(const struct vms_caller *caller, uint64_t fd, bool sends)
 {
     struct vms_descriptor descriptor =
-        vms_inquire_descriptor(&caller->target->live->proc, caller->thread, (int)fd, false);
+        vms_query_descriptor(&caller->target->live->proc, caller->thread, (int)fd, false);
     return (struct vms_awaited){(int)fd, sends, descriptor,
                                 .timeout_ns = sends ? descriptor.send_timeout_ns : descriptor.receive_timeout_ns};
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "agent/platform/linux/stops/inquiry.h"
+#include "agent/platform/linux/stops/queries.h"
 #include "agent/platform/linux/stops/trampoline.h"
 
 struct vms_caller {

@@ -66,9 +66,9 @@ enum vms_load_verdict vms_recorder_judge(int program)
     VMS_AUTO_FREE char *library = NULL;
     if (!vms_preload_find_library(VMS_RECORDER_LIBRARY, &library, &(struct vms_error){0}))
         return VMS_VERDICT_UNKNOWN;
-    if (vms_signature_admits(program, library, (struct vms_mac){native_cpu(), true}))
+    if (vms_signature_allows(program, library, (struct vms_mac){native_cpu(), true}))
         return VMS_VERDICT_LOADS;
-    bool may_load = !is_protected() && vms_signature_admits(program, library, (struct vms_mac){native_cpu(), false});
+    bool may_load = !is_protected() && vms_signature_allows(program, library, (struct vms_mac){native_cpu(), false});
     return may_load ? VMS_VERDICT_UNKNOWN : VMS_VERDICT_CANNOT_LOAD;
 }
 

@@ -206,7 +206,7 @@ bool vms_signature_check(const char *program, const char *library, struct vms_ma
 }
 
 /* macOS runs no script whose interpreter is one. */
-bool vms_signature_admits(int program, const char *library, struct vms_mac mac)
+bool vms_signature_allows(int program, const char *library, struct vms_mac mac)
 {
     VMS_AUTO_FREE char *interpreter = interpreter_of(program);
     VMS_AUTO_CLOSE int other = interpreter && *interpreter == '/' ? vms_open_regular_file(AT_FDCWD, interpreter) : -1;

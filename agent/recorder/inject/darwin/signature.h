@@ -14,4 +14,4 @@ struct vms_mac {
 bool vms_signature_check(const char *program, const char *library, struct vms_mac mac, struct vms_error *err);
 /* The same for an open file that another process will execute. That may choose any architecture that the Mac can run,
  * and has a working folder of its own. */
-bool vms_signature_admits(int program, const char *library, struct vms_mac mac);
+bool vms_signature_allows(int program, const char *library, struct vms_mac mac);

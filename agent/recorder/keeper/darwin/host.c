@@ -93,7 +93,7 @@ static bool find_table(pid_t pid, bool in_use, struct vms_table_mapping *out)
     return found;
 }
 
-bool vms_recorder_sight_table(pid_t pid, struct vms_table_mapping *out)
+bool vms_recorder_find_table_mapping(pid_t pid, struct vms_table_mapping *out)
 {
     return find_table(pid, true, out);
 }

@@ -95,7 +95,7 @@ static uint64_t ceiling_of_tables(pid_t thread)
 }
 
 /* A child of fork has its parent's table too, for a moment, but never that one's header. */
-bool vms_recorder_sight_table(pid_t pid, struct vms_table_mapping *out)
+bool vms_recorder_find_table_mapping(pid_t pid, struct vms_table_mapping *out)
 {
     pid_t thread = vms_recorder_live_thread(pid);
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/maps", thread);

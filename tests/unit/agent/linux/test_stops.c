@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "agent/platform/linux/stops/inquiry.h"
+#include "agent/platform/linux/stops/queries.h"
 #include "agent/platform/linux/stops/scratch_register.h"
 #include "common/base/spawn.h"
 #include "tests/support/linux/stopping.h"

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "agent/platform/linux/stops/inquiry.h"
+#include "agent/platform/linux/stops/queries.h"
 #include "common/base/text.h"
 #include "tests/support/linux/stopping.h"
 
