@@ -7,7 +7,7 @@
 #include "tests/support/linux/stopping.h"
 #include "tests/support/seeded.h"
 
-enum victim { AGENT, CLIENT, WORKER, VICTIMS };
+enum victim { AGENT, CLIENT, BROKER, WORKER, VICTIMS };
 
 static unsigned long searches(void)
 {
@@ -43,7 +43,7 @@ START_TEST(searches_change_no_transfer)
 }
 END_TEST
 
-/* The agent and the client get SIGKILL. A worker gets SIGTERM, as from its agent or a service manager. */
+/* The agent, the client and the worker get SIGKILL. A broker gets SIGTERM, as from its agent or a service manager. */
 START_TEST(nor_do_searches_that_are_killed)
 {
     struct vms_test_process *program = start_streams();
@@ -55,12 +55,15 @@ START_TEST(nor_do_searches_that_are_killed)
         enum victim victim = vms_test_below(&seed, VICTIMS);
         struct vms_test_process *client = start_search(program);
         vms_sleep_ns((uint64_t)(vms_test_random(&seed) * duration));
-        pid_t worker = victim == WORKER ? vms_test_child_of(agent.process->pid) : 0;
+        pid_t broker = victim >= BROKER ? vms_test_child_of(agent.process->pid) : 0;
+        pid_t worker = broker && victim == WORKER ? vms_test_child_of(broker) : 0;
         if (worker)
-            kill(worker, SIGTERM);
+            kill(worker, SIGKILL);
+        if (broker && victim == BROKER)
+            kill(broker, SIGTERM);
         if (victim == AGENT)
             vms_test_finish(agent.process, SIGKILL);
-        vms_test_finish(client, victim == WORKER ? 0 : SIGKILL);
+        vms_test_finish(client, victim >= BROKER ? 0 : SIGKILL);
         if (victim == AGENT)
             vms_test_agent_restart(&agent, NULL);
     }
