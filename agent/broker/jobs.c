@@ -16,7 +16,7 @@ struct jobs {
     struct vms_task_setting setting; /* of the current job */
     vms_processes running;
     struct vms_selection selection;
-    struct vms_broker broker; /* with the worker of that selection */
+    struct vms_snapshot_state snapshots;
 };
 
 static bool list_others(struct jobs *jobs, struct vms_error *err)
@@ -35,9 +35,14 @@ static bool list_others(struct jobs *jobs, struct vms_error *err)
 static bool select_processes(struct jobs *jobs, const Vms__ProcessSelector *selector, struct vms_error *err)
 {
     vms_selection_deinit(&jobs->selection);
-    vms_broker_stop(&jobs->broker);
-    return list_others(jobs, err) &&
-           vms_policy_select(jobs->setting.policy, &jobs->running, selector, &jobs->selection, err);
+    jobs->selection = (struct vms_selection){0};
+    jobs->running.count = 0;
+    vms_arena_reset(&jobs->arena);
+    bool selected = list_others(jobs, err) &&
+                    vms_policy_select(jobs->setting.policy, &jobs->running, selector, &jobs->selection, err);
+    vms_workers_retain(&jobs->snapshots.workers, &jobs->selection.chosen);
+    jobs->snapshots.is_selection_used = false;
+    return selected;
 }
 
 /* A process that hides its path from us hides its recorder too, so that stays unknown. */
@@ -137,10 +142,10 @@ static bool run_capture(struct jobs *jobs, const Vms__CaptureSelected *job, stru
     if (!vms_policy_check(setting->policy, &jobs->selection.chosen, err))
         return false;
     Vms__StoredSnapshot *result;
-    bool captured = is_selected
-                        ? vms_snapshot_selection(&jobs->broker, setting, &jobs->selection, &jobs->batches, &result, err)
-                    : job->ended ? vms_snapshot_ended(setting, &jobs->batches, &result, err)
-                                 : vms_snapshot_core(setting, &jobs->batches, &result, err);
+    bool captured =
+        is_selected  ? vms_snapshot_selection(&jobs->snapshots, setting, &jobs->selection, &jobs->batches, &result, err)
+        : job->ended ? vms_snapshot_ended(setting, &jobs->batches, &result, err)
+                     : vms_snapshot_core(setting, &jobs->batches, &result, err);
     const Vms__Process *process = captured && !is_selected ? result->summary->process : NULL;
     return captured && (!process || vms_connection_send_reply(jobs->daemon, VMS__REPLY__KIND_PROCESS, process, err)) &&
            vms_connection_send_reply(jobs->daemon, VMS__REPLY__KIND_SNAPSHOT, result, err);
@@ -192,7 +197,7 @@ void vms_serve_jobs(int socket, vms_work *work)
     struct jobs jobs = {.batches = {send_batch}, .daemon = vms_connection_over_socket(socket), .setting.work = work};
     while (serve_job(&jobs)) {
     }
-    vms_broker_stop(&jobs.broker);
+    vms_workers_deinit(&jobs.snapshots.workers);
     vms_selection_deinit(&jobs.selection);
     vms_vec_deinit(&jobs.running);
     vms_arena_deinit(&jobs.arena);

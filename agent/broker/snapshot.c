@@ -31,9 +31,15 @@ static bool needs_keeper(const Vms__CaptureSelected *job)
            vms_must_be_named_as_tracer();
 }
 
+static bool keeps_workers(const struct vms_task_setting *setting)
+{
+    return setting->job->header->origin == VMS__ORIGIN__WATCH;
+}
+
 /* Adds what it did to the target to *burden. */
-static bool capture_part(const struct vms_task_setting *setting, const Vms__Process *process, bool with_shares,
-                         struct vms_record_sink *out, Vms__StoredSnapshot *burden, struct vms_error *err)
+static bool capture_part(struct vms_broker *broker, const struct vms_task_setting *setting, const Vms__Process *process,
+                         bool with_shares, struct vms_record_sink *out, Vms__StoredSnapshot *burden,
+                         struct vms_error *err)
 {
     Vms__Inspection request = VMS__INSPECTION__INIT;
     request.header = setting->job->header;
@@ -45,14 +51,16 @@ static bool capture_part(const struct vms_task_setting *setting, const Vms__Proc
     if (outcome != VMS_NOT_INSPECTED)
         return outcome == VMS_INSPECTED || fail_capture(err);
 
-    VMS_SCOPED(vms_broker_stop) struct vms_broker broker = {0};
     Vms__Task task = vms_task_init(setting, VMS__TASK__KIND__LIVE);
     VMS_SET(&task, with_shares, with_shares);
     Vms__StoredSnapshot *part;
-    if (!vms_task_capture(&broker, setting, task, process, out, &part, err))
+    if (!vms_task_capture(broker, setting, task, process, out, &part, err)) {
+        vms_broker_stop(broker);
         return fail_capture(err);
+    }
     burden->paused_target |= part->paused_target;
     burden->walked_heap |= part->walked_heap;
+    burden->heap_cost_ns = vms_add(burden->heap_cost_ns, part->heap_cost_ns);
     return true;
 }
 
@@ -64,8 +72,8 @@ static void close_stream(FILE **stream)
 
 /* Each process gets a worker, so that none learns another's memory, and a file, since it may fail halfway. *captured is
  * false, with the reason in err, if the process failed but the snapshot can go on. */
-static bool join_process(struct vms_join *join, const Vms__Process *process, bool with_shares,
-                         Vms__StoredSnapshot *burden, bool *captured, struct vms_error *err)
+static bool join_process(struct vms_join *join, struct vms_broker *broker, const Vms__Process *process,
+                         bool with_shares, Vms__StoredSnapshot *burden, bool *captured, struct vms_error *err)
 {
     static const char name[] = "a temporary file";
     VMS_SCOPED(close_stream) FILE *scratch = tmpfile();
@@ -74,14 +82,15 @@ static bool join_process(struct vms_join *join, const Vms__Process *process, boo
     VMS_SCOPED(vms_file_writer_deinit) struct vms_file_writer writer;
     VMS_SCOPED(vms_file_deinit) struct vms_file file = VMS_FILE_INIT;
     struct vms_record_sink *part = vms_file_writer_init(&writer, fileno(scratch), name);
-    *captured =
-        capture_part(join->setting, process, with_shares, part, burden, err) && vms_file_writer_finish(&writer, err);
+    *captured = capture_part(broker, join->setting, process, with_shares, part, burden, err) &&
+                vms_file_writer_finish(&writer, err);
     return !*captured || (vms_file_open_fd(&file, fileno(scratch), name, err) &&
                           vms_file_copy(&file, (struct vms_batch_choice){.parts = VMS_ALL_PARTS}, &join->parts, err));
 }
 
-static bool snapshot_joined(const struct vms_task_setting *setting, const struct vms_selection *selection,
-                            struct vms_record_sink *out, Vms__StoredSnapshot **result, struct vms_error *err)
+static bool snapshot_joined(struct vms_workers *workers, const struct vms_task_setting *setting,
+                            const struct vms_selection *selection, struct vms_record_sink *out,
+                            Vms__StoredSnapshot **result, struct vms_error *err)
 {
     const vms_processes *chosen = &selection->chosen;
     VMS_SCOPED(vms_join_deinit) struct vms_join join;
@@ -94,8 +103,11 @@ static bool snapshot_joined(const struct vms_task_setting *setting, const struct
     for (size_t i = 0; i < chosen->count; i++) {
         const Vms__Process *process = chosen->items[i];
         bool captured = false;
-        if (!join_process(&join, process, chosen->count > 1, &burden, &captured, err))
-            return false;
+        struct vms_broker *broker = vms_workers_get(workers, process, keeps_workers(setting));
+        /* A worker from before may have lost its process to an exec, or the privileges that a source now needs. */
+        for (int attempts = broker->worker.pid ? 2 : 1; attempts && !captured; attempts--)
+            if (!join_process(&join, broker, process, chosen->count > 1, &burden, &captured, err))
+                return false;
         if (captured)
             continue;
         if (i + 1 == selection->match_count && end.n_notes == i)
@@ -104,23 +116,27 @@ static bool snapshot_joined(const struct vms_task_setting *setting, const struct
         vms_task_add_note(&end, setting->arena, "process", err->message, err->hint);
     }
     if (!setting->job->sample) /* which is of one process, and has no --tree */
-        vms_mention_others(selection, &end, setting->arena);
+        vms_workers_retain(workers, chosen);
+    vms_mention_others(selection, &end, setting->arena);
     if (!vms_join_finish(&join, &end, result, err))
         return false;
     VMS_SET(*result, paused_target, burden.paused_target);
     VMS_SET(*result, walked_heap, burden.walked_heap);
+    VMS_SET(*result, heap_cost_ns, burden.heap_cost_ns);
     return true;
 }
 
-bool vms_snapshot_selection(struct vms_broker *broker, const struct vms_task_setting *setting,
+bool vms_snapshot_selection(struct vms_snapshot_state *state, const struct vms_task_setting *setting,
                             const struct vms_selection *selection, struct vms_record_sink *out,
                             Vms__StoredSnapshot **result, struct vms_error *err)
 {
     if (selection->chosen.count > 1 || needs_keeper(setting->job))
-        return snapshot_joined(setting, selection, out, result, err);
+        return snapshot_joined(&state->workers, setting, selection, out, result, err);
     Vms__Task task = vms_task_init(setting, VMS__TASK__KIND__LIVE);
-    if (!broker->worker.pid && !setting->job->sample) /* later, their figures would be stale */
+    if (!state->is_selection_used && !setting->job->sample) /* later, their figures would be stale */
         vms_mention_others(selection, &task, setting->arena);
+    state->is_selection_used = true;
+    struct vms_broker *broker = vms_workers_get(&state->workers, selection->chosen.items[0], true);
     return vms_task_capture(broker, setting, task, selection->chosen.items[0], out, result, err) || fail_capture(err);
 }
 

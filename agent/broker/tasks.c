@@ -83,9 +83,13 @@ bool vms_task_capture(struct vms_broker *broker, const struct vms_task_setting *
     if (task.shares_symbols)
         prepare_for_another_process(broker);
     bool keeps_grant = broker->worker.pid && !task.shares_symbols;
-    return (keeps_grant || vms_broker_allow(broker, (struct vms_scope){.process = process}, err)) &&
-           describe(setting, process, &task.description, err) &&
-           vms_task_run(broker, setting, &task, -1, batches, result, err);
+    if ((!keeps_grant && !vms_broker_allow(broker, (struct vms_scope){.process = process}, err)) ||
+        !describe(setting, process, &task.description, err))
+        return false;
+    Vms__Process *now = task.description->process;
+    if (task.with_shares) /* a worker that is kept would not learn of a later measuring */
+        VMS_SET_KNOWN(now, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
+    return vms_task_run(broker, setting, &task, -1, batches, result, err);
 }
 
 bool vms_task_capture_ended(struct vms_broker *broker, const struct vms_task_setting *setting, Vms__Task task,

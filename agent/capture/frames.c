@@ -78,12 +78,14 @@ static struct vms_symbols *symbols_of(struct vms_capture *capture, struct vms_ca
     if (image->key && !image->symbols_sought) {
         struct vms_error why = {0};
         image->symbols_sought = true;
+        uint64_t began = vms_cpu_time_ns();
         if (capture->state->symbol_cache && image->code.build_id_size)
             image->symbols = vms_target_symbols(capture->state->symbol_cache, &image->code, &why);
         if (!image->symbols) {
             why = (struct vms_error){0};
             image->symbols = vms_target_symbols(capture->target, &image->code, &why);
         }
+        capture->state->loading_ns += vms_cpu_time_ns() - began;
         if (image->symbols && why.code && !capture->state->lacks_lines) {
             capture->state->lacks_lines = true;
             vms_context(&why, "%s has only the names in its memory",

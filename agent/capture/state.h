@@ -37,6 +37,7 @@ struct vms_capture_state {
     struct vms_captured_image no_image;
     vms_keys frame_keys;
     vms_locations locations;
+    uint64_t loading_ns; /* the CPU time spent on loading symbols, which a later capture has at hand */
     bool with_contents, saw_stacks, lacks_lines;
     vms_spans blocks; /* only with contents; one for each block, even an empty one */
     struct vms_classes classes;

@@ -3,6 +3,7 @@
 struct vms_sink *vms_worker_output_init(struct vms_worker_output *output, struct vms_record_sink *batches)
 {
     output->paused_target = output->walked_heap = false;
+    output->heap_cost_ns = 0;
     return vms_tee_init(&output->both, vms_encoder_init(&output->encoder, batches),
                         vms_summarizer_init(&output->summarizer));
 }
@@ -19,6 +20,7 @@ void vms_worker_output_answer(const struct vms_worker_output *output, struct vms
     snapshot.summary = output->summarizer.summary;
     VMS_SET(&snapshot, paused_target, output->paused_target);
     VMS_SET(&snapshot, walked_heap, output->walked_heap);
+    VMS_SET(&snapshot, heap_cost_ns, output->heap_cost_ns);
     vms_message_pack(&snapshot, answer);
 }
 

@@ -13,6 +13,7 @@ struct vms_worker_output {
     struct vms_summarizer summarizer;
     struct vms_tee both;
     bool paused_target, walked_heap;
+    uint64_t heap_cost_ns;
 };
 
 struct vms_sink *vms_worker_output_init(struct vms_worker_output *output, struct vms_record_sink *batches);

@@ -98,12 +98,16 @@ static void report_missing(struct vms_capture *capture, const struct source_list
                         hint ? hint : usual_hint);
 }
 
-static void report_gaps(struct vms_capture *capture, const struct source_list *regions, const struct source_list *heap)
+static void report_gaps(struct vms_capture *capture, const struct source_list *regions, const struct source_list *heap,
+                        bool is_light_watch)
 {
     static const char not_recorded[] = "the process is not being recorded";
     if (!regions->used)
         report_missing(capture, regions, "regions", "the system does not list them", "run `vmagent doctor`");
-    if (!heap->candidates.count)
+    if (is_light_watch)
+        vms_builder_missing(capture->builder, "heap", "a light watch reads it only now and then",
+                            "choose a snapshot that has it, such as the first: NAME@0");
+    else if (!heap->candidates.count)
         vms_builder_missing(capture->builder, "heap", "only the regions were asked for", "use `vmclient take`");
     else if (!heap->used)
         report_missing(capture, heap, "heap", not_recorded, VMS_RECORD_HINT);
@@ -182,19 +186,26 @@ static bool find_leaks(struct vms_capture *capture, struct source_list *heap, st
 }
 
 static bool capture_parts(struct vms_capture *capture, struct source_list *regions, struct source_list *heap,
-                          struct source_list *leak_tools, struct vms_error *err)
+                          struct source_list *leak_tools, const struct vms_capture_options *options,
+                          struct vms_error *err)
 {
     if (!try_sources(regions, capture, false, err))
         return false;
     vms_capture_loaded_images(capture);
+    uint64_t began = vms_monotonic_ns(), cpu_time = vms_cpu_time_ns();
     if ((capture->state->leaks && !find_leaks(capture, heap, leak_tools, err)) ||
         (!heap->used && !try_sources(heap, capture, false, err)))
         return false;
+    /* A source that pauses the process costs it all that time, and may do its work in a tool. */
+    if (options->cache)
+        options->cache->heap_cost_ns = heap->used && heap->used->pauses_target
+                                           ? vms_monotonic_ns() - began
+                                           : vms_cpu_time_ns() - cpu_time - capture->state->loading_ns;
     if (!regions->used && !heap->used && regions->candidates.count) {
         *err = regions->candidates.items[regions->candidates.count - 1].why; /* the source that asks for least */
         return false;
     }
-    report_gaps(capture, regions, heap);
+    report_gaps(capture, regions, heap, options->is_light_watch);
     return add_contents(capture, heap, err) && vms_builder_check(capture->builder, err);
 }
 
@@ -224,10 +235,15 @@ static bool note_capture(struct vms_capture_cache *cache, const struct source_li
 {
     if (!cache)
         return true;
-    if (cache->count++ && (cache->region_source != regions->used || cache->heap_source != heap->used))
+    bool sought_heap = heap->candidates.count;
+    if ((cache->has_regions && cache->region_source != regions->used) ||
+        (cache->has_heap && sought_heap && cache->heap_source != heap->used))
         return vms_fail(err, VMS_ERR_BUSY, "take the snapshot again", "the sources that the process allows changed");
     cache->region_source = regions->used;
-    cache->heap_source = heap->used;
+    cache->has_regions = true;
+    if (sought_heap)
+        cache->heap_source = heap->used;
+    cache->has_heap |= sought_heap;
     return true;
 }
 
@@ -249,7 +265,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     VMS_SCOPED(close_source_list) struct source_list regions = {0};
     VMS_SCOPED(close_source_list) struct source_list heap = {0};
     open_sources(&regions, &capture, vms_region_sources, options);
-    if (options->with_shares)
+    if (options->with_shares && !options->description)
         VMS_SET_KNOWN(info->process, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
     if (!options->omit_heap)
         open_sources(&heap, &capture, vms_heap_sources, options);
@@ -263,7 +279,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
 
     capture.builder = builder;
     write_process(builder, info);
-    return capture_parts(&capture, &regions, &heap, &leak_tools, err) &&
+    return capture_parts(&capture, &regions, &heap, &leak_tools, options, err) &&
            note_capture(options->cache, &regions, &heap, err);
 }
 

@@ -8,7 +8,8 @@
 struct vms_capture_cache {
     struct vms_target *target;
     const struct vms_source *region_source, *heap_source;
-    uint64_t count;
+    bool has_regions, has_heap; /* whether those have been chosen */
+    uint64_t heap_cost_ns;      /* as in StoredSnapshot, of the latest capture */
 };
 
 void vms_capture_cache_deinit(struct vms_capture_cache *cache);
@@ -26,6 +27,8 @@ struct vms_capture_options {
     bool with_contents;
     /* Regions and images only. */
     bool omit_heap;
+    /* Says that this is why. */
+    bool is_light_watch;
     /* Marks each block as reachable or lost, for which it pauses the process. If it cannot, "leaks" are missing. */
     bool find_leaks;
     /* What would bring much swapped memory back in is missing instead. */
@@ -34,7 +37,7 @@ struct vms_capture_options {
     const struct vms_sampling *sampling;
     /* Takes the regions from a source that does not pause the process, if there is one, though it be a poorer one. */
     bool avoid_pauses;
-    /* Adds the proportional figures that a sum over several processes needs. */
+    /* Adds the proportional figures that a sum over several processes needs, unless `description` has them. */
     bool with_shares;
     /* Optional. At this time of vms_monotonic_ns the system's tools are stopped, and what they would give is missing.
      */

@@ -49,6 +49,7 @@ static struct vms_capture_options options_of(const Vms__Task *task)
     return (struct vms_capture_options){.with_contents = job->header->with_contents,
                                         .find_leaks = job->find_leaks,
                                         .omit_heap = job->omit_heap,
+                                        .is_light_watch = job->omit_heap && job->header->origin == VMS__ORIGIN__WATCH,
                                         .avoid_pauses = job->header->origin == VMS__ORIGIN__WATCH,
                                         .spares_swap = job->header->origin == VMS__ORIGIN__WATCH,
                                         .with_shares = task->with_shares,
@@ -89,9 +90,11 @@ static bool capture_live(const Vms__Task *task, struct vms_worker_output *output
         return false;
     if (job->with_pages)
         vms_page_regions_write(&regions, kept.cache.target, &kept.pages, builder);
-    const struct vms_source *of_regions = kept.cache.region_source, *of_heap = kept.cache.heap_source;
+    const struct vms_source *of_regions = kept.cache.region_source,
+                            *of_heap = job->omit_heap ? NULL : kept.cache.heap_source;
     output->paused_target = (of_regions && of_regions->pauses_target) || (of_heap && of_heap->pauses_target);
     output->walked_heap = of_heap && of_heap->walks_heap;
+    output->heap_cost_ns = kept.cache.heap_cost_ns;
     vms_write_notes(task, builder);
     return vms_builder_end(builder, err);
 }

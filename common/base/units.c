@@ -175,6 +175,13 @@ uint64_t vms_wall_clock_ns(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+uint64_t vms_cpu_time_ns(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * VMS_SECOND + (uint64_t)time.tv_nsec;
+}
+
 uint64_t vms_monotonic_ns(void)
 {
     return read_clock(CLOCK_MONOTONIC);

@@ -33,4 +33,6 @@ struct vms_label vms_time_label(uint64_t ns);     /* RFC 3339 in UTC, with milli
 
 uint64_t vms_wall_clock_ns(void);
 uint64_t vms_monotonic_ns(void);
+/* Of the calling thread. */
+uint64_t vms_cpu_time_ns(void);
 void vms_sleep_ns(uint64_t ns);

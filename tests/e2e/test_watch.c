@@ -202,6 +202,43 @@ START_TEST(a_role_is_listed_and_stored)
 }
 END_TEST
 
+START_TEST(a_light_watch_reads_a_large_heap_first_and_last)
+{
+    const char *pid;
+    struct vms_test_process *grower = start_grower(&pid);
+    vms_test_send(grower, "m");
+    vms_test_await(grower, "done 1");
+    json_t *points = CLIENT_JSON("watch", pid, "--name", "w", OFTEN, "--light", "--count", "4");
+    ck_assert_uint_ge(vms_test_number(points, "0.heap.blocks"), 1000000);
+    ck_assert(json_is_null(vms_test_at(points, "1.heap.blocks")));
+    ck_assert_uint_gt(vms_test_number(points, "1.regions.count"), 0);
+    ck_assert_uint_ge(vms_test_number(points, "3.heap.blocks"), 1000000);
+    ASSERT_CONTAINS(RUN_OK(VMCLIENT, "growth", "w"), "No stack changed");
+    points = CLIENT_JSON("watch", pid, "--name", "timed", OFTEN, "--light", "--for", "1s");
+    ck_assert_uint_ge(vms_test_number(points, "-1.heap.blocks"), 1000000);
+}
+END_TEST
+
+static bool newest_point_has(const char *process)
+{
+    return vms_test_find(CLIENT_JSON("top", "w", "--by", "process"), "key", process) != NULL;
+}
+
+START_TEST(a_tree_keeps_its_workers_and_follows_an_exec)
+{
+    NEED_TO_READ_OTHERS();
+    struct vms_test_process *shell =
+        START("sh", "-c", FORMAT("(echo ready $$; read line; exec %s); true", TARGET("grower")));
+    struct vms_test_process *watch =
+        START(VMCLIENT, "watch", vms_test_await(shell, "ready "), "--tree", "--name", "w", OFTEN, "--pages");
+    vms_test_await(watch, "FOOTPRINT");
+    WAIT_UNTIL(!vms_test_find(vms_test_at(CLIENT_JSON("show", "w"), "-1.missing"), "what", "changed pages"));
+    vms_test_send(shell, "\n");
+    WAIT_UNTIL(newest_point_has("grower"));
+    ASSERT_LACKS(vms_test_finish(watch, SIGINT).err, "failed");
+}
+END_TEST
+
 static void stop_worker(const struct vms_test_agent *agent)
 {
     pid_t worker = vms_test_child_of(agent->process->pid);
@@ -296,6 +333,7 @@ VMS_SUITE(a_watch_keeps_totals_and_blocks_only_on_request, bad_settings_are_refu
           a_detached_watch_outlives_the_program_and_the_agent,
           only_its_owner_stops_a_watch_and_revoking_the_owner_ends_it, a_watch_of_a_tree_has_its_helpers,
           a_name_selects_the_one_tree_of_its_namesakes, a_role_is_listed_and_stored,
+          a_light_watch_reads_a_large_heap_first_and_last, a_tree_keeps_its_workers_and_follows_an_exec,
           a_watch_can_be_stopped_or_abandoned_during_its_first_point,
           a_worker_that_its_user_has_stopped_does_not_hang_the_daemon,
           a_watch_can_still_be_stopped_after_a_rename_or_under_a_lower_limit,

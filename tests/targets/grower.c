@@ -1,5 +1,5 @@
-/* For each byte of input: 'g' keeps a further 8 MiB, and 't' starts rewriting the second of four mapped pages, of which
- * the first is written once and the last two never. It answers "done N". */
+/* For each byte of input: 'g' keeps a further 8 MiB, 'm' a million small blocks, and 't' starts rewriting the second of
+ * four mapped pages, of which the first is written once and the last two never. It answers "done N". */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +29,8 @@ int main(void)
             return EXIT_SUCCESS;
         if (order == 'g' && (kept = malloc(STEP)))
             memset(kept, 1, STEP);
+        for (int i = 0; order == 'm' && i < 1000000; i++)
+            kept = malloc(24);
         if (order == 't')
             *(counter = (unsigned long *)(pages + page)) = 1;
         dprintf(STDOUT_FILENO, "done %d\n", ++done);

@@ -38,6 +38,7 @@ static bool add_to_entry(void *context, const Vms__Reply *reply, struct vms_erro
     spooling->entry.summary = vms_message_copy(&spooling->arena, reply->snapshot->summary);
     spooling->paused_target = reply->snapshot->paused_target;
     spooling->walked_heap = reply->snapshot->walked_heap;
+    spooling->heap_cost_ns = reply->snapshot->heap_cost_ns;
     return true;
 }
 

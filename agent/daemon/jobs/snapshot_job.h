@@ -12,6 +12,7 @@ struct vms_spooling {
     struct vms_store_entry entry;
     Vms__Header header; /* the caller may add to it before the capture */
     bool paused_target, walked_heap;
+    uint64_t heap_cost_ns;
 };
 
 /* Borrows the name, which may be NULL, and the owner. */

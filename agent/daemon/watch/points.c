@@ -6,31 +6,34 @@ enum { MOST_BROKER_USES = 3600 };
 void vms_points_deinit(struct vms_points *points)
 {
     vms_broker_process_stop(&points->broker);
-    vms_vec_deinit(&points->selected);
+    points->selected = NULL;
     vms_arena_deinit(&points->arena);
     points->broker_uses = 0;
 }
 
-static bool start_broker(struct vms_points *points, struct vms_spooling *spooling, struct vms_error *err)
+static bool select_processes(struct vms_points *points, struct vms_spooling *spooling, struct vms_error *err)
 {
-    if (!vms_broker_process_start_resident(&points->broker, points->heartbeat, points->context, err) ||
-        !vms_spooling_select(spooling, &points->broker, points->selector, err))
+    spooling->entry.processes.count = 0;
+    bool is_used = points->broker_uses++;
+    if (!is_used && !vms_broker_process_start_resident(&points->broker, points->heartbeat, points->context, err))
         return false;
-    VMS_EACH(process, &spooling->entry.processes) {
-        vms_vec_push(&points->selected, vms_message_copy(&points->arena, *process));
+    /* Helpers and namesakes come and go, so they are selected afresh. */
+    if (points->selector->all || points->selector->tree)
+        return vms_spooling_select(spooling, &points->broker, points->selector, err);
+    if (is_used) {
+        vms_vec_push(&spooling->entry.processes, vms_message_copy(&spooling->arena, points->selected));
+        return true;
     }
+    if (!vms_spooling_select(spooling, &points->broker, points->selector, err))
+        return false;
+    points->selected = vms_message_copy(&points->arena, spooling->entry.processes.items[0]);
     return true;
 }
 
 static bool capture(struct vms_points *points, struct vms_spooling *spooling, Vms__CaptureSelected job,
                     struct vms_error *err)
 {
-    spooling->entry.processes.count = 0;
-    VMS_EACH(process, &points->selected) {
-        vms_vec_push(&spooling->entry.processes, vms_message_copy(&spooling->arena, *process));
-    }
-    if ((points->broker_uses++ || start_broker(points, spooling, err)) &&
-        vms_spooling_capture(spooling, &points->broker, job, true, err))
+    if (select_processes(points, spooling, err) && vms_spooling_capture(spooling, &points->broker, job, true, err))
         return true;
     vms_spool_deinit(&spooling->spool);
     vms_points_deinit(points);
@@ -46,8 +49,7 @@ bool vms_points_take(struct vms_points *points, struct vms_spooling *spooling, V
         return false;
     VMS_SET(&spooling->header, sequence, sequence + 1);
 
-    /* Helpers and namesakes come and go, so they are selected afresh. */
-    if (points->broker_uses >= MOST_BROKER_USES || points->selector->all || points->selector->tree)
+    if (points->broker_uses >= MOST_BROKER_USES)
         vms_points_deinit(points);
     /* A used broker may have lost its process, or its worker the privileges that a source now needs. */
     bool is_used = points->broker_uses;

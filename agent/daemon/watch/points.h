@@ -12,7 +12,7 @@ struct vms_points {
 
     struct vms_broker_process broker;
     uint64_t broker_uses;
-    VMS_VEC(Vms__Process *) selected;
+    const Vms__Process *selected; /* if the selector means only one */
     struct vms_arena arena;
 };
 

@@ -13,6 +13,9 @@ enum { BURDENED_SHARE = 10 };
 /* A walk's own time is not known. This is what it takes for a byte of a heap of the smallest blocks, times that share.
  */
 enum { MOST_NS_FOR_A_WALKED_BYTE = 25 };
+/* A light watch spends at most this part of a core on reading heaps. */
+enum { LIGHT_SHARE = 100 };
+#define END_SLACK (VMS_SHORTEST_WATCH_INTERVAL / 2)
 
 bool vms_watch_check_settings(const Vms__StartWatch *settings, struct vms_error *err)
 {
@@ -121,7 +124,8 @@ static bool was_seen_last(const Vms__WatchState *state, const Vms__Process *proc
     return state->has_pid && state->pid == process->pid && same_start;
 }
 
-static void note_process(Vms__WatchState *state, const Vms__Process *process, bool *is_news)
+/* Returns whether it is the one of the point before. */
+static bool note_process(Vms__WatchState *state, const Vms__Process *process, bool *is_news)
 {
     bool is_same = was_seen_last(state, process);
     *is_news |= !is_same || state->has_process_start_id != process->has_start_id;
@@ -130,6 +134,7 @@ static void note_process(Vms__WatchState *state, const Vms__Process *process, bo
     VMS_SET(state, process_start_time_ns, process->start_time_ns);
     state->has_process_start_id = process->has_start_id;
     state->process_start_id = process->start_id;
+    return is_same;
 }
 
 /* Most of a small heap's point goes into storing it, which is nothing to the target. */
@@ -154,6 +159,20 @@ static void spare_the_target(struct vms_watch *watch, const struct vms_spooling 
     status->slowed_to_ns = is_slowed ? watch->interval : 0;
 }
 
+static bool is_last_point(const struct vms_watch *watch, uint64_t now)
+{
+    uint64_t count = watch->state->watch->settings->count;
+    return (count && watch->attempts + 1 >= count) ||
+           (watch->end != VMS_UNKNOWN &&
+            VMS_MAX(vms_add(watch->due, watch->interval), now) > vms_add(watch->end, END_SLACK));
+}
+
+/* The last point reads the heap anyway, so one shortly before it does not. */
+static bool is_heap_due(const struct vms_watch *watch, uint64_t now)
+{
+    return now - watch->heap_read >= watch->heap_interval && time_until(watch->end, now) >= watch->heap_interval;
+}
+
 static bool take_point(struct vms_watch *watch, bool *is_news, struct vms_error *err)
 {
     Vms__Watch *status = watch->state->watch;
@@ -163,14 +182,23 @@ static bool take_point(struct vms_watch *watch, bool *is_news, struct vms_error 
     VMS_SCOPED(vms_spooling_deinit)
     struct vms_spooling point = vms_spooling_init(status->settings->name, status->owner, VMS__ORIGIN__WATCH);
     uint64_t began = vms_monotonic_ns();
+    bool is_light = status->settings->light, is_last = is_last_point(watch, began);
+    VMS_SET(&job, omit_heap, is_light && !is_last && !is_heap_due(watch, began));
+    watch->lacks_heap = job.omit_heap;
     watch->attempts++;
     if (!store(watch, &point, job, err))
         return false;
     if (!status->points)
         VMS_SET(watch->state, first_sequence, point.header.sequence);
     VMS_SET(status, points, status->points + 1);
-    note_process(watch->state, point.entry.processes.items[0], is_news);
-    spare_the_target(watch, &point, vms_monotonic_ns() - began, is_news);
+    if (!note_process(watch->state, point.entry.processes.items[0], is_news))
+        watch->heap_interval = 0;
+    if (!job.omit_heap) {
+        watch->heap_read = began;
+        watch->heap_interval = VMS_MIN(point.heap_cost_ns, VMS_UNKNOWN / LIGHT_SHARE) * LIGHT_SHARE;
+    }
+    if (!is_light || job.omit_heap)
+        spare_the_target(watch, &point, vms_monotonic_ns() - began, is_news);
     return store_if_grown(watch, point.entry.summary, is_news, err);
 }
 
@@ -227,9 +255,11 @@ static void schedule(struct vms_watch *watch)
 
 static bool is_complete(const struct vms_watch *watch)
 {
-    uint64_t count = watch->state->watch->settings->count, slack = VMS_SHORTEST_WATCH_INTERVAL / 2;
+    uint64_t count = watch->state->watch->settings->count;
     uint64_t next = VMS_MAX(watch->due, vms_monotonic_ns());
-    return (count && watch->attempts >= count) || (watch->end != VMS_UNKNOWN && next > vms_add(watch->end, slack));
+    bool owes_heap = watch->lacks_heap && !watch->host->is_paused; /* that point overran the end */
+    return (count && watch->attempts >= count) ||
+           (watch->end != VMS_UNKNOWN && next > vms_add(watch->end, END_SLACK) && !owes_heap);
 }
 
 bool vms_watch_begin(struct vms_watch *watch, struct vms_error *err)

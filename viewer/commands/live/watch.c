@@ -127,6 +127,7 @@ static bool read_settings(const struct vms_args *args, Vms__StartWatch *settings
     VMS_SET(settings, every_ns, VMS_SECOND);
     VMS_SET(settings, blocks, vms_args_has(args, "blocks"));
     VMS_SET(settings, pages, vms_args_has(args, "pages"));
+    VMS_SET(settings, light, vms_args_has(args, "light"));
     VMS_SET(settings, detach, vms_args_has(args, "detach"));
     if (!vms_check_name("watch", settings->name, err) || !vms_args_exclusive(args, "count", "for", err) ||
         !vms_args_duration(args, "every", &settings->every_ns, err) ||
@@ -242,6 +243,7 @@ static const struct vms_option options[] = {
     {"for", "TIME", "stop after this long", 0},
     {"blocks", NULL, "keep every block, and not only totals", 0},
     {"pages", NULL, "keep which pages are resident, swapped and changed", 0},
+    {"light", NULL, "keep the interval and a low cost, by reading a large heap only now and then", 0},
     {"when-grown", "SIZE",
      "each time the footprint grows by SIZE, also store a snapshot with every block, as NAME.grown", 0},
     {"detach", NULL, "leave it running on the agent", 0},

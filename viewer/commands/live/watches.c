@@ -50,6 +50,7 @@ static void print_json(const char *agent, const Vms__Watch *watch)
     vms_json_number(row, "duration_ns", unless_zero(settings->duration_ns));
     vms_json_number(row, "when_grown", unless_zero(settings->when_grown));
     vms_json_flag(row, "blocks", settings->blocks);
+    vms_json_flag(row, "light", settings->light);
     vms_json_flag(row, "pages", settings->pages);
     vms_json_flag(row, "detached", settings->detach);
     vms_json_flag(row, "paused", watch->paused);
