@@ -8,6 +8,7 @@
 #include "agent/broker/inspection.h"
 #include "agent/broker/join.h"
 #include "agent/broker/others.h"
+#include "agent/broker/outside.h"
 #include "agent/broker/policy.h"
 #include "agent/platform/privileges.h"
 #include "agent/recorder/keeper/host.h"
@@ -17,6 +18,10 @@
 #include "common/snapshot/file_reader.h"
 #include "common/snapshot/file_writer.h"
 #include "common/snapshot/sink.h"
+
+/* Descriptors that take longer than this to examine get at most one part in that many of a watch's time. */
+#define QUICK_SEARCH_NS (5 * VMS_MILLISECOND)
+enum { SEARCH_SHARE = 200 };
 
 static bool fail_capture(struct vms_error *err)
 {
@@ -88,17 +93,42 @@ static bool join_process(struct vms_join *join, struct vms_broker *broker, const
                           vms_file_copy(&file, (struct vms_batch_choice){.parts = VMS_ALL_PARTS}, &join->parts, err));
 }
 
-static bool snapshot_joined(struct vms_workers *workers, const struct vms_task_setting *setting,
+/* If it does not look, it says so in the task that ends the snapshot. */
+static void add_outside_memory(struct vms_snapshot_state *state, const struct vms_task_setting *setting,
+                               const vms_processes *chosen, Vms__Task *last)
+{
+    VMS_EACH(process, chosen) {
+        (*process)->outside = NULL; /* it was of an earlier job */
+        (*process)->n_outside = 0;
+    }
+    if (setting->job->sample)
+        return;
+    if (vms_monotonic_ns() < state->outside_due && !setting->job->ends_watch) {
+        vms_task_add_note(last, setting->arena, "outside",
+                          "there are too many descriptors to examine for every snapshot of a watch",
+                          "choose a snapshot that has it, such as the first: NAME@0");
+        return;
+    }
+    uint64_t began = vms_cpu_time_ns();
+    vms_find_outside_memory(&state->workers, keeps_workers(setting) || chosen->count == 1, setting, chosen);
+    uint64_t took = vms_cpu_time_ns() - began;
+    state->outside_due = took > QUICK_SEARCH_NS ? vms_monotonic_ns() + took * SEARCH_SHARE : 0;
+}
+
+static bool snapshot_joined(struct vms_snapshot_state *state, const struct vms_task_setting *setting,
                             const struct vms_selection *selection, struct vms_record_sink *out,
                             Vms__StoredSnapshot **result, struct vms_error *err)
 {
     const vms_processes *chosen = &selection->chosen;
+    struct vms_workers *workers = &state->workers;
     VMS_SCOPED(vms_join_deinit) struct vms_join join;
     if (!vms_join_start(&join, setting, out, err))
         return false;
     if (chosen->count > 1)
         vms_platform_measure_sharing(chosen, &(struct vms_error){0});
     Vms__Task end = vms_task_init(setting, VMS__TASK__KIND__JOIN_END);
+    add_outside_memory(state, setting, chosen, &end);
+    size_t other_notes = end.n_notes;
     Vms__StoredSnapshot burden = VMS__STORED_SNAPSHOT__INIT;
     for (size_t i = 0; i < chosen->count; i++) {
         const Vms__Process *process = chosen->items[i];
@@ -110,7 +140,7 @@ static bool snapshot_joined(struct vms_workers *workers, const struct vms_task_s
                 return false;
         if (captured)
             continue;
-        if (i + 1 == selection->match_count && end.n_notes == i)
+        if (i + 1 == selection->match_count && end.n_notes - other_notes == i)
             return false;
         vms_context(err, "%s[%" PRIu64 "] is left out", process->name ? process->name : "?", process->pid);
         vms_task_add_note(&end, setting->arena, "process", err->message, err->hint);
@@ -131,11 +161,12 @@ bool vms_snapshot_selection(struct vms_snapshot_state *state, const struct vms_t
                             Vms__StoredSnapshot **result, struct vms_error *err)
 {
     if (selection->chosen.count > 1 || needs_keeper(setting->job))
-        return snapshot_joined(&state->workers, setting, selection, out, result, err);
+        return snapshot_joined(state, setting, selection, out, result, err);
     Vms__Task task = vms_task_init(setting, VMS__TASK__KIND__LIVE);
     if (!state->is_selection_used && !setting->job->sample) /* later, their figures would be stale */
         vms_mention_others(selection, &task, setting->arena);
     state->is_selection_used = true;
+    add_outside_memory(state, setting, &selection->chosen, &task);
     struct vms_broker *broker = vms_workers_get(&state->workers, selection->chosen.items[0], true);
     return vms_task_capture(broker, setting, task, selection->chosen.items[0], out, result, err) || fail_capture(err);
 }

@@ -9,6 +9,7 @@
 struct vms_snapshot_state {
     struct vms_workers workers;
     bool is_selection_used; /* since it was made */
+    uint64_t outside_due;   /* the time of vms_monotonic_ns before which descriptors are not examined again */
 };
 
 /* Of several processes, one that cannot be

@@ -43,6 +43,17 @@ bool vms_task_run(struct vms_broker *broker, const struct vms_task_setting *sett
            vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "restart vmagent", "the agent's worker sent no summary");
 }
 
+bool vms_task_ask(struct vms_broker *broker, const struct vms_task_setting *setting, const Vms__Task *task,
+                  struct vms_buffer *answer, struct vms_error *err)
+{
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer bytes = {0};
+    vms_message_pack(task, &bytes);
+    broker->work = setting->work;
+    return (broker->worker.pid || vms_broker_allow(broker, (struct vms_scope){.process = task->selected}, err)) &&
+           vms_broker_run(broker, (struct vms_task){bytes.data, bytes.size, -1, setting->timeout_ns}, NULL, answer,
+                          err);
+}
+
 /* Agents and clients hold private keys. */
 static bool holds_our_secrets(const Vms__Process *process)
 {
@@ -87,6 +98,8 @@ bool vms_task_capture(struct vms_broker *broker, const struct vms_task_setting *
         !describe(setting, process, &task.description, err))
         return false;
     Vms__Process *now = task.description->process;
+    now->outside = process->outside;
+    now->n_outside = process->n_outside;
     if (task.with_shares) /* a worker that is kept would not learn of a later measuring */
         VMS_SET_KNOWN(now, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
     return vms_task_run(broker, setting, &task, -1, batches, result, err);

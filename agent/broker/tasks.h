@@ -20,8 +20,11 @@ void vms_task_add_note(Vms__Task *task, struct vms_arena *arena, const char *wha
 /* `fd` comes with the task, or is -1. *result, if there is one, has a summary. */
 bool vms_task_run(struct vms_broker *broker, const struct vms_task_setting *setting, const Vms__Task *task, int fd,
                   struct vms_record_sink *batches, Vms__StoredSnapshot **result, struct vms_error *err);
+/* Runs a task about its `selected` process that gives only an answer. A broker that has a worker keeps its grant. */
+bool vms_task_ask(struct vms_broker *broker, const struct vms_task_setting *setting, const Vms__Task *task,
+                  struct vms_buffer *answer, struct vms_error *err);
 /* Runs a LIVE task on the process as it is now, if the policy still allows that. A broker that has a worker keeps its
- * grant, unless the task shares symbols. */
+ * grant, unless the task shares symbols. The outside memory is taken from `process`. */
 bool vms_task_capture(struct vms_broker *broker, const struct vms_task_setting *setting, Vms__Task task,
                       const Vms__Process *process, struct vms_record_sink *batches, Vms__StoredSnapshot **result,
                       struct vms_error *err);

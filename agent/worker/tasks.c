@@ -1,6 +1,7 @@
 #include "agent/worker/tasks.h"
 
 #include "agent/broker/policy.h"
+#include "agent/platform/held_files.h"
 #include "agent/platform/privileges.h"
 #include "agent/sources/core.h"
 #include "agent/sources/recorder/ended.h"
@@ -152,6 +153,18 @@ static bool list_recordings(const Vms__Task *task, struct vms_buffer *answer)
     return true;
 }
 
+static bool measure_mapped(const Vms__Task *task, struct vms_buffer *answer, struct vms_error *err)
+{
+    VMS_AUTO_VEC vms_held_files files = {0};
+    for (size_t i = 0; i < VMS_MIN(task->n_devices, task->n_inodes); i++)
+        vms_vec_push(&files, (struct vms_held_file){.device = task->devices[i], .inode = task->inodes[i]});
+    if (!vms_platform_measure_mapped(task->selected, task->with_shares, files.items, files.count, err))
+        return false;
+    VMS_EACH(file, &files)
+        vms_buffer_append(answer, &file->bytes, sizeof file->bytes);
+    return true;
+}
+
 bool vms_worker_run_task(void *context, const struct vms_task *packed, struct vms_record_sink *batches,
                          struct vms_buffer *answer, struct vms_error *err)
 {
@@ -173,6 +186,8 @@ bool vms_worker_run_task(void *context, const struct vms_task *packed, struct vm
         return end_join(task, answer, err);
     case VMS__TASK__KIND__RECORDINGS:
         return list_recordings(task, answer);
+    case VMS__TASK__KIND__MAPPED:
+        return measure_mapped(task, answer, err);
     default:
         return capture(task, packed->fd, batches, answer, err);
     }

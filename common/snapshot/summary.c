@@ -67,11 +67,13 @@ static void add_process(struct vms_summarizer *summarizer, const Vms__Process *p
     Vms__Summary *summary = summarizer->summary;
     if (!summary->process_count) {
         Vms__Process brief = *process;
-        brief.n_argv = 0;
+        brief.n_argv = brief.n_outside = 0;
         summary->process = vms_message_copy(&summarizer->arena, &brief);
     }
     VMS_SET(summary, process_count, summary->process_count + 1);
     ADD_KNOWN(summary, footprint, process->footprint);
+    for (size_t i = 0; i < process->n_outside; i++)
+        ADD_KNOWN(summary, outside_bytes, process->outside[i]->bytes);
     struct vms_proportional_sums *proportional = &summarizer->proportional;
     proportional->footprint = vms_add_known(proportional->footprint, process->proportional_footprint);
     proportional->incomplete |= process->proportional_footprint == VMS_UNKNOWN;

@@ -91,6 +91,8 @@ static bool matters(const Vms__Summary *summary, const Vms__Missing *missing, en
                (by == VMS_BY_SIZE && !(all_known && vms_text_equal(missing->why, "a watch keeps only totals")));
     if (vms_text_equal(missing->why, "a light watch reads it only now and then"))
         return false; /* such a snapshot is left out of any grouping of the heap */
+    if (vms_text_equal(missing->what, "outside"))
+        return false;
     if (vms_text_equal(missing->what, "regions"))
         return by == VMS_BY_REGION;
     if (vms_text_equal(missing->what, "symbols"))

@@ -89,6 +89,7 @@ static const struct gap gaps[] = {
     {"indirect leaks", HARMLESS},
     {"later accesses", HARMLESS},
     {"mappings", HARMLESS},
+    {"outside", HARMLESS},
     {"pages", HARMLESS},
     {"region names", HARMLESS},
     {"regions", HARMLESS},

@@ -78,6 +78,43 @@ static void print_footprint(const Vms__Summary *summary)
     vms_print_field(VMS_DIM, "Footprint", "%s", vms_buffer_text(&text));
 }
 
+static int largest_first(const void *left, const void *right)
+{
+    const Vms__OutsideMemory *a = left, *b = right;
+    return a->bytes != b->bytes ? VMS_COMPARE(b->bytes, a->bytes) : strcmp(a->name, b->name);
+}
+
+static void print_outside(const struct vms_model *model)
+{
+    VMS_AUTO_VEC VMS_VEC(Vms__OutsideMemory) sums = {0};
+    VMS_SCOPED(vms_interner_deinit) struct vms_interner names = {0};
+    VMS_EACH(process, &model->processes) {
+        for (size_t i = 0; i < (*process)->info->n_outside; i++) {
+            const Vms__OutsideMemory *entry = (*process)->info->outside[i];
+            const char *name = vms_or(entry->name, "?");
+            uint32_t number = vms_intern(&names, name, strlen(name), NULL);
+            if (number > sums.count)
+                vms_vec_push(&sums, (Vms__OutsideMemory){.name = vms_borrow(name)});
+            sums.items[number - 1].bytes = vms_add(sums.items[number - 1].bytes, entry->bytes);
+            sums.items[number - 1].count = vms_add(sums.items[number - 1].count, entry->count);
+        }
+    }
+    if (!sums.count)
+        return;
+    vms_vec_sort(&sums, largest_first);
+    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
+    for (size_t i = 0; i < VMS_MIN(sums.count, COMPACT_ROWS); i++) {
+        vms_buffer_printf(&text, "%s %s %s", i ? "," : "", sums.items[i].name,
+                          vms_size_label(sums.items[i].bytes).text);
+        if (sums.items[i].count > 1)
+            vms_buffer_printf(&text, " in %s", vms_quantity_label(sums.items[i].count, "file").text);
+    }
+    if (sums.count > COMPACT_ROWS)
+        vms_buffer_printf(&text, " and %zu more", sums.count - COMPACT_ROWS);
+    vms_print_field(VMS_DIM, "Outside", "%s that is not in the footprint:%s",
+                    vms_size_label(model->summary->outside_bytes).text, vms_buffer_text(&text));
+}
+
 static void print_heap(const struct vms_model *model)
 {
     const Vms__Heap *heap = model->summary->heap;
@@ -146,6 +183,7 @@ void vms_print_overview(const struct vms_model *model, struct vms_whereabouts wh
     const Vms__Summary *summary = model->summary;
     print_title(summary, where);
     print_footprint(summary);
+    print_outside(model);
     print_heap(model);
     vms_print_sharing(model);
     vms_print_leak_fields(model);
@@ -213,6 +251,7 @@ json_t *vms_overview_json(const Vms__Summary *summary, struct vms_whereabouts wh
     vms_json_text(process, "role", summary->process->role);
     vms_json_number(row, "process_count", summary->process_count);
     vms_json_number(row, "footprint", summary->footprint);
+    vms_json_number(row, "outside", summary->outside_bytes);
     vms_json_flag(row, "plain_sum", vms_summary_is_plain_sum(summary));
     vms_json_peak_footprint(row, summary->process_count == 1 ? summary->process : NULL);
     add_regions(vms_json_child(row, "regions"), summary);

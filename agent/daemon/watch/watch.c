@@ -184,6 +184,7 @@ static bool take_point(struct vms_watch *watch, bool *is_news, struct vms_error 
     uint64_t began = vms_monotonic_ns();
     bool is_light = status->settings->light, is_last = is_last_point(watch, began);
     VMS_SET(&job, omit_heap, is_light && !is_last && !is_heap_due(watch, began));
+    VMS_SET(&job, ends_watch, is_last);
     watch->lacks_heap = job.omit_heap;
     watch->attempts++;
     if (!store(watch, &point, job, err))
