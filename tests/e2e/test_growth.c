@@ -147,7 +147,9 @@ START_TEST(a_series_says_when_it_is_too_short_for_its_rows)
     make_noisy_series(8);
     text = RUN_OK(VMCLIENT, "growth", APP);
     ASSERT_CONTAINS(text, "1 stack grew steadily");
-    ASSERT_CONTAINS(text, "The footprint grew by 7.0 MiB, mostly outside these rows");
+    ASSERT_CONTAINS(text, "The footprint grew by 7.0 MiB, of which these rows explain little");
+    ASSERT_CONTAINS(text, FORMAT("`vmclient why --from %s`", APP));
+    ASSERT_CONTAINS(text, "(+7.0 MiB)");
     ck_assert(json_is_false(vms_test_at(CLIENT_JSON("growth", APP), "0.run.too_short")));
 }
 END_TEST

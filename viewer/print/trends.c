@@ -5,6 +5,7 @@
 
 #include "viewer/analysis/growth/diff.h"
 #include "viewer/output/labels.h"
+#include "viewer/print/changes.h"
 #include "viewer/print/overview.h"
 #include "viewer/print/subjects.h"
 
@@ -119,12 +120,13 @@ static char *describe_shortness(const struct vms_growth_run *run)
 }
 
 /* NULL if the rows show most of the growth. The caller frees it. */
-static char *describe_rest(const struct vms_growth_run *run)
+static char *describe_rest(const struct vms_growth_run *run, const char *series)
 {
     if (!vms_run_grew_elsewhere(run))
         return NULL;
-    return vms_format("grew by %s, mostly outside these rows: --by region shows where",
-                      vms_size_label(run->last->footprint - run->first->footprint).text);
+    VMS_AUTO_FREE char *next = series ? vms_format("`vmclient why --from %s`", series) : vms_strdup("--by region");
+    return vms_format("grew by %s, of which these rows explain little: %s shows where",
+                      vms_size_label(run->last->footprint - run->first->footprint).text, next);
 }
 
 static void print_heading(const struct vms_growth_run *run)
@@ -139,7 +141,8 @@ static void print_heading(const struct vms_growth_run *run)
     vms_print_line(VMS_BOLD, "%s, @%zu to @%zu", vms_buffer_text(&text), run->first_point, run->last_point);
 }
 
-void vms_print_run(const struct vms_growth_run *run, struct vms_wrappers *wrappers, struct vms_group_limits limits)
+void vms_print_run(const struct vms_growth_run *run, const char *series, struct vms_wrappers *wrappers,
+                   struct vms_group_limits limits)
 {
     print_heading(run);
     VMS_EACH(by, &run->groupings) {
@@ -147,8 +150,10 @@ void vms_print_run(const struct vms_growth_run *run, struct vms_wrappers *wrappe
     }
     if (!run->groupings.count)
         vms_print_line(VMS_PLAIN, "This run has no two snapshots to compare.");
+    if (run->points > 1)
+        vms_print_change_of("Footprint", (struct vms_diff_sum){run->first->footprint, run->last->footprint}, false);
     VMS_AUTO_FREE char *shortness = describe_shortness(run);
-    VMS_AUTO_FREE char *rest = describe_rest(run);
+    VMS_AUTO_FREE char *rest = describe_rest(run, series);
     if (shortness)
         vms_print_line(VMS_YELLOW, "The series is %s.", shortness);
     if (rest)
@@ -166,7 +171,7 @@ static json_t *real_or_null(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-void vms_print_run_json(const struct vms_growth_run *run, size_t number, uint64_t most_rows)
+void vms_print_run_json(const struct vms_growth_run *run, const char *series, size_t number, uint64_t most_rows)
 {
     VMS_SCOPED(vms_json_frames_deinit) struct vms_json_frames frames = {0};
     for (size_t i = 0; i < VMS_MIN(run->rows.count, most_rows); i++) {
@@ -189,11 +194,13 @@ void vms_print_run_json(const struct vms_growth_run *run, size_t number, uint64_
         vms_json_number(about, "first", run->first_point);
         vms_json_number(about, "last", run->last_point);
         vms_json_number(about, "snapshots", run->used_points);
+        vms_json_number(about, "before_footprint", run->first->footprint);
+        vms_json_number(about, "after_footprint", run->last->footprint);
         vms_json_flag(about, "too_short", vms_run_is_too_short(run));
         vms_json_print_subject(json, &row->subject, &frames);
     }
     VMS_AUTO_FREE char *shortness = describe_shortness(run);
-    VMS_AUTO_FREE char *rest = describe_rest(run);
+    VMS_AUTO_FREE char *rest = describe_rest(run, series);
     if (shortness)
         vms_print_note("the series is %s", shortness);
     if (rest)

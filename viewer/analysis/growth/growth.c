@@ -207,17 +207,18 @@ size_t vms_run_count_rows(const struct vms_growth_run *run, enum vms_group_by by
 bool vms_run_grew_elsewhere(const struct vms_growth_run *run)
 {
     uint64_t from = run->first->footprint, to = run->last->footprint;
-    if (!run->groupings.count || from == VMS_UNKNOWN || to == VMS_UNKNOWN || !run->last->region_source)
+    if (!run->groupings.count || from == VMS_UNKNOWN || to == VMS_UNKNOWN)
         return false;
+    double rise = (double)to - (double)from;
     VMS_EACH(by, &run->groupings) {
-        if (*by == VMS_BY_REGION || *by == VMS_BY_FOOTPRINT)
+        double in_rows = 0;
+        VMS_EACH(row, &run->rows) {
+            in_rows += row->subject.by == *by ? (double)row->bytes : 0;
+        }
+        if (rise < 2 * in_rows)
             return false;
     }
-    double rise = (double)to - (double)from, in_rows = 0;
-    VMS_EACH(row, &run->rows) {
-        in_rows += (double)row->bytes;
-    }
-    return rise >= fmax(LEAST_REST, (double)from / REST_SHARE) && rise >= 2 * in_rows;
+    return rise >= fmax(LEAST_REST, (double)from / REST_SHARE);
 }
 
 bool vms_run_is_too_short(const struct vms_growth_run *run)

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "common/base/text.h"
 #include "viewer/commands/commands.h"
 #include "viewer/commands/explain/groups.h"
@@ -52,7 +54,8 @@ static void print_caveats(const struct vms_growth_run *run, struct vms_wrappers 
 }
 
 /* The newest run comes first. */
-static void print_runs(struct vms_client *client, const struct vms_growth *growth, struct vms_group_limits limits)
+static void print_runs(struct vms_client *client, const char *series, const struct vms_growth *growth,
+                       struct vms_group_limits limits)
 {
     size_t count = growth->runs.count;
     size_t shown = limits.rows == VMS_NO_LIMIT || client->json ? count : VMS_MIN(count, TABLE_RUNS);
@@ -60,14 +63,15 @@ static void print_runs(struct vms_client *client, const struct vms_growth *growt
         vms_print_note("the program was restarted; each of its %zu runs is ranked alone, the newest first", count);
     for (size_t i = count; i-- > count - shown;) {
         const struct vms_growth_run *run = &growth->runs.items[i];
+        const char *if_newest = i + 1 == count ? series : NULL;
         note_run(run, vms_args_value(client->args, "by"));
         if (client->json) {
-            vms_print_run_json(run, i, limits.rows);
+            vms_print_run_json(run, if_newest, i, limits.rows);
             continue;
         }
         if (i + 1 < count)
             putchar('\n');
-        vms_print_run(run, &client->wrappers, limits);
+        vms_print_run(run, if_newest, &client->wrappers, limits);
     }
     if (shown < count)
         vms_print_line(VMS_DIM, "%s and %s (%s)", vms_glyph("…", "..."),
@@ -94,7 +98,10 @@ static bool run(const struct vms_args *args, struct vms_error *err)
     vms_growth_finish(&growth);
     if (!check_ranked(&series, &growth, by, err))
         return false;
-    print_runs(&client, &growth, limits);
+    bool needs_agent = series.remote && client.remotes.chosen && !strchr(series.word, ':');
+    VMS_AUTO_FREE char *snap =
+        needs_agent ? vms_format("%s:%s", series.remote->name, series.word) : vms_strdup(series.word);
+    print_runs(&client, snap, &growth, limits);
     return true;
 }
 
