@@ -5,6 +5,7 @@
 #include "tests/support/agent.h"
 #include "tests/support/children.h"
 #include "tests/support/holder.h"
+#include "tests/support/recording.h"
 #include "tests/support/seeded.h"
 #include "tests/support/suite.h"
 #include "tests/targets/holder.h"
@@ -112,6 +113,7 @@ static void assert_store_is_whole(void)
 
 START_TEST(two_hundred_kills_lose_nothing)
 {
+    vms_test_forgo_system_debug_files();
     holder = vms_test_holder_start(true, 0);
     agent = vms_test_agent_start("lab", NULL);
     vms_test_agent_allow(&agent, strtok(RUN_OK(VMCLIENT, "key"), "\n"), "dev", "--contents");
