@@ -18,6 +18,8 @@ typedef VMS_VEC(Vms__Process *) vms_processes;
 bool vms_platform_list_processes(struct vms_arena *arena, vms_processes *out, struct vms_error *err);
 /* Gives a listed process its role. That takes its arguments, which a process that is stuck can be slow to yield. */
 void vms_platform_find_role(Vms__Process *process);
+/* Reads its footprint and its peak again, if it can. */
+void vms_platform_update_footprint(Vms__Process *process);
 /* The footprint with each shared page divided among the processes that map it, or VMS_UNKNOWN. It is slow for a large
  * process. */
 uint64_t vms_platform_proportional_footprint(pid_t pid);

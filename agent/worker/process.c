@@ -247,6 +247,16 @@ static bool note_capture(struct vms_capture_cache *cache, const struct source_li
     return true;
 }
 
+/* So that it is of the same moment as the regions. What it has gained since is its own, and shared with nobody. */
+static void update_footprint(Vms__Process *process)
+{
+    uint64_t former = process->footprint;
+    vms_platform_update_footprint(process);
+    uint64_t with_new = vms_add(process->proportional_footprint, process->footprint);
+    if (with_new != VMS_UNKNOWN && former != VMS_UNKNOWN)
+        process->proportional_footprint = with_new - VMS_MIN(with_new, former);
+}
+
 static bool capture_target(struct vms_target *target, const Vms__Process *process,
                            const struct vms_capture_options *options, struct vms_builder *builder,
                            struct vms_error *err)
@@ -265,6 +275,7 @@ static bool capture_target(struct vms_target *target, const Vms__Process *proces
     VMS_SCOPED(close_source_list) struct source_list regions = {0};
     VMS_SCOPED(close_source_list) struct source_list heap = {0};
     open_sources(&regions, &capture, vms_region_sources, options);
+    update_footprint(info->process);
     if (options->with_shares && !options->description)
         VMS_SET_KNOWN(info->process, proportional_footprint, vms_platform_proportional_footprint((pid_t)process->pid));
     if (!options->omit_heap)

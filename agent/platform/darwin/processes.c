@@ -200,3 +200,13 @@ bool vms_platform_describe(pid_t pid, bool with_environment, struct vms_arena *a
     return (vms_kernel_process(pid, &afterwards) && afterwards.start_time_ns == facts.start_time_ns) ||
            vms_fail_gone(pid, err);
 }
+
+void vms_platform_update_footprint(Vms__Process *process)
+{
+    uint64_t footprint, peak;
+    vms_kernel_footprint((pid_t)process->pid, &footprint, &peak);
+    if (footprint == VMS_UNKNOWN)
+        return;
+    VMS_SET(process, footprint, footprint);
+    VMS_SET_KNOWN(process, peak_footprint, peak);
+}

@@ -61,6 +61,15 @@ static void add_script_alias(const struct vms_proc *proc, Vms__Process *process,
         VMS_APPEND(arena, process, aliases, vms_arena_strdup(arena, script));
 }
 
+static void set_footprint(Vms__Process *process, const struct vms_proc *proc)
+{
+    VMS_SET_KNOWN(process, footprint, proc->footprint);
+    if (process->has_footprint && proc->peak_resident != VMS_UNKNOWN) {
+        VMS_SET(process, peak_footprint, VMS_MAX(proc->peak_resident, proc->footprint));
+        VMS_SET(process, peak_includes_files, true);
+    }
+}
+
 static Vms__Process *new_process(struct listing *listing, const struct vms_proc *proc)
 {
     struct vms_arena *arena = listing->arena;
@@ -81,11 +90,7 @@ static Vms__Process *new_process(struct listing *listing, const struct vms_proc 
     VMS_SET(process, page_size, (uint64_t)sysconf(_SC_PAGESIZE));
     VMS_SET_KNOWN(process, start_time_ns, vms_proc_start_time_ns(proc, listing->boot_time_ns));
     VMS_SET_KNOWN(process, start_id, vms_proc_start_id(proc, listing->boot_id));
-    VMS_SET_KNOWN(process, footprint, proc->footprint);
-    if (process->has_footprint && proc->peak_resident != VMS_UNKNOWN) {
-        VMS_SET(process, peak_footprint, VMS_MAX(proc->peak_resident, proc->footprint));
-        VMS_SET(process, peak_includes_files, true);
-    }
+    set_footprint(process, proc);
     return process;
 }
 
@@ -125,6 +130,13 @@ bool vms_platform_measure_sharing(const vms_processes *group, struct vms_error *
 {
     (void)group, (void)err;
     return true;
+}
+
+void vms_platform_update_footprint(Vms__Process *process)
+{
+    VMS_SCOPED(vms_proc_deinit) struct vms_proc proc = VMS_PROC_INIT;
+    if (vms_proc_open(&proc, (pid_t)process->pid, &(struct vms_error){0}) && proc.footprint != VMS_UNKNOWN)
+        set_footprint(process, &proc);
 }
 
 uint64_t vms_platform_proportional_footprint(pid_t pid)
