@@ -12,7 +12,7 @@ enum { INFO_PIECE_BYTES = 256 << 10, INFO_PIECE_THREADS = 2048 };
 struct jobs {
     struct vms_record_sink batches;
     struct vms_connection *daemon;
-    struct vms_arena arena;
+    struct vms_arena arena, of_job;
     struct vms_task_setting setting; /* of the current job */
     vms_processes running;
     struct vms_selection selection;
@@ -172,15 +172,15 @@ static bool serve_job(struct jobs *jobs)
 {
     struct vms_error err = {0};
     struct vms_record record;
-    VMS_SCOPED(vms_arena_deinit) struct vms_arena arena = {0};
     const Vms__Job *job;
+    vms_arena_reset(&jobs->of_job);
     alarm(0); /* a watch's broker may wait for days */
     if (!vms_connection_receive(jobs->daemon, VMS_NO_TIMEOUT, &record, &err) ||
-        !vms_record_message(&record, &vms__job__descriptor, &arena, &job, &err))
+        !vms_record_message(&record, &vms__job__descriptor, &jobs->of_job, &job, &err))
         return false;
     jobs->setting.policy = job->policy;
     jobs->setting.job = job->kind_case == VMS__JOB__KIND_CAPTURE ? job->capture : NULL;
-    jobs->setting.arena = &arena;
+    jobs->setting.arena = &jobs->of_job;
     jobs->setting.timeout_ns = job->timeout_ns;
     /* Slow tools stop early, so that the job still has time for the quick sources of all its processes. */
     jobs->setting.tools_deadline_ns = job->timeout_ns ? vms_monotonic_ns() + job->timeout_ns / 5 * 4 : 0;
@@ -201,5 +201,6 @@ void vms_serve_jobs(int socket, vms_work *work)
     vms_selection_deinit(&jobs.selection);
     vms_vec_deinit(&jobs.running);
     vms_arena_deinit(&jobs.arena);
+    vms_arena_deinit(&jobs.of_job);
     vms_connection_destroy(jobs.daemon);
 }

@@ -149,7 +149,7 @@ static bool end_join(const Vms__Task *task, struct vms_buffer *answer, struct vm
 static bool list_recordings(const Vms__Task *task, struct vms_buffer *answer)
 {
     for (size_t i = 0; i < task->n_pids; i++)
-        vms_buffer_append(answer, &(char){vms_recorder_is_recording(&(Vms__Process){.pid = task->pids[i]})}, 1);
+        vms_buffer_append(answer, &(uint8_t){vms_recorder_is_recording(&(Vms__Process){.pid = task->pids[i]})}, 1);
     return true;
 }
 

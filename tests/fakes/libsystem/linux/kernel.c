@@ -279,8 +279,8 @@ int fake_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_acti
 
 /* A worker on a Mac has no sandbox, and takes its own handles. */
 struct vms_error;
-bool __wrap_vms_sandbox_enter(
-    struct vms_error *err) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chose this name
+bool __wrap_vms_sandbox_enter(struct vms_error *err)
 {
     (void)err;
     return true;
