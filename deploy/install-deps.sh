@@ -32,7 +32,7 @@ apt_packages() {
         ;;
     pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
-    bench) echo curl time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 ;;
+    bench) echo curl time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 memcached nginx-light chromium ;;
     servers) echo openssh-server openssh-client iproute2 prometheus ;;
     extras) echo libtcmalloc-minimal4 libtbbmalloc2 bubblewrap ;;
     pictures) echo tmux redis-server python3-pil fonts-dejavu-core fonts-inter ;;

@@ -27,6 +27,8 @@ static const char *const lines[][8] = {
     {"diff", "./input@0", "./input@-1"},
     {"diff", "./input@0", "./input@-1", "--by=region", "--json"},
     {"growth", INPUT},
+    {"why", "--from", INPUT},
+    {"why", "--from", INPUT, "--json"},
     {"report", INPUT, "-o/dev/null"},
     {"export", INPUT, "--format=pprof", "-o/dev/null"},
     {"export", INPUT, "--format=pprof", "--with-tags", "-o/dev/null"},
@@ -36,9 +38,20 @@ static const char *const lines[][8] = {
 
 static void run_command(const char *const *line)
 {
-    static const struct vms_command *const commands[] = {
-        &vms_client_show, &vms_client_top,    &vms_client_regions, &vms_client_blocks, &vms_client_leaks,
-        &vms_client_diff, &vms_client_growth, &vms_client_export,  &vms_client_report, NULL};
+    static struct vms_command export_command;
+    if (!export_command.name)
+        export_command = vms_client_export_command();
+    static const struct vms_command *const commands[] = {&vms_client_show,
+                                                         &vms_client_top,
+                                                         &vms_client_regions,
+                                                         &vms_client_blocks,
+                                                         &vms_client_leaks,
+                                                         &vms_client_diff,
+                                                         &vms_client_growth,
+                                                         &export_command,
+                                                         &vms_client_why,
+                                                         &vms_client_report,
+                                                         NULL};
     static const struct vms_option options[] = {{"json", NULL, "", 0}, {0}};
     static const struct vms_program program = {.name = "vmclient", .options = options, .commands = commands};
     char *argv[VMS_COUNT(*lines) + 1] = {"vmclient"};

@@ -217,7 +217,7 @@ $(BENCH_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(addprefix $(BUILD)/ob
 	$(LINK) $(AGENT_LIBS) $(VIEWER_LIBS) $(COMMON_LIBS)
 
 .PHONY: bench bench-programs
-bench-programs: all $(BENCH_PROGRAMS) $(BENCH_TOOLS)
+bench-programs: all $(BUILD)/tests/targets/linux/planted $(BENCH_PROGRAMS) $(BENCH_TOOLS)
 
 bench:
 	deploy/install-deps.sh bench

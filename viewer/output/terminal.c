@@ -112,7 +112,7 @@ __attribute__((format(printf, 2, 0))) static void format_escaped(struct vms_buff
 }
 
 /* A word that is wider than the line stays whole, since it may be a path or a key that someone copies. */
-static size_t first_line_size(const char *text, size_t width)
+size_t vms_first_line_size(const char *text, size_t width)
 {
     size_t fits = vms_text_fit(text, width), size = fits;
     while (size && text[size] && text[size] != ' ')
@@ -125,7 +125,7 @@ static void print_wrapped(struct vms_buffer *out, size_t indent, enum vms_style 
 {
     size_t width = vms_terminal()->width > indent ? vms_terminal()->width - indent : VMS_ANY_WIDTH;
     do {
-        size_t size = first_line_size(text, width);
+        size_t size = vms_first_line_size(text, width);
         vms_buffer_styled(out, style, text, size);
         text += size + strspn(text + size, " ");
         vms_buffer_printf(out, "\n%*s", *text ? (int)indent : 0, "");

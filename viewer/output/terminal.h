@@ -37,6 +37,8 @@ const char *vms_glyph(const char *unicode, const char *ascii);
 size_t vms_text_width(const char *text);
 /* The size in bytes of the longest start of the text that fits. */
 size_t vms_text_fit(const char *text, size_t width);
+/* The same, but it ends between words if it can. */
+size_t vms_first_line_size(const char *text, size_t width);
 void vms_buffer_styled(struct vms_buffer *out, enum vms_style style, const char *text, size_t size);
 
 /* Escapes the text and prints it as a line, which a terminal gets wrapped between words. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "viewer/analysis/growth/clock.h"
 #include "viewer/analysis/growth/diff.h"
 
 /* A footprint that grew by less than either needs no remark. */
@@ -12,33 +13,6 @@ enum { LEAST_REST = 1 << 20, REST_SHARE = 20 };
 /* Which of these a run has is known only at its end, so all are followed. */
 static const enum vms_group_by choices[VMS_MOST_TRACKS] = {VMS_BY_STACK, VMS_BY_CLASS, VMS_BY_REGION, VMS_BY_PROCESS,
                                                            VMS_BY_FOOTPRINT};
-
-static bool has_own_clock(const Vms__Header *header)
-{
-    return header->has_elapsed && header->elapsed_unit && isfinite(header->elapsed);
-}
-
-static const char *unit_of(const Vms__Header *header)
-{
-    if (has_own_clock(header))
-        return strcmp(header->elapsed_unit, "ms") != 0 ? header->elapsed_unit : "s";
-    return header->time_ns != VMS_UNKNOWN ? "s" : "snapshot";
-}
-
-/* Since the run's first point. */
-static double time_of(const struct vms_growth_run *run, const Vms__Header *header)
-{
-    const Vms__Header *first = run->first->header;
-    if (has_own_clock(first) && has_own_clock(header))
-        return (header->elapsed - first->elapsed) / (strcmp(first->elapsed_unit, "ms") != 0 ? 1 : 1000);
-    if (first->has_monotonic_ns && header->has_monotonic_ns)
-        return (double)vms_difference(first->monotonic_ns, header->monotonic_ns) / (double)VMS_SECOND;
-    if (first->time_ns == VMS_UNKNOWN)
-        return (double)run->points;
-    if (header->time_ns == VMS_UNKNOWN)
-        return run->span;
-    return (double)vms_difference(first->time_ns, header->time_ns) / (double)VMS_SECOND;
-}
 
 static void rank_track(const struct vms_growth_track *track, struct vms_growth_run *run)
 {
@@ -123,7 +97,7 @@ static struct vms_growth_run *run_of(struct vms_growth *growth, size_t point, co
         close_run(growth, run);
     const Vms__Summary *first = vms_message_copy(&growth->arena, summary);
     vms_vec_push(&growth->runs,
-                 (struct vms_growth_run){.first = first, .first_point = point, .unit = unit_of(first->header)});
+                 (struct vms_growth_run){.first = first, .first_point = point, .unit = vms_time_unit(first->header)});
     return &growth->runs.items[growth->runs.count - 1];
 }
 
@@ -143,7 +117,7 @@ static void add_point(struct vms_model_consumer *consumer, size_t point, const s
         vms_grouping_finish(blocks, model);
     const Vms__Summary *summary = model->summary;
     struct vms_growth_run *run = run_of(growth, point, summary);
-    run->span = fmax(run->span, time_of(run, summary->header));
+    run->span = fmax(run->span, vms_time_since(run->first->header, summary->header, run->points, run->span));
     run->points++;
     run->last_point = point;
     vms_arena_reset(&growth->latest);
