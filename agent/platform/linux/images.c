@@ -60,6 +60,17 @@ static int open_module(const struct vms_target *target, const struct vms_module 
     return fd < 0 && has_inode(target->live->executable, module->inode) ? duplicate(target->live->executable) : fd;
 }
 
+/* The module of the scan before that is at the same place, with the same file still open; or NULL. */
+static struct vms_module *find_unchanged(const struct scan *scan, const struct vms_mapping *mapping)
+{
+    VMS_EACH(old, &scan->before) {
+        if (old->start == mapping->start && old->fd >= 0 && old->inode == mapping->inode &&
+            old->device == mapping->device && vms_text_equal(old->path, mapping->name))
+            return old;
+    }
+    return NULL;
+}
+
 static void visit_mapping(void *context, const struct vms_mapping *mapping)
 {
     struct scan *scan = context;
@@ -71,7 +82,10 @@ static void visit_mapping(void *context, const struct vms_mapping *mapping)
     if (!(mapping->flags & VMS_MAP_EXECUTE) || (mapping->flags & VMS_MAP_SHARED)) /* shared code is a JIT's */
         return;
 
-    char *path = vms_arena_strdup(&target->live->arena, mapping->name);
+    /* Opening a file takes a worker several calls to its broker, which is most of a watch's cost for a large program.
+     */
+    const struct vms_module *unchanged = find_unchanged(scan, mapping);
+    char *path = unchanged ? vms_borrow(unchanged->path) : vms_arena_strdup(&target->live->arena, mapping->name);
     struct vms_module module = {mapping->start,
                                 mapping->end,
                                 mapping->file_offset,
@@ -83,7 +97,9 @@ static void visit_mapping(void *context, const struct vms_mapping *mapping)
         module.header_start = scan->header.start;
         module.header_end = scan->header.end;
     }
-    module.fd = module.inode && target->live->modules.count < MOST_HELD_FILES ? open_module(target, &module) : -1;
+    module.fd = -1;
+    if (module.inode && target->live->modules.count < MOST_HELD_FILES)
+        module.fd = unchanged ? duplicate(unchanged->fd) : open_module(target, &module);
     vms_vec_push(&target->live->modules, module);
 }
 
