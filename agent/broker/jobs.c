@@ -186,7 +186,9 @@ static bool serve_job(struct jobs *jobs)
     jobs->setting.tools_deadline_ns = job->timeout_ns ? vms_monotonic_ns() + job->timeout_ns / 5 * 4 : 0;
     alarm((unsigned)(job->timeout_ns / VMS_SECOND) + 1); /* in case the daemon is no longer there to end us */
     Vms__Done done = VMS__DONE__INIT;
-    if (run(jobs, job, &err))
+    bool worked = run(jobs, job, &err);
+    jobs->setting = (struct vms_task_setting){.work = jobs->setting.work};
+    if (worked)
         return vms_connection_send_reply(jobs->daemon, VMS__REPLY__KIND_DONE, &done, &err);
     struct vms_error ignored = {0};
     return vms_connection_send_error(jobs->daemon, &err, &ignored);

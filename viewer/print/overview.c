@@ -93,7 +93,7 @@ static void print_outside(const struct vms_model *model)
             const Vms__OutsideMemory *entry = (*process)->info->outside[i];
             const char *name = vms_or(entry->name, "?");
             uint32_t number = vms_intern(&names, name, strlen(name), NULL);
-            if (number > sums.count)
+            if (!sums.count || number > sums.count)
                 vms_vec_push(&sums, (Vms__OutsideMemory){.name = vms_borrow(name)});
             sums.items[number - 1].bytes = vms_add(sums.items[number - 1].bytes, entry->bytes);
             sums.items[number - 1].count = vms_add(sums.items[number - 1].count, entry->count);

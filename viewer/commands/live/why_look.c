@@ -125,7 +125,8 @@ static void note_listed(void *is_taken, const Vms__StoredSnapshot *snapshot)
 
 /* An earlier look stays as it is. A process that was given by its pid may have namesakes that are being looked at too.
  * The caller frees *name. */
-static bool choose_name(struct vms_remote *remote, const struct vms_look *look, const struct selected *selected, char **name, struct vms_error *err)
+static bool choose_name(struct vms_remote *remote, const struct vms_look *look, const struct selected *selected,
+                        char **name, struct vms_error *err)
 {
     VMS_AUTO_FREE char *process = look->selector->kind_case == VMS__PROCESS_SELECTOR__KIND_BY_PID
                                       ? vms_format("%s-%" PRIu64, selected->name, selected->selector.by_pid)
