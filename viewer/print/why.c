@@ -14,8 +14,10 @@
 
 enum {
     WIDTH = 80,
-    LINES_FOR_FINDINGS = 15,
+    HEIGHT = 22, /* of 24 lines, the command and the next prompt take two */
 };
+
+typedef VMS_VEC(const struct vms_finding *) finding_list;
 
 /* Lines that are wrapped between words, and counted. */
 struct page {
@@ -51,6 +53,8 @@ static void add_paragraph(struct page *page, enum vms_style style, const char *l
     size_t indent = strlen(label), width = VMS_MAX(VMS_MIN(vms_terminal()->width, WIDTH), 2 * indent + 10) - indent;
     for (const char *text = vms_buffer_text(&escaped); *text; label = "") {
         size_t size = line_size(text, width);
+        while (size > 1 && text[size - 1] == ' ')
+            size--;
         vms_vec_push(&page->lines, (struct line){style, SAY("%-*s%.*s", (int)indent, label, (int)size, text)});
         text += size + strspn(text + size, " ");
     }
@@ -78,7 +82,7 @@ static const char *frame_text(const struct vms_why_words *words, const struct vm
     vms_frame_name(frame, &name);
     vms_frame_place(frame, &place);
     return SAY("%s%s%s", vms_why_shorten(words, vms_buffer_text(&name)), place.size ? "  " : "",
-               vms_buffer_text(&place));
+               vms_why_shorten(words, vms_buffer_text(&place)));
 }
 
 static void add_call_site(struct page *page, uint32_t leaf)
@@ -113,7 +117,8 @@ static void add_finding(struct page *page, const struct vms_finding *finding, si
 {
     const struct vms_why_words *words = page->words;
     const struct vms_why *why = words->why;
-    bool is_over = finding->trend == VMS_TREND_LEVELLED || why->outlook == VMS_OUTLOOK_STOPPED;
+    bool is_over = finding->trend == VMS_TREND_LEVELLED ||
+                   (why->outlook == VMS_OUTLOOK_STOPPED && finding->trend != VMS_TREND_STEADY);
     const char *amount =
         is_over ? SAY("%s", vms_size_label((uint64_t)finding->delta).text) : vms_why_rate(words, finding->delta);
     const char *share =
@@ -137,47 +142,39 @@ static void add_finding(struct page *page, const struct vms_finding *finding, si
 }
 
 /* What the findings on the page leave, so that the shares add up. */
-static void add_rest(struct page *page, size_t shown)
+static void add_rest(struct page *page, const finding_list *shown)
 {
     const struct vms_why_words *words = page->words;
     int64_t smaller = 0, fallen = 0, unexplained = 0;
     VMS_EACH(finding, &words->why->findings) {
-        bool is_shown = shown && vms_finding_matters(words->why, finding);
-        shown -= is_shown;
-        if (!is_shown && finding->cause != VMS_CAUSE_OUTSIDE)
-            *(finding->cause == VMS_CAUSE_UNEXPLAINED ? &unexplained
-              : finding->delta > 0                    ? &smaller
-                                                      : &fallen) += finding->delta;
+        if (finding->cause != VMS_CAUSE_OUTSIDE)
+            vms_add_change(finding->cause == VMS_CAUSE_UNEXPLAINED ? &unexplained
+                           : finding->delta > 0                    ? &smaller
+                                                                   : &fallen,
+                           finding->delta);
     }
-    int64_t least = words->why->delta / 200;
+    VMS_EACH(finding, shown)
+        vms_add_change(&smaller, (*finding)->cause == VMS_CAUSE_OUTSIDE ? 0 : -(*finding)->delta);
+    int64_t least = words->why->delta / 100;
     add_paragraph(page, VMS_PLAIN, "",
-                  SAY("%s%s%s", smaller > least ? SAY("Smaller causes make up %s. ", share_of(words, smaller)) : "",
+                  SAY("%s%s%s", smaller > least ? SAY("Other causes make up %s. ", share_of(words, smaller)) : "",
                       fallen < -least ? SAY("What shrank takes off %s. ", share_of(words, fallen)) : "",
                       llabs(unexplained) > least ? SAY("%s%s is unexplained.", unexplained < 0 ? "A fall of " : "",
                                                        share_of(words, llabs(unexplained)))
                                                  : "Nothing notable is unexplained."));
 }
 
-/* Returns how many fit. */
-static size_t add_findings(struct page *page)
+/* Largest first, but what has stopped or is slowing down comes after all that goes on. */
+static void list_findings(const struct vms_why *why, finding_list *out)
 {
-    const struct vms_why *why = page->words->why;
-    size_t shown = 0, limit = page->lines.count + (has_shares(why) ? LINES_FOR_FINDINGS : LINES_FOR_FINDINGS / 2);
-    const char *last_hint = NULL;
-    VMS_EACH(finding, &why->findings) {
-        if (!vms_finding_matters(why, finding))
-            continue;
-        size_t before = page->lines.count;
-        if (!shown && !has_shares(why))
-            add_paragraph(page, VMS_PLAIN, "", "But this grows steadily:");
-        add_finding(page, finding, shown + 1, &last_hint);
-        if (shown && page->lines.count > limit) {
-            page->lines.count = before;
-            break;
+    for (int wants_settling = 0; wants_settling <= 1; wants_settling++) {
+        VMS_EACH(finding, &why->findings) {
+            bool is_settling =
+                why->steady && finding->trend >= VMS_TREND_RECYCLED && finding->trend <= VMS_TREND_LEVELLED;
+            if (is_settling == wants_settling && vms_finding_matters(why, finding) && out->count < HEIGHT)
+                vms_vec_push(out, finding);
         }
-        shown++;
     }
-    return shown;
 }
 
 static void add_makeup(struct page *page)
@@ -195,27 +192,42 @@ static void add_makeup(struct page *page)
                           100 * (double)parts[i].bytes / (double)words->why->bytes));
 }
 
-void vms_print_why(const struct vms_why_words *words)
+static void lay_out(struct page *page, const finding_list *shown)
 {
+    const struct vms_why_words *words = page->words;
     const struct vms_why *why = words->why;
-    VMS_SCOPED(page_deinit) struct page page = {.words = words};
-    add_paragraph(&page, VMS_BOLD, "", vms_why_headline(words));
-    add_gap(&page);
-    size_t shown = add_findings(&page);
-    if (shown)
-        add_gap(&page);
+    page->lines.count = 0;
+    add_paragraph(page, VMS_BOLD, "", vms_why_headline(words));
+    add_gap(page);
+    if (shown->count && !has_shares(why))
+        add_paragraph(page, VMS_PLAIN, "", "But this grows steadily:");
+    const char *last_hint = NULL;
+    for (size_t i = 0; i < shown->count; i++)
+        add_finding(page, shown->items[i], i + 1, &last_hint);
+    if (shown->count)
+        add_gap(page);
     if (has_shares(why)) {
-        add_rest(&page, shown);
-    } else {
-        add_makeup(&page);
-        add_gap(&page);
+        add_rest(page, shown);
+    } else if (why->bytes) {
+        add_makeup(page);
+        add_gap(page);
     }
     if (vms_summary_is_plain_sum(why->tracks->last))
-        add_paragraph(&page, VMS_YELLOW, "", "Memory that the processes share counts once for each of them.");
+        add_paragraph(page, VMS_YELLOW, "", "Memory that the processes share counts once for each of them.");
     const char *hint = vms_why_hint(words);
     if (hint)
-        add_paragraph(&page, VMS_PLAIN, "", SAY("To be sure: %s", hint));
-    add_paragraph(&page, VMS_DIM, "", SAY("To explore the snapshots: vmclient tui %s", words->series));
+        add_paragraph(page, VMS_PLAIN, "",
+                      SAY("%s: %s", vms_why_is_past_peak(why) ? "For its peak" : "To be sure", hint));
+    add_paragraph(page, VMS_DIM, "", SAY("To explore the snapshots: vmclient tui %s", words->series));
+}
+
+void vms_print_why(const struct vms_why_words *words)
+{
+    VMS_SCOPED(page_deinit) struct page page = {.words = words};
+    VMS_AUTO_VEC finding_list shown = {0};
+    list_findings(words->why, &shown);
+    for (lay_out(&page, &shown); page.lines.count > HEIGHT && shown.count > 1; lay_out(&page, &shown))
+        shown.count--;
     print_page(&page);
 }
 

@@ -9,7 +9,7 @@
 
 #define SAY(...) vms_arena_format(words->arena, __VA_ARGS__)
 
-enum { LONGER_LOOK = 10, SHORTEST_LONGER_LOOK_SECONDS = 30, LONGEST_NAME = 48 };
+enum { LONGER_LOOK = 10, SHORTEST_LONGER_LOOK_SECONDS = 30, LONGEST_NAME = 48, NOTICEABLE_SHARE = 4 };
 
 static bool counts_seconds(const struct vms_why *why)
 {
@@ -43,7 +43,7 @@ static const char *span_of(const struct vms_why_words *words)
 
 const char *vms_why_process(const struct vms_why_words *words, const struct vms_tracked_process *process)
 {
-    const char *name = vms_or(process->role, vms_or(process->name, "a process"));
+    const char *name = vms_why_shorten(words, vms_or(process->role, vms_or(process->name, "a process")));
     return process->pid == VMS_UNKNOWN ? name : SAY("%s (pid %" PRIu64 ")", name, process->pid);
 }
 
@@ -54,22 +54,22 @@ const char *vms_why_shorten(const struct vms_why_words *words, const char *name)
         return SAY("%s", name);
     while (size && (name[size] & 0xc0) == 0x80) /* within a character */
         size--;
-    return SAY("%.*s...", (int)size, name);
+    return SAY("%.*s…", (int)size, name);
 }
 
 static const char *subject_of(const struct vms_why_words *words)
 {
     const Vms__Summary *last = words->why->tracks->last;
-    const char *name = vms_or(last->process->name, "The program");
+    const char *name = vms_why_shorten(words, vms_or(last->process->name, "The program"));
     const char *helpers =
         last->process_count > 1 ? SAY(", with %s,", vms_quantity_label(last->process_count - 1, "helper").text) : "";
     const char *pid = last->process->pid == VMS_UNKNOWN ? "" : SAY(" (pid %" PRIu64 ")", last->process->pid);
     return SAY("%s%s%s%s%s %s %s", name, pid, *words->agent_option ? " on " : "",
-               *words->agent_option ? words->agent : "", helpers,
-               last->footprint == VMS_UNKNOWN ? "has allocated" : "uses", vms_size_label(words->why->bytes).text);
+               *words->agent_option ? words->agent : "", helpers, last->footprint == VMS_UNKNOWN ? "holds" : "uses",
+               vms_size_label(words->why->bytes).text);
 }
 
-const char *vms_why_headline(const struct vms_why_words *words)
+static const char *verdict_of(const struct vms_why_words *words)
 {
     const struct vms_why *why = words->why;
     const char *subject = subject_of(words), *span = span_of(words);
@@ -85,19 +85,40 @@ const char *vms_why_headline(const struct vms_why_words *words)
     case VMS_OUTLOOK_STOPPED:
         return SAY("%s, but has stopped growing.", grew);
     case VMS_OUTLOOK_VARYING:
-        return SAY("%s. In %s it rose and fell, up to %s, with no lasting growth.", subject, span,
-                   vms_size_label(why->highest).text);
+        return SAY("%s. In %s it rose and fell, up to %s, and ended %s %s than it began.", subject, span,
+                   vms_size_label(why->highest).text, size_of(why->delta).text, why->delta < 0 ? "lower" : "higher");
     case VMS_OUTLOOK_SHRANK:
         return SAY("%s and is not growing: it shrank by %s in %s.", subject, size_of(why->delta).text, span);
     default:
-        return SAY("%s and did not grow in %s.", subject, span);
+        return why->delta > vms_figure(why->bytes) / NOTICEABLE_SHARE
+                   ? SAY("%s and grew by only %s in %s.", subject, size_of(why->delta).text, span)
+                   : SAY("%s and did not grow in %s.", subject, span);
     }
+}
+
+const char *vms_why_headline(const struct vms_why_words *words)
+{
+    const struct vms_why *why = words->why;
+    if (!why->steady || (why->outlook != VMS_OUTLOOK_SLOWING && why->outlook != VMS_OUTLOOK_STOPPED))
+        return verdict_of(words);
+    return SAY("%s and grew by %s in %s. Most of that %s, but a part grows steadily (%s).", subject_of(words),
+               size_of(why->delta).text, span_of(words),
+               why->outlook == VMS_OUTLOOK_SLOWING ? "is levelling off" : "has stopped",
+               vms_why_rate(words, why->steady));
+}
+
+bool vms_why_is_past_peak(const struct vms_why *why)
+{
+    return why->tracks->last->footprint == VMS_UNKNOWN &&
+           (why->outlook == VMS_OUTLOOK_VARYING || why->outlook == VMS_OUTLOOK_SHRANK);
 }
 
 const char *vms_why_hint(const struct vms_why_words *words)
 {
     const struct vms_why *why = words->why;
     uint64_t pid = why->tracks->last->process->pid;
+    if (vms_why_is_past_peak(why))
+        return SAY("vmclient top %s@peak", words->series);
     if (why->outlook != VMS_OUTLOOK_UNSURE && why->outlook != VMS_OUTLOOK_SLOWING &&
         why->outlook != VMS_OUTLOOK_VARYING)
         return NULL;
@@ -121,7 +142,7 @@ static const char *more(const struct vms_why_words *words, const struct vms_find
 static const char *describe_blocks(const struct vms_why_words *words, const struct vms_finding *finding)
 {
     if (finding->clue == VMS_CLUE_REGION)
-        return SAY("the heap's regions of type %s, whose blocks are unknown", finding->name);
+        return SAY("the heap's regions of type %s, whose blocks are unknown", vms_why_shorten(words, finding->name));
     if (finding->is_newly_touched)
         return "pages newly touched in blocks that it already had";
     const char *noun = finding->cause == VMS_CAUSE_LOST ? "lost block" : "live block";
@@ -138,7 +159,10 @@ static const char *region_name(const struct vms_why_words *words, const struct v
 {
     bool says_something =
         finding->clue == VMS_CLUE_REGION && *finding->name && !vms_text_equal(finding->name, "anonymous");
-    return says_something ? SAY(", in %s", finding->name) : "";
+    return says_something ? SAY(", in %s", vms_why_shorten(words, strlen(finding->name) > LONGEST_NAME
+                                                                      ? vms_basename(finding->name)
+                                                                      : finding->name))
+                          : "";
 }
 
 static const char *describe(const struct vms_why_words *words, const struct vms_finding *finding)
@@ -198,8 +222,12 @@ static const char *allocation_hint(const struct vms_why_words *words, const stru
 {
     if (finding->cause == VMS_CAUSE_LOST && finding->leaf && words->search)
         return SAY("`vmclient leaks %s` lists them with their stacks", words->search);
+    /* `top` may rank a leak too low to show it, and `growth` leaves out what was not newly allocated. */
+    if (finding->leaf && finding->is_newly_touched)
+        return SAY("`vmclient top %s@%zu --depth 0` shows the whole stack", words->series,
+                   words->why->tracks->last_index);
     if (finding->leaf)
-        return SAY("`vmclient top %s` shows the whole stack", words->series);
+        return SAY("`vmclient growth %s --depth 0` shows the whole stack", words->series);
     if (finding->process->is_recorded)
         return SAY("`vmclient regions %s --largest` lists the regions", words->series);
     bool is_for_stacks = vms_starts_with(finding->process->record_hint, "start ");
@@ -227,6 +255,8 @@ const char *vms_finding_hint(const struct vms_why_words *words, const struct vms
     case VMS_CAUSE_RECORDER:
         return "record with `vmagent run --sample 512K`, which takes less";
     case VMS_CAUSE_OUTSIDE:
+        if (words->has_ended || *words->agent_option || !words->agent)
+            return "close them when they are done with";
         return SAY("close them when they are done with; `ls -l /proc/%" PRIu64 "/fd` lists them", process->pid);
     default:
         return allocation_hint(words, finding);

@@ -14,6 +14,8 @@ struct vms_why_words {
 };
 
 const char *vms_why_headline(const struct vms_why_words *words);
+/* Whether it is a profile of a whole run that has given memory back, so that its peak is the next thing to look at. */
+bool vms_why_is_past_peak(const struct vms_why *why);
 /* What to do about the verdict as a whole, or NULL. */
 const char *vms_why_hint(const struct vms_why_words *words);
 /* Without a capital or a full stop. */

@@ -102,7 +102,8 @@ END_TEST
 
 START_TEST(only_a_growing_heap_is_searched_and_never_with_passive)
 {
-    json_t *rows = CLIENT_JSON("why", plant("held", false), "--for", LOOK, "--passive");
+    vms_test_write_file("also-a-file", "", 0);
+    json_t *rows = CLIENT_JSON("why", plant("held", false), "--for", LOOK, "--passive", "--name", "also-a-file");
     ck_assert_str_eq(vms_test_text(rows, "1.cause"), "heap");
     const char *text = RUN_OK(VMCLIENT, "why", plant("full-cache", false), "--for", "1s");
     ASSERT_CONTAINS(text, "did not grow");

@@ -5,6 +5,7 @@
 
 /* Keeps the sums of a forged snapshot's figures from overflowing. */
 #define LARGEST_FIGURE (UINT64_C(1) << 50)
+#define LARGEST_SUM (INT64_C(1) << 58)
 
 const char *vms_cause_name(enum vms_cause cause)
 {
@@ -24,6 +25,11 @@ enum vms_heap_knowledge vms_heap_knowledge_of(const struct vms_model_process *pr
 int64_t vms_figure(uint64_t bytes)
 {
     return bytes == VMS_UNKNOWN ? 0 : (int64_t)VMS_MIN(bytes, LARGEST_FIGURE);
+}
+
+void vms_add_change(int64_t *sum, int64_t change)
+{
+    *sum = VMS_MAX(-LARGEST_SUM, VMS_MIN(*sum + change, LARGEST_SUM));
 }
 
 enum vms_cause vms_region_cause(const struct vms_model_region *region)

@@ -46,3 +46,5 @@ uint64_t vms_region_footprint(const struct vms_model_process *process, const str
 
 /* A size that can be added and subtracted without overflow; 0 if it is unknown. */
 int64_t vms_figure(uint64_t bytes);
+/* For sums of any number of changes, which saturate where a forged snapshot would overflow them. */
+void vms_add_change(int64_t *sum, int64_t change);

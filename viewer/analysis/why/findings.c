@@ -9,6 +9,7 @@ enum {
     /* What an allocator may add to a block: a header, and rounding up to a size class. */
     BLOCK_HEADER = 16,
     ROUNDING_SHARE = 8,
+    STANDARD_ERRORS = 3,
     SMALL_SHARE = 100, /* of all gains: a finding below that is joined with the others of its cause */
     PEER_SHARE = 4,    /* of the largest gain, that another process must have to count as growing too */
 };
@@ -61,16 +62,20 @@ static void list_changes(const struct division *division, enum vms_cause cause, 
 }
 
 struct sums {
-    int64_t gains, losses, overhead;
+    int64_t gains, losses, overhead, steady;
 };
 
 static struct sums sums_of(const vms_findings *findings)
 {
     struct sums sums = {0};
     VMS_EACH(finding, findings) {
-        *(finding->delta > 0 ? &sums.gains : &sums.losses) += finding->delta;
-        if (finding->delta > 0)
-            sums.overhead += VMS_MAX(finding->more, 0) * BLOCK_HEADER + finding->delta / ROUNDING_SHARE;
+        if (finding->cause == VMS_CAUSE_OUTSIDE)
+            continue;
+        vms_add_change(finding->delta > 0 ? &sums.gains : &sums.losses, finding->delta);
+        if (finding->delta <= 0)
+            continue;
+        vms_add_change(&sums.overhead, VMS_MAX(finding->more, 0) * BLOCK_HEADER + finding->delta / ROUNDING_SHARE);
+        vms_add_change(&sums.steady, finding->trend == VMS_TREND_STEADY ? finding->delta : 0);
     }
     return sums;
 }
@@ -84,7 +89,7 @@ static const struct vms_track *main_call_site(const struct division *division, e
         const struct vms_track *track = &division->tracks->all.items[*number];
         bool is_site = track->cause == cause && track->clue == VMS_CLUE_CALL_SITE;
         int64_t bytes = is_site ? vms_figure(last_of(division->tracks, *number).bytes) : 0;
-        all += bytes;
+        vms_add_change(&all, bytes);
         largest = bytes > most ? track : largest;
         most = VMS_MAX(most, bytes);
     }
@@ -117,7 +122,7 @@ static void share_out(const struct division *division, enum vms_cause cause, int
             continue;
         struct vms_finding finding = *clue;
         finding.delta = llround((double)clue->delta * (double)shared / (double)sums.gains);
-        rest.delta -= finding.delta;
+        vms_add_change(&rest.delta, -finding.delta);
         rest.bytes -= VMS_MIN(rest.bytes, finding.bytes);
         add_finding(division, finding);
     }
@@ -149,6 +154,23 @@ static int64_t change_of(const struct division *division, enum vms_cause cause)
     return division->process->last.of[cause] - division->process->first.of[cause];
 }
 
+static bool may_be_sampling_error(int64_t delta, double variance)
+{
+    return fabs((double)delta) < STANDARD_ERRORS * sqrt(variance);
+}
+
+/* Falls that sampling may have made up would inflate the rises. Returns the variance of all the changes. */
+static double drop_sampling_errors(vms_findings *clues)
+{
+    double variance = 0;
+    VMS_EACH(clue, clues) {
+        variance += clue->variance;
+        if (clue->delta < 0 && may_be_sampling_error(clue->delta, clue->variance))
+            clue->delta = 0;
+    }
+    return variance;
+}
+
 /* The headers and the rounding of new blocks are theirs, and no fragmentation. */
 static void divide_heap(const struct division *division)
 {
@@ -160,6 +182,11 @@ static void divide_heap(const struct division *division)
     if (division->process->knowledge == VMS_HEAP_UNKNOWN)
         list_changes(division, VMS_CAUSE_HEAP, VMS_CLUE_REGION, &clues);
     int64_t slack = change_of(division, VMS_CAUSE_FRAGMENTATION), heap = change_of(division, VMS_CAUSE_HEAP);
+    /* The slack is what the heap leaves of its regions, so it has the whole error of a sampled heap. */
+    if (may_be_sampling_error(slack, drop_sampling_errors(&clues))) {
+        share_out(division, VMS_CAUSE_HEAP, heap + slack, &clues, sums_of(&clues).overhead);
+        return;
+    }
     int64_t overhead = VMS_MAX(0, VMS_MIN(slack, has_blocks ? sums_of(&clues).overhead : heap / ROUNDING_SHARE));
     share_out(division, VMS_CAUSE_HEAP, heap + overhead, &clues, overhead);
     share_out(division, VMS_CAUSE_FRAGMENTATION, slack - overhead, &(vms_findings){0}, 0);
@@ -202,7 +229,7 @@ static void add_copy_on_write(const struct vms_tracks *tracks, vms_findings *out
     VMS_EACH(process, &tracks->processes) {
         if (!is_followed(tracks, process) || !process->copied)
             continue;
-        finding.delta += process->copied;
+        vms_add_change(&finding.delta, process->copied);
         finding.process_count += finding.process != NULL;
         finding.process = !finding.process || process->copied > finding.process->copied ? process : finding.process;
     }
@@ -219,7 +246,7 @@ static void add_remainder(const struct vms_tracks *tracks, vms_findings *out)
     finding.more = vms_figure(tracks->last->process_count) - vms_figure(tracks->first->process_count);
     finding.delta = vms_figure(vms_explained_size(tracks->last)) - vms_figure(vms_explained_size(tracks->first));
     VMS_EACH(other, out)
-        finding.delta -= other->cause == VMS_CAUSE_OUTSIDE ? 0 : other->delta;
+        vms_add_change(&finding.delta, other->cause == VMS_CAUSE_OUTSIDE ? 0 : -other->delta);
     if (finding.delta)
         vms_vec_push(out, finding);
 }
@@ -236,10 +263,10 @@ static void join(struct vms_finding *finding, const struct vms_finding *other)
 {
     finding->process_count += other->process != finding->process &&
                               other->delta > finding->delta / (int64_t)finding->process_count / PEER_SHARE;
-    finding->delta += other->delta;
+    vms_add_change(&finding->delta, other->delta);
     finding->bytes += other->bytes;
     finding->variance += other->variance;
-    finding->more += other->more;
+    vms_add_change(&finding->more, other->more);
 }
 
 static void forget_clue(struct vms_finding *finding)
@@ -277,9 +304,11 @@ void vms_find_causes(const struct vms_tracks *tracks, vms_findings *out)
     add_copy_on_write(tracks, out);
     add_remainder(tracks, out);
     join_alike(out);
-    int64_t least = sums_of(out).gains / SMALL_SHARE;
+    struct sums sums = sums_of(out);
     VMS_EACH(finding, out) {
-        if (finding->delta < least || finding->cause == VMS_CAUSE_UNEXPLAINED)
+        /* A leak is often small beside a cache that fills. */
+        int64_t least = (finding->trend == VMS_TREND_STEADY ? sums.steady : sums.gains) / SMALL_SHARE;
+        if (finding->delta <= least || finding->cause == VMS_CAUSE_UNEXPLAINED)
             forget_clue(finding);
     }
     join_alike(out);

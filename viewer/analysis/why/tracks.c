@@ -117,7 +117,8 @@ static void read_regions(const struct reading *reading)
     VMS_EACH(region, &reading->process->regions) {
         uint64_t bytes = vms_region_footprint(reading->process, region);
         enum vms_cause cause = vms_region_cause(region);
-        if (!bytes || cause == VMS_CAUSE_RECORDER)
+        /* A mapping that is still untouched must not look new later. */
+        if ((!bytes && cause != VMS_CAUSE_MAPPING) || cause == VMS_CAUSE_RECORDER)
             continue;
         size_t number = track_of(reading, cause, VMS_CLUE_REGION, label_of(region, cause));
         struct vms_track *track = &reading->tracks->all.items[number];
@@ -152,15 +153,16 @@ static struct vms_tracked_process *find_process(const struct vms_tracks *tracks,
 static struct vms_tracked_process *new_process(struct vms_tracks *tracks, const struct vms_model_process *process)
 {
     const Vms__Process *info = process->info;
-    vms_vec_push(&tracks->processes,
-                 (struct vms_tracked_process){
-                     .pid = info->pid,
-                     .start = vms_process_start(info),
-                     .record_hint = vms_intern_text(&tracks->texts, vms_process_record_hint(process)),
-                     .unknown_heap = vms_intern_text(&tracks->texts, why_heap_is_unknown(process)),
-                     .is_recorded = info->recorded,
-                     .knowledge = tracks->uses_heaps ? vms_heap_knowledge_of(process) : VMS_HEAP_UNKNOWN,
-                     .first_point = tracks->points});
+    bool uses_heap = tracks->uses_heaps || info->footprint == VMS_UNKNOWN; /* a profile has nothing else */
+    vms_vec_push(
+        &tracks->processes,
+        (struct vms_tracked_process){.pid = info->pid,
+                                     .start = vms_process_start(info),
+                                     .record_hint = vms_intern_text(&tracks->texts, vms_process_record_hint(process)),
+                                     .unknown_heap = vms_intern_text(&tracks->texts, why_heap_is_unknown(process)),
+                                     .is_recorded = info->recorded,
+                                     .knowledge = uses_heap ? vms_heap_knowledge_of(process) : VMS_HEAP_UNKNOWN,
+                                     .first_point = tracks->points});
     *vms_map_at(&tracks->process_of_run, info->pid) = tracks->processes.count;
     return &tracks->processes.items[tracks->processes.count - 1];
 }
@@ -175,7 +177,7 @@ static void read_process(struct vms_tracks *tracks, const struct vms_model_proce
     if (is_first)
         tracked->first = sizes;
     else if (!processes_changed)
-        tracked->copied += sizes.sharing - tracked->last.sharing;
+        vms_add_change(&tracked->copied, sizes.sharing - tracked->last.sharing);
     tracked->last = sizes;
     tracked->last_point = tracks->points;
     tracked->name = vms_intern_text(&tracks->texts, process->info->name);
@@ -195,6 +197,7 @@ static void read_process(struct vms_tracks *tracks, const struct vms_model_proce
         struct vms_track *track = &tracks->all.items[*number];
         if (track->heaviest_leaf)
             track->leaf = vms_keep_stack(&tracks->stacks, process, track->heaviest_leaf);
+        tracked->has_had_stacks |= track->heaviest_leaf != 0;
         if (is_first) {
             track->first = tracks->tally.entries.items[*number].usage;
             track->first_virtual = track->virtual;
@@ -204,11 +207,22 @@ static void read_process(struct vms_tracks *tracks, const struct vms_model_proce
                1);
 }
 
+/* Most of massif's snapshots have no tree, which must not look as if every call site had freed its blocks. */
+static bool lacks_stacks(const struct vms_model_process *process)
+{
+    VMS_EACH(total, &process->totals) {
+        if (process->leaf_of_stack.items[total->stack])
+            return false;
+    }
+    return process->info->footprint == VMS_UNKNOWN && process->heap && process->heap->bytes;
+}
+
 static bool knows_enough(const struct vms_tracks *tracks, const struct vms_model *model)
 {
     VMS_EACH(process, &model->processes) {
         const struct vms_tracked_process *tracked = find_process(tracks, (*process)->info);
-        if (tracked && vms_heap_knowledge_of(*process) < tracked->knowledge)
+        if (tracked && (vms_heap_knowledge_of(*process) < tracked->knowledge ||
+                        (tracked->has_had_stacks && lacks_stacks(*process))))
             return false;
     }
     return vms_explained_size(model->summary) != VMS_UNKNOWN;
@@ -256,11 +270,15 @@ void vms_tracks_add(struct vms_tracks *tracks, size_t index, const struct vms_mo
     begin_point(tracks, index, model->summary);
     VMS_EACH(process, &model->processes)
         read_process(tracks, *process, processes_changed);
-    int64_t copied = 0;
-    VMS_EACH(tracked, &tracks->processes)
-        copied += tracked->copied;
+    int64_t copied = 0, total = vms_figure(vms_explained_size(model->summary));
+    tracks->highest = VMS_MAX(tracks->highest, (uint64_t)total);
+    VMS_EACH(tracked, &tracks->processes) {
+        vms_add_change(&copied, tracked->copied);
+        if (tracked->last_point == tracks->points)
+            vms_add_change(&total, -tracked->last.of[VMS_CAUSE_RECORDER]);
+    }
     add_figure(tracks, VMS_COPY_ON_WRITE_TRACK, copied, VMS_UNKNOWN);
-    add_figure(tracks, VMS_TOTAL_TRACK, vms_figure(vms_explained_size(model->summary)), VMS_UNKNOWN);
+    add_figure(tracks, VMS_TOTAL_TRACK, total, VMS_UNKNOWN);
     vms_history_add(
         &tracks->history, &tracks->tally,
         vms_time_since(tracks->first->header, model->summary->header, tracks->points, tracks->history.span));

@@ -35,6 +35,7 @@ struct vms_tracked_process {
     const char *unknown_heap; /* why its heap is not all known, or NULL */
     const struct vms_runtime *runtime;
     bool is_recorded;
+    bool has_had_stacks;
     enum vms_heap_knowledge knowledge; /* when it was first seen, which every later snapshot is held to */
     size_t first_point, last_point;
     struct vms_cause_sizes first, last;
@@ -43,7 +44,8 @@ struct vms_tracked_process {
     size_t whole[VMS_PROCESS_CAUSES]; /* the tracks of its sizes */
 };
 
-/* The first three tracks are of all processes together. */
+/* The first three tracks are of all processes together. The total leaves out the recorder's table, which grows in
+ * steps that say nothing of the program's trend. */
 enum { VMS_TOTAL_TRACK, VMS_COPY_ON_WRITE_TRACK, VMS_PROCESSES_TRACK };
 
 /* Set the first two, and zero the rest. */
@@ -53,6 +55,7 @@ struct vms_tracks {
 
     size_t points, first_index, last_index; /* those that it has used */
     const Vms__Summary *first, *last;
+    uint64_t highest; /* of vms_explained_size */
     bool processes_changed;
     VMS_VEC(struct vms_tracked_process) processes;
     VMS_VEC(struct vms_track) all;

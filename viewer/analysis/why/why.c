@@ -53,20 +53,24 @@ static int64_t rise_with(const struct vms_why *why, enum vms_trend from, enum vm
     int64_t rise = 0;
     VMS_EACH(finding, &why->findings) {
         if (finding->cause != VMS_CAUSE_OUTSIDE && finding->delta > 0 && finding->trend >= from && finding->trend <= to)
-            rise += finding->delta;
+            vms_add_change(&rise, finding->delta);
     }
     return rise;
+}
+
+static int64_t least_notable(int64_t footprint)
+{
+    return VMS_MAX(LEAST_CHANGE, footprint / LEAST_CHANGE_SHARE);
 }
 
 /* The findings know more than the total does: noise elsewhere can hide a steady one, and their blocks' ages can show
  * that what looks steady is a cache. */
 static enum vms_outlook judge(const struct vms_why *why, enum vms_trend trend, uint64_t deepest_fall)
 {
-    int64_t notable = VMS_MAX(LEAST_CHANGE, vms_figure(why->bytes) / LEAST_CHANGE_SHARE);
-    int64_t steady = rise_with(why, VMS_TREND_STEADY, VMS_TREND_STEADY);
+    int64_t notable = least_notable(vms_figure(why->bytes));
     int64_t settling = rise_with(why, VMS_TREND_RECYCLED, VMS_TREND_LEVELLED);
     if (why->delta >= LEAST_STEADY_RISE) {
-        if (steady >= VMS_MAX(LEAST_STEADY_RISE, why->delta / 4) && steady > vms_figure(deepest_fall))
+        if (why->steady >= why->delta / 4 && why->steady > vms_figure(deepest_fall))
             return VMS_OUTLOOK_STEADY;
         if (trend == VMS_TREND_STEADY)
             return settling > why->delta / 4 * 3 ? VMS_OUTLOOK_SLOWING : VMS_OUTLOOK_STEADY;
@@ -75,11 +79,25 @@ static enum vms_outlook judge(const struct vms_why *why, enum vms_trend trend, u
         return vms_figure(deepest_fall) < notable ? VMS_OUTLOOK_FLAT : VMS_OUTLOOK_VARYING;
     if (why->delta < 0)
         return vms_figure(deepest_fall) > -2 * why->delta ? VMS_OUTLOOK_VARYING : VMS_OUTLOOK_SHRANK;
-    if (why->without_heaps.points < VMS_TREND_LEAST_READINGS || trend <= VMS_TREND_RISING)
+    /* One process that gives memory back must not make another's rise look as if it had ended. */
+    bool goes_on =
+        trend <= VMS_TREND_LEVELLED && rise_with(why, VMS_TREND_STEADY, VMS_TREND_RISING) > why->delta / 4 * 3;
+    if (why->without_heaps.points < VMS_TREND_LEAST_READINGS || trend <= VMS_TREND_RISING || goes_on)
         return VMS_OUTLOOK_UNSURE;
     return trend <= VMS_TREND_SLOWING    ? VMS_OUTLOOK_SLOWING
            : trend == VMS_TREND_LEVELLED ? VMS_OUTLOOK_STOPPED
                                          : VMS_OUTLOOK_VARYING;
+}
+
+/* The snapshots with heaps must tell the whole run's story: cover most of its time, and end near where it ends. */
+static bool heaps_cover_run(const struct vms_why *why)
+{
+    const struct vms_tracks *part = &why->with_heaps, *whole = &why->without_heaps;
+    if (part->points < 2 || part->history.span < LEAST_COVERAGE * whole->history.span)
+        return false;
+    int64_t end = vms_figure(vms_explained_size(whole->last));
+    int64_t change = end - vms_figure(vms_explained_size(whole->first));
+    return llabs(end - vms_figure(vms_explained_size(part->last))) <= VMS_MAX(llabs(change) / 2, least_notable(end));
 }
 
 bool vms_why_finish(struct vms_why *why)
@@ -87,17 +105,18 @@ bool vms_why_finish(struct vms_why *why)
     const struct vms_history *whole_run = &why->without_heaps.history;
     if (why->without_heaps.points < 2)
         return false;
-    bool has_heaps = why->with_heaps.points > 1 && why->with_heaps.history.span >= LEAST_COVERAGE * whole_run->span;
-    const struct vms_tracks *tracks = why->tracks = has_heaps ? &why->with_heaps : &why->without_heaps;
+    const struct vms_tracks *tracks = why->tracks = heaps_cover_run(why) ? &why->with_heaps : &why->without_heaps;
     const struct vms_entry_history *total = &whole_run->entries.items[VMS_TOTAL_TRACK];
     why->bytes = vms_explained_size(tracks->last);
     why->delta = vms_figure(why->bytes) - vms_figure(vms_explained_size(tracks->first));
-    why->highest = total->highest;
+    why->highest = why->without_heaps.highest;
     why->span = tracks->history.span;
     why->unit = vms_time_unit(tracks->first->header);
     vms_find_causes(tracks, &why->findings);
     enum vms_trend trend = vms_history_trend(whole_run, VMS_TOTAL_TRACK);
     borrow_trend(why, trend);
+    int64_t steady = rise_with(why, VMS_TREND_STEADY, VMS_TREND_STEADY);
+    why->steady = steady >= LEAST_STEADY_RISE ? steady : 0;
     why->outlook = judge(why, trend, total->deepest_fall);
     return true;
 }
@@ -119,15 +138,17 @@ bool vms_finding_matters(const struct vms_why *why, const struct vms_finding *fi
 {
     if (finding->cause == VMS_CAUSE_UNEXPLAINED || (!finding->process && finding->cause != VMS_CAUSE_PROCESSES))
         return false;
-    if (why->outlook <= VMS_OUTLOOK_STOPPED)
-        return finding->delta > why->delta / LEAST_FINDING_SHARE || finding->cause == VMS_CAUSE_LOST;
-    return finding->trend == VMS_TREND_STEADY && finding->delta >= LEAST_STEADY_RISE;
+    if (why->outlook > VMS_OUTLOOK_STOPPED)
+        return finding->trend == VMS_TREND_STEADY && finding->delta >= LEAST_STEADY_RISE;
+    /* What goes on is measured against the steady growth, which a cache that fills may dwarf. */
+    int64_t whole = finding->trend <= VMS_TREND_RISING && why->steady ? VMS_MIN(why->steady, why->delta) : why->delta;
+    return finding->delta > whole / LEAST_FINDING_SHARE || finding->cause == VMS_CAUSE_LOST;
 }
 
 bool vms_finding_needs_search(const struct vms_why *why, const struct vms_finding *finding)
 {
     return finding->cause == VMS_CAUSE_HEAP && finding->clue != VMS_CLUE_NONE && finding->clue != VMS_CLUE_REGION &&
-           finding->trend <= VMS_TREND_RISING && vms_finding_matters(why, finding);
+           finding->trend <= VMS_TREND_SLOWING && vms_finding_matters(why, finding);
 }
 
 static int largest_part_first(const void *left, const void *right)
@@ -139,10 +160,10 @@ static int largest_part_first(const void *left, const void *right)
 /* Which of a process's private pages it shares after a fork is not known, so all its parts are taken to be alike. */
 static void add_parts(const struct vms_tracked_process *process, struct vms_cause_part *parts)
 {
-    int64_t private = 0;
+    int64_t unshared = 0;
     for (enum vms_cause cause = 0; cause < VMS_PROCESS_CAUSES; cause++)
-    private += cause == VMS_CAUSE_SHARED ? 0 : process->last.of[cause];
-    double kept = private > 0 ? fmax(0, fmin(1, 1 + (double)process->last.sharing / (double)private)) : 1;
+        unshared += cause == VMS_CAUSE_SHARED ? 0 : process->last.of[cause];
+    double kept = unshared > 0 ? fmax(0, fmin(1, 1 + (double)process->last.sharing / (double)unshared)) : 1;
     for (enum vms_cause cause = 0; cause < VMS_CAUSE_UNEXPLAINED; cause++)
         parts[cause].bytes +=
             (uint64_t)fmax(0, (double)process->last.of[cause] * (cause == VMS_CAUSE_SHARED ? 1 : kept));

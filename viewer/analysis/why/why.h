@@ -21,12 +21,13 @@ struct vms_why {
     const struct vms_tracks *tracks; /* those that the findings come from */
     enum vms_outlook outlook;
     int64_t delta;
+    int64_t steady; /* the rise of the findings that grow steadily, or 0 if that is too little to matter */
     uint64_t bytes, highest;
     double span;
     const char *unit; /* of the span, as in growth.h */
     vms_findings findings;
 
-    struct vms_tracks with_heaps, without_heaps;
+    struct vms_tracks with_heaps, without_heaps; /* the second has every snapshot */
 };
 
 /* Give the consumer the snapshots in order of time. */

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/text.h"
 #include "viewer/analysis/why/search.h"
@@ -57,7 +58,8 @@ static bool check_budget(const struct vms_why *why, uint64_t limit, struct vms_e
 {
     if (limit == VMS_NO_LIMIT)
         return true;
-    const Vms__Summary *first = why->tracks->first, *last = why->tracks->last;
+    /* The findings may end at the last snapshot that has a heap, but a budget is for the whole series. */
+    const Vms__Summary *first = why->without_heaps.first, *last = why->without_heaps.last;
     if (first->footprint == VMS_UNKNOWN || last->footprint == VMS_UNKNOWN)
         return vms_fail(err, VMS_ERR_NOT_FOUND, "`vmclient diff --fail-over` can check its heap",
                         "the budget cannot be checked, as the series has no footprint");
@@ -66,10 +68,10 @@ static bool check_budget(const struct vms_why *why, uint64_t limit, struct vms_e
         vms_summary_lacks(last, "process"))
         return vms_fail(err, VMS_ERR_NOT_FOUND, "add --no-tree, or run the agent as root",
                         "the budget cannot be checked, as the footprint of all the processes together is unknown");
-    return why->delta <= 0 || (uint64_t)why->delta <= limit ||
-           vms_fail(err, VMS_ERR_OVER_BUDGET, "the findings say where it grew",
-                    "the footprint grew by %s, which is over the budget of %s",
-                    vms_size_label((uint64_t)why->delta).text, vms_size_label(limit).text);
+    uint64_t growth = last->footprint - VMS_MIN(first->footprint, last->footprint);
+    return growth <= limit || vms_fail(err, VMS_ERR_OVER_BUDGET, "the findings say where it grew",
+                                       "the footprint grew by %s, which is over the budget of %s",
+                                       vms_size_label(growth).text, vms_size_label(limit).text);
 }
 
 static const char *agent_option(struct vms_client *client, const char *agent, struct vms_arena *arena)
@@ -129,7 +131,8 @@ static bool look_and_answer(struct vms_client *client, uint64_t budget, struct v
         return false;
     bool is_over_budget = false;
     VMS_EACH(looked, &looks) {
-        VMS_AUTO_FREE char *snap = client->remotes.chosen || fleet.is_many
+        bool is_also_file = access(looked->name, F_OK) == 0;
+        VMS_AUTO_FREE char *snap = client->remotes.chosen || fleet.is_many || is_also_file
                                        ? vms_format("%s:%s", looked->agent, looked->name)
                                        : vms_strdup(looked->name);
         if (looked->has_ended)
@@ -173,7 +176,7 @@ static const struct vms_option options[] = {
     VMS_BY_PID_OPTION,
     {"for", "TIME", "look for this long (default 30s)", 0},
     {"name", "NAME", "store the snapshots under this name (default why-PROCESS)", 0},
-    {"passive", NULL, "never pause the process to search it for leaks", 0},
+    {"passive", NULL, "only watch: never search the process for leaks", 0},
     {"no-tree", NULL, "leave out its helper processes", 0},
     {"from", "SNAP", "explain a stored series or a file instead of looking", 0},
     {"fail-over", "SIZE", "exit with status 3 if the footprint grew by more than SIZE", 0},
