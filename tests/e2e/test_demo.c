@@ -5,9 +5,9 @@ START_TEST(the_demo_ends_on_its_leak)
 {
     const char *output = RUN_OK(VMS_SOURCE_DIR "/deploy/demo/run.sh", VMS_BUILD_DIR);
     const char *last_command = strrchr(output, '$');
-    ASSERT_CONTAINS(last_command, "vmclient growth");
-    ASSERT_CONTAINS(last_command, "1 stack grew steadily");
-    ASSERT_CONTAINS(strstr(last_command, "open_session"), "cache_page");
+    ASSERT_CONTAINS(last_command, "vmclient why");
+    ASSERT_CONTAINS(last_command, "lost blocks");
+    ASSERT_CONTAINS(strstr(last_command, "lost blocks"), "Allocated at  open_session");
     ck_assert_int_ne(access("home", F_OK), 0);
 }
 END_TEST
