@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # How often `vmclient why` names the planted cause, or finds none where there is none. LOOK=seconds sets its --for.
-# shellcheck source=tests/bench/common.sh
+# The filters are jq's to expand, and every function that reads $case runs in the subshell that sets it.
+# shellcheck disable=SC2016,SC2030,SC2031 source=tests/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
 LOOK=${LOOK:-30}
@@ -107,7 +108,6 @@ both globals "$IS_EXPLAINED"' and .cause == "files"'
 both threads "$IS_EXPLAINED"' and .cause == "threads"'
 both copies "$IS_EXPLAINED"' and .cause == "copy_on_write"'
 both helpers "$IS_EXPLAINED"' and .cause == "processes"'
-# shellcheck disable=SC2016 # jq expands these
 both helper "$IS_EXPLAINED"' and .cause == "held" and .pid != $total.pid' keep_record
 both hidden "$IS_EXPLAINED"' and .cause == "held"' keep_record
 both memfds '.cause == "outside" and .steady'
@@ -122,7 +122,6 @@ try serve 'memcached, ever new keys' memcached 0 "$IS_EXPLAINED"' and .cause == 
 try serve 'memcached, the same keys' memcached 5000 "$NO_ALARM" "${memcached[@]}"
 try serve_nginx
 wait
-# shellcheck disable=SC2016 # jq expands these
 try browse 'Chromium, a tab that leaks' "file://$BENCH/workloads/growing_page.html" \
     '($total.trend | IN("steady", "unsure")) and .cause == "runtime" and .role == "renderer"'
 try browse 'Chromium, an empty tab' about:blank "$NO_ALARM"

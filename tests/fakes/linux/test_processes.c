@@ -140,6 +140,24 @@ START_TEST(a_tree_has_those_that_safari_is_responsible_for_and_no_others)
 }
 END_TEST
 
+START_TEST(why_names_the_role_and_the_class_in_a_helper_of_safari)
+{
+    boot(0);
+    install_tools();
+    RUN_OK("mkdir", "-m", "777", "marks"); /* the tools run as the process's user */
+    /* After the first look at the tab, its Notes have given way to Pages. */
+    install_tool_with("heap", FORMAT("if [ $pid = %d ] && [ -z \"$AGAIN\" ] && ! mkdir '%s' 2>/dev/null; then\n"
+                                     "    AGAIN=1 \"$0\" \"$@\" | sed 's/: Note (/: Page (/'; exit\n"
+                                     "fi",
+                                     FAKE_TAB, vms_test_path("marks/seen")));
+    json_t *rows = MAC_JSON("why", "Safari", "--for", "2s");
+    ASSERT_CONTAINS(vms_test_text(rows, "0.summary"), "with 2 helpers, uses 530.0 MiB");
+    ck_assert_str_eq(vms_test_text(rows, "1.class"), "Page");
+    ck_assert_str_eq(vms_test_text(rows, "1.role"), "renderer");
+    ck_assert_uint_eq(vms_test_number(rows, "1.pid"), FAKE_TAB);
+}
+END_TEST
+
 static const char *shared_view(int pid, int other, int mib)
 {
     return FORMAT("{'pids': [%d, %d], 'specific_to_pid': %d, 'categories': {'Untagged': {'dirty': %d, 'clean': 9}}}",
@@ -248,5 +266,6 @@ VMS_SUITE(a_tree_counts_shared_memory_once, without_a_whole_report_of_footprint_
           another_users_process_is_listed_but_its_details_are_unknown, private_calls_may_be_gone,
           a_pid_that_is_gone_or_reused_cannot_be_opened, taking_safari_mentions_its_helpers,
           a_tree_has_those_that_safari_is_responsible_for_and_no_others,
+          why_names_the_role_and_the_class_in_a_helper_of_safari,
           ones_own_app_is_taken_by_its_name_and_grouped_by_class, a_watch_gets_page_states_through_the_port,
           a_watch_runs_vmmap_only_if_nothing_else_lists_the_regions)

@@ -145,7 +145,8 @@ static void copy_pages(int step)
     static int is_child;
     if (!step) {
         pool = filled(map(ALL_BYTES, MAP_PRIVATE), ALL_BYTES);
-        is_child = start_child() == 0 || start_child() == 0;
+        for (int i = 0; i < 2 && !is_child; i++)
+            is_child = start_child() == 0;
     }
     if (is_child)
         touch(pool, step);
@@ -200,7 +201,7 @@ static void turn_full_cache(int step)
 static void fill_cache_early(int step)
 {
     for (int i = 0; i < 4096 * 3 / STEPS_IN_A_LOOK; i++)
-        put_in_cache((size_t)(step * 4096 * 3 / STEPS_IN_A_LOOK + i));
+        put_in_cache((size_t)step * 4096 * 3 / STEPS_IN_A_LOOK + (size_t)i);
 }
 
 /* Random keys find fewer and fewer empty slots. */

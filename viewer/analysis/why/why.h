@@ -43,8 +43,8 @@ bool vms_finding_matters(const struct vms_why *why, const struct vms_finding *fi
 bool vms_finding_needs_search(const struct vms_why *why, const struct vms_finding *finding);
 
 struct vms_cause_part {
-    enum vms_cause cause;
     uint64_t bytes;
+    enum vms_cause cause;
     bool is_unwalked; /* of the heap: it includes free memory, since some blocks are unknown */
 };
 
