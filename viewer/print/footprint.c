@@ -6,7 +6,7 @@
 
 static void comment_on_unexplained(const struct vms_model *model)
 {
-    struct vms_footprint footprint = vms_footprint_of(model->summary);
+    struct vms_footprint_sizes footprint = vms_footprint_of(model->summary);
     size_t without = vms_count_unexplained_processes(model);
     if (without)
         vms_print_line(VMS_DIM, "Unexplained includes all of %s whose blocks are unknown.",
@@ -40,7 +40,7 @@ void vms_print_footprint_parts(const struct vms_model *model)
 
 void vms_json_footprint_parts(json_t *row, const Vms__Summary *summary)
 {
-    struct vms_footprint footprint = vms_footprint_of(summary);
+    struct vms_footprint_sizes footprint = vms_footprint_of(summary);
     if (!footprint.whole) {
         json_object_set_new(row, "footprint_parts", json_null());
         return;

@@ -329,7 +329,7 @@ START_TEST(the_parts_of_a_footprint_add_up_to_it)
     heap.footprint_parts = &parts;
     parts.heap = 5 * MIB;
     parts.stacks = MIB;
-    struct vms_footprint footprint = vms_footprint_of(&summary);
+    struct vms_footprint_sizes footprint = vms_footprint_of(&summary);
     ck_assert_uint_eq(footprint.size[VMS_FOOTPRINT_UNEXPLAINED], 4 * MIB);
     ck_assert_uint_eq(footprint.size[VMS_FOOTPRINT_MAPPINGS], VMS_UNKNOWN);
     ck_assert(vms_footprint_is_poorly_explained(&footprint));

@@ -18,13 +18,13 @@ static const struct {
     [VMS_FOOTPRINT_UNEXPLAINED] = {"unexplained", "unexplained", VMS__CATEGORY__OTHER},
 };
 
-struct vms_footprint vms_footprint_of(const Vms__Summary *summary)
+struct vms_footprint_sizes vms_footprint_of(const Vms__Summary *summary)
 {
     const Vms__FootprintParts *parts = summary->heap->footprint_parts;
     if (!parts || summary->footprint == VMS_UNKNOWN)
-        return (struct vms_footprint){0};
-    struct vms_footprint footprint = {.size = {parts->heap, parts->slack, parts->mappings, parts->stacks, parts->files,
-                                               parts->shared, parts->recorder}};
+        return (struct vms_footprint_sizes){0};
+    struct vms_footprint_sizes footprint = {.size = {parts->heap, parts->slack, parts->mappings, parts->stacks,
+                                                     parts->files, parts->shared, parts->recorder}};
     uint64_t sum = 0;
     for (size_t i = 0; i < VMS_FOOTPRINT_UNEXPLAINED; i++)
         sum = vms_add(sum, footprint.size[i]);
@@ -42,7 +42,7 @@ const char *vms_footprint_kind_name(enum vms_footprint_kind kind)
     return kinds[kind].name;
 }
 
-bool vms_footprint_is_poorly_explained(const struct vms_footprint *footprint)
+bool vms_footprint_is_poorly_explained(const struct vms_footprint_sizes *footprint)
 {
     return footprint->size[VMS_FOOTPRINT_UNEXPLAINED] > VMS_MAX(footprint->whole / NOTABLE_SHARE, NOTABLE_BYTES);
 }
@@ -57,7 +57,7 @@ size_t vms_count_unexplained_processes(const struct vms_model *model)
 
 size_t vms_footprint_parts(const Vms__Summary *summary, struct vms_footprint_part parts[VMS_FOOTPRINT_PARTS])
 {
-    struct vms_footprint footprint = vms_footprint_of(summary);
+    struct vms_footprint_sizes footprint = vms_footprint_of(summary);
     size_t count = 0;
     for (size_t i = 0; footprint.whole && i < VMS_FOOTPRINT_PARTS; i++) {
         uint64_t size = footprint.size[i];
