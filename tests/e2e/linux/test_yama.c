@@ -143,9 +143,11 @@ END_TEST
 START_TEST(a_refusal_is_tried_once)
 {
     NEED_YAMA();
-    RUN("strace", "-fo", "calls", "-e", "trace=openat,ptrace", VMCLIENT, "take", ready(START(GUARDED, "threads")),
+    RUN("strace", "-Zfo", "calls", "-e", "trace=openat,ptrace", VMCLIENT, "take", ready(START(GUARDED, "threads")),
         "--find-leaks");
-    ck_assert_str_eq(RUN_OK("grep", "-cE", "\"mem\"|/syscall\"|ptrace\\(", "calls"), "1\n");
+    /* -Z keeps the calls that failed. The worker's own end in its sandbox, and never reach Yama. */
+    const char *refused = RUN_OK("grep", "-E", "\"mem\"|/syscall\"|ptrace\\(", "calls");
+    ck_assert_msg(strchr(refused, '\n')[1] == '\0', "refused more than once: %s", refused);
 }
 END_TEST
 
