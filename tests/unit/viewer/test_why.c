@@ -249,6 +249,21 @@ START_TEST(the_steps_of_the_recorders_table_do_not_bend_the_trend)
 }
 END_TEST
 
+static void add_cache_with_changing_slack(int time)
+{
+    int64_t slack = time < 5 ? time % 2 * (32 * KIB) : 0;
+    add_process(SERVER, "server", MIB + rises_and_stops(time) + slack, 0);
+    add_site("cache;main", MIB + rises_and_stops(time));
+    vms_test_add_heap(builder, VMS_UNKNOWN);
+}
+
+START_TEST(a_full_cache_is_no_pause_in_the_load)
+{
+    make(POINTS, add_cache_with_changing_slack);
+    ck_assert_str_eq(vms_test_text(rows_of(SERIES), "0.trend"), "stopped");
+}
+END_TEST
+
 static int heap_interval;
 
 static void add_light_point(int time)
@@ -451,8 +466,9 @@ START_TEST(vmmap_listings_name_the_type_of_region)
 }
 END_TEST
 
-VMS_SUITE(the_steps_of_the_recorders_table_do_not_bend_the_trend, the_error_of_a_sampled_heap_is_no_fragmentation,
-          each_shape_has_its_verdict, a_mapping_that_was_untouched_at_first_is_not_new, a_steady_leak_shows_under_noise,
+VMS_SUITE(a_full_cache_is_no_pause_in_the_load, the_steps_of_the_recorders_table_do_not_bend_the_trend,
+          the_error_of_a_sampled_heap_is_no_fragmentation, each_shape_has_its_verdict,
+          a_mapping_that_was_untouched_at_first_is_not_new, a_steady_leak_shows_under_noise,
           a_steady_leak_comes_before_a_far_larger_cache_that_has_filled,
           few_heaps_give_the_stack_and_all_the_snapshots_give_the_trend, a_budget_counts_what_grew_after_the_last_heap,
           helpers_that_come_and_go_are_a_cause_only_if_their_number_rises,

@@ -71,7 +71,8 @@ static void integrate(struct vms_entry_history *entry, const struct vms_usage *n
  * standstill before the first change, or in a program whose memory otherwise churns. */
 static bool is_idle(const struct vms_history *history)
 {
-    return !history->changes || (history->falls > 1 && history->falls * CHURN_SHARE >= history->changes);
+    return !history->changes ||
+           (!history->counts_standstills && history->falls > 1 && history->falls * CHURN_SHARE >= history->changes);
 }
 
 static void follow(struct vms_entry_history *entry, const struct vms_usage *next)

@@ -15,6 +15,8 @@ struct vms_entry_history {
 };
 
 struct vms_history {
+    bool counts_standstills; /* set it if the entries can fall, or stand still, whether or not the program has work */
+
     VMS_VEC(struct vms_entry_history) entries; /* as in the tally */
     size_t points;
     double span; /* from the first point to the last */

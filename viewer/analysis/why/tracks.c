@@ -247,6 +247,7 @@ static void begin_point(struct vms_tracks *tracks, size_t index, const Vms__Summ
     if (!tracks->points) {
         tracks->first = vms_message_copy(&tracks->arena, summary);
         tracks->first_index = index;
+        tracks->history.counts_standstills = true;
         new_track(tracks, VMS_CAUSE_UNEXPLAINED, VMS_CLUE_NONE, "");
         new_track(tracks, VMS_CAUSE_COPY_ON_WRITE, VMS_CLUE_NONE, "");
         new_track(tracks, VMS_CAUSE_PROCESSES, VMS_CLUE_NONE, "");
