@@ -10,7 +10,7 @@
 #include "tests/support/suite.h"
 #include "tests/targets/holder.h"
 
-enum { KILLS = 200, MOST_IDS = 4096 };
+enum { MOST_IDS = 4096 };
 enum operation { TAKE, WATCH, DOWNLOAD, DELETE, OPERATIONS };
 enum victim { AGENT, CLIENT, WORKER };
 enum fate { UNREPORTED, STORED, PERHAPS_DELETED, DELETED };
@@ -111,7 +111,7 @@ static void assert_store_is_whole(void)
     }
 }
 
-START_TEST(two_hundred_kills_lose_nothing)
+START_TEST(kills_at_any_moment_lose_nothing)
 {
     vms_test_forgo_system_debug_files();
     holder = vms_test_holder_start(true, 0);
@@ -122,12 +122,16 @@ START_TEST(two_hundred_kills_lose_nothing)
     for (int operation = 0; operation < OPERATIONS; operation++)
         durations[operation] = time_undisturbed(operation);
 
-    for (int kills = 0; kills < KILLS;) {
+    for (unsigned long kills = 0; kills < vms_test_rounds("VMSNAP_KILLS", 200);) {
         enum operation operation = vms_test_below(&seed, OPERATIONS);
         enum victim victim = vms_test_below(&seed, operation <= WATCH ? 3 : 2);
         if (operation == DELETE && newest_stored() == 1)
             time_undisturbed(TAKE);
-        kills += kill_during(operation, victim, (uint64_t)(vms_test_random(&seed) * (double)durations[operation]));
+        uint64_t delay = (uint64_t)(vms_test_random(&seed) * (double)durations[operation]);
+        if (kill_during(operation, victim, delay))
+            kills++;
+        else if (victim != WORKER) /* it was over by then, so the machine is less busy than when it was timed */
+            durations[operation] = (durations[operation] + delay) / 2;
     }
 
     vms_test_finish(agent.process, SIGTERM);
@@ -141,4 +145,4 @@ START_TEST(two_hundred_kills_lose_nothing)
 }
 END_TEST
 
-VMS_SUITE(two_hundred_kills_lose_nothing)
+VMS_SUITE(kills_at_any_moment_lose_nothing)

@@ -11,8 +11,6 @@
 #include "tests/support/seeded.h"
 #include "tests/support/suite.h"
 
-enum { ROUNDS = 24 };
-
 static struct {
     struct vms_address real;
     struct vms_fingerprint key;
@@ -122,8 +120,8 @@ START_TEST(no_lie_crashes_the_client_or_leads_it_out_of_its_path)
         {"export", "t", "--format", "pprof", "-o", "a/b/out"},
     };
     RUN_OK("mkdir", "-p", "a/b");
-    int statuses[2] = {0};
-    for (size_t i = 0; i < ROUNDS * VMS_COUNT(commands); i++) {
+    unsigned long rounds = vms_test_rounds("VMSNAP_LIES", 24), statuses[2] = {0};
+    for (size_t i = 0; i < rounds * VMS_COUNT(commands); i++) {
         const char *argv[12] = {VMCLIENT, i / VMS_COUNT(commands) % 2 ? "--json" : "--agent=lab"};
         memcpy(argv + 2, commands[i % VMS_COUNT(commands)], sizeof *commands);
         struct vms_test_result result = vms_test_finish(vms_test_start(argv), 0);
@@ -135,8 +133,8 @@ START_TEST(no_lie_crashes_the_client_or_leads_it_out_of_its_path)
     }
     ck_assert_str_eq(RUN_OK("find", "a"), "a\na/b\n");
     ck_assert_str_eq(RUN_OK("find", ".", "-name", "escaped*"), "");
-    ck_assert_int_gt(statuses[0], ROUNDS);
-    ck_assert_int_gt(statuses[1], ROUNDS);
+    ck_assert_uint_gt(statuses[0], rounds);
+    ck_assert_uint_gt(statuses[1], rounds);
 
     vms_listener_close(liar.listener);
     pthread_join(thread, NULL);

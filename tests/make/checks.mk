@@ -92,7 +92,8 @@ run-coverage: test-programs fake-mac-programs
 	rm -rf $(BUILD)/counts
 	@# Tests run the programs as other users too, who add to the same files.
 	umask 0 && mkdir $(BUILD)/counts && for program in $(COUNTED); do $$program --version >/dev/null || exit 1; done
-	CK_TIMEOUT_MULTIPLIER=4 tests/run.sh $(JOBS) $(CHOSEN_SUITES) $(FAKE_SUITES)
+	VMSNAP_KILLS=30 VMSNAP_LIES=8 VMSNAP_SEARCHES=12 CK_TIMEOUT_MULTIPLIER=4 \
+		tests/run.sh $(JOBS) $(CHOSEN_SUITES) $(FAKE_SUITES)
 	tests/coverage.sh $(BUILD) $(COVERAGE_FLOOR) $(COUNTED)
 
 THREADED_SUITES := $(addprefix $(BUILD)/tests/,faults/test_crowds \

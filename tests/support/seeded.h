@@ -3,6 +3,14 @@
 
 #include <math.h>
 #include <stdint.h>
+#include <stdlib.h>
+
+/* How many random faults a test tries. The soak asks for more, and the slow sanitized build for fewer. */
+static inline unsigned long vms_test_rounds(const char *variable, unsigned long usual)
+{
+    const char *wanted = getenv(variable);
+    return wanted ? strtoul(wanted, NULL, 10) : usual;
+}
 
 /* SplitMix64. From 0 up to, but not including, 1. */
 static inline double vms_test_random(uint64_t *state)

@@ -11,8 +11,7 @@ enum victim { AGENT, CLIENT, BROKER, WORKER, VICTIMS };
 
 static unsigned long searches(void)
 {
-    const char *wanted = getenv("VMSNAP_SEARCHES");
-    return wanted ? strtoul(wanted, NULL, 10) : 60;
+    return vms_test_rounds("VMSNAP_SEARCHES", 60);
 }
 
 static struct vms_test_process *start_streams(void)
