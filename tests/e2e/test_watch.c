@@ -216,6 +216,9 @@ START_TEST(a_light_watch_reads_a_large_heap_first_and_last)
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "growth", "w"), "No stack changed");
     points = CLIENT_JSON("watch", pid, "--name", "timed", OFTEN, "--light", "--for", "1s");
     ck_assert_uint_ge(vms_test_number(points, "-1.heap.blocks"), 1000000);
+    /* The first point alone outlasts this. */
+    points = CLIENT_JSON("watch", pid, "--name", "overrun", OFTEN, "--light", "--for", "1ms");
+    ck_assert_uint_ge(vms_test_number(points, "1.heap.blocks"), 1000000);
 }
 END_TEST
 

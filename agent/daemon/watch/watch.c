@@ -185,7 +185,7 @@ static bool take_point(struct vms_watch *watch, bool *is_news, struct vms_error 
     bool is_light = status->settings->light, is_last = is_last_point(watch, began);
     VMS_SET(&job, omit_heap, is_light && !is_last && !is_heap_due(watch, began));
     VMS_SET(&job, ends_watch, is_last);
-    watch->lacks_heap = job.omit_heap;
+    watch->lacks_last_heap = job.omit_heap || (is_light && !watch->attempts);
     watch->attempts++;
     if (!store(watch, &point, job, err))
         return false;
@@ -258,7 +258,7 @@ static bool is_complete(const struct vms_watch *watch)
 {
     uint64_t count = watch->state->watch->settings->count;
     uint64_t next = VMS_MAX(watch->due, vms_monotonic_ns());
-    bool owes_heap = watch->lacks_heap && !watch->host->is_paused; /* that point overran the end */
+    bool owes_heap = watch->lacks_last_heap && !watch->host->is_paused; /* that point overran the end */
     return (count && watch->attempts >= count) ||
            (watch->end != VMS_UNKNOWN && next > vms_add(watch->end, END_SLACK) && !owes_heap);
 }

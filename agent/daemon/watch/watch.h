@@ -27,7 +27,7 @@ struct vms_watch {
     uint64_t end; /* of its duration, or VMS_UNKNOWN; like `due`, a time of vms_monotonic_ns */
     /* For a light watch. */
     uint64_t heap_read, heap_interval; /* when the heap was last read, and how long it is then left alone */
-    bool lacks_heap;                   /* the latest point does */
+    bool lacks_last_heap;              /* the latest point has no heap, or is only the first */
     char *grown_name;
     Vms__Error last_error;
     struct vms_error failure;

@@ -73,7 +73,7 @@ static void assert_pool_is(const char *part, struct vms_test_process *program)
 {
     vms_test_await(program, "ready");
     json_t *taken = vms_test_at(CLIENT_JSON("take", FORMAT("%d", program->pid), "--no-store"), "0");
-    const char *parts = json_dumps(vms_test_at(taken, "footprint_parts"), 0);
+    VMS_AUTO_FREE char *parts = json_dumps(vms_test_at(taken, "footprint_parts"), 0);
     ck_assert_uint_gt(vms_test_number(taken, "footprint"), 32 * MIB);
     ck_assert_msg(vms_test_number(taken, FORMAT("footprint_parts.%s", part)) >= 32 * MIB, "not %s: %s", part, parts);
     ck_assert_msg(vms_text_equal(part, "unexplained") || vms_test_number(taken, "footprint_parts.unexplained") < MIB,

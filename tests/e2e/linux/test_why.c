@@ -61,7 +61,7 @@ START_TEST(new_mappings_are_told_from_pages_touched_in_old_ones)
 {
     json_t *touched = first_cause("pool", true, "mapping");
     ASSERT_CONTAINS(vms_test_text(touched, "summary"), "newly touched");
-    ASSERT_CONTAINS(json_dumps(vms_test_at(touched, "frames"), 0), "fill_pool");
+    ck_assert_ptr_nonnull(vms_test_find(vms_test_at(touched, "frames"), "function", "fill_pool"));
     ASSERT_LACKS(vms_test_text(first_cause("mappings", false, "mapping"), "summary"), "touched");
 }
 END_TEST

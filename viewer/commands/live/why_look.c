@@ -164,6 +164,9 @@ static bool look_on(const void *question, struct vms_remote *remote, struct vms_
         vms_remote_watch(remote, settings, (struct vms_watch_listener){on_point, on_status, go_on, &looking}, err);
     if (!is_whole && !interrupted && !looking.has_ended)
         return false;
+    if (looking.points < 2 && !interrupted && !looking.has_ended)
+        return vms_fail(err, VMS_ERR_SNAPSHOT_FAILED, "`vmclient take` on the same process shows why",
+                        "the second snapshot failed, so there is nothing to compare");
     if (looking.points < 2)
         return vms_fail(err, VMS_ERR_GONE,
                         interrupted ? "let it look for a few seconds"
