@@ -28,7 +28,7 @@ struct vms_continuation vms_continuation_of(const struct vms_call *call)
 
 #if defined(__x86_64__) || defined(__aarch64__)
 
-enum { CODE_SIZE = 192, MOST_SEGMENTS = 32 };
+enum { CODE_SIZE = 208, MOST_SEGMENTS = 32 };
 
 #define AT(member, offset) _Static_assert(offsetof(struct vms_continuation, member) == (offset), "the code has this")
 AT(call.arguments, 8);
@@ -90,7 +90,7 @@ __asm__(".pushsection .rodata\n"
         "    mov 64(%rsp), %rcx\n"
         "    mov 56(%rsp), %rsp\n"
         "    notrack jmp *%rcx\n"
-        "    .org vms_trampoline_code + 192, 0xcc\n"
+        "    .org vms_trampoline_code + 208, 0xcc\n"
         ".purgem vms_load_arguments\n"
         ".popsection");
 
@@ -156,7 +156,7 @@ __asm__(".pushsection .rodata\n"
         "    ldr x17, [sp, #64]\n"
         "    add sp, sp, #528\n"
         "    ret x17\n" /* unlike br, it needs no landing pad */
-        "    .org vms_trampoline_code + 192, 0\n"
+        "    .org vms_trampoline_code + 208, 0\n"
         ".popsection");
 
 static bool can_return(struct vms_target *target, const struct vms_call *call)
