@@ -29,7 +29,7 @@ try() {
     cases=$((cases + 1))
     (
         case=$(printf case%03d "$cases") started=
-        trap 'kill $started 2>/dev/null || true' EXIT
+        trap 'kill $started 2>/dev/null || true; wait' EXIT
         "$@"
     ) &
 }
