@@ -17,6 +17,7 @@ static const struct vms_command *const commands[] = {
     &vms_command_embedded,
     &vms_command_worker,
     &vms_command_keeper,
+    &vms_command_attach_keeper,
     NULL,
 };
 

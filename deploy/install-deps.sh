@@ -33,7 +33,7 @@ apt_packages() {
     pprof) echo golang-go ;;
     lint) echo check g++ clang-format clang-tidy shellcheck ;;
     bench) echo curl time jq perl heaptrack valgrind sqlite3 python3 redis-server libjemalloc2 memcached nginx-light chromium ;;
-    servers) echo openssh-server openssh-client iproute2 prometheus ;;
+    servers) echo openssh-server openssh-client iproute2 prometheus memcached nginx-light ;;
     extras) echo libtcmalloc-minimal4 libtbbmalloc2 bubblewrap ;;
     pictures) echo tmux redis-server python3-pil fonts-dejavu-core fonts-inter ;;
     # Debian's npm is hundreds of packages, so one from elsewhere will do.
@@ -106,6 +106,8 @@ apt_install() {
     for installed in "$@"; do
         case $installed in
         openssh-server) $as_root systemctl disable --now ssh.service ssh.socket ;;
+        memcached) $as_root systemctl disable --now memcached.service ;;
+        nginx-light) $as_root systemctl disable --now nginx.service ;;
         prometheus) $as_root systemctl disable --now prometheus.service ;;
         redis-server) $as_root systemctl disable --now redis-server.service ;;
         esac

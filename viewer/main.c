@@ -7,7 +7,7 @@ static struct vms_command export_command;
 static const struct vms_command *const commands[] = {
     &vms_client_why,      &vms_client_ps,
     &vms_client_info,     &vms_client_take,
-    &vms_client_watch,    &vms_client_watches,
+    &vms_client_watch,    &vms_client_watches, &vms_client_attach, &vms_client_detach,
     &vms_client_show,     &vms_client_top,
     &vms_client_diff,     &vms_client_growth,
     &vms_client_leaks,    &vms_client_sample,

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/broker/attach.h"
 #include "agent/broker/policy.h"
 #include "agent/broker/snapshot.h"
 #include "common/net/connection.h"
@@ -60,8 +61,8 @@ static bool note_recorded(struct jobs *jobs, const vms_processes *processes, str
         return false;
     for (size_t i = 0; i < VMS_MIN(processes->count, answer.size); i++) {
         Vms__Process *process = processes->items[i];
-        process->recorded = answer.data[i] != 0;
-        process->has_recorded = process->recorded || process->path || geteuid() == 0;
+        vms_process_set_recording(process, (enum vms_recording_kind)answer.data[i]);
+        process->has_recorded = process->has_attached = process->recorded || process->path || geteuid() == 0;
     }
     return true;
 }
@@ -122,6 +123,8 @@ static bool run_process_info(struct jobs *jobs, const Vms__GetProcessInfo *job, 
         }
         info->process->recorded = (*process)->recorded;
         info->process->has_recorded = (*process)->has_recorded;
+        info->process->attached = (*process)->attached;
+        info->process->has_attached = (*process)->has_attached;
         if (!send_info(jobs, info, err))
             return false;
     }
@@ -151,6 +154,18 @@ static bool run_capture(struct jobs *jobs, const Vms__CaptureSelected *job, stru
            vms_connection_send_reply(jobs->daemon, VMS__REPLY__KIND_SNAPSHOT, result, err);
 }
 
+static bool run_attachment(struct jobs *jobs, const Vms__Job *job, struct vms_error *err)
+{
+    bool attaches = job->kind_case == VMS__JOB__KIND_ATTACH;
+    Vms__Attachment outcome = VMS__ATTACHMENT__INIT;
+    if (!select_processes(jobs, attaches ? job->attach->selector : job->detach->selector, err))
+        return false;
+    Vms__Process *process = jobs->selection.chosen.items[0];
+    return (attaches ? vms_attach(&jobs->setting, process, job->attach, &outcome, err)
+                     : vms_detach(&jobs->setting, process, 0, &outcome, err)) &&
+           vms_connection_send_reply(jobs->daemon, VMS__REPLY__KIND_ATTACHMENT, &outcome, err);
+}
+
 static bool run(struct jobs *jobs, const Vms__Job *job, struct vms_error *err)
 {
     switch (job->kind_case) {
@@ -162,6 +177,9 @@ static bool run(struct jobs *jobs, const Vms__Job *job, struct vms_error *err)
         return select_processes(jobs, job->select, err) && send_processes(jobs, &jobs->selection.chosen, err);
     case VMS__JOB__KIND_CAPTURE:
         return run_capture(jobs, job->capture, err);
+    case VMS__JOB__KIND_ATTACH:
+    case VMS__JOB__KIND_DETACH:
+        return run_attachment(jobs, job, err);
     default:
         return vms_fail(err, VMS_ERR_UNSUPPORTED, "vmagent was replaced while it ran; restart it",
                         "the broker does not know this job");

@@ -3,6 +3,7 @@
 #include "agent/daemon/server/daemon.h"
 #include "common/cli/program.h"
 
+extern const struct vms_command vms_command_attach_keeper;
 extern const struct vms_command vms_command_serve, vms_command_embedded, vms_command_worker, vms_command_doctor;
 extern const struct vms_command vms_command_agent_key, vms_command_allow, vms_command_allowed, vms_command_revoke;
 

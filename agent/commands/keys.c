@@ -73,7 +73,7 @@ static bool run_allow(const struct vms_args *args, struct vms_error *err)
 {
     struct vms_allowed_client client = {.role = VMS_ROLE_STANDARD};
     const char *name = vms_args_value(args, "name");
-    if (!vms_args_exclusive(args, "read-only", "contents", err) ||
+    if (!vms_args_exclusive(args, "read-only", "contents", err) || !vms_args_exclusive(args, "read-only", "attach", err) ||
         !vms_fingerprint_parse(args->words.items[0], &client.fingerprint, err) ||
         (name && !vms_check_client_name(name, err)))
         return false;
@@ -81,6 +81,7 @@ static bool run_allow(const struct vms_args *args, struct vms_error *err)
         client.role = VMS_ROLE_READ_ONLY;
     if (vms_args_has(args, "contents"))
         client.role = VMS_ROLE_CONTENTS;
+    client.may_attach = vms_args_has(args, "attach");
     VMS_AUTO_FREE char *state_folder = vms_state_folder(args);
     if (name)
         snprintf(client.name, sizeof client.name, "%s", name);
@@ -93,14 +94,14 @@ static bool run_allow(const struct vms_args *args, struct vms_error *err)
         return false;
     note_what_the_name_means(&earlier, &client);
     VMS_AUTO_FREE char *path = vms_clients_path(state_folder);
-    printf("Allowed %s (%s) in %s\n", client.name, vms_role_name(client.role), path);
+    printf("Allowed %s (%s%s) in %s\n", client.name, vms_role_name(client.role), client.may_attach ? ", attach" : "", path);
     warn_if_system_daemon_differs(state_folder);
     return true;
 }
 
 const struct vms_command vms_command_allow = {
     .name = "allow",
-    .arguments = "FINGERPRINT [--name WHO] [--read-only | --contents]",
+    .arguments = "FINGERPRINT [--name WHO] [--read-only | --contents] [--attach]",
     .summary = "Admit a client, by the fingerprint that `vmclient key` prints",
     .details = "A client may look at processes, take, list and download snapshots, and delete\n"
                "its own. Allowing a key again changes its name or rights. No restart is needed.",
@@ -110,6 +111,7 @@ const struct vms_command vms_command_allow = {
             {"name", "WHO", "its name in the log, and as the owner of its snapshots", 0},
             {"read-only", NULL, "it may only list and download", 0},
             {"contents", NULL, "it may also read block contents and environments", 0},
+            {"attach", NULL, "it may also load the recorder into running processes", 0},
             {0},
         },
     .min_words = 1,
@@ -128,7 +130,7 @@ static bool run_allowed(const struct vms_args *args, struct vms_error *err)
         width = VMS_MAX(width, (int)strlen(client->name));
     }
     VMS_EACH(client, &clients) {
-        printf("%-*s  %-9s  %s\n", width, client->name, vms_role_name(client->role), client->fingerprint.text);
+        printf("%-*s  %-9s  %s%s\n", width, client->name, vms_role_name(client->role), client->fingerprint.text, client->may_attach ? "  attach" : "");
     }
     if (!clients.count)
         fprintf(stderr, "No client is allowed in %s; `vmagent allow FINGERPRINT` admits one.\n", state_folder);

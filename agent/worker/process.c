@@ -209,6 +209,13 @@ static bool capture_parts(struct vms_capture *capture, struct source_list *regio
     return add_contents(capture, heap, err) && vms_builder_check(capture->builder, err);
 }
 
+enum vms_recording_kind vms_recording_kind_of(const Vms__Process *process)
+{
+    if (!vms_recorder_is_recording(process))
+        return VMS_NOT_RECORDED;
+    return vms_recorder_is_attached(process) ? VMS_RECORDED_SINCE_ATTACH : VMS_RECORDED_FROM_START;
+}
+
 /* The process as it is now, with its argv. */
 static Vms__ProcessInfo *describe(const Vms__Process *process, const struct vms_capture_options *options,
                                   struct vms_arena *arena, struct vms_error *err)
@@ -216,7 +223,7 @@ static Vms__ProcessInfo *describe(const Vms__Process *process, const struct vms_
     Vms__ProcessInfo *info = options->description;
     if (!info && !vms_platform_describe((pid_t)process->pid, false, arena, &info, err))
         return NULL;
-    VMS_SET(info->process, recorded, vms_recorder_is_recording(info->process));
+    vms_process_set_recording(info->process, vms_recording_kind_of(info->process));
     return info;
 }
 

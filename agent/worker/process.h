@@ -1,6 +1,7 @@
 /* Takes one process's snapshot, each part from the best source that the process allows. */
 #pragma once
 
+#include "agent/broker/attach.h"
 #include "agent/capture/source.h"
 
 /* What a caller that captures one process again and again keeps in between: its handles and symbols. Zeroed is empty.
@@ -59,3 +60,6 @@ struct vms_capture_options {
  * becomes a "missing" entry. It fails if the process exits, or if nothing at all can be read of it. */
 bool vms_capture_process(const Vms__Process *process, const struct vms_capture_options *options,
                          struct vms_builder *builder, struct vms_error *err);
+
+/* A process that we may not inspect counts as not recorded. */
+enum vms_recording_kind vms_recording_kind_of(const Vms__Process *process);

@@ -1,5 +1,8 @@
 #include "agent/worker/tasks.h"
 
+#include <string.h>
+
+#include "agent/attach/tasks.h"
 #include "agent/broker/policy.h"
 #include "agent/platform/held_files.h"
 #include "agent/platform/privileges.h"
@@ -94,7 +97,7 @@ static bool capture_live(const Vms__Task *task, struct vms_worker_output *output
     const struct vms_source *of_regions = kept.cache.region_source,
                             *of_heap = job->omit_heap ? NULL : kept.cache.heap_source;
     output->paused_target = (of_regions && of_regions->pauses_target) || (of_heap && of_heap->pauses_target);
-    output->walked_heap = of_heap && of_heap->walks_heap;
+    output->walked_heap = of_heap && (of_heap->walks_heap || task->description->process->attached);
     output->heap_cost_ns = kept.cache.heap_cost_ns;
     vms_write_notes(task, builder);
     return vms_builder_end(builder, err);
@@ -149,7 +152,7 @@ static bool end_join(const Vms__Task *task, struct vms_buffer *answer, struct vm
 static bool list_recordings(const Vms__Task *task, struct vms_buffer *answer)
 {
     for (size_t i = 0; i < task->n_pids; i++)
-        vms_buffer_append(answer, &(uint8_t){vms_recorder_is_recording(&(Vms__Process){.pid = task->pids[i]})}, 1);
+        vms_buffer_append(answer, &(uint8_t){(uint8_t)vms_recording_kind_of(&(Vms__Process){.pid = task->pids[i]})}, 1);
     return true;
 }
 
@@ -162,6 +165,16 @@ static bool measure_mapped(const Vms__Task *task, struct vms_buffer *answer, str
         return false;
     VMS_EACH(file, &files)
         vms_buffer_append(answer, &file->bytes, sizeof file->bytes);
+    return true;
+}
+
+static bool help_attach(const Vms__Task *task, struct vms_buffer *answer, struct vms_error *err)
+{
+    struct vms_attach_survey survey;
+    memset(&survey, 0, sizeof survey);
+    if (!vms_attach_run_task(task, &survey, err))
+        return false;
+    vms_buffer_append(answer, &survey, sizeof survey);
     return true;
 }
 
@@ -188,6 +201,10 @@ bool vms_worker_run_task(void *context, const struct vms_task *packed, struct vm
         return list_recordings(task, answer);
     case VMS__TASK__KIND__MAPPED:
         return measure_mapped(task, answer, err);
+    case VMS__TASK__KIND__SURVEY:
+    case VMS__TASK__KIND__BORROW:
+    case VMS__TASK__KIND__END_RECORDING:
+        return help_attach(task, answer, err);
     default:
         return capture(task, packed->fd, batches, answer, err);
     }

@@ -22,7 +22,7 @@ endif
 
 # Bound at once, so that no hook enters the loader. Its own system calls mind the program's seccomp filters.
 LINK_RECORDER = $(CC) $(RECORDER_FLAGS) -Dsyscall=vms_kernel_call_for_exec -fno-plt -shared -static-libgcc \
-	-Wl,-z,now,-z,relro,-z,defs,-z,nodelete -Wl,--exclude-libs,ALL -o $@ $(RECORDER_SOURCES) -ldl -lpthread
+	-Wl,-z,now,-z,relro,-z,defs,-z,nodelete -Wl,-soname,$(@F) -Wl,--exclude-libs,ALL -o $@ $(RECORDER_SOURCES) -ldl -lpthread
 $(RECORDER): $(RECORDER_INPUTS)
 	@mkdir -p $(@D)
 	$(LINK_RECORDER)

@@ -45,7 +45,7 @@ lint-darwin: cross-toolchain
 
 FAKE := $(BUILD)/fake
 FAKE_CPUS := arm64 x86_64
-BACK_END_FOLDERS := $(addprefix agent/,platform broker capture sources)
+BACK_END_FOLDERS := $(addprefix agent/,platform broker capture sources attach)
 BACK_END_SOURCES := $(wildcard $(BACK_END_FOLDERS:%=%/darwin/*.c)) common/symbols/darwin/demangle.c
 MACH_SOURCES := $(shell grep -l 'darwin/mach\.h' $(BACK_END_SOURCES)) $(wildcard tests/fakes/darwin/*.c)
 FAKE_POSIX_OBJECTS := $(call objects_of,$(filter-out $(MACH_SOURCES),$(BACK_END_SOURCES)) tests/fakes/linux/glue.c)

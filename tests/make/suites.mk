@@ -127,6 +127,12 @@ $(BUILD)/tests/targets/linux/known_heap-no-rtti: tests/targets/linux/known_heap.
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-rtti -o $@ $< -lpthread
 
+# Every import is bound at the start, is read-only afterwards, and is called without a PLT.
+test-programs: $(BUILD)/tests/targets/linux/attachable-hardened
+$(BUILD)/tests/targets/linux/attachable-hardened: tests/targets/linux/attachable.cc
+	@mkdir -p $(@D) $(BUILD)/obj
+	$(CXX) -std=gnu++17 $(TARGET_FLAGS) -fno-plt -Wl,-z,relro,-z,now -o $@ $< -lpthread
+
 # Its heap is at low addresses.
 test-programs: $(BUILD)/tests/targets/linux/hider-no-pie
 $(BUILD)/tests/targets/linux/hider-no-pie: tests/targets/linux/hider.c
@@ -143,7 +149,7 @@ $(PORTABLE_RECORDER): $(RECORDER_INPUTS)
 # Libraries and programs for the recorder's tests that are built in unusual ways.
 RECORDER_PARTS := $(BUILD)/tests/targets/linux/parts
 test-programs: $(addprefix $(RECORDER_PARTS)/,first.so second.so localized.so operators.so own_malloc static \
-	deep.so bump.so bump unknown_name)
+	deep.so bump.so stalling.so bump unknown_name)
 
 # Lazy binding alone takes more stack than its coroutine has.
 $(BUILD)/tests/targets/linux/confined: TARGET_LIBS = -Wl,-z,now
@@ -154,7 +160,7 @@ $(RECORDER_PARTS)/first.so $(RECORDER_PARTS)/second.so: tests/targets/linux/part
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CC) $(TARGET_FLAGS) $(PLUGIN_FLAGS) -shared -fPIC -o $@ $<
 
-$(addprefix $(RECORDER_PARTS)/,localized.so deep.so bump.so): $(RECORDER_PARTS)/%.so: tests/targets/linux/parts/%.c
+$(addprefix $(RECORDER_PARTS)/,localized.so deep.so bump.so stalling.so): $(RECORDER_PARTS)/%.so: tests/targets/linux/parts/%.c
 	@mkdir -p $(@D) $(BUILD)/obj
 	$(CC) $(TARGET_FLAGS) -shared -fPIC -o $@ $<
 

@@ -8,6 +8,7 @@ extern const struct vms_command vms_client_ps, vms_client_info, vms_client_take,
 extern const struct vms_command vms_client_why, vms_client_report;
 extern const struct vms_command vms_client_watch, vms_client_watches;
 extern const struct vms_command vms_client_leaks, vms_client_sample;
+extern const struct vms_command vms_client_attach, vms_client_detach;
 extern const struct vms_command vms_client_tui;
 extern const struct vms_command vms_client_trace, vms_client_exporter;
 

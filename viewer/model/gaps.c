@@ -43,6 +43,7 @@ static const struct gap gaps[] = {
     {"blocks", TOO_LOW(OF_BLOCKS)},
     {"blocks of one instant", UNKNOWN(OF_BLOCKS)},
     {"inherited blocks", TOO_LOW(OF_BLOCKS)},
+    {"peak", UNKNOWN(PEAK)},
     {"zones", TOO_LOW(OF_BLOCKS)},
     {"freed blocks", TOO_HIGH(OF_BLOCKS)},
     {"exact figures", TOO_LOW(LOST)}, /* the heap has a variance of its own */
@@ -85,6 +86,7 @@ static const struct gap gaps[] = {
     {"changes to regions", HARMLESS},
     {"contents", HARMLESS},
     {"earlier accesses", HARMLESS},
+    {"earlier stacks", HARMLESS},
     {"images", HARMLESS},
     {"indirect leaks", HARMLESS},
     {"later accesses", HARMLESS},

@@ -24,6 +24,7 @@ json_t *vms_process_json(const Vms__Process *process, const char *agent)
     vms_json_text(row, "user", process->user);
     vms_json_number(row, "footprint", process->footprint);
     json_object_set_new(row, "recorded", process->has_recorded ? json_boolean(process->recorded) : json_null());
+    json_object_set_new(row, "attached", process->has_recorded ? json_boolean(process->attached) : json_null());
     vms_json_text(row, "agent", agent);
     vms_json_number(row, "parent_pid", process->parent_pid);
     vms_json_text(row, "path", process->path);

@@ -21,6 +21,7 @@ struct vms_grant {
     bool all_maps, has_binaries;
     struct vms_binary_opener binaries;
     struct vms_thread_control *threads; /* while they are traced */
+    struct vms_borrowing *borrowing;    /* or NULL */
 };
 
 bool vms_grant_create(struct vms_scope scope, struct vms_grant **out, struct vms_error *err)
@@ -31,6 +32,7 @@ bool vms_grant_create(struct vms_scope scope, struct vms_grant **out, struct vms
         vms_grant_destroy(grant);
         return false;
     }
+    grant->borrowing = scope.borrowing;
     grant->binaries.user = scope.user ? *scope.user : grant->granted.proc.user;
     grant->binaries.group = scope.user ? vms_user_of(*scope.user).group : grant->granted.proc.group;
     *out = grant;
@@ -144,6 +146,9 @@ bool vms_grant_answer(struct vms_grant *grant, const struct vms_broker_call *cal
         control_threads(grant, (const void *)bytes, answer);
     } else if (call->verb == VMS_BROKER_TABLE && has_process && call->size == sizeof(struct vms_table_mapping)) {
         give_table(&grant->granted, (const void *)bytes, answer);
+    } else if (call->verb == VMS_BROKER_BORROW && grant->threads && grant->borrowing && !grant->borrowing->has_begun &&
+               call->size == sizeof(struct vms_borrow_request)) {
+        answer->result = vms_thread_control_borrow(grant->threads, (const void *)bytes, grant->borrowing);
     } else {
         return false;
     }

@@ -11,7 +11,7 @@
 #include "common/base/text.h"
 
 #define BLANKS " \t"
-#define LINE_HINT "a line is FINGERPRINT NAME [read-only|standard|contents]; correct it or remove it"
+#define LINE_HINT "a line is FINGERPRINT NAME [read-only|standard|contents] [attach]; correct it or remove it"
 
 static const char *const role_names[] = {"read-only", "standard", "contents", "local"};
 
@@ -54,8 +54,12 @@ static bool parse_line(const char *line, struct vms_allowed_client *client, stru
     const char *role = name ? strtok_r(NULL, BLANKS, &rest) : NULL;
     if (!vms_fingerprint_parse(key, &client->fingerprint, err) || !vms_check_client_name(name ? name : "", err))
         return vms_fail(err, VMS_ERR_INVALID, LINE_HINT, "%s", err->message);
-    if (role && (!parse_role(role, &client->role) || strtok_r(NULL, BLANKS, &rest)))
+    const char *right = role ? strtok_r(NULL, BLANKS, &rest) : NULL;
+    client->may_attach = vms_text_equal(right, "attach");
+    if (role && (!parse_role(role, &client->role) || (right && (!client->may_attach || strtok_r(NULL, BLANKS, &rest)))))
         return vms_fail(err, VMS_ERR_INVALID, LINE_HINT, "what follows the name is not a role");
+    if (client->may_attach && client->role == VMS_ROLE_READ_ONLY)
+        return vms_fail(err, VMS_ERR_INVALID, LINE_HINT, "a read-only client cannot attach");
     snprintf(client->name, sizeof client->name, "%s", name);
     return true;
 }
@@ -159,8 +163,8 @@ static bool rewrite(const char *state_folder, struct scan *scan, const struct vm
         !scan_file(state_folder, scan, err))
         return false;
     if (added)
-        vms_buffer_printf(&scan->other_lines, "%s %s %s\n", added->fingerprint.text, added->name,
-                          role_names[added->role]);
+        vms_buffer_printf(&scan->other_lines, "%s %s %s%s\n", added->fingerprint.text, added->name,
+                          role_names[added->role], added->may_attach ? " attach" : "");
     return (!added && !scan->matches.count) ||
            vms_replace_file(path, scan->other_lines.data, scan->other_lines.size, err);
 }

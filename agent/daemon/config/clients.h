@@ -1,4 +1,5 @@
-/* The clients that may connect: a text file in the state folder, with a line "FINGERPRINT NAME ROLE" for each. */
+/* The clients that may connect: a text file in the state folder, with a line "FINGERPRINT NAME ROLE [attach]" for
+ * each. */
 #pragma once
 
 #include "common/base/vec.h"
@@ -16,6 +17,7 @@ struct vms_allowed_client {
     struct vms_fingerprint fingerprint;
     char name[132];
     enum vms_role role;
+    bool may_attach; /* never with VMS_ROLE_READ_ONLY */
 };
 
 typedef VMS_VEC(struct vms_allowed_client) vms_clients;

@@ -158,13 +158,19 @@ bool vms_broker_process_run(struct vms_broker_process *broker, Vms__Job__KindCas
     return true;
 }
 
+void vms_broker_process_free_slot(struct vms_broker_process *broker)
+{
+    if (broker->has_slot)
+        atomic_fetch_sub(&brokers_at_work, 1);
+    broker->has_slot = false;
+}
+
 void vms_broker_process_stop(struct vms_broker_process *broker)
 {
     /* An idle broker exits when its socket closes. */
     vms_connection_destroy(broker->connection);
     if (broker->pid)
         reap(broker);
-    if (broker->has_slot)
-        atomic_fetch_sub(&brokers_at_work, 1);
+    vms_broker_process_free_slot(broker);
     *broker = (struct vms_broker_process){0};
 }

@@ -29,4 +29,6 @@ bool vms_broker_process_start_resident(struct vms_broker_process *broker, vms_he
 /* Runs a job to its end. After a failure the broker can only be stopped. */
 bool vms_broker_process_run(struct vms_broker_process *broker, Vms__Job__KindCase kind, const void *job,
                             const struct vms_reply_handler *handler, struct vms_error *err);
+/* For an idle one that is to stay, so that others need not wait for it. */
+void vms_broker_process_free_slot(struct vms_broker_process *broker);
 void vms_broker_process_stop(struct vms_broker_process *broker);

@@ -29,6 +29,8 @@ static const struct {
     {VMS__REQUEST__KIND_LIST_PROCESSES, VMS_ROLE_STANDARD, "list_processes", "list processes",
      vms_handle_list_processes},
     {VMS__REQUEST__KIND_PROCESS_INFO, VMS_ROLE_STANDARD, "process_info", "look at processes", vms_handle_process_info},
+    {VMS__REQUEST__KIND_ATTACH, VMS_ROLE_READ_ONLY, "attach", "attach", vms_handle_attach}, /* a right of its own */
+    {VMS__REQUEST__KIND_DETACH, VMS_ROLE_READ_ONLY, "detach", "detach", vms_handle_detach},
 };
 
 static bool handle_hello(struct vms_session *session, const Vms__Request *request, struct vms_error *err)
@@ -101,4 +103,7 @@ void vms_session_serve(struct vms_session *session)
     while (serve_request(session))
         if (session->is_busy)
             *session->is_busy = false;
+    VMS_EACH(broker, &session->attachers)
+        vms_broker_process_stop(broker);
+    vms_vec_deinit(&session->attachers);
 }

@@ -18,8 +18,18 @@ bool vms_session_require(const struct vms_session *session, enum vms_role role, 
         return true;
     vms_fail(err, VMS_ERR_DENIED, "", "%s may not %s: %s", client->name, action,
              role == VMS_ROLE_CONTENTS ? "its key was allowed without --contents" : "its key is read-only");
-    return vms_hint(err, "on the agent's machine, run: vmagent allow %s --name %s%s", client->fingerprint.text,
-                    client->name, role == VMS_ROLE_CONTENTS ? " --contents" : "");
+    return vms_hint(err, "on the agent's machine, run: vmagent allow %s --name %s%s%s", client->fingerprint.text,
+                    client->name, role == VMS_ROLE_CONTENTS ? " --contents" : "", client->may_attach ? " --attach" : "");
+}
+
+bool vms_session_require_attach(const struct vms_session *session, struct vms_error *err)
+{
+    const struct vms_allowed_client *client = &session->client;
+    if (client->may_attach || client->role == VMS_ROLE_LOCAL)
+        return true;
+    vms_fail(err, VMS_ERR_DENIED, "", "%s may not attach or detach: its key was allowed without --attach", client->name);
+    return vms_hint(err, "on the agent's machine, run: vmagent allow %s --name %s%s --attach", client->fingerprint.text,
+                    client->name, client->role == VMS_ROLE_CONTENTS ? " --contents" : "");
 }
 
 bool vms_session_open_store(struct vms_session *session, struct vms_store **store, struct vms_error *err)

@@ -16,6 +16,7 @@ struct vms_session {
     struct vms_registry *watches;
     const struct vms_error *why_no_detaching; /* or NULL */
     atomic_bool *is_busy;                     /* optional; set while a request is in progress */
+    VMS_VEC(struct vms_broker_process) attachers; /* a recording ends with each of these, and so with the session */
     bool store_recovered;
     Vms__Done done; /* closes the request in progress */
 };
@@ -24,6 +25,7 @@ bool vms_session_reply(struct vms_session *session, Vms__Reply__KindCase kind, c
                        struct vms_error *err);
 bool vms_session_require(const struct vms_session *session, enum vms_role role, const char *action,
                          struct vms_error *err);
+bool vms_session_require_attach(const struct vms_session *session, struct vms_error *err);
 bool vms_session_open_store(struct vms_session *session, struct vms_store **store, struct vms_error *err);
 /* Logs "WHO (ADDRESS) ACTION snapshot ID...". */
 void vms_session_log(const struct vms_session *session, const char *action, const Vms__StoredSnapshot *snapshot);

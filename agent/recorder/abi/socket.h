@@ -60,6 +60,7 @@ enum vms_recorder_verb {
     /* For a keeper, about `pid`, whose table's inode is `value`, with a socket: see agent/broker/inspection.h. The same
      * verb accepts it. */
     VMS_VERB_INSPECT,
+    VMS_VERB_DETACHED, /* for the keeper of an attached process: `pid` is no longer recorded. The same verb answers */
 };
 
 /* Whether a program would survive being given the library. */

@@ -1,7 +1,7 @@
 /* The table of live blocks that a recorded program shares with its readers. docs/internals.md explains the protocol.
  *
  * Programs outlive agent upgrades, so any change of meaning here needs a new version. Links are indices into an area,
- * and index 0 means "none". Readers write only `lease`, and trust nothing. */
+ * and index 0 means "none". Readers write only `lease` and VMS_TABLE_DETACHED, and trust nothing. */
 #pragma once
 
 #include <stdatomic.h>
@@ -19,7 +19,7 @@
 #define VMS_TABLE_LONGEST_INTERVAL (UINT64_C(1) << 30)
 
 enum {
-    VMS_TABLE_VERSION = 3,
+    VMS_TABLE_VERSION = 4,
     VMS_TABLE_OLDEST_VERSION = 2, /* it only lacks some flags */
     VMS_TABLE_SHARD_BITS = 9,
     VMS_TABLE_MAPPING_SHARD = 1 << VMS_TABLE_SHARD_BITS, /* those before it share out the blocks */
@@ -108,6 +108,8 @@ enum vms_table_flag {
     VMS_TABLE_STOPPED = 8,          /* by a seccomp filter; the records are out of date */
     VMS_TABLE_UNSEEN_MAPPINGS = 16, /* a second C library, from dlmopen, has an mmap without a hook */
     VMS_TABLE_DISGUISED = 32,       /* the addresses of its records have VMS_TABLE_DISGUISE added */
+    VMS_TABLE_ATTACHED = 64,        /* the recording began while the program ran, and lacks the blocks from before */
+    VMS_TABLE_DETACHED = 128,       /* an agent has ended such a recording; the next hook unmaps the table */
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is written often has cache lines of its own

@@ -29,6 +29,7 @@ struct vms_table_mapping {
     uint64_t socket_name;
     uint64_t address, end; /* of its first mapping */
     uint64_t inode;
+    bool is_attached; /* the recording began while the process ran */
 };
 
 /* False with errno: ENOENT if it has none, and EINPROGRESS if it has been forked and has none yet. */

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/recorder/abi/table.h"
 #include "agent/recorder/keeper/callers.h"
 #include "agent/recorder/keeper/host.h"
 #include "common/base/file.h"
@@ -19,7 +21,11 @@ enum {
     LINGER_MS = 1500,
     CHECK_MS = 500,
     ANSWER_MS = 10000,
+    OVERDUE_MS = 20, /* the time may be up before the attach has succeeded */
 };
+
+/* Nothing tells when an attached process executes another program, or unmaps its table. */
+#define LOOK_EVERY (2 * VMS_SECOND)
 
 /* A process that keeps the keeper alive. */
 struct member {
@@ -29,12 +35,14 @@ struct member {
     struct vms_recorder_message reply; /* what readers get with the table */
     int watch;                         /* -1 where the system cannot watch it */
     bool ended;
+    uint64_t needed_until; /* in an attachment: when to look whether it is still recorded; UINT64_MAX for never */
 };
 
 struct keeper {
     struct vms_keeper_plan *plan;
     bool program_has_ended;
     pid_t last_reader; /* the child of on_end, for which the program's last table stays */
+    bool attacher_has_ended, is_detached;
     VMS_VEC(struct member) members;
     struct vms_callers callers;
     vms_polls polls;
@@ -69,7 +77,7 @@ static struct member *add_member(struct keeper *keeper, pid_t pid)
         return NULL;
     int watch = vms_recorder_watch_exit(pid);
     vms_vec_push(&keeper->members,
-                 (struct member){.pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH});
+                 (struct member){.pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH, .needed_until = UINT64_MAX});
     return &keeper->members.items[keeper->members.count - 1];
 }
 
@@ -93,6 +101,51 @@ static void keep(struct keeper *keeper, pid_t pid, uid_t user, const struct vms_
     member->inode = fstat(member->table, &status) == 0 ? status.st_ino : 0;
     member->reply = (struct vms_recorder_message){.verb = VMS_VERB_TABLE, .mark = request->mark, .user = user};
     vms_recorder_message_set_text(&member->reply, request->text);
+    if (keeper->plan->attachment)
+        member->needed_until = vms_monotonic_ns() + LOOK_EVERY;
+}
+
+bool vms_keeper_mark_detached(int table)
+{
+    struct stat status;
+    if (!vms_recorder_is_table(table, NULL) || fstat(table, &status) != 0 ||
+        status.st_size < (off_t)sizeof(struct vms_table))
+        return false;
+    struct vms_table *header = mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, table, 0);
+    if (header == MAP_FAILED)
+        return false;
+    atomic_fetch_or(&header->flags, VMS_TABLE_DETACHED);
+    munmap(header, sizeof *header);
+    return true;
+}
+
+/* It is called again for the tables of children that were being forked. */
+static void detach_members(struct keeper *keeper)
+{
+    VMS_AUTO_VEC VMS_VEC(pid_t) pids = {0};
+    VMS_EACH(member, &keeper->members) {
+        bool may_be_out_of_reach = member->pid == keeper->plan->program && !keeper->is_detached;
+        if (member->table < 0 && !may_be_out_of_reach)
+            continue;
+        if (member->table >= 0)
+            vms_keeper_mark_detached(member->table);
+        member->ended = true;
+        vms_vec_push(&pids, member->pid);
+    }
+    keeper->is_detached = true;
+    if (pids.count)
+        add_member(keeper, keeper->plan->attachment->on_detach(keeper->plan->endpoint.name, pids.items, pids.count));
+}
+
+static void note_detached(struct keeper *keeper, int caller, uid_t user, pid_t pid)
+{
+    struct member *member = find_member(keeper, pid);
+    if (member && (user == 0 || user == geteuid() || (member->table >= 0 && user == member->reply.user))) {
+        release_member(keeper, member);
+        if (pid == keeper->plan->program)
+            detach_members(keeper);
+    }
+    vms_recorder_socket_send(caller, (struct vms_recorder_message){.verb = VMS_VERB_DETACHED}, -1);
 }
 
 static void hand_over(struct keeper *keeper, int caller, uid_t user, const struct vms_recorder_message *request)
@@ -131,6 +184,10 @@ static void serve(void *context, int caller)
         keep(keeper, pid ? pid : (pid_t)request.pid, user, &request, &fd);
     else if (request.verb == VMS_VERB_FETCH)
         hand_over(keeper, caller, user, &request);
+    else if (request.verb == VMS_VERB_DETACHED && keeper->plan->attachment)
+        note_detached(keeper, caller, user, (pid_t)request.pid);
+    else if (keeper->plan->attachment)
+        return;
     else if (request.verb == VMS_VERB_JUDGE && descends && fd >= 0)
         vms_recorder_socket_send(caller,
                                  (struct vms_recorder_message){VMS_VERB_RESULT, .value = keeper->plan->judge(fd)}, -1);
@@ -151,6 +208,12 @@ static bool await_events(struct keeper *keeper)
         if (member->watch < 0 && !member->ended)
             timeout_ms = CHECK_MS;
     }
+    const struct vms_keeper_attachment *attachment = keeper->plan->attachment;
+    if (attachment && keeper->members.count) {
+        uint64_t now = vms_monotonic_ns();
+        uint64_t left = keeper->is_detached ? LOOK_EVERY : attachment->deadline_ns - VMS_MIN(now, attachment->deadline_ns);
+        timeout_ms = (int)(VMS_MIN(left, LOOK_EVERY) / VMS_MILLISECOND) + OVERDUE_MS;
+    }
     vms_callers_watch(&keeper->callers, &keeper->polls);
     if (poll(keeper->polls.items, (nfds_t)keeper->polls.count, timeout_ms) == 0 && !keeper->members.count)
         return false;
@@ -170,11 +233,45 @@ static bool is_running(struct keeper *keeper, pid_t pid)
     return member && !member->ended;
 }
 
+static bool is_recorded_for_us(const struct keeper *keeper, pid_t pid)
+{
+    struct vms_table_mapping mapping;
+    if (vms_recorder_sight_table(pid, &mapping))
+        return mapping.socket_name == keeper->plan->endpoint.name;
+    return errno != ENOENT;
+}
+
+/* A thread whose attacher was killed goes on alone, so the program gets some time to start its recording. */
+static void follow_attachment(struct keeper *keeper)
+{
+    const struct vms_keeper_attachment *attachment = keeper->plan->attachment;
+    uint64_t now = vms_monotonic_ns();
+    struct member *program = find_member(keeper, keeper->plan->program);
+    if (!keeper->attacher_has_ended && !is_running(keeper, attachment->attacher)) {
+        keeper->attacher_has_ended = true;
+        if (program)
+            program->needed_until = now + LOOK_EVERY;
+    }
+    VMS_EACH(member, &keeper->members) {
+        if (member->needed_until <= now) {
+            member->ended |= !is_recorded_for_us(keeper, member->pid);
+            member->needed_until = now + LOOK_EVERY;
+        }
+    }
+    bool is_due = now >= attachment->deadline_ns &&
+                  (keeper->attacher_has_ended || is_recorded_for_us(keeper, keeper->plan->program));
+    if (keeper->is_detached || is_due ||
+        (attachment->ends_with_attacher && keeper->attacher_has_ended))
+        detach_members(keeper);
+}
+
 /* It follows the callers, since a short-lived program may have ended before its table is received. */
 static void release_ended(struct keeper *keeper)
 {
     struct vms_keeper_plan *plan = keeper->plan;
-    if (!keeper->program_has_ended && !is_running(keeper, plan->program)) {
+    if (plan->attachment) {
+        follow_attachment(keeper);
+    } else if (!keeper->program_has_ended && !is_running(keeper, plan->program)) {
         keeper->program_has_ended = true;
         keeper->last_reader = plan->on_end(plan);
         add_member(keeper, keeper->last_reader);
@@ -193,6 +290,8 @@ void vms_keeper_serve(struct vms_keeper_plan *plan)
     vms_recorder_close_from(LISTENER + 1);
     vms_allow_many_descriptors();
     add_member(&keeper, plan->program);
+    if (plan->attachment)
+        add_member(&keeper, plan->attachment->attacher);
     do {
         vms_callers_serve(&keeper.callers, serve, &keeper);
         release_ended(&keeper);
@@ -201,6 +300,14 @@ void vms_keeper_serve(struct vms_keeper_plan *plan)
     vms_vec_deinit(&keeper.members);
     vms_callers_deinit(&keeper.callers);
     vms_vec_deinit(&keeper.polls);
+}
+
+void vms_keeper_tell_detached(uint64_t socket_name, pid_t pid)
+{
+    VMS_AUTO_CLOSE int keeper = vms_recorder_socket_connect(socket_name);
+    struct vms_recorder_message message = {.verb = VMS_VERB_DETACHED, .pid = (uint32_t)pid};
+    if (keeper >= 0)
+        vms_recorder_socket_ask(keeper, message, ANSWER_MS, &message, NULL);
 }
 
 bool vms_keeper_fetch(uint64_t socket_name, pid_t pid, int *table, struct vms_error *err)

@@ -2,6 +2,8 @@
  * name and its program keeps no descriptor, so nothing that the program does can lose it, and no crash can leak it. */
 #pragma once
 
+#include <stddef.h>
+
 #include "agent/recorder/abi/socket.h"
 #include "common/base/error.h"
 
@@ -26,6 +28,15 @@ struct vms_keeper_caller {
     const char *name;
 };
 
+/* What the keeper of an attached process has besides. Its recordings can end before their processes do. */
+struct vms_keeper_attachment {
+    pid_t attacher;
+    bool ends_with_attacher;
+    uint64_t deadline_ns; /* of vms_monotonic_ns, or INT64_MAX */
+    /* Has these processes unmap their tables, which are marked as detached. */
+    pid_t (*on_detach)(uint64_t socket_name, const pid_t *pids, size_t count);
+};
+
 /* The functions must not wait. Each that starts with "on" may fork a child to do its work, and returns its pid, or else
  * 0. */
 struct vms_keeper_plan {
@@ -35,10 +46,17 @@ struct vms_keeper_plan {
     pid_t (*on_inspection)(pid_t pid, int caller, int socket);
     pid_t (*on_end)(struct vms_keeper_plan *plan); /* of the program */
     enum vms_load_verdict (*judge)(int program);   /* whether the program in that file can be given the library */
+    const struct vms_keeper_attachment *attachment; /* with one, the four functions are NULL */
 };
 
 /* Returns shortly after the last recorded process and its own children have ended. */
 void vms_keeper_serve(struct vms_keeper_plan *plan);
+
+/* Tells an attached process's keeper that it has been detached, and waits until that has let go of its table. If it is
+ * the process that was attached to, the recordings of its descendants end too. */
+void vms_keeper_tell_detached(uint64_t socket_name, pid_t pid);
+/* Ends the recording in an attached process's table. */
+bool vms_keeper_mark_detached(int table);
 
 /* Asks a keeper for a process's table. The caller closes *table. */
 bool vms_keeper_fetch(uint64_t socket_name, pid_t pid, int *table, struct vms_error *err);

@@ -18,6 +18,20 @@ const struct vms_keeper_endpoint *vms_own_keeper(void)
     return has_endpoint ? &endpoint : NULL;
 }
 
+void vms_own_keeper_set(const struct vms_keeper_endpoint *keeper)
+{
+    endpoint = *keeper;
+    has_endpoint = true;
+}
+
+bool vms_keeper_is_there(void)
+{
+    int connection = vms_recorder_socket_connect_to(endpoint.name, endpoint.user);
+    if (connection >= 0)
+        close(connection);
+    return connection >= 0;
+}
+
 /* The connection queues, so the program does not wait for the keeper. */
 void vms_keeper_give(int table, const void *mark, const char *name)
 {

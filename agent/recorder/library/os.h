@@ -17,7 +17,8 @@ bool vms_os_prepare(void (*on_thread_exit)(void *value));
 
 /* The largest table that the process's limits leave room for. */
 uint64_t vms_os_largest_table(void);
-/* At first 0, and again in a child of fork by the time of its first hook. NULL on failure. */
+/* At first 0, and again in a child of fork by the time of its first hook. NULL on failure. Where the library can be
+ * loaded late, that holds for a whole page from there on. */
 _Atomic uint32_t *vms_os_word_wiped_by_fork(void);
 /* New addresses that cannot be touched until they are committed; NULL on failure. Private memory comes first. The
  * keeper is given the table. A child of fork has a copy of private memory, and shares the table's areas. */

@@ -61,9 +61,8 @@ VMS_SLOW_PATH static struct vms_thread *enter_slowly(uint64_t word, bool allocat
     return thread;
 }
 
-struct vms_thread *vms_record_enter(bool allocating)
+static struct vms_thread *enter(uint64_t word, bool allocating)
 {
-    uint64_t word = mark_busy();
     struct vms_writer *writer = vms_running_writer();
     if (VMS_RARELY(!writer || (word ^ writer->blank_word) >> 32 || !(uint32_t)word))
         return enter_slowly(word, allocating, false);
@@ -72,20 +71,40 @@ struct vms_thread *vms_record_enter(bool allocating)
     return thread;
 }
 
+VMS_SLOW_PATH static struct vms_thread *enter_pinned(uint64_t word, bool allocating, bool for_mappings)
+{
+    vms_pin *pin = vms_writer_pin((uint32_t)word);
+    struct vms_thread *thread = for_mappings ? enter_slowly(word, allocating, true) : enter(word, allocating);
+    if (thread)
+        thread->pin = pin;
+    else
+        vms_writer_unpin(pin);
+    return thread;
+}
+
+struct vms_thread *vms_record_enter(bool allocating)
+{
+    uint64_t word = mark_busy();
+    return VMS_RARELY(vms_loaded_late) ? enter_pinned(word, allocating, false) : enter(word, allocating);
+}
+
 static struct vms_thread *enter_for_mappings(bool allocating)
 {
-    return enter_slowly(mark_busy(), allocating, true);
+    return (vms_loaded_late ? enter_pinned : enter_slowly)(mark_busy(), allocating, true);
 }
 
 void vms_record_leave(struct vms_thread *thread)
 {
     uint64_t word = thread->word;
+    vms_pin *pin = thread->pin;
     int *errno_at = thread->errno_at, saved_errno = thread->saved_errno;
     if (VMS_RARELY(thread->borrowed))
         vms_threads_give_back(thread);
     *errno_at = saved_errno;
     atomic_signal_fence(memory_order_seq_cst);
     vms_os_set_thread_word(word);
+    if (VMS_RARELY(pin))
+        vms_writer_unpin(pin);
 }
 
 /* Some allocators keep a tag in the top byte. */
@@ -128,9 +147,18 @@ void vms_record_moved(const void *old_block, const void *block, size_t size, con
     vms_record_move_end(begin_move(old_block, block != old_block), block, size, hook_frame);
 }
 
-/* A signal handler may have forked during the realloc, whose old block the child then keeps by mistake. */
-static uint32_t move_under_way(const struct vms_thread *thread, uint32_t move)
+/* The word that the thread was left with when it began the move. */
+static uint64_t word_of_move(uint32_t move)
 {
+    return move && VMS_RARELY(vms_loaded_late) ? vms_os_thread_word() : 0;
+}
+
+/* The move may have begun in a recording that has ended since. Or a signal handler may have forked during the realloc,
+ * whose old block the child then keeps by mistake. */
+static uint32_t move_under_way(const struct vms_thread *thread, uint32_t move, uint64_t word)
+{
+    if (word && (word ^ thread->writer->blank_word) >> VMS_WORD_GENERATION_SHIFT)
+        return 0;
     if (!move || vms_blocks_is_detached(thread->writer, move))
         return move;
     atomic_fetch_add(&thread->writer->table->nested_calls, 1);
@@ -140,10 +168,11 @@ static uint32_t move_under_way(const struct vms_thread *thread, uint32_t move)
 __attribute__((flatten, noinline)) void vms_record_on_credit(uint64_t *credit, uint32_t move, const void *block,
                                                              size_t size, const void *hook_frame)
 {
+    uint64_t word = word_of_move(move);
     struct vms_thread *thread = block || move ? vms_record_enter(true) : NULL;
     if (!thread)
         return;
-    move = move_under_way(thread, move);
+    move = move_under_way(thread, move, word);
     if (block && (!vms_sample_interval || vms_sample_takes(thread, credit ? credit : &thread->sample_credit, size))) {
         vms_blocks_expect(thread->writer, address_of(block));
         uint32_t stack = vms_stacks_intern(thread, vms_os_unwind(thread, hook_frame));
@@ -162,10 +191,11 @@ void vms_record_move_end(uint32_t move, const void *block, size_t size, const vo
 
 void vms_record_move_cancel(uint32_t move)
 {
+    uint64_t word = word_of_move(move);
     struct vms_thread *thread = move ? vms_record_enter(true) : NULL;
     if (!thread)
         return;
-    if (move_under_way(thread, move))
+    if (move_under_way(thread, move, word))
         vms_blocks_reattach(thread, move);
     vms_record_leave(thread);
 }

@@ -4,12 +4,18 @@
 
 #include <stddef.h>
 
+#include "agent/recorder/abi/attach.h"
 #include "agent/recorder/abi/table.h"
 
 /* Reads the settings. It is called once in each program that should be recorded, and nothing is recorded before. */
 bool vms_record_prepare(void);
 /* Starts now rather than at the first allocation. Returns the table, or NULL if the process is not recorded. */
 struct vms_table *vms_record_start(void);
+
+/* For a library that was loaded late, which records only between these. They wait for nothing, and never sleep: that
+ * would make the kernel forget a sleep of the program's that the calling thread is to go on with. */
+enum vms_attach_result vms_record_attach(const struct vms_attach_request *request);
+enum vms_attach_result vms_record_detach(const struct vms_attach_request *request);
 
 /* Around a fork, so that the child inherits the records. The second follows a fork that fails, too. */
 void vms_record_before_fork(void);

@@ -26,6 +26,19 @@ void vms_sample_forget(void)
         memset((void *)vms_sample_filter, 0, sizeof vms_sample_filter);
 }
 
+void vms_sample_begin(uint64_t interval)
+{
+    vms_sample_interval = interval <= VMS_TABLE_LONGEST_INTERVAL ? interval : 0;
+    vms_sample_forget();
+}
+
+void vms_sample_end(void)
+{
+    if (vms_sample_interval)
+        vms_os_discard((void *)vms_sample_filter, sizeof vms_sample_filter);
+    vms_sample_interval = 0;
+}
+
 static uint64_t next_random(struct vms_thread *thread)
 {
     if (!thread->random)

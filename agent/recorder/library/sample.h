@@ -14,6 +14,9 @@ extern uint64_t vms_sample_interval __attribute__((visibility("hidden")));
 extern _Atomic uint8_t vms_sample_filter[VMS_SAMPLE_FILTER_SIZE] __attribute__((visibility("hidden")));
 
 void vms_sample_configure(void);
+/* In its place, for a recording that is attached and later ends. */
+void vms_sample_begin(uint64_t interval);
+void vms_sample_end(void);
 /* For a child of fork, which counts its blocks afresh. */
 void vms_sample_forget(void);
 /* Whether to record this block. A credit is one thread's bytes until its next sample, and at first 0. */

@@ -26,6 +26,8 @@ enum { VMS_DISPLACEMENTS = 8, VMS_RECENTLY_SAVED = 2048 };
 extern _Atomic uint32_t vms_thread_renames __attribute__((visibility("hidden")));
 extern _Atomic uint64_t vms_mapping_serial __attribute__((visibility("hidden")));
 
+typedef _Atomic uint32_t vms_pin;
+
 struct vms_extent {
     uint64_t committed, requested; /* they differ during the system call */
 };
@@ -76,6 +78,7 @@ struct vms_thread {
     struct vms_thread *next_idle;
     uint64_t word; /* the thread's, to restore on leaving */
     int *errno_at; /* finding it takes a call */
+    vms_pin *pin;  /* to let go of on leaving, or NULL */
     int saved_errno;
     bool borrowed; /* for one call */
 
@@ -162,6 +165,9 @@ void vms_journal_release(struct vms_writer *parent);
 
 /* As vms_running_writer, after starting if that is due. It may change errno. */
 struct vms_writer *vms_started_writer(void);
+/* As in state.h. The first also notices that an agent has detached, and the second then releases the writer. */
+vms_pin *vms_writer_pin(uint32_t spread);
+void vms_writer_unpin(vms_pin *pin);
 
 /* inherit.c */
 

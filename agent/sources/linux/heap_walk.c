@@ -3,6 +3,7 @@
 
 #include "agent/inspect/allocators/allocators.h"
 #include "agent/platform/linux/target.h"
+#include "agent/sources/linux/heap_walk.h"
 #include "agent/sources/linux/steady_walk.h"
 
 #define RECORD_HINT VMS_RECORD_HINT ", which records any allocator that replaces malloc"
@@ -86,7 +87,7 @@ static void write_heap(struct vms_capture *capture, const vms_heap_blocks *block
 }
 
 /* The search for separately mapped blocks may touch any anonymous page, so all of those count. */
-static bool may_walk(const struct vms_capture *capture, struct vms_error *why)
+bool vms_may_walk_heap(const struct vms_capture *capture, struct vms_error *why)
 {
     const struct vms_live_process *live = capture->target->live;
     if (!capture->spares_swap || !live || !live->known_map)
@@ -109,7 +110,7 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
     struct vms_target *target = capture->target;
     VMS_SCOPED(vms_heap_walk_deinit) struct vms_heap_walk walk = {0};
     bool is_stopped = !target->live || vms_capture_seeks_leaks(capture), is_of_one_instant;
-    if (!vms_target_can_read(target, why) || !may_walk(capture, why) ||
+    if (!vms_target_can_read(target, why) || !vms_may_walk_heap(capture, why) ||
         !vms_steady_walk(&walk, target, is_stopped, &is_of_one_instant, why))
         return VMS_UNAVAILABLE;
     if (!vms_heap_walk_join(&walk, target, is_of_one_instant, why)) {

@@ -11,6 +11,7 @@
 #include "agent/recorder/keeper/keeper.h"
 #include "agent/recorder/keeper/namespaces.h"
 #include "agent/sources/recorder/absence.h"
+#include "agent/sources/recorder/earlier_blocks.h"
 #include "agent/sources/recorder/stack_keys.h"
 #include "common/base/file.h"
 #include "common/base/units.h"
@@ -28,6 +29,13 @@ bool vms_recorder_is_recording(const Vms__Process *process)
 {
     struct vms_table_mapping table_mapping;
     return vms_recorder_find_table_mapping((pid_t)process->pid, &table_mapping) || errno == EINPROGRESS;
+}
+
+bool vms_recorder_is_attached(const Vms__Process *process)
+{
+    struct vms_table_mapping table_mapping = {0};
+    vms_recorder_sight_table((pid_t)process->pid, &table_mapping);
+    return table_mapping.is_attached;
 }
 
 static bool is_starting(int fd)
@@ -89,7 +97,7 @@ struct listing {
     const uint32_t *stack_keys;
     uint32_t *thread_keys;
     uint64_t sample_interval;
-    uint64_t stackless_blocks, inherited_bytes;
+    uint64_t stackless_blocks, earlier_blocks, inherited_bytes;
 };
 
 static void define_threads(struct listing *listing, const vms_live_blocks *blocks)
@@ -117,7 +125,7 @@ static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vm
     for (size_t i = 0; i < blocks->count; i++) {
         const struct vms_live_block *live = &blocks->items[i];
         struct vms_block block = vms_new_block(vms_live_address(live), vms_live_size(live));
-        block.age_ns = coarse_age_ns(listing->table_copy->tick, live->tick);
+        block.age_ns = live->is_earlier ? VMS_UNKNOWN : coarse_age_ns(listing->table_copy->tick, live->tick);
         block.stack = listing->stack_keys[live->stack];
         block.thread = listing->thread_keys[live->thread];
         block.kind = kind;
@@ -132,7 +140,8 @@ static bool write_blocks(struct listing *listing, Vms__BlockKind kind, struct vm
         sum->variance += share.variance;
         if (is_heap && live->thread && listing->table_copy->threads.items[live->thread].inherited)
             listing->inherited_bytes += share.bytes;
-        listing->stackless_blocks += !block.stack;
+        listing->stackless_blocks += !block.stack && !live->is_earlier;
+        listing->earlier_blocks += live->is_earlier;
         vms_capture_block(listing->capture, &block);
         if (i % CHECK_EVERY == 0 && !vms_builder_check(listing->capture->builder, err))
             return false;
@@ -149,16 +158,40 @@ static void report_count(struct vms_builder *builder, const char *what, uint64_t
     vms_builder_missing(builder, what, why, hint);
 }
 
+static void report_earlier_blocks(struct vms_builder *builder, const struct vms_earlier_blocks *earlier, uint64_t count)
+{
+    static const char from_start[] = "start it with `vmagent run -- PROGRAM` to record every block";
+    report_count(builder, "earlier stacks", count, "blocks are from before the attach, and have no stack or age",
+                 "growth shows in the blocks that have them; compare two snapshots with `vmclient diff`");
+    vms_builder_missing(builder, "peak", "the recording began after the process did", from_start);
+    if (earlier->why_lacking.code) {
+        VMS_AUTO_FREE char *why = vms_format("blocks from before the attach are left out: %s", earlier->why_lacking.message);
+        vms_builder_missing(builder, "blocks", why, from_start);
+    } else if (earlier->is_unsteady) {
+        vms_builder_missing(builder, "blocks of one instant",
+                            "the heap kept changing while it was walked, so the figures of the blocks from before the "
+                            "attach may be too high or too low",
+                            "use `vmclient take --find-leaks`, which pauses it");
+    } else if (earlier->may_have_freed_ones) {
+        vms_builder_missing(builder, "freed blocks",
+                            "some of the allocator's free blocks were not found, and count as blocks from before the attach",
+                            from_start);
+    }
+}
+
 static void report_gaps(struct vms_builder *builder, struct vms_table *table, const struct listing *listing,
                         bool any_cut)
 {
     if (listing->sample_interval) {
         VMS_AUTO_FREE char *why = vms_format("the heap is sampled once in %s, so its figures are estimates",
                                              vms_size_label(listing->sample_interval).text);
-        vms_builder_missing(builder, "exact figures", why, "run the program without --sample to record every block");
+        vms_builder_missing(builder, "exact figures", why,
+                            atomic_load(&table->flags) & VMS_TABLE_ATTACHED
+                                ? "detach, and attach without --sample to record every block"
+                                : "run the program without --sample to record every block");
     }
     uint32_t flags = atomic_load(&table->flags);
-    if (flags & VMS_TABLE_FORKED)
+    if (flags & VMS_TABLE_FORKED && !(flags & VMS_TABLE_ATTACHED))
         vms_builder_missing(builder, "inherited blocks",
                             "the blocks from before the process was forked could not be copied, and are left out",
                             "take a snapshot of its parent, which allocated them");
@@ -188,10 +221,12 @@ static void report_gaps(struct vms_builder *builder, struct vms_table *table, co
                  "frames is the most that a stack keeps, and some were cut", "those end in [deeper frames cut]");
 }
 
-static const char *why_partial(struct vms_table *table)
+static const char *why_partial(struct vms_table *table, const struct vms_earlier_blocks *earlier)
 {
     if (table->sample_interval)
         return "only a sample of the blocks is recorded";
+    if (earlier) /* the walk finds whatever the table lacks */
+        return earlier->why_lacking.code ? "the blocks from before the attach are not all known" : NULL;
     if (atomic_load(&table->flags) & VMS_TABLE_FORKED)
         return "the blocks from before its fork are not recorded";
     bool unseen = atomic_load(&table->flags) & VMS_TABLE_UNSEEN_CALLS;
@@ -201,7 +236,7 @@ static const char *why_partial(struct vms_table *table)
 }
 
 static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table,
-                           const struct vms_table_copy *table_copy)
+                           const struct vms_table_copy *table_copy, const struct vms_earlier_blocks *earlier)
 {
     if (vms_capture_seeks_leaks(capture)) {
         VMS_EACH(block, &table_copy->blocks)
@@ -209,7 +244,7 @@ static void scan_for_leaks(struct vms_capture *capture, struct vms_table *table,
         VMS_EACH(mapping, &table_copy->mappings)
             vms_capture_list_root(capture, vms_live_address(mapping), vms_live_size(mapping));
     }
-    vms_capture_scan(capture, why_partial(table));
+    vms_capture_scan(capture, why_partial(table, earlier));
 }
 
 /* A sample lacks most of those blocks, but has few enough to follow every pointer. */
@@ -238,31 +273,35 @@ static void forgo_leaks(struct vms_capture *capture)
     vms_builder_missing(capture->builder, "leaks", OWN_MALLOC, OWN_MALLOC_HINT);
 }
 
+/* `earlier` is NULL unless the process was attached to. */
 static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
-                       const struct vms_table_copy *table_copy, struct vms_error *err)
+                       const struct vms_table_copy *table_copy, const struct vms_earlier_blocks *earlier, struct vms_error *err)
 {
     VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
     uint64_t interval = *(volatile uint64_t *)&view->table->sample_interval;
     if (interval > VMS_TABLE_LONGEST_INTERVAL)
         return vms_table_corrupt(err, "its header is overwritten");
     bool is_bypassed = atomic_load(&view->table->flags) & VMS_TABLE_BYPASSED;
-    is_bypassed ? forgo_leaks(capture) : scan_for_leaks(capture, view->table, table_copy);
+    is_bypassed ? forgo_leaks(capture) : scan_for_leaks(capture, view->table, table_copy, earlier);
     if (!vms_stack_keys_init(&stacks, capture, view, table_copy, err))
         return false;
     VMS_AUTO_FREE uint32_t *thread_keys = vms_alloc(table_copy->threads.count + 1, sizeof *thread_keys);
-    struct listing listing = {capture, table_copy, stacks.keys, thread_keys, interval, 0, 0};
+    struct listing listing = {capture, table_copy, stacks.keys, thread_keys, interval, 0, 0, 0};
     struct vms_total blocks = {0}, mappings = {0};
     expect_classes(capture, table_copy, interval != 0);
     if (!write_blocks(&listing, VMS__BLOCK_KIND__MALLOC, &blocks, err) ||
         !write_blocks(&listing, VMS__BLOCK_KIND__MAPPING, &mappings, err))
         return false;
     report_gaps(capture->builder, view->table, &listing, stacks.any_cut);
+    if (earlier)
+        report_earlier_blocks(capture->builder, earlier, listing.earlier_blocks);
 
     Vms__Heap heap = VMS__HEAP__INIT;
     heap.source = (char *)vms_recorder_source.name;
     VMS_SET(&heap, blocks, blocks.count);
     VMS_SET(&heap, bytes, blocks.bytes);
-    VMS_SET(&heap, peak_bytes, VMS_MAX(table_copy->peak_bytes, blocks.bytes));
+    if (!earlier)
+        VMS_SET(&heap, peak_bytes, VMS_MAX(table_copy->peak_bytes, blocks.bytes));
     VMS_SET(&heap, mapping_bytes, mappings.bytes);
     if (listing.inherited_bytes)
         VMS_SET(&heap, inherited_bytes, listing.inherited_bytes);
@@ -302,6 +341,19 @@ static void translate_thread_ids(pid_t pid, struct vms_table_copy *table_copy)
     }
 }
 
+/* In a sample, a block from before cannot be told from one that was passed over. */
+static bool copy_attached(struct vms_table_copy *table_copy, struct vms_table_view *view, struct vms_capture *capture,
+                          struct vms_earlier_blocks *earlier, struct vms_error *err)
+{
+    const char *why = atomic_load(&view->table->flags) & VMS_TABLE_BYPASSED ? OWN_MALLOC
+                      : view->table->sample_interval                        ? "they cannot be joined to a sample"
+                                                                            : NULL;
+    if (!why)
+        return vms_table_copy_read_joined(table_copy, view, capture, earlier, err);
+    vms_fail(&earlier->why_lacking, VMS_ERR_UNSUPPORTED, "", "%s", why);
+    return vms_table_copy_read(table_copy, view, err);
+}
+
 static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles, struct vms_error *why)
 {
     const struct vms_recording *recording = handles;
@@ -317,15 +369,23 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
         return VMS_UNAVAILABLE;
     }
     VMS_SCOPED(vms_table_copy_deinit) struct vms_table_copy table_copy = {0};
-    if (!vms_table_copy_read(&table_copy, &view, why))
+    struct vms_earlier_blocks earlier = {0};
+    bool is_attached = flags & VMS_TABLE_ATTACHED && recording->pid;
+    if (!(flags & VMS_TABLE_DETACHED) && !(is_attached ? copy_attached(&table_copy, &view, capture, &earlier, why)
+                                                       : vms_table_copy_read(&table_copy, &view, why)))
         return VMS_FAILED;
+    /* The records went out of date at that moment, which may have been during the copy. */
+    if (atomic_load(&view.table->flags) & VMS_TABLE_DETACHED) {
+        vms_error_set(why, VMS_ERR_UNSUPPORTED, "record it again with `vmclient attach PROCESS`", "it has been detached");
+        return VMS_UNAVAILABLE;
+    }
     translate_thread_ids(recording->pid, &table_copy);
     /* Such a malloc may only wrap the system's, whose heap the next source can walk. */
     if (flags & VMS_TABLE_BYPASSED && !table_copy.mappings.count) {
         vms_error_set(why, VMS_ERR_UNSUPPORTED, OWN_MALLOC_HINT, OWN_MALLOC);
         return VMS_UNAVAILABLE;
     }
-    return write_heap(capture, &view, &table_copy, why) ? VMS_CAPTURED : VMS_FAILED;
+    return write_heap(capture, &view, &table_copy, is_attached ? &earlier : NULL, why) ? VMS_CAPTURED : VMS_FAILED;
 }
 
 const struct vms_source vms_recorder_source = {

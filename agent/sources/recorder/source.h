@@ -16,3 +16,5 @@ extern const struct vms_source vms_recorder_source;
 
 /* False too for a process that we may not inspect. */
 bool vms_recorder_is_recording(const Vms__Process *process);
+/* For one that is being recorded: whether that began while it ran. */
+bool vms_recorder_is_attached(const Vms__Process *process);

@@ -8,8 +8,9 @@
 struct vms_live_block {
     uint64_t place; /* as in vms_table_block */
     uint32_t size_low, stack, tick;
-    uint32_t thread : 31;
+    uint32_t thread : 30;
     bool moving : 1;
+    bool is_earlier : 1; /* than the recording, so that only its place and size are known */
 };
 
 typedef VMS_VEC(struct vms_live_block) vms_live_blocks;

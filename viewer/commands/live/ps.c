@@ -74,7 +74,7 @@ static void print_table(const struct listing *listing, size_t shown, bool with_h
         vms_table_size(&table, process->footprint);
         vms_table_text(&table, process->recorded ? VMS_GREEN : VMS_DIM,
                        !process->has_recorded ? "?"
-                       : process->recorded    ? "yes"
+                       : process->attached ? "attached" : process->recorded    ? "yes"
                                               : "");
         vms_table_text(&table, VMS_DIM, process->path);
     }
@@ -117,7 +117,7 @@ const struct vms_command vms_client_ps = {
     .summary = "List the processes, largest first",
     .details = "PATTERN is part of a name, a glob or a pid; case is ignored. The footprint is\n"
                "the memory that the system charges to a process. A recorded process is one that\n"
-               "was started by `vmagent run`, so its heap blocks have call stacks.",
+               "was started by `vmagent run` or attached to, so its heap blocks have call stacks.",
     .examples = "vmclient ps --limit 10\n"
                 "vmclient --agent lab ps 'redis*'",
     .options = (const struct vms_option[]){VMS_LIMIT_OPTION, {0}},

@@ -233,6 +233,23 @@ void vms_thread_control_release(struct vms_thread_control **control)
     *control = NULL;
 }
 
+struct borrow_job {
+    const struct vms_borrow_request *request;
+    struct vms_borrowing *borrowing;
+};
+
+static bool borrow(struct vms_tracer *tracer, void *argument)
+{
+    const struct borrow_job *job = argument;
+    return vms_borrow_thread(tracer, (pid_t)job->request->thread, &job->request->entries, job->borrowing);
+}
+
+bool vms_thread_control_borrow(struct vms_thread_control *control, const struct vms_borrow_request *request,
+                               struct vms_borrowing *borrowing)
+{
+    return vms_tracer_run(&control->tracer, borrow, &(struct borrow_job){request, borrowing});
+}
+
 static bool perform(struct vms_thread_control *control, const struct vms_threads_request *request,
                     struct vms_buffer *answer, struct vms_error *err)
 {

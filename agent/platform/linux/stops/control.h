@@ -1,6 +1,7 @@
 /* The privileged half of platform/threads.h, which runs in the broker. */
 #pragma once
 
+#include "agent/platform/linux/stops/borrow.h"
 #include "agent/platform/linux/stops/code_layout.h"
 #include "agent/platform/threads.h"
 
@@ -32,5 +33,14 @@ struct vms_thread_control;
 /* Attaching sets *control. `answer` gets what that function gives, or its vms_error. */
 bool vms_thread_control(struct vms_thread_control **control, const struct vms_proc *proc,
                         const struct vms_threads_request *request, struct vms_buffer *answer);
+
+struct vms_borrow_request {
+    uint64_t thread;
+    struct vms_loader_entries entries;
+};
+
+/* As vms_borrow_thread. The thread has been resumed if it is true. */
+bool vms_thread_control_borrow(struct vms_thread_control *control, const struct vms_borrow_request *request,
+                               struct vms_borrowing *borrowing);
 /* Detaches, unless *control is NULL. */
 void vms_thread_control_release(struct vms_thread_control **control);

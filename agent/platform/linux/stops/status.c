@@ -43,6 +43,7 @@ struct vms_thread_status vms_thread_status(const struct vms_proc *proc, pid_t th
         .caught_signals = caught,
         .has_signal_to_handle = (pending & caught & ~number_after(text, "\nSigBlk:", 16)) != 0,
         .has_seccomp = number_after(text, "\nSeccomp:", 10) != 0,
+        .has_shadow_stack = vms_starts_with(after(text, "\nx86_Thread_features:\t", ""), "shstk"),
     };
 }
 

@@ -9,7 +9,7 @@ struct vms_thread_status {
     pid_t tracer;
     uint64_t sleeps; /* how often it has given up its CPU, which a stop does too */
     uint64_t caught_signals;
-    bool has_signal_to_handle, has_seccomp;
+    bool has_signal_to_handle, has_seccomp, has_shadow_stack;
 };
 
 struct vms_thread_status vms_thread_status(const struct vms_proc *proc, pid_t thread);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "agent/recorder/abi/attach.h"
 #include "agent/recorder/abi/linux/calls.h"
 #include "agent/recorder/abi/socket.h"
 #include "agent/recorder/abi/table.h"
@@ -54,7 +55,7 @@ bool vms_recorder_has_failed(pid_t pid, struct vms_error *why)
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer maps_text = {0}, limits_text = {0}, status_text = {0};
     pid_t thread = vms_recorder_live_thread(pid);
     const char *maps = read_text(thread, "maps", &maps_text);
-    if (!strstr(maps, "/libvmsnap-recorder.so"))
+    if (!strstr(maps, "/libvmsnap-recorder.so") || strstr(maps, "/memfd:" VMS_LOADED_LATE_LABEL))
         return false;
     const char *limits = read_text(thread, "limits", &limits_text);
     uint64_t file_size = hard_limit(limits, "Max file size"), descriptors = hard_limit(limits, "Max open files");

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/recorder/abi/attach.h"
 #include "agent/recorder/abi/linux/start_ticks.h"
 #include "agent/recorder/abi/socket.h"
 #include "agent/recorder/keeper/linux/thread.h"
@@ -47,7 +48,8 @@ static bool parse_mapping(char *line, struct vms_table_mapping *out, uint64_t *o
     char *name = strchr(line, '/');
     if (!name || !vms_starts_with(name, label))
         return false;
-    out->socket_name = strtoull(name + strlen(label), NULL, 16);
+    out->socket_name = strtoull(name + strlen(label), &name, 16);
+    out->is_attached = vms_starts_with(name, VMS_ATTACHED_LABEL);
     out->address = strtoull(line, &line, 16);
     out->end = strtoull(line + 1, &line, 16);
     line = strchr(line + 1, ' ');

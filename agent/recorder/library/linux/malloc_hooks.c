@@ -9,9 +9,26 @@
 #include "agent/recorder/library/linux/patching.h"
 #include "agent/recorder/library/record.h"
 #include "agent/recorder/library/sample.h"
+#include "agent/recorder/library/state.h"
 
 /* When sampling, the commonest hooks settle most calls with this alone, and pass them on without a frame. */
 static _Thread_local uint64_t sample_credit __attribute__((tls_model("initial-exec")));
+/* The interval for which the credit was drawn. A process that is attached again may get another. */
+static _Thread_local uint64_t credit_interval __attribute__((tls_model("initial-exec")));
+
+static bool allocation_passes(size_t size)
+{
+    if (VMS_RARELY(credit_interval != vms_sample_interval)) {
+        credit_interval = vms_sample_interval;
+        sample_credit = 0;
+    }
+    return vms_sample_passes(&sample_credit, size) || atomic_load_explicit(&vms_is_detached, memory_order_relaxed);
+}
+
+static bool release_passes(const void *block)
+{
+    return vms_sample_passed(block) || atomic_load_explicit(&vms_is_detached, memory_order_relaxed);
+}
 
 /* The loader makes its record of an image with calloc(SIZE, 1), and nothing else in that way. */
 VMS_SLOW_PATH static void notice_loader_allocation(const void *block, size_t count, size_t size)
@@ -48,7 +65,7 @@ VMS_SLOW_PATH static void *recorded_malloc(size_t size, const void *caller)
 VMS_EXPORT void *malloc(size_t size)
 {
     const void *caller = __builtin_return_address(0);
-    bool passes = !vms_code_is_loader(caller) && vms_sample_passes(&sample_credit, size);
+    bool passes = !vms_code_is_loader(caller) && allocation_passes(size);
     return passes ? vms_next.malloc(size) : recorded_malloc(size, caller);
 }
 
@@ -65,7 +82,7 @@ VMS_SLOW_PATH static void *recorded_calloc(size_t count, size_t size, const void
 VMS_EXPORT void *calloc(size_t count, size_t size)
 {
     const void *caller = __builtin_return_address(0);
-    bool passes = !vms_code_is_loader(caller) && vms_sample_passes(&sample_credit, count * size);
+    bool passes = !vms_code_is_loader(caller) && allocation_passes(count * size);
     return passes ? vms_next.calloc(count, size) : recorded_calloc(count, size, caller);
 }
 
@@ -81,7 +98,7 @@ VMS_SLOW_PATH static void recorded_free(void *block, const void *caller)
 VMS_EXPORT void free(void *block)
 {
     const void *caller = __builtin_return_address(0);
-    if (vms_sample_passed(block) && !vms_code_is_loader(caller))
+    if (release_passes(block) && !vms_code_is_loader(caller))
         vms_next.free(block);
     else
         recorded_free(block, caller);
@@ -101,7 +118,7 @@ VMS_SLOW_PATH static void *recorded_realloc(void *old, size_t size)
 
 static void *reallocate(void *old, size_t size)
 {
-    bool passes = vms_sample_passed(old) && vms_sample_passes(&sample_credit, size);
+    bool passes = release_passes(old) && allocation_passes(size);
     return passes ? vms_next.realloc(old, size) : recorded_realloc(old, size);
 }
 

@@ -82,5 +82,7 @@ struct vms_next {
 
 extern struct vms_next vms_next __attribute__((visibility("hidden")));
 
+/* One of them, from the symbols as they are now. `definer` may be NULL. */
+void *vms_next_find(const char *name, const struct link_map **definer);
 /* Fills vms_next, and returns the image that has its malloc. */
 const struct link_map *vms_next_find_all(void);

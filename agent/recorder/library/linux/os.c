@@ -12,6 +12,7 @@
 #include "agent/recorder/library/linux/kernel.h"
 #include "agent/recorder/library/linux/ptracer.h"
 #include "agent/recorder/library/linux/space.h"
+#include "agent/recorder/library/state.h"
 #include "agent/recorder/library/waiter_calls.h"
 
 /* Any other model may allocate on first use. */
@@ -25,11 +26,14 @@ bool vms_os_prepare(void (*on_thread_exit)(void *value))
     return pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 
-/* Zeros if it cannot be read. */
+/* Zeros if it cannot be read. Other threads of a running program would see a soft limit lifted, so there it counts as
+ * a hard one. */
 static struct rlimit64 limit_on(long resource)
 {
     struct rlimit64 limit = {0};
     VMS_KERNEL(SYS_prlimit64, 0, resource, 0, (long)&limit);
+    if (vms_loaded_late)
+        limit.rlim_max = limit.rlim_cur;
     return limit;
 }
 
@@ -46,8 +50,10 @@ uint64_t vms_os_largest_table(void)
 
 static void *create_table(uint64_t size)
 {
-    char label[sizeof VMS_TABLE_LABEL + 16] = VMS_TABLE_LABEL;
+    char label[sizeof VMS_TABLE_LABEL + 16 + sizeof VMS_ATTACHED_LABEL] = VMS_TABLE_LABEL;
     vms_recorder_socket_spell(vms_own_keeper()->name, label + sizeof VMS_TABLE_LABEL - 1);
+    if (vms_loaded_late)
+        memcpy(label + strlen(label), VMS_ATTACHED_LABEL, sizeof VMS_ATTACHED_LABEL);
     int fd = (int)VMS_KERNEL(SYS_memfd_create, (long)label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return NULL;
@@ -73,7 +79,8 @@ void *vms_os_reserve_table(uint64_t size)
     struct rlimit64 file_size = limit_on(RLIMIT_FSIZE), descriptors = limit_on(RLIMIT_NOFILE);
     bool fits = set_soft_limit(RLIMIT_FSIZE, file_size, file_size.rlim_max) || size <= file_size.rlim_cur;
     set_soft_limit(RLIMIT_NOFILE, descriptors, descriptors.rlim_max);
-    vms_ptracer_name_keeper();
+    if (!vms_loaded_late) /* the program may have named a tracer of its own before */
+        vms_ptracer_name_keeper();
     void *table = fits ? create_table(size) : NULL;
     set_soft_limit(RLIMIT_NOFILE, descriptors, descriptors.rlim_cur);
     set_soft_limit(RLIMIT_FSIZE, file_size, file_size.rlim_cur);

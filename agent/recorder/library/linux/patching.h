@@ -11,6 +11,9 @@
 
 /* For the images that the program started with. `main_allocator` has the malloc that the hooks call. */
 void vms_patching_prepare(const struct link_map *main_allocator);
+/* The same in a running program, where nothing is bound to the library's exported names, so those are patched in too.
+ * The caller holds the loader's lock. */
+void vms_patching_prepare_late(const struct link_map *main_allocator);
 
 /* The loader's own use of the heap shows when an image has been mapped but not yet relocated, and when it has gone.
  * `record` is the block if it has the shape of the loader's record of a new image, and else NULL. */

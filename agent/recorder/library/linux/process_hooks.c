@@ -14,7 +14,7 @@
 #include "agent/recorder/library/linux/ptracer.h"
 #include "agent/recorder/library/linux/seccomp.h"
 #include "agent/recorder/library/linux/spare_stack.h"
-#include "agent/recorder/library/writer.h"
+#include "agent/recorder/library/state.h"
 
 VMS_OWN_FRAME static void start_child(void *unused)
 {
@@ -30,7 +30,8 @@ static void after_fork_in_child(void)
 
 __attribute__((constructor)) static void watch_forks(void)
 {
-    pthread_atfork(vms_record_before_fork, vms_record_after_fork_in_parent, after_fork_in_child);
+    if (!vms_loaded_late || vms_state_is_prepared())
+        pthread_atfork(vms_record_before_fork, vms_record_after_fork_in_parent, after_fork_in_child);
 }
 
 static long after_fork(long result)
@@ -116,7 +117,7 @@ VMS_EXPORT long syscall_hook(long number, long a, long b, long c, long d, long e
 long syscall_hook(long number, long a, long b, long c, long d, long e, long f)
 {
     vms_hooks_prepare();
-    bool executes = number == SYS_execve || number == SYS_execveat;
+    bool executes = (number == SYS_execve || number == SYS_execveat) && !vms_loaded_late;
     if (VMS_RARELY(number == SYS_seccomp || number == SYS_prctl || executes || is_fork(number, a, b)))
         return watched_syscall(number, a, b, c, d, e, f);
     return vms_next.syscall(number, a, b, c, d, e, f);
