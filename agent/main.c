@@ -7,18 +7,9 @@ static const struct vms_option options[] = {
 };
 
 static const struct vms_command *const commands[] = {
-    &vms_command_serve,
-    &vms_command_run,
-    &vms_command_allow,
-    &vms_command_allowed,
-    &vms_command_revoke,
-    &vms_command_agent_key,
-    &vms_command_doctor,
-    &vms_command_embedded,
-    &vms_command_worker,
-    &vms_command_keeper,
-    &vms_command_attach_keeper,
-    NULL,
+    &vms_command_serve,  &vms_command_run,       &vms_command_allow,         &vms_command_allowed,
+    &vms_command_revoke, &vms_command_agent_key, &vms_command_doctor,        &vms_command_embedded,
+    &vms_command_worker, &vms_command_keeper,    &vms_command_attach_keeper, NULL,
 };
 
 static const struct vms_program program = {

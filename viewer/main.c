@@ -5,19 +5,13 @@
 static struct vms_command export_command;
 
 static const struct vms_command *const commands[] = {
-    &vms_client_why,      &vms_client_ps,
-    &vms_client_info,     &vms_client_take,
-    &vms_client_watch,    &vms_client_watches, &vms_client_attach, &vms_client_detach,
-    &vms_client_show,     &vms_client_top,
-    &vms_client_diff,     &vms_client_growth,
-    &vms_client_leaks,    &vms_client_sample,
-    &vms_client_trace,    &vms_client_regions,
-    &vms_client_blocks,   &vms_client_tui,
-    &vms_client_report,   &export_command,
-    &vms_client_list,     &vms_client_download,
-    &vms_client_delete,   &vms_client_prune,
-    &vms_client_exporter, &vms_client_agents,
-    &vms_client_key,      NULL,
+    &vms_client_why,      &vms_client_ps,       &vms_client_info,   &vms_client_take,
+    &vms_client_watch,    &vms_client_watches,  &vms_client_attach, &vms_client_detach,
+    &vms_client_show,     &vms_client_top,      &vms_client_diff,   &vms_client_growth,
+    &vms_client_leaks,    &vms_client_sample,   &vms_client_trace,  &vms_client_regions,
+    &vms_client_blocks,   &vms_client_tui,      &vms_client_report, &export_command,
+    &vms_client_list,     &vms_client_download, &vms_client_delete, &vms_client_prune,
+    &vms_client_exporter, &vms_client_agents,   &vms_client_key,    NULL,
 };
 
 static const struct vms_option options[] = {

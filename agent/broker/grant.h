@@ -10,9 +10,9 @@ struct vms_borrowing;
 
 /* One of the first three. */
 struct vms_scope {
-    const Vms__Process *process; /* reading it, stopping its threads, and the binaries that its user can read */
-    const uid_t *user;           /* only those binaries, for a process that has ended */
-    bool all_maps;               /* only the memory map, but of every process */
+    const Vms__Process *process;     /* reading it, stopping its threads, and the binaries that its user can read */
+    const uid_t *user;               /* only those binaries, for a process that has ended */
+    bool all_maps;                   /* only the memory map, but of every process */
     struct vms_borrowing *borrowing; /* with a process: having one of its threads make this call, once */
 };
 

@@ -73,7 +73,8 @@ static bool run_allow(const struct vms_args *args, struct vms_error *err)
 {
     struct vms_allowed_client client = {.role = VMS_ROLE_STANDARD};
     const char *name = vms_args_value(args, "name");
-    if (!vms_args_exclusive(args, "read-only", "contents", err) || !vms_args_exclusive(args, "read-only", "attach", err) ||
+    if (!vms_args_exclusive(args, "read-only", "contents", err) ||
+        !vms_args_exclusive(args, "read-only", "attach", err) ||
         !vms_fingerprint_parse(args->words.items[0], &client.fingerprint, err) ||
         (name && !vms_check_client_name(name, err)))
         return false;
@@ -94,7 +95,8 @@ static bool run_allow(const struct vms_args *args, struct vms_error *err)
         return false;
     note_what_the_name_means(&earlier, &client);
     VMS_AUTO_FREE char *path = vms_clients_path(state_folder);
-    printf("Allowed %s (%s%s) in %s\n", client.name, vms_role_name(client.role), client.may_attach ? ", attach" : "", path);
+    printf("Allowed %s (%s%s) in %s\n", client.name, vms_role_name(client.role), client.may_attach ? ", attach" : "",
+           path);
     warn_if_system_daemon_differs(state_folder);
     return true;
 }
@@ -130,7 +132,8 @@ static bool run_allowed(const struct vms_args *args, struct vms_error *err)
         width = VMS_MAX(width, (int)strlen(client->name));
     }
     VMS_EACH(client, &clients) {
-        printf("%-*s  %-9s  %s%s\n", width, client->name, vms_role_name(client->role), client->fingerprint.text, client->may_attach ? "  attach" : "");
+        printf("%-*s  %-9s  %s%s\n", width, client->name, vms_role_name(client->role), client->fingerprint.text,
+               client->may_attach ? "  attach" : "");
     }
     if (!clients.count)
         fprintf(stderr, "No client is allowed in %s; `vmagent allow FINGERPRINT` admits one.\n", state_folder);

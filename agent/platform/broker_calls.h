@@ -14,7 +14,7 @@ enum vms_broker_verb {
     VMS_BROKER_EVENT_QUEUES, /* as vms_proc_find_event_queues */
     VMS_BROKER_THREADS,      /* the bytes are a vms_threads_request */
     VMS_BROKER_TABLE,        /* the recorder's, whose vms_table_mapping is in the bytes */
-    VMS_BROKER_BORROW,        /* the bytes are a vms_borrow_request, for the call that the broker has chosen */
+    VMS_BROKER_BORROW,       /* the bytes are a vms_borrow_request, for the call that the broker has chosen */
 };
 
 /* Each is followed by `size` bytes, and may come with a descriptor. */

@@ -107,8 +107,8 @@ bool vms_code_map_read(struct vms_code_map *map, struct vms_target *target, stru
         return vms_fail(err, VMS_ERR_UNSUPPORTED, RUN_HINT, "it has more than one C library, as dlmopen gives it");
     if (!reading.has_entries)
         return vms_fail(err, VMS_ERR_UNSUPPORTED, RUN_HINT, "it does not use glibc 2.35 or later");
-    return map->entries.stub ||
-           vms_fail(err, VMS_ERR_UNSUPPORTED, RUN_HINT, "its code has no room for the instructions that load the recorder");
+    return map->entries.stub || vms_fail(err, VMS_ERR_UNSUPPORTED, RUN_HINT,
+                                         "its code has no room for the instructions that load the recorder");
 }
 
 void vms_code_map_deinit(struct vms_code_map *map)

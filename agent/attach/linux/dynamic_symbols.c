@@ -19,7 +19,8 @@ static uint32_t word_at(const struct vms_loaded_elf *elf, uint64_t table, uint64
 static void read_dynamic(struct vms_loaded_elf *elf, uint64_t address)
 {
     Elf64_Dyn entry;
-    for (size_t i = 0; i < MOST_DYNAMIC_ENTRIES && read_item(elf, address, i, &entry, sizeof entry) && entry.d_tag; i++) {
+    for (size_t i = 0; i < MOST_DYNAMIC_ENTRIES && read_item(elf, address, i, &entry, sizeof entry) && entry.d_tag;
+         i++) {
         uint64_t table = entry.d_un.d_ptr + (entry.d_un.d_ptr < elf->bias ? elf->bias : 0);
         if (entry.d_tag == DT_SYMTAB)
             elf->symbols = table;

@@ -8,7 +8,7 @@
 struct vms_loaded_elf {
     struct vms_target *target;
     uint64_t bias, code_end;
-    bool code_has_own_pages; /* no other segment starts in its last page */
+    bool code_has_own_pages;                 /* no other segment starts in its last page */
     uint64_t symbols, names, gnu_hash, hash; /* each 0 if it has none */
 };
 

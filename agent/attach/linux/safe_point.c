@@ -13,7 +13,7 @@
 #define REFRESH_EVERY (200 * VMS_MILLISECOND)
 
 enum {
-    STARTING_FRAMES = 2,          /* of the C library, outside main or a thread's function */
+    STARTING_FRAMES = 2,           /* of the C library, outside main or a thread's function */
     LARGEST_DESCRIPTOR = 16 << 10, /* of a thread, which lies at the top of its stack */
     SMALLEST_PAGE = 4096,
     LONGEST_LIMITS = 4096,
@@ -41,7 +41,8 @@ static uint64_t read_stack_limit(const struct vms_proc *proc)
 {
     static const char name[] = "Max stack size";
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer text = {0};
-    const char *line = vms_proc_read(proc->folder, "limits", LONGEST_LIMITS, &text) ? strstr(vms_buffer_text(&text), name) : NULL;
+    const char *line =
+        vms_proc_read(proc->folder, "limits", LONGEST_LIMITS, &text) ? strstr(vms_buffer_text(&text), name) : NULL;
     uint64_t limit = line ? strtoull(line + strlen(name), NULL, 10) : 0;
     return limit ? limit : UINT64_MAX;
 }
@@ -55,7 +56,8 @@ static enum vms_code_kind kind_at(const struct search *search, uint64_t address)
 static bool has_guard_page(struct vms_target *target, uint64_t start, size_t count)
 {
     uint8_t states[VMS_BORROWED_STACK / SMALLEST_PAGE];
-    return vms_target_page_states_with_guards(target, start & -target->page_size, count, states, &(struct vms_error){0}) &&
+    return vms_target_page_states_with_guards(target, start & -target->page_size, count, states,
+                                              &(struct vms_error){0}) &&
            memchr(states, VMS_PAGE_GUARD, count);
 }
 
@@ -71,7 +73,8 @@ static bool has_spare_stack(const struct search *search, const struct vms_regist
         const struct vms_mapping *below = mapping == search->memory.mappings.items ? NULL : mapping - 1;
         bool is_guarded = (below && below->end == mapping->start && !(below->flags & VMS_MAP_ACCESS)) ||
                           has_guard_page(search->target, mapping->start, 1);
-        return is_guarded && lowest >= mapping->start && mapping->end - registers->thread_pointer < LARGEST_DESCRIPTOR &&
+        return is_guarded && lowest >= mapping->start &&
+               mapping->end - registers->thread_pointer < LARGEST_DESCRIPTOR &&
                !has_guard_page(search->target, lowest, VMS_BORROWED_STACK / search->target->page_size);
     }
     return false;
@@ -87,7 +90,8 @@ static bool has_only_safe_frames(const struct search *search, uint64_t thread, b
     if (!outermost || !vms_target_starts_thread(search->target, thread, &outermost->code, stack->items[end - 1]))
         return false;
     end -= outermost->kind != VMS_CODE_OF_C_LIBRARY;
-    for (size_t i = 0; i < STARTING_FRAMES && end && kind_at(search, stack->items[end - 1] - 1) == VMS_CODE_OF_C_LIBRARY; i++)
+    for (size_t i = 0;
+         i < STARTING_FRAMES && end && kind_at(search, stack->items[end - 1] - 1) == VMS_CODE_OF_C_LIBRARY; i++)
         end--;
     while (waits && first < end && kind_at(search, stack->items[first] - 1) == VMS_CODE_OF_C_LIBRARY)
         first++;
@@ -132,7 +136,8 @@ static bool try_thread(struct search *search, uint64_t thread)
     if (!vms_threads_stop(search->threads, thread))
         return false;
     if (is_at_safe_point(search, thread) &&
-        vms_broker_ask((struct vms_broker_call){.verb = VMS_BROKER_BORROW, .size = sizeof request}, &request, -1, NULL).result)
+        vms_broker_ask((struct vms_broker_call){.verb = VMS_BROKER_BORROW, .size = sizeof request}, &request, -1, NULL)
+            .result)
         return true;
     vms_threads_resume(search->threads, thread);
     return false;
@@ -147,7 +152,8 @@ static bool read_memory_map(struct search *search, struct vms_error *err)
 
 bool vms_borrow_at_safe_point(struct vms_target *target, struct vms_code_map *code, struct vms_error *err)
 {
-    VMS_SCOPED(search_deinit) struct search search = {target, code, .stack_limit = read_stack_limit(&target->live->proc)};
+    VMS_SCOPED(search_deinit)
+    struct search search = {target, code, .stack_limit = read_stack_limit(&target->live->proc)};
     VMS_AUTO_VEC vms_thread_ids ids = {0};
     if (!vms_threads_attach(target, &search.threads, err) || !vms_code_map_read(code, target, err) ||
         !read_memory_map(&search, err) || !vms_unwinder_create(target, &search.unwinder, err))

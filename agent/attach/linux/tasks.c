@@ -13,10 +13,12 @@
 /* For a process that allocates to notice that it has been detached. */
 #define LONGEST_NOTICE (20 * VMS_MILLISECOND)
 
-static bool sight(pid_t pid, struct vms_attach_survey *survey, struct vms_table_mapping *mapping)
+static bool find_recording(pid_t pid, struct vms_attach_survey *survey, struct vms_table_mapping *mapping)
 {
     bool has_table = vms_recorder_await_table_mapping(pid, mapping);
-    survey->kind = !has_table ? VMS_NOT_RECORDED : mapping->is_attached ? VMS_RECORDED_SINCE_ATTACH : VMS_RECORDED_FROM_START;
+    survey->kind = !has_table             ? VMS_NOT_RECORDED
+                   : mapping->is_attached ? VMS_RECORDED_SINCE_ATTACH
+                                          : VMS_RECORDED_FROM_START;
     survey->keeper = survey->kind == VMS_RECORDED_SINCE_ATTACH ? mapping->socket_name : 0;
     return has_table;
 }
@@ -27,8 +29,9 @@ static bool may_have_ended(pid_t pid, const struct vms_table_mapping *mapping)
     VMS_AUTO_CLOSE int table = -1;
     VMS_SCOPED(vms_table_view_deinit) struct vms_table_view view = {0};
     struct vms_error ignored = {0};
-    return mapping->is_attached && (!vms_table_open(pid, mapping, &table, &ignored) ||
-                                    (vms_table_view_init(&view, table, &ignored) && view.table->flags & VMS_TABLE_DETACHED));
+    return mapping->is_attached &&
+           (!vms_table_open(pid, mapping, &table, &ignored) ||
+            (vms_table_view_init(&view, table, &ignored) && view.table->flags & VMS_TABLE_DETACHED));
 }
 
 static bool check_executable(pid_t pid, struct vms_error *err)
@@ -47,7 +50,7 @@ static bool examine(const Vms__Task *task, struct vms_attach_survey *survey, str
     struct vms_table_mapping mapping;
     pid_t pid = (pid_t)task->selected->pid;
     bool borrows = task->kind == VMS__TASK__KIND__BORROW;
-    if (!borrows && sight(pid, survey, &mapping) && !may_have_ended(pid, &mapping))
+    if (!borrows && find_recording(pid, survey, &mapping) && !may_have_ended(pid, &mapping))
         return true;
     *survey = (struct vms_attach_survey){0};
     if (!vms_target_open(task->selected, &target, err) ||
@@ -57,7 +60,7 @@ static bool examine(const Vms__Task *task, struct vms_attach_survey *survey, str
     survey->has_own_malloc = code.has_own_malloc;
     survey->has_library = code.has_recorder || borrows;
     if (borrows)
-        sight(pid, survey, &mapping);
+        find_recording(pid, survey, &mapping);
     return true;
 }
 
@@ -68,16 +71,17 @@ static bool end_recording(const Vms__Task *task, struct vms_attach_survey *surve
     pid_t pid = (pid_t)task->selected->pid;
     struct vms_table_mapping mapping, later;
     VMS_AUTO_CLOSE int table = -1;
-    if (!sight(pid, survey, &mapping))
+    if (!find_recording(pid, survey, &mapping))
         return errno == ENOENT || errno == EINPROGRESS || vms_fail_errno(err, "look for", "its recorder");
     if (!mapping.is_attached || (task->keeper && task->keeper != mapping.socket_name)) {
         survey->keeper = 0;
         return true;
     }
-    survey->is_marked = vms_table_open(pid, &mapping, &table, &(struct vms_error){0}) && vms_keeper_mark_detached(table);
+    survey->is_marked =
+        vms_table_open(pid, &mapping, &table, &(struct vms_error){0}) && vms_keeper_mark_detached(table);
     for (uint64_t deadline = vms_monotonic_ns() + LONGEST_NOTICE; vms_monotonic_ns() < deadline;) {
         vms_sleep_ns(VMS_MILLISECOND);
-        if (!vms_recorder_sight_table(pid, &later) && errno == ENOENT) {
+        if (!vms_recorder_find_table_mapping(pid, &later) && errno == ENOENT) {
             survey->kind = VMS_NOT_RECORDED;
             break;
         }

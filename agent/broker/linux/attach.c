@@ -18,7 +18,8 @@
 #define RUN_HINT "start it with `vmagent run -- PROGRAM`"
 #define LONGEST_RETRYING (2 * VMS_SECOND)
 
-_Static_assert(sizeof(struct vms_attach_request) <= sizeof((struct vms_library_call *)0)->argument, "it is passed there");
+_Static_assert(sizeof(struct vms_attach_request) <= sizeof((struct vms_library_call *)0)->argument,
+               "it is passed there");
 
 struct attempt {
     const struct vms_task_setting *setting;
@@ -43,8 +44,12 @@ static bool attempt_init(struct attempt *attempt, const struct vms_task_setting 
                          struct vms_error *err)
 {
     /* The worker may borrow nothing until there is a call. */
-    *attempt = (struct attempt){setting, process, VMS_PROC_INIT, .broker.work = setting->work,
-                                .borrowing = {.copy = -1, .has_begun = true}, .request.version = VMS_ATTACH_VERSION};
+    *attempt = (struct attempt){setting,
+                                process,
+                                VMS_PROC_INIT,
+                                .broker.work = setting->work,
+                                .borrowing = {.copy = -1, .has_begun = true},
+                                .request.version = VMS_ATTACH_VERSION};
     return vms_proc_open_run(&attempt->proc, process, err) &&
            vms_broker_allow(&attempt->broker, (struct vms_scope){process, .borrowing = &attempt->borrowing}, err);
 }
@@ -102,7 +107,8 @@ static bool is_same_file(int folder, const char *path, const char *own_path)
 static bool can_open_by_path(const struct vms_proc *proc, const char *path)
 {
     if (strlen(path) >= sizeof((struct vms_library_call *)0)->library || strchr(path, '$') ||
-        !is_same_file(proc->memory_folder, "root", "/") || !is_same_file(proc->memory_folder, "ns/mnt", "/proc/self/ns/mnt"))
+        !is_same_file(proc->memory_folder, "root", "/") ||
+        !is_same_file(proc->memory_folder, "ns/mnt", "/proc/self/ns/mnt"))
         return false;
     struct vms_binary_opener opener = {.user = proc->user, .group = proc->group};
     VMS_AUTO_CLOSE int fd = vms_binary_open_as_user(&opener, AT_FDCWD, path, O_RDONLY);
@@ -137,10 +143,11 @@ static bool choose_library(struct attempt *attempt, struct vms_error *err)
 
 static bool start_keeper(struct attempt *attempt, const Vms__AttachProcess *request, struct vms_error *err)
 {
-    uint64_t deadline = request->duration_ns ? vms_monotonic_ns() + VMS_MIN(request->duration_ns, INT64_MAX / 2) : INT64_MAX;
+    uint64_t deadline =
+        request->duration_ns ? vms_monotonic_ns() + VMS_MIN(request->duration_ns, INT64_MAX / 2) : INT64_MAX;
     VMS_AUTO_FREE char *attacher = vms_format("%d", getpid()), *until = vms_format("%" PRIu64, deadline);
-    const char *arguments[] = {"attach-keeper", attacher, until, request->while_connected ? "--ends-with-attacher" : NULL,
-                               NULL};
+    const char *arguments[] = {"attach-keeper", attacher, until,
+                               request->while_connected ? "--ends-with-attacher" : NULL, NULL};
     /* In another user namespace, the process would not recognise the keeper's user. */
     int folder = attempt->proc.memory_folder;
     attempt->request.needs_keeper =
@@ -202,7 +209,8 @@ static bool explain(uint32_t result, struct vms_error *err)
         return vms_fail(err, VMS_ERR_FAILED, "try again when it has two descriptors to spare",
                         "it could not reach the recorder's keeper");
     case VMS_ATTACH_NO_TABLE:
-        return vms_fail(err, VMS_ERR_FAILED, "leave it memory, two descriptors, and a limit on file size of 16 MiB or more",
+        return vms_fail(err, VMS_ERR_FAILED,
+                        "leave it memory, two descriptors, and a limit on file size of 16 MiB or more",
                         "its recorder could not make a table");
     default:
         return vms_fail(err, VMS_ERR_TIMED_OUT, "see with `vmclient ps` whether it is recorded in a moment",
@@ -229,7 +237,8 @@ static bool attach(struct attempt *attempt, const Vms__AttachProcess *request, V
     if (attempt->survey.has_own_malloc)
         outcome->note = vms_borrow("Its executable has its own malloc built in, so only its mappings are recorded.");
     else if (!attempt->request.needs_keeper)
-        outcome->note = vms_borrow("It is in a container, so each child that it forks stays recorded until you detach from that child.");
+        outcome->note = vms_borrow(
+            "It is in a container, so each child that it forks stays recorded until you detach from that child.");
     return true;
 }
 
@@ -272,8 +281,9 @@ static bool detach(struct attempt *attempt, uint64_t only_keeper, Vms__Attachmen
     if (!is_unmapped && !is_marked)
         return false;
     if (!is_unmapped)
-        outcome->note = vms_arena_format(attempt->setting->arena,
-                                         "It keeps the recording's memory until it next allocates, because %s.", err->message);
+        outcome->note =
+            vms_arena_format(attempt->setting->arena,
+                             "It keeps the recording's memory until it next allocates, because %s.", err->message);
     if (!only_keeper)
         vms_keeper_tell_detached(keeper, attempt->proc.pid);
     vms_process_set_recording(attempt->process, VMS_NOT_RECORDED);

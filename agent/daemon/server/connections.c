@@ -161,7 +161,8 @@ static bool dismiss_the_revoked(struct vms_connections *connections)
         struct vms_allowed_client now;
         struct vms_error err = {0};
         bool is_listed = vms_clients_find(connections->model.state_folder, &caller->client.fingerprint, &now, &err);
-        if (is_listed ? now.role < caller->client.role || now.may_attach < caller->client.may_attach : err.code == VMS_ERR_DENIED) {
+        if (is_listed ? now.role < caller->client.role || now.may_attach < caller->client.may_attach
+                      : err.code == VMS_ERR_DENIED) {
             vms_log("ended a connection of %s (%s), whose key lost its rights", caller->client.name, caller->address);
             dismiss(caller);
         } else if (is_listed) {

@@ -19,7 +19,8 @@ bool vms_session_require(const struct vms_session *session, enum vms_role role, 
     vms_fail(err, VMS_ERR_DENIED, "", "%s may not %s: %s", client->name, action,
              role == VMS_ROLE_CONTENTS ? "its key was allowed without --contents" : "its key is read-only");
     return vms_hint(err, "on the agent's machine, run: vmagent allow %s --name %s%s%s", client->fingerprint.text,
-                    client->name, role == VMS_ROLE_CONTENTS ? " --contents" : "", client->may_attach ? " --attach" : "");
+                    client->name, role == VMS_ROLE_CONTENTS ? " --contents" : "",
+                    client->may_attach ? " --attach" : "");
 }
 
 bool vms_session_require_attach(const struct vms_session *session, struct vms_error *err)
@@ -27,7 +28,8 @@ bool vms_session_require_attach(const struct vms_session *session, struct vms_er
     const struct vms_allowed_client *client = &session->client;
     if (client->may_attach || client->role == VMS_ROLE_LOCAL)
         return true;
-    vms_fail(err, VMS_ERR_DENIED, "", "%s may not attach or detach: its key was allowed without --attach", client->name);
+    vms_fail(err, VMS_ERR_DENIED, "", "%s may not attach or detach: its key was allowed without --attach",
+             client->name);
     return vms_hint(err, "on the agent's machine, run: vmagent allow %s --name %s%s --attach", client->fingerprint.text,
                     client->name, client->role == VMS_ROLE_CONTENTS ? " --contents" : "");
 }

@@ -14,8 +14,8 @@ struct vms_session {
     struct vms_allowed_client client; /* over the network, looked up again for each request */
     const char *peer;                 /* its address; NULL for the user of an embedded agent, of whom no log is kept */
     struct vms_registry *watches;
-    const struct vms_error *why_no_detaching; /* or NULL */
-    atomic_bool *is_busy;                     /* optional; set while a request is in progress */
+    const struct vms_error *why_no_detaching;     /* or NULL */
+    atomic_bool *is_busy;                         /* optional; set while a request is in progress */
     VMS_VEC(struct vms_broker_process) attachers; /* a recording ends with each of these, and so with the session */
     bool store_recovered;
     Vms__Done done; /* closes the request in progress */

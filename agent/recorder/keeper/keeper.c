@@ -76,8 +76,10 @@ static struct member *add_member(struct keeper *keeper, pid_t pid)
     if (pid <= 0)
         return NULL;
     int watch = vms_recorder_watch_exit(pid);
-    vms_vec_push(&keeper->members,
-                 (struct member){.pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH, .needed_until = UINT64_MAX});
+    vms_vec_push(
+        &keeper->members,
+        (struct member){
+            .pid = pid, .table = -1, .watch = watch, .ended = watch < 0 && errno == ESRCH, .needed_until = UINT64_MAX});
     return &keeper->members.items[keeper->members.count - 1];
 }
 
@@ -211,7 +213,8 @@ static bool await_events(struct keeper *keeper)
     const struct vms_keeper_attachment *attachment = keeper->plan->attachment;
     if (attachment && keeper->members.count) {
         uint64_t now = vms_monotonic_ns();
-        uint64_t left = keeper->is_detached ? LOOK_EVERY : attachment->deadline_ns - VMS_MIN(now, attachment->deadline_ns);
+        uint64_t left =
+            keeper->is_detached ? LOOK_EVERY : attachment->deadline_ns - VMS_MIN(now, attachment->deadline_ns);
         timeout_ms = (int)(VMS_MIN(left, LOOK_EVERY) / VMS_MILLISECOND) + OVERDUE_MS;
     }
     vms_callers_watch(&keeper->callers, &keeper->polls);
@@ -236,7 +239,7 @@ static bool is_running(struct keeper *keeper, pid_t pid)
 static bool is_recorded_for_us(const struct keeper *keeper, pid_t pid)
 {
     struct vms_table_mapping mapping;
-    if (vms_recorder_sight_table(pid, &mapping))
+    if (vms_recorder_find_table_mapping(pid, &mapping))
         return mapping.socket_name == keeper->plan->endpoint.name;
     return errno != ENOENT;
 }
@@ -260,8 +263,7 @@ static void follow_attachment(struct keeper *keeper)
     }
     bool is_due = now >= attachment->deadline_ns &&
                   (keeper->attacher_has_ended || is_recorded_for_us(keeper, keeper->plan->program));
-    if (keeper->is_detached || is_due ||
-        (attachment->ends_with_attacher && keeper->attacher_has_ended))
+    if (keeper->is_detached || is_due || (attachment->ends_with_attacher && keeper->attacher_has_ended))
         detach_members(keeper);
 }
 

@@ -44,8 +44,8 @@ struct vms_keeper_plan {
     pid_t program;
     pid_t (*on_request)(struct vms_keeper_plan *plan, const struct vms_keeper_caller *caller);
     pid_t (*on_inspection)(pid_t pid, int caller, int socket);
-    pid_t (*on_end)(struct vms_keeper_plan *plan); /* of the program */
-    enum vms_load_verdict (*judge)(int program);   /* whether the program in that file can be given the library */
+    pid_t (*on_end)(struct vms_keeper_plan *plan);  /* of the program */
+    enum vms_load_verdict (*judge)(int program);    /* whether the program in that file can be given the library */
     const struct vms_keeper_attachment *attachment; /* with one, the four functions are NULL */
 };
 

@@ -42,7 +42,8 @@ static void join(struct vms_table_copy *table_copy, const vms_heap_blocks *walke
     for (size_t i = 0; i <= table_copy->blocks.count; i++) {
         const struct vms_live_block *record = i < table_copy->blocks.count ? &table_copy->blocks.items[i] : NULL;
         uint64_t start = record ? vms_live_address(record) : UINT64_MAX;
-        for (; next < walked->count && walked->items[next].address + VMS_MAX(walked->items[next].size, 1) <= start; next++)
+        for (; next < walked->count && walked->items[next].address + VMS_MAX(walked->items[next].size, 1) <= start;
+             next++)
             if (!overlaps_mapping(&table_copy->mappings, &next_mapping, &walked->items[next]))
                 vms_vec_push(&joined, earlier_block(&walked->items[next]));
         if (!record)

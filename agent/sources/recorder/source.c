@@ -34,7 +34,7 @@ bool vms_recorder_is_recording(const Vms__Process *process)
 bool vms_recorder_is_attached(const Vms__Process *process)
 {
     struct vms_table_mapping table_mapping = {0};
-    vms_recorder_sight_table((pid_t)process->pid, &table_mapping);
+    vms_recorder_find_table_mapping((pid_t)process->pid, &table_mapping);
     return table_mapping.is_attached;
 }
 
@@ -165,7 +165,8 @@ static void report_earlier_blocks(struct vms_builder *builder, const struct vms_
                  "growth shows in the blocks that have them; compare two snapshots with `vmclient diff`");
     vms_builder_missing(builder, "peak", "the recording began after the process did", from_start);
     if (earlier->why_lacking.code) {
-        VMS_AUTO_FREE char *why = vms_format("blocks from before the attach are left out: %s", earlier->why_lacking.message);
+        VMS_AUTO_FREE char *why =
+            vms_format("blocks from before the attach are left out: %s", earlier->why_lacking.message);
         vms_builder_missing(builder, "blocks", why, from_start);
     } else if (earlier->is_unsteady) {
         vms_builder_missing(builder, "blocks of one instant",
@@ -173,9 +174,10 @@ static void report_earlier_blocks(struct vms_builder *builder, const struct vms_
                             "attach may be too high or too low",
                             "use `vmclient take --find-leaks`, which pauses it");
     } else if (earlier->may_have_freed_ones) {
-        vms_builder_missing(builder, "freed blocks",
-                            "some of the allocator's free blocks were not found, and count as blocks from before the attach",
-                            from_start);
+        vms_builder_missing(
+            builder, "freed blocks",
+            "some of the allocator's free blocks were not found, and count as blocks from before the attach",
+            from_start);
     }
 }
 
@@ -275,7 +277,8 @@ static void forgo_leaks(struct vms_capture *capture)
 
 /* `earlier` is NULL unless the process was attached to. */
 static bool write_heap(struct vms_capture *capture, struct vms_table_view *view,
-                       const struct vms_table_copy *table_copy, const struct vms_earlier_blocks *earlier, struct vms_error *err)
+                       const struct vms_table_copy *table_copy, const struct vms_earlier_blocks *earlier,
+                       struct vms_error *err)
 {
     VMS_SCOPED(vms_stack_keys_deinit) struct vms_stack_keys stacks = {0};
     uint64_t interval = *(volatile uint64_t *)&view->table->sample_interval;
@@ -376,7 +379,8 @@ static enum vms_outcome capture_heap(struct vms_capture *capture, void *handles,
         return VMS_FAILED;
     /* The records went out of date at that moment, which may have been during the copy. */
     if (atomic_load(&view.table->flags) & VMS_TABLE_DETACHED) {
-        vms_error_set(why, VMS_ERR_UNSUPPORTED, "record it again with `vmclient attach PROCESS`", "it has been detached");
+        vms_error_set(why, VMS_ERR_UNSUPPORTED, "record it again with `vmclient attach PROCESS`",
+                      "it has been detached");
         return VMS_UNAVAILABLE;
     }
     translate_thread_ids(recording->pid, &table_copy);

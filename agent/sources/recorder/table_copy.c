@@ -66,8 +66,8 @@ static void copy_block(struct reading *reading, const volatile struct vms_table_
 {
     uint64_t place = record->place;
     uint32_t stack = record->stack, thread = record->thread;
-    struct vms_live_block block = {place,        record->size_low,   stack,
-                                   record->tick, thread & (INT32_MAX >> 1), life & VMS_LIFE_MOVING, false};
+    struct vms_live_block block = {
+        place, record->size_low, stack, record->tick, thread & (INT32_MAX >> 1), life & VMS_LIFE_MOVING, false};
     struct span *span = life & VMS_LIFE_MAPPING ? NULL : span_of(reading, place);
     if (span && span->filled == span->count)
         reading->fault = "its records change while they are held";

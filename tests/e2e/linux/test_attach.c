@@ -57,7 +57,8 @@ START_TEST(new_blocks_get_stacks_and_earlier_ones_are_joined_in)
     const char *const programs[] = {ATTACHABLE, TARGET("linux/attachable-hardened")};
     for (size_t i = 0; i < VMS_COUNT(programs); i++) {
         struct vms_test_process *program = serve(programs[i]);
-        const char *protections = FORMAT("grep -F -e libc.so -e %s /proc/%d/maps | cut -d' ' -f1,2", programs[i], program->pid);
+        const char *protections =
+            FORMAT("grep -F -e libc.so -e %s /proc/%d/maps | cut -d' ' -f1,2", programs[i], program->pid);
         const char *before = RUN_OK("sh", "-c", protections);
         ASSERT_CONTAINS(RUN_OK(VMCLIENT, "attach", PID(program)), "Attached to attachable");
         ck_assert_str_eq(RUN_OK("sh", "-c", protections), before);
@@ -132,7 +133,8 @@ START_TEST(detaching_gives_the_memory_back_and_attaching_again_starts_afresh)
     json_t *rows = CLIENT_JSON("ps", PID(program));
     ck_assert(json_is_false(vms_test_at(rows, "0.attached")) && json_is_false(vms_test_at(rows, "0.recorded")));
     tell(program, "allocate");
-    const char *count_mappings = FORMAT("grep -c . /proc/%d/maps", program->pid), *mappings = RUN_OK("sh", "-c", count_mappings);
+    const char *count_mappings = FORMAT("grep -c . /proc/%d/maps", program->pid),
+               *mappings = RUN_OK("sh", "-c", count_mappings);
     RUN_OK(VMCLIENT, "attach", PID(program));
     RUN_OK(VMCLIENT, "detach", PID(program));
     ck_assert_str_eq(RUN_OK("sh", "-c", count_mappings), mappings);
@@ -288,9 +290,11 @@ END_TEST
 START_TEST(a_process_in_a_container_gets_a_copy_of_the_library)
 {
     NEED_TO_ATTACH();
-    SKIP_UNLESS(geteuid() == 0 && RUN("unshare", "--mount", "--net", "true").status == 0, "it needs root and namespaces");
+    SKIP_UNLESS(geteuid() == 0 && RUN("unshare", "--mount", "--net", "true").status == 0,
+                "it needs root and namespaces");
     vms_test_forgo_system_debug_files();
-    struct vms_test_process *program = vms_test_ready(START("unshare", "--mount", "--net", ATTACHABLE, "serve", PLUGIN));
+    struct vms_test_process *program =
+        vms_test_ready(START("unshare", "--mount", "--net", ATTACHABLE, "serve", PLUGIN));
     const char *folder = FORMAT("/proc/%d/fd", program->pid), *descriptors = RUN_OK("ls", folder);
     for (int round = 0; round < 2; round++) {
         RUN_OK(VMCLIENT, "attach", PID(program));
@@ -369,11 +373,12 @@ START_TEST(a_recording_can_end_with_its_connection_or_its_agent)
 }
 END_TEST
 
-VMS_SUITE(no_thread_is_sent_for_a_lock_that_a_constructor_holds, new_blocks_get_stacks_and_earlier_ones_are_joined_in, a_block_that_is_freed_past_the_hooks_is_dropped,
-          a_search_follows_pointers_through_earlier_blocks,
+VMS_SUITE(no_thread_is_sent_for_a_lock_that_a_constructor_holds, new_blocks_get_stacks_and_earlier_ones_are_joined_in,
+          a_block_that_is_freed_past_the_hooks_is_dropped, a_search_follows_pointers_through_earlier_blocks,
           detaching_gives_the_memory_back_and_attaching_again_starts_afresh,
           a_later_child_is_recorded_until_its_parent_is_detached, a_recording_ends_by_itself_after_its_time,
-          a_process_that_was_started_with_the_recorder_is_left_alone, what_is_unsafe_is_refused_before_anything_is_loaded,
+          a_process_that_was_started_with_the_recorder_is_left_alone,
+          what_is_unsafe_is_refused_before_anything_is_loaded,
           a_process_that_cannot_be_borrowed_again_is_still_detached, a_wait_goes_on_and_is_still_ended_by_a_signal,
           a_busy_program_keeps_its_results, an_ordinary_user_attaches_to_their_own_process,
           a_process_in_a_container_gets_a_copy_of_the_library, over_the_network_it_needs_its_right_and_is_logged,

@@ -4,12 +4,12 @@
 #define NEED_PROGRAM(name) SKIP_UNLESS(RUN("sh", "-c", "command -v " name).status == 0, name " is not installed")
 
 /* A client that checks each answer until its input is closed. The script defines ask(n). */
-#define LOAD(script)                                                                  \
-    vms_test_ready(START("python3", "-uc",                                            \
-                         "import select, socket, sys\n"                               \
-                         "s = socket.socket(socket.AF_UNIX); s.connect('socket')\n"   \
-                         "f = s.makefile('rb')\n" script "\n"                         \
-                         "ask(0); print('ready'); n = 0\n"                            \
+#define LOAD(script)                                                                \
+    vms_test_ready(START("python3", "-uc",                                          \
+                         "import select, socket, sys\n"                             \
+                         "s = socket.socket(socket.AF_UNIX); s.connect('socket')\n" \
+                         "f = s.makefile('rb')\n" script "\n"                       \
+                         "ask(0); print('ready'); n = 0\n"                          \
                          "while not select.select([0], [], [], 0)[0]: n += 1; ask(n)\n"))
 
 static void await_socket(void)
@@ -30,7 +30,8 @@ static bool has_stack_with(pid_t pid, const char *function)
 static void attach_repeatedly(const struct vms_test_process *program, const char *function)
 {
     for (int round = 0; round < 3; round++) {
-        round == 1 ? RUN_OK(VMCLIENT, "attach", PID(program), "--sample", "4K") : RUN_OK(VMCLIENT, "attach", PID(program));
+        round == 1 ? RUN_OK(VMCLIENT, "attach", PID(program), "--sample", "4K")
+                   : RUN_OK(VMCLIENT, "attach", PID(program));
         WAIT_UNTIL(round < 2 || has_stack_with(program->pid, function));
         RUN_OK(VMCLIENT, "detach", PID(program));
     }
@@ -65,10 +66,11 @@ START_TEST(memcached_keeps_answering)
     NEED_PROGRAM("memcached");
     struct vms_test_process *server = START("memcached", "-u", "root", "-s", "socket", "-m", "512");
     await_socket();
-    struct vms_test_process *load = LOAD("def ask(n):\n"
-                                         "    v = b'%d' % n * 200\n"
-                                         "    s.sendall(b'set k%d 0 0 %d\\r\\n%s\\r\\nget k%d\\r\\n' % (n, len(v), v, n))\n"
-                                         "    assert [f.readline() for i in range(4)][2] == v + b'\\r\\n'");
+    struct vms_test_process *load =
+        LOAD("def ask(n):\n"
+             "    v = b'%d' % n * 200\n"
+             "    s.sendall(b'set k%d 0 0 %d\\r\\n%s\\r\\nget k%d\\r\\n' % (n, len(v), v, n))\n"
+             "    assert [f.readline() for i in range(4)][2] == v + b'\\r\\n'");
     attach_repeatedly(server, "event_base_loop;");
     assert_ends_well(load, 0);
     assert_ends_well(server, SIGTERM);
@@ -124,14 +126,14 @@ START_TEST(node_keeps_its_results)
 {
     NEED_TO_ATTACH();
     NEED_PROGRAM("node");
-    struct vms_test_process *program =
-        vms_test_ready(START("node", "-e",
-                             "let kept = [], n = 0;\n"
-                             "setInterval(() => {\n"
-                             "    kept = [...kept.slice(-50), Buffer.alloc(20000, ++n % 256)];\n"
-                             "    if (kept.some((b, i) => b[19999] != (n - kept.length + 1 + i) % 256)) process.exit(1);\n"
-                             "}, 1);\n"
-                             "process.stdin.on('end', () => process.exit(0)).resume(); console.log('ready')"));
+    struct vms_test_process *program = vms_test_ready(
+        START("node", "-e",
+              "let kept = [], n = 0;\n"
+              "setInterval(() => {\n"
+              "    kept = [...kept.slice(-50), Buffer.alloc(20000, ++n % 256)];\n"
+              "    if (kept.some((b, i) => b[19999] != (n - kept.length + 1 + i) % 256)) process.exit(1);\n"
+              "}, 1);\n"
+              "process.stdin.on('end', () => process.exit(0)).resume(); console.log('ready')"));
     attach_repeatedly(program, "ArrayBuffer");
     assert_ends_well(program, 0);
 }

@@ -17,19 +17,19 @@ static uint64_t setting(const char *name, uint64_t usual)
     return getenv(name) ? strtoull(getenv(name), NULL, 10) : usual;
 }
 
-struct sight {
+struct thread_state {
     pid_t tracer;
     bool is_borrowed;
 };
 
 /* A borrowed thread blocks nearly every signal. */
-static struct sight look_at(pid_t pid)
+static struct thread_state look_at(pid_t pid)
 {
     VMS_SCOPED(vms_buffer_deinit) struct vms_buffer status = {0};
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/status", pid);
     ck_assert(vms_proc_read(AT_FDCWD, path, LONGEST_STATUS, &status));
     const char *tracer = strstr(vms_buffer_text(&status), "\nTracerPid:") + strlen("\nTracerPid:");
-    return (struct sight){(pid_t)strtol(tracer, NULL, 10), strstr(status.data, "\nSigBlk:\tfffffffe") != NULL};
+    return (struct thread_state){(pid_t)strtol(tracer, NULL, 10), strstr(status.data, "\nSigBlk:\tfffffffe") != NULL};
 }
 
 /* The tracer of our program is a thread of the broker that our command started, and dies with all of it. The delay
@@ -37,7 +37,8 @@ static struct sight look_at(pid_t pid)
 static bool kill_broker(pid_t pid, bool once_borrowed, uint64_t delay_ns)
 {
     uint64_t deadline = vms_monotonic_ns() + LONGEST_START;
-    for (struct sight sight = look_at(pid); !(once_borrowed ? sight.is_borrowed : sight.tracer); sight = look_at(pid)) {
+    for (struct thread_state state = look_at(pid); !(once_borrowed ? state.is_borrowed : state.tracer);
+         state = look_at(pid)) {
         if (vms_monotonic_ns() > deadline)
             return false;
         vms_sleep_ns(VMS_MILLISECOND / 50);
@@ -62,7 +63,8 @@ static void soak(const char *mode, const char *kind, const char *argument)
                                                   : START(VMCLIENT, step ? "detach" : "attach", PID(program));
             bool once_borrowed = vms_test_below(&seed, 3);
             bool is_killed = vms_test_below(&seed, KILL_EVERY) == 0 && (step == 0 || !strcmp(mode, "wait")) &&
-                             kill_broker(program->pid, once_borrowed, vms_test_below(&seed, LONGEST_DELAY) / (once_borrowed ? 8 : 1));
+                             kill_broker(program->pid, once_borrowed,
+                                         vms_test_below(&seed, LONGEST_DELAY) / (once_borrowed ? 8 : 1));
             alone += is_killed && look_at(program->pid).is_borrowed;
             struct vms_test_result result = vms_test_finish(client, 0);
             kills += is_killed;
@@ -76,8 +78,8 @@ static void soak(const char *mode, const char *kind, const char *argument)
             program = NULL;
         }
     }
-    printf("%s %s: %ju commands, %ju killed (%ju with a thread borrowed), %ju failed\n", mode, kind, (uintmax_t)(tried + kills), (uintmax_t)kills, (uintmax_t)alone,
-           (uintmax_t)failures);
+    printf("%s %s: %ju commands, %ju killed (%ju with a thread borrowed), %ju failed\n", mode, kind,
+           (uintmax_t)(tried + kills), (uintmax_t)kills, (uintmax_t)alone, (uintmax_t)failures);
     ck_assert_uint_le(failures, 1 + tried / 50);
 }
 
@@ -115,7 +117,8 @@ SOAK(a_program_that_polls_is_unharmed, "wait", "poll", "70")
 SOAK(a_program_that_selects_is_unharmed, "wait", "select", "70")
 SOAK(a_program_that_reads_is_unharmed, "wait", "read", "0")
 
-VMS_SUITE(a_thread_that_goes_back_alone_has_its_wait_ended_by_a_signal, a_program_that_allocates_is_unharmed, a_program_that_throws_is_unharmed, a_program_that_forks_is_unharmed,
+VMS_SUITE(a_thread_that_goes_back_alone_has_its_wait_ended_by_a_signal, a_program_that_allocates_is_unharmed,
+          a_program_that_throws_is_unharmed, a_program_that_forks_is_unharmed,
           a_program_that_loads_libraries_is_unharmed, a_program_that_uses_vector_registers_is_unharmed,
           a_program_with_threads_is_unharmed, a_program_that_sleeps_is_unharmed, a_program_that_polls_is_unharmed,
           a_program_that_selects_is_unharmed, a_program_that_reads_is_unharmed)

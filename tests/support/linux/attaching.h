@@ -15,8 +15,8 @@
 #else
 #define CAN_ATTACH false
 #endif
-#define NEED_TO_ATTACH()                                          \
-    SKIP_UNLESS(CAN_ATTACH, "attaching works only on x86-64");    \
+#define NEED_TO_ATTACH()                                       \
+    SKIP_UNLESS(CAN_ATTACH, "attaching works only on x86-64"); \
     NEED_TO_READ_OTHERS()
 
 /* Ends a program that waits or is busy, which must have found nothing changed. */

@@ -29,12 +29,12 @@
 #include <vector>
 
 #define KEEP extern "C" __attribute__((noinline, noclone))
-#define CHECK(condition)                                              \
-    do {                                                              \
-        if (!(condition)) {                                           \
-            fprintf(stderr, "line %d: %s\n", __LINE__, #condition);   \
-            _exit(1);                                                 \
-        }                                                             \
+#define CHECK(condition)                                            \
+    do {                                                            \
+        if (!(condition)) {                                         \
+            fprintf(stderr, "line %d: %s\n", __LINE__, #condition); \
+            _exit(1);                                               \
+        }                                                           \
     } while (0)
 
 enum { BLOCKS = 1000 };
@@ -281,7 +281,8 @@ static void load_some(unsigned *seed)
 #ifdef __x86_64__
 __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
-static void count_in_vectors(unsigned *seed)
+static void
+count_in_vectors(unsigned *seed)
 {
     typedef uint32_t lanes __attribute__((vector_size(64)));
     enum { ROUNDS = 200000 };

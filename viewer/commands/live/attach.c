@@ -19,12 +19,14 @@ static void print_text(const struct exchange *exchange, const Vms__Attachment *o
     VMS_AUTO_FREE char *who =
         vms_format("%s (pid %s)", vms_or(outcome->process->name, "?"), vms_id_label(outcome->process->pid).text);
     if (!attach) {
-        vms_print_line(VMS_PLAIN, outcome->changed ? "Detached from %s." : "%s is not attached, so nothing changed.", who);
+        vms_print_line(VMS_PLAIN, outcome->changed ? "Detached from %s." : "%s is not attached, so nothing changed.",
+                       who);
     } else if (!outcome->changed) {
         vms_print_line(VMS_PLAIN, "%s is already recorded, so nothing changed.", who);
     } else {
         vms_print_line(VMS_PLAIN, "Attached to %s. %s from now on %s call stacks, %s%s.", who,
-                       attach->sample_interval ? "A sample of the blocks that it allocates" : "Blocks that it allocates",
+                       attach->sample_interval ? "A sample of the blocks that it allocates"
+                                               : "Blocks that it allocates",
                        attach->sample_interval ? "has" : "have", attach->duration_ns ? "for " : "until you detach",
                        attach->duration_ns ? vms_duration_label(attach->duration_ns).text : "");
     }
@@ -82,7 +84,8 @@ static bool run_attach(const struct vms_args *args, struct vms_error *err)
     Vms__Request request = VMS__REQUEST__INIT;
     request.kind_case = VMS__REQUEST__KIND_ATTACH;
     request.attach = &attach;
-    return vms_client_selector(&client, &selector, err) && parse_plan(args, &attach, err) && ask(&client, &request, err);
+    return vms_client_selector(&client, &selector, err) && parse_plan(args, &attach, err) &&
+           ask(&client, &request, err);
 }
 
 static bool run_detach(const struct vms_args *args, struct vms_error *err)

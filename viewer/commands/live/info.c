@@ -115,7 +115,11 @@ static void print_text(const Vms__ProcessInfo *info, const char *agent, bool wit
     vms_print_field(VMS_DIM, "Started", "%s", vms_local_time_label(process->start_time_ns, true).text);
     vms_print_field(VMS_DIM, "Footprint", "%s%s%s", vms_size_label(process->footprint).text,
                     process->peak_footprint == VMS_UNKNOWN ? "" : ", ", vms_peak_label(process).text);
-    vms_print_field(VMS_DIM, "Recorded", "%s", !process->has_recorded ? "?" : process->attached ? "yes, attached" : process->recorded ? "yes" : "no");
+    vms_print_field(VMS_DIM, "Recorded", "%s",
+                    !process->has_recorded ? "?"
+                    : process->attached    ? "yes, attached"
+                    : process->recorded    ? "yes"
+                                           : "no");
     if (info->n_threads)
         print_threads(info);
     if (with_environment && (info->n_environment || !is_withheld(info, "environment")))

@@ -74,7 +74,8 @@ static void print_table(const struct listing *listing, size_t shown, bool with_h
         vms_table_size(&table, process->footprint);
         vms_table_text(&table, process->recorded ? VMS_GREEN : VMS_DIM,
                        !process->has_recorded ? "?"
-                       : process->attached ? "attached" : process->recorded    ? "yes"
+                       : process->attached    ? "attached"
+                       : process->recorded    ? "yes"
                                               : "");
         vms_table_text(&table, VMS_DIM, process->path);
     }

@@ -171,7 +171,7 @@ static bool trace(int request, pid_t id, uintptr_t address, void *data)
 
 static bool read_memory(const struct remote_call *remote, uint64_t address, void *data, size_t size)
 {
-    return vms_target_read(remote->tracer->mender.target, address, data, size) == size;
+    return vms_target_read(remote->tracer->repairs.target, address, data, size) == size;
 }
 
 /* The kernel would not know that it has to abort a restartable sequence that the thread has left by our doing. */
@@ -196,14 +196,16 @@ static bool is_at_safe_call(const struct remote_call *remote)
     const struct user_regs_struct *r = &remote->registers;
     if (!will_restart(r))
         return !may_be_in_sequence(remote);
-    return remote->interruption.has_call && (r->orig_rax != SYS_futex || ((int)r->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+    return remote->interruption.has_call &&
+           (r->orig_rax != SYS_futex || ((int)r->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
 }
 
 /* Where the kernel would have sent the thread, with and without a signal to handle. */
 static void plan_way_back(struct frame *frame, const struct user_regs_struct *r)
 {
-    frame->back = (__typeof__(frame->back)){r->r15, r->r14, r->r13, r->r12, r->r11, r->r10,    r->r9,  r->r8, r->rbp, r->rdi,
-                                            r->rsi, r->rdx, r->rcx, r->rbx, r->rax, r->rip, r->cs, r->eflags, r->rsp, r->ss};
+    frame->back =
+        (__typeof__(frame->back)){r->r15, r->r14, r->r13, r->r12, r->r11, r->r10, r->r9, r->r8,     r->rbp, r->rdi,
+                                  r->rsi, r->rdx, r->rcx, r->rbx, r->rax, r->rip, r->cs, r->eflags, r->rsp, r->ss};
     int64_t result = will_restart(r) ? (int64_t)r->rax : 0;
     if (result) {
         frame->back.ax = result == -VMS_RESTART_BLOCK ? SYS_restart_syscall : r->orig_rax;
@@ -214,7 +216,8 @@ static void plan_way_back(struct frame *frame, const struct user_regs_struct *r)
     frame->interrupted_ip = handler_ends_it ? r->rip : frame->back.ip;
 }
 
-static bool plan(struct remote_call *remote, const struct vms_loader_entries *entries, const struct vms_borrowing *borrowing)
+static bool plan(struct remote_call *remote, const struct vms_loader_entries *entries,
+                 const struct vms_borrowing *borrowing)
 {
     struct frame *frame = &remote->memory.frame;
     *frame = (struct frame){entries->errno_location,
@@ -271,7 +274,8 @@ static bool send_off(struct remote_call *remote)
     r.rsi = remote->frame_address + offsetof(struct frame, borrowed_mask);
     r.rdx = 0;
     r.r10 = sizeof(uint64_t);
-    if (!write_stub(remote) || !vms_tracee_write(remote->id, remote->frame_address, &remote->memory, remote->memory_size) ||
+    if (!write_stub(remote) ||
+        !vms_tracee_write(remote->id, remote->frame_address, &remote->memory, remote->memory_size) ||
         !trace(PTRACE_SETREGS, remote->id, 0, &r))
         return false;
     trace(PTRACE_SETSIGMASK, remote->id, sizeof(uint64_t), &remote->memory.frame.borrowed_mask);
@@ -302,7 +306,7 @@ static bool catch_between(struct remote_call *remote, const char *first, const c
 
 static bool copy_library(const struct remote_call *remote, int library, int number)
 {
-    const struct vms_proc *proc = &remote->tracer->mender.target->live->proc;
+    const struct vms_proc *proc = &remote->tracer->repairs.target->live->proc;
     VMS_AUTO_FREE char *path = vms_format("task/%d/fd/%d", remote->id, number);
     /* The process may have put another file there, so it is looked at before it is opened. */
     VMS_AUTO_CLOSE int found = openat(proc->folder, path, O_PATH | O_CLOEXEC);
@@ -374,7 +378,7 @@ bool vms_borrow_thread(struct vms_tracer *tracer, pid_t id, const struct vms_loa
     const struct vms_traced *thread = vms_tracer_find(tracer, (uint64_t)id);
     if (!thread || !thread->held || !thread->has_registers || thread->job_stopped)
         return false;
-    struct vms_thread_status status = vms_thread_status(&tracer->mender.target->live->proc, id);
+    struct vms_thread_status status = vms_thread_status(&tracer->repairs.target->live->proc, id);
     if (status.has_seccomp || status.has_shadow_stack || status.has_signal_to_handle)
         return false;
     VMS_AUTO_FREE struct remote_call *remote = vms_alloc(1, sizeof *remote);

@@ -132,9 +132,21 @@ void vms_patching_prepare(const struct link_map *main_allocator)
 /* The exported hooks that a running program gets. Those on exec are left out, since they serve the environment of
  * `vmagent run`. The loader calls the first four too. */
 #define NAME_OF(name, ...) #name,
-static const char *const late_names[] = {
-    "malloc", "calloc", "realloc", "free",  "mmap",  "mmap64", "munmap", "mprotect",
-    "mremap", "prctl",  "syscall", "clone", "_Fork", "pthread_setname_np", VMS_EACH_NEW(NAME_OF)};
+static const char *const late_names[] = {"malloc",
+                                         "calloc",
+                                         "realloc",
+                                         "free",
+                                         "mmap",
+                                         "mmap64",
+                                         "munmap",
+                                         "mprotect",
+                                         "mremap",
+                                         "prctl",
+                                         "syscall",
+                                         "clone",
+                                         "_Fork",
+                                         "pthread_setname_np",
+                                         VMS_EACH_NEW(NAME_OF)};
 enum { LATE_NAMES = sizeof late_names / sizeof *late_names, LOADER_NAMES = 4 };
 
 static struct late_hook {
@@ -148,7 +160,8 @@ static struct late_hook find_late_hook(const char *name, const struct link_map *
     const struct link_map *definer = NULL;
     uintptr_t function = (uintptr_t)vms_next_find(name, &definer);
     bool is_operator = name[0] == '_' && name[1] == 'Z';
-    if (!function || !definer->l_prev || (is_operator && (definer == main_allocator || vms_image_is_allocator(definer))))
+    if (!function || !definer->l_prev ||
+        (is_operator && (definer == main_allocator || vms_image_is_allocator(definer))))
         return (struct late_hook){0};
     return (struct late_hook){definer, function,
                               (uintptr_t)vms_dynamic_symbols_search(vms_symbols_recorder(), name, NULL)};

@@ -59,5 +59,6 @@ bool vms_recorder_explain_absence(pid_t pid, struct vms_error *why)
     obstacle = obstacle_in_environment(pid);
     vms_obstacle_explain(obstacle, obstacle ? "the process is not recorded: it or an ancestor" : "the process", why);
     return !obstacle && could_be_attached(pid) &&
-           vms_hint(why, "run `vmclient attach %d` to record it from now on, or start it with `vmagent run -- PROGRAM`", pid);
+           vms_hint(why, "run `vmclient attach %d` to record it from now on, or start it with `vmagent run -- PROGRAM`",
+                    pid);
 }
