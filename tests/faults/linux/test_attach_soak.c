@@ -14,7 +14,8 @@ enum { USUAL_ROUNDS = 20, KILL_EVERY = 3, LONGEST_STATUS = 1 << 16 };
 
 static uint64_t setting(const char *name, uint64_t usual)
 {
-    return getenv(name) ? strtoull(getenv(name), NULL, 10) : usual;
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : usual;
 }
 
 struct thread_state {
