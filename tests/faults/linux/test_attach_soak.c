@@ -88,11 +88,17 @@ static void soak(const char *mode, const char *kind, const char *argument)
 START_TEST(a_thread_that_goes_back_alone_has_its_wait_ended_by_a_signal)
 {
     NEED_TO_ATTACH();
-    static const char *const calls[] = {"pause", "nanosleep", "epoll", "recv"};
+    static const char *const calls[] = {"pause", "nanosleep", "epoll", "recv", "read", "restarted-read"};
     for (size_t i = 0; i < VMS_COUNT(calls);) {
-        struct vms_test_process *program = vms_test_ready(START(ATTACHABLE, "wait", calls[i], "600000"));
+        const char *call = calls[i];
+        struct vms_test_process *program = vms_test_ready(START(ATTACHABLE, "wait", call, "600000"));
         struct vms_test_process *client = START(VMCLIENT, "attach", PID(program));
         i += kill_broker(program->pid, true, 0) && look_at(program->pid).is_borrowed;
+        if (strcmp(call, "restarted-read") == 0) { /* this one must not end it */
+            kill(program->pid, SIGUSR1);
+            vms_test_await(program, "handled");
+            WAIT_UNTIL(strncmp(RUN_OK("cat", FORMAT("/proc/%d/syscall", program->pid)), "0 ", 2) == 0);
+        }
         vms_test_assert_unharmed(program);
         vms_test_finish(client, 0);
     }

@@ -186,7 +186,7 @@ static int wait_in(const std::string &call, int ms)
         return epoll_wait(poller, &event, 1, ms);
     if (call == "pause")
         return pause();
-    if (call == "read")
+    if (call == "read" || call == "restarted-read")
         return (int)read(pair[0], &byte, 1);
     CHECK(call == "recv");
     setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &coarse, sizeof coarse);
@@ -355,6 +355,9 @@ int main(int argc, char **argv)
         return 0;
     }
     sigaction(SIGTERM, &action, NULL);
+    action.sa_handler = [](int) { CHECK(write(STDOUT_FILENO, "handled\n", 8) == 8); };
+    action.sa_flags = SA_RESTART;
+    sigaction(SIGUSR1, &action, NULL);
     strcmp(argv[1], "wait") == 0 ? wait_often(argv[2], atoi(argv[3])) : be_busy(argv[2]);
     puts("unharmed");
     return 0;

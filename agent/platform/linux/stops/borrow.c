@@ -36,7 +36,9 @@ enum stage { WORKING, WANTS_LIBRARY, FINISHED };
 struct frame {
     uint64_t errno_location, dlopen, dlsym, dlerror;
     int64_t dlerror_offset;
-    int32_t flags, copy; /* the latter is a memfd of the process's once it wants the library; -1 for no such thing */
+    uint16_t flags;
+    uint16_t signal_limit; /* a handler with SA_RESTART does not end the call, for the signals below this */
+    int32_t copy;          /* a memfd of the process's once it wants the library; -1 for no such thing */
     uint64_t stage;
     uint64_t own_mask, borrowed_mask;
     struct timespec patience, no_time;
@@ -82,7 +84,7 @@ __asm__(".pushsection .rodata\n"
         "vms_stub_load:\n"
         "    andq $0, 96(%rbx)\n"
         "    lea 704(%rbx), %rdi\n"
-        "    mov 40(%rbx), %esi\n"
+        "    movzwl 40(%rbx), %esi\n"
         "    call *8(%rbx)\n"
         "    mov %rax, %r12\n"
         "    mov 44(%rbx), %edi\n" /* close, which fails for -1 */
@@ -117,9 +119,23 @@ __asm__(".pushsection .rodata\n"
         "    xor %r10d, %r10d; xor %edi, %edi; xor %esi, %esi\n"
         "    mov $271, %eax\n"
         "    syscall\n"
-        "vms_stub_alone:\n" /* ppoll with its own mask, to learn whether a handler would have ended its call. */
+        "vms_stub_alone:\n" /* Adds to its own mask the signals that would restart its call, by rt_sigaction. */
+        "    push 56(%rbx); pop 64(%rbx)\n"
+        "    movzwl 42(%rbx), %edi\n"
+        "    mov %rbx, %rdx\n"
+        "    push $8; pop %r10\n"
+        "5:  dec %edi\n"
+        "    jz 6f\n"
+        "    push $13; pop %rax\n"
+        "    syscall\n"
+        "    testb $0x10, 11(%rbx)\n"
+        "    jz 5b\n"
+        "    lea -1(%rdi), %eax\n"
+        "    bts %eax, 64(%rbx)\n"
+        "    jmp 5b\n"
+        "6:\n" /* ppoll with that mask, to learn whether a handler would have ended its call. */
         "    lea 88(%rbx), %rdx\n"
-        "    lea 56(%rbx), %r10\n"
+        "    lea 64(%rbx), %r10\n"
         "    push $8; pop %r8\n"
         "    mov $271, %eax\n"
         "    syscall\n"
@@ -128,7 +144,7 @@ __asm__(".pushsection .rodata\n"
         "    lea 104(%rbx), %rsi\n"
         "    lea 232(%rbx), %rdi\n"
         "    movsq; movsq\n"
-        "4:  mov %r10, %rsi\n" /* rt_sigprocmask */
+        "4:  lea 56(%rbx), %rsi\n" /* rt_sigprocmask */
         "    mov %r8, %r10\n"
         "    xor %edx, %edx\n"
         "    lea 2(%rdx), %edi\n"
@@ -138,7 +154,7 @@ __asm__(".pushsection .rodata\n"
         "    pop %r15; pop %r14; pop %r13; pop %r12; pop %r11; pop %r10; pop %r9; pop %r8\n"
         "    pop %rbp; pop %rdi; pop %rsi; pop %rdx; pop %rcx; pop %rbx; pop %rax\n"
         "    iretq\n"
-        "    .org vms_stub + 320\n"
+        "    .org vms_stub + 368\n"
         ".popsection\n");
 
 extern const char vms_stub[VMS_STUB_SIZE], vms_stub_wants[], vms_stub_load[], vms_stub_finished[], vms_stub_alone[];
@@ -211,7 +227,9 @@ static void plan_way_back(struct frame *frame, const struct user_regs_struct *r)
         frame->back.ax = result == -VMS_RESTART_BLOCK ? SYS_restart_syscall : r->orig_rax;
         frame->back.ip -= SYSCALL_SIZE;
     }
-    bool handler_ends_it = result == -VMS_RESTART_BLOCK || result == -VMS_RESTART_UNLESS_HANDLED;
+    bool handler_ends_it =
+        result == -VMS_RESTART_BLOCK || result == -VMS_RESTART_UNLESS_HANDLED || result == -VMS_RESTART_SYS;
+    frame->signal_limit = result == -VMS_RESTART_SYS ? NSIG : 1;
     frame->interrupted_ax = handler_ends_it ? (uint64_t)-EINTR : frame->back.ax;
     frame->interrupted_ip = handler_ends_it ? r->rip : frame->back.ip;
 }
@@ -225,7 +243,7 @@ static bool plan(struct remote_call *remote, const struct vms_loader_entries *en
                             entries->dlsym,
                             entries->dlerror,
                             entries->dlerror_offset,
-                            borrowing->flags,
+                            (uint16_t)borrowing->flags,
                             .copy = borrowing->copy < 0 ? -1 : 0,
                             .borrowed_mask = ~(UINT64_C(1) << (SETXID_SIGNAL - 1)),
                             .patience = {.tv_nsec = PATIENCE},
