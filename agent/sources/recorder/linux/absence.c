@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "agent/platform/linux/stops/borrow.h"
+#include "agent/platform/platform.h"
 #include "agent/recorder/abi/linux/executable.h"
 #include "agent/recorder/inject/launch.h"
 #include "agent/recorder/keeper/obstacle_text.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
-enum { LONGEST_ENVIRONMENT = 4 << 20, LONGEST_MAP = 256 << 20 };
+enum { LONGEST_ENVIRONMENT = 4 << 20 };
 
 static enum vms_obstacle obstacle_in_environment(pid_t pid)
 {
@@ -28,25 +28,6 @@ static enum vms_obstacle obstacle_in_environment(pid_t pid)
     return VMS_OBSTACLE_NONE;
 }
 
-static const char *read_text(pid_t pid, const char *name, struct vms_buffer *text)
-{
-    VMS_AUTO_FREE char *path = vms_format("/proc/%d/%s", pid, name);
-    return vms_read_file(path, LONGEST_MAP, text, &(struct vms_error){0}) ? vms_buffer_text(text) : "";
-}
-
-/* As far as that is cheap to tell. glibc's file has had this name since 2.34. Under Yama, the kernel would log
- * a refusal of the memory. */
-static bool could_be_attached(pid_t pid)
-{
-    VMS_SCOPED(vms_buffer_deinit) struct vms_buffer status_text = {0}, maps_text = {0};
-    VMS_AUTO_FREE char *path = vms_format("/proc/%d/mem", pid);
-    VMS_AUTO_CLOSE int memory = vms_yama_scope() ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    const char *status = read_text(pid, "status", &status_text);
-    return vms_borrow_check_cpu(&(struct vms_error){0}) && memory >= 0 && strstr(status, "\nSeccomp:\t0\n") &&
-           strstr(status, "\nTracerPid:\t0\n") && !strstr(status, "\nState:\tT") &&
-           !strstr(status, "\nx86_Thread_features:\tshstk") && strstr(read_text(pid, "maps", &maps_text), "/libc.so.6");
-}
-
 bool vms_recorder_explain_absence(pid_t pid, struct vms_error *why)
 {
     VMS_AUTO_FREE char *path = vms_format("/proc/%d/exe", pid);
@@ -58,7 +39,7 @@ bool vms_recorder_explain_absence(pid_t pid, struct vms_error *why)
     /* The environment is inherited, so the obstacle may have been an ancestor's. */
     obstacle = obstacle_in_environment(pid);
     vms_obstacle_explain(obstacle, obstacle ? "the process is not recorded: it or an ancestor" : "the process", why);
-    return !obstacle && could_be_attached(pid) &&
+    return !obstacle && vms_platform_could_attach(pid) &&
            vms_hint(why, "run `vmclient attach %d` to record it from now on, or start it with `vmagent run -- PROGRAM`",
                     pid);
 }
