@@ -154,7 +154,7 @@ __asm__(".pushsection .rodata\n"
         "    pop %r15; pop %r14; pop %r13; pop %r12; pop %r11; pop %r10; pop %r9; pop %r8\n"
         "    pop %rbp; pop %rdi; pop %rsi; pop %rdx; pop %rcx; pop %rbx; pop %rax\n"
         "    iretq\n"
-        "    .org vms_stub + 368\n"
+        "    .org vms_stub + 384\n"
         ".popsection\n");
 
 extern const char vms_stub[VMS_STUB_SIZE], vms_stub_wants[], vms_stub_load[], vms_stub_finished[], vms_stub_alone[];

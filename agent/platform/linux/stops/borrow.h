@@ -5,7 +5,7 @@
 #include "agent/platform/linux/stops/tracer.h"
 
 enum {
-    VMS_STUB_SIZE = 368,
+    VMS_STUB_SIZE = 384,
     VMS_BORROWED_STACK = 64 << 10, /* what the thread must have to spare */
 };
 
