@@ -28,7 +28,11 @@
 #include <thread>
 #include <vector>
 
+#if __has_attribute(noclone)
 #define KEEP extern "C" __attribute__((noinline, noclone))
+#else
+#define KEEP extern "C" __attribute__((noinline))
+#endif
 #define CHECK(condition)                                            \
     do {                                                            \
         if (!(condition)) {                                         \
@@ -358,7 +362,7 @@ int main(int argc, char **argv)
     action.sa_handler = [](int) { CHECK(write(STDOUT_FILENO, "handled\n", 8) == 8); };
     action.sa_flags = SA_RESTART;
     sigaction(SIGUSR1, &action, NULL);
-    strcmp(argv[1], "wait") == 0 ? wait_often(argv[2], atoi(argv[3])) : be_busy(argv[2]);
+    strcmp(argv[1], "wait") == 0 ? wait_often(argv[2], (int)strtol(argv[3], nullptr, 10)) : be_busy(argv[2]);
     puts("unharmed");
     return 0;
 }
