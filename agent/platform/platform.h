@@ -25,8 +25,6 @@ void vms_platform_update_footprint(Vms__Process *process);
 uint64_t vms_platform_proportional_footprint(pid_t pid);
 /* Comes before that, for a system that can divide pages only within a given group. It holds until the next call. */
 bool vms_platform_measure_sharing(const vms_processes *group, struct vms_error *err);
-/* Whether attaching to it would be allowed, as far as that is cheap to tell. */
-bool vms_platform_could_attach(pid_t pid);
 /* The process that the system holds responsible for this one, or 0. */
 pid_t vms_platform_responsible_pid(pid_t pid);
 /* One process with its argv, role and threads. What is withheld or cut gets a `missing` entry. */

@@ -118,8 +118,6 @@ START_TEST(detaching_gives_the_memory_back_and_attaching_again_starts_afresh)
     NEED_TO_ATTACH();
     struct vms_test_process *program = serve(ATTACHABLE);
     ASSERT_CONTAINS(RUN_OK(VMCLIENT, "detach", PID(program)), "is not attached");
-    if (access("/proc/sys/kernel/yama", F_OK) != 0)
-        ASSERT_CONTAINS(vms_test_capture(program->pid)->missing, FORMAT("`vmclient attach %d`", program->pid));
     RUN_OK(VMCLIENT, "attach", PID(program), "--sample", "1G");
     tell(program, "allocate");
     ck_assert_uint_eq(vms_test_capture(program->pid)->totals.sample_interval, 1 << 30);
@@ -200,7 +198,6 @@ START_TEST(what_is_unsafe_is_refused_before_anything_is_loaded)
     kill(program->pid, SIGCONT);
     tell(program, "filter");
     assert_refused(program, "seccomp");
-    ASSERT_LACKS(vms_test_capture(program->pid)->missing, "vmclient attach");
 
     program = serve(ATTACHABLE);
     ck_assert_int_eq(ptrace(PTRACE_SEIZE, program->pid, 0, 0), 0);

@@ -103,7 +103,7 @@ static bool run_detach(const struct vms_args *args, struct vms_error *err)
 const struct vms_command vms_client_attach = {
     .name = "attach",
     .arguments = "PROCESS [--sample SIZE] [--for TIME]",
-    .summary = "Start recording a process that is already running",
+    .summary = "Start recording a process that is already running (experimental)",
     .details = "Its new blocks then have call stacks in every snapshot, as do those of the\n"
                "children that it forks. Over the network this needs the attach permission.",
     .examples = "vmclient attach redis-server\n"

@@ -173,7 +173,7 @@ const struct vms_command vms_client_take = {
     .arguments = "PROCESS [--name NAME] [-o FILE] [OPTION]...",
     .summary = "Take a snapshot, store it on the agent and say where the memory is",
     .details = "Snapshots that share a name form a series.\n"
-               "Stacks need `vmclient attach`, or a start with `vmagent run -- PROGRAM`.",
+               "Stacks need a program that was started with `vmagent run -- PROGRAM`.",
     .examples = "vmclient take redis-server --name before\n"
                 "vmclient take --by-pid 4242 --no-store -o app.vmsnap\n"
                 "vmclient take --core App.memgraph --find-leaks\n"

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "agent/platform/platform.h"
 #include "agent/recorder/abi/linux/executable.h"
 #include "agent/recorder/inject/launch.h"
 #include "agent/recorder/keeper/obstacle_text.h"
@@ -38,8 +37,6 @@ bool vms_recorder_explain_absence(pid_t pid, struct vms_error *why)
         return false;
     /* The environment is inherited, so the obstacle may have been an ancestor's. */
     obstacle = obstacle_in_environment(pid);
-    vms_obstacle_explain(obstacle, obstacle ? "the process is not recorded: it or an ancestor" : "the process", why);
-    return !obstacle && vms_platform_could_attach(pid) &&
-           vms_hint(why, "run `vmclient attach %d` to record it from now on, or start it with `vmagent run -- PROGRAM`",
-                    pid);
+    return vms_obstacle_explain(obstacle, obstacle ? "the process is not recorded: it or an ancestor" : "the process",
+                                why);
 }
