@@ -15,7 +15,7 @@ look() {
     ended=$(date +%s.%N)
     last=$(vmclient --json list | jq -rs 'map(select(.name == "whole")) | last.time')
     row "$label: seconds from the last snapshot to the verdict" "$(calc "$ended - $(date -d "$last" +%s.%N)")" '<=' 2 \
-        "$(grep -c 'still refers' "$SCRATCH/output") held"
+        "$(grep -c refers "$SCRATCH/output") held"
     kill "$target"
     rm -r "$VMSNAP_HOME"
 }
