@@ -112,10 +112,21 @@ START_TEST(only_a_growing_heap_is_searched_and_never_with_passive)
 }
 END_TEST
 
+/* On a slow machine, a light watch leaves the heap out of more snapshots. */
+static bool has_read_the_heap_again(const char *name)
+{
+    json_t *points = CLIENT_JSON("show", name);
+    for (size_t i = 2; i < json_array_size(points); i++)
+        if (!json_is_null(vms_test_at(json_array_get(points, i), "heap.blocks")))
+            return true;
+    return false;
+}
+
 static struct vms_test_process *start_looking(const char *pid, const char *name)
 {
     struct vms_test_process *client = START(VMCLIENT, "why", pid, "--for", "20s", "--name", name);
     WAIT_UNTIL(RUN(VMCLIENT, "show", FORMAT("%s@2", name)).status == 0);
+    WAIT_UNTIL(has_read_the_heap_again(name));
     return client;
 }
 
